@@ -1,0 +1,95 @@
+"""zstd frames: where they end, what they hold, and how to write them as dsh does."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import zstandard
+
+MAGIC = zstandard.FRAME_HEADER
+Buffer = bytes | bytearray | memoryview
+
+_PIECE = 1 << 17
+# Small enough that one bad sector costs little, and that a wrong bit can still be searched for.
+_FRAME_TEXT = 128 << 10
+
+
+class Torn(Exception):
+    """The data ends inside the frame."""
+
+
+class NotAFrame(Exception):
+    pass
+
+
+def has_checksum(blob: Buffer, start: int) -> bool:
+    return bool(blob[start + 4] & 0b100)
+
+
+def frame_end(blob: Buffer, start: int) -> int:
+    """Walk one frame's block headers (RFC 8878). A streaming decoder would pass torn and skippable frames silently."""
+    size = len(blob)
+    if size - start >= 4 and blob[start : start + 4] != MAGIC:
+        raise NotAFrame
+    if size - start <= 4:
+        raise Torn
+    flags = blob[start + 4]
+    if flags & 0b11000:
+        raise NotAFrame
+    single_segment = flags >> 5 & 1
+    at = start + 6 - single_segment + (0, 1, 2, 4)[flags & 3] + (single_segment, 2, 4, 8)[flags >> 6]
+    block = 0
+    while not block & 1:
+        if at + 3 > size:
+            raise Torn
+        block = blob[at] | blob[at + 1] << 8 | blob[at + 2] << 16
+        kind = block >> 1 & 3
+        if kind == 3:
+            raise NotAFrame
+        at += 3 + (1 if kind == 1 else block >> 3)
+    at += flags & 0b100
+    if at > size:
+        raise Torn
+    return at
+
+
+def whole_frames_end(blob: Buffer, at: int) -> int:
+    try:
+        while at < len(blob):
+            at = frame_end(blob, at)
+    except (Torn, NotAFrame):
+        pass
+    return at
+
+
+def reader(data: Buffer, decoder: zstandard.ZstdDecompressor | None = None) -> zstandard.ZstdDecompressionReader:
+    return (decoder or zstandard.ZstdDecompressor()).stream_reader(data, read_across_frames=True)
+
+
+def pieces(data: Buffer, decoder: zstandard.ZstdDecompressor | None = None) -> Iterator[bytes]:
+    """The text of consecutive frames, a bounded piece at a time. Raises ZstdError on damage."""
+    text = reader(data, decoder)
+    while piece := text.read(_PIECE):
+        yield piece
+
+
+def batches(header_line: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """The text of each frame to write: the header alone, then whole lines."""
+    yield header_line + b"\n"
+    batch: list[bytes] = []
+    size = 0
+    for line in lines:
+        batch.append(line)
+        size += len(line)
+        if size >= _FRAME_TEXT:
+            yield b"\n".join([*batch, b""])
+            batch, size = [], 0
+    if batch:
+        yield b"\n".join([*batch, b""])
+
+
+def encode(header_line: bytes, lines: Iterable[bytes], *, compressed: bool) -> bytes:
+    compressor = zstandard.ZstdCompressor(write_checksum=True)
+    out = io.BytesIO()
+    for text in batches(header_line, lines):
+        out.write(compressor.compress(text) if compressed else text)
+    return out.getvalue()

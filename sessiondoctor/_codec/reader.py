@@ -1,0 +1,149 @@
+"""From a file's bytes to its lines, with a record of all that was wrong on the way."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import zstandard
+
+from sessiondoctor import _limits
+from sessiondoctor._codec import frames, salvage
+from sessiondoctor._errors import OverLimit
+
+
+@dataclass(frozen=True)
+class Damage:
+    stretch: salvage.Stretch
+    line: int
+
+
+@dataclass
+class Decoded:
+    compressed: bool
+    lines: list[bytes] = field(default_factory=list)
+    # What follows the last line feed, unless it is in a torn frame, which dsh discards by itself.
+    unterminated: bytes = b""
+    header_alone: bool = True
+    damage: list[Damage] = field(default_factory=list)
+
+    @property
+    def is_utf16(self) -> bool:
+        return (self.lines[0] if self.lines else self.unterminated).startswith(
+            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        )
+
+
+class _Tally:
+    """Holds text to the limits without keeping it."""
+
+    def __init__(self, max_size: int) -> None:
+        self.max_size = max_size
+        self.size = self._lines = self._line = 0
+
+    def add(self, piece: bytes, line_feeds: int) -> None:
+        self.size += len(piece)
+        self._lines += line_feeds
+        self._line = len(piece) - piece.rfind(b"\n") if line_feeds else self._line + len(piece)
+        if self.size > self.max_size:
+            limit = self.max_size / _limits.MIB
+            raise OverLimit(f"it decodes to more than the limit of {limit:,.4g} MiB; --max-size raises the limit")
+        if self._line > _limits.LINE_BYTES:
+            raise OverLimit(f"it has a line longer than the limit of {_limits.LINE_BYTES // _limits.MIB} MiB")
+        if self._lines > _limits.LINES:
+            raise OverLimit(f"it has more than the limit of {_limits.LINES:,} lines")
+
+
+class _Splitter:
+    def __init__(self, max_size: int) -> None:
+        self.lines: list[bytes] = []
+        self.tally = _Tally(max_size)
+        self._partial: list[bytes] = []
+
+    def feed(self, pieces: Iterable[bytes]) -> None:
+        for piece in pieces:
+            parts = piece.split(b"\n")
+            self.tally.add(piece, len(parts) - 1)
+            if len(parts) > 1:
+                parts[0] = self.take_partial() + parts[0]
+            self._partial.append(parts.pop())
+            self.lines += parts
+
+    def take_partial(self) -> bytes:
+        partial, self._partial = b"".join(self._partial), []
+        return partial
+
+
+def _guarded(data: frames.Buffer, max_size: int) -> Iterator[bytes]:
+    """The frames' text. Once it swells like no real log, measure all of it before keeping more."""
+    suspicious = max(32 * _limits.MIB, 30 * len(data))
+    size = 0
+    for piece in frames.pieces(data):
+        if size <= suspicious < size + len(piece):
+            measure(frames.pieces(data), max_size)
+        size += len(piece)
+        yield piece
+
+
+def measure(pieces: Iterable[bytes], max_size: int) -> None:
+    tally = _Tally(max_size)
+    for piece in pieces:
+        tally.add(piece, piece.count(b"\n") if b"\n" in piece else 0)
+
+
+def decode(blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYTES) -> Decoded:
+    view = memoryview(blob)
+    if not compressed:
+        splitter = _Splitter(max_size)
+        splitter.feed(blob[at : at + _limits.MIB] for at in range(0, len(blob), _limits.MIB))
+        return Decoded(False, splitter.lines, splitter.take_partial())
+    with suppress(zstandard.ZstdError, frames.Torn, frames.NotAFrame):
+        first = frames.frame_end(blob, 0)
+        if frames.whole_frames_end(blob, first) == len(blob):
+            sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
+            return _assemble(sound, max_size)
+    return _assemble(salvage.stretches(blob, max_size), max_size)
+
+
+def _assemble(stretches: Iterable[salvage.Stretch], max_size: int) -> Decoded:
+    splitter = _Splitter(max_size)
+    decoded = Decoded(True, splitter.lines)
+    for stretch in stretches:
+        if stretch.kind != "sound":
+            decoded.damage.append(Damage(stretch, len(splitter.lines) + 1))
+        if stretch.kind in ("sound", "mended"):
+            splitter.feed(_guarded(stretch.data, max_size))
+            if stretch.start == 0:
+                one_line = len(splitter.lines) == 1
+                decoded.header_alone = one_line and splitter.tally.size == len(splitter.lines[0]) + 1
+        elif stretch.kind == "lost":
+            splitter.take_partial()
+        elif stretch.kind == "torn":
+            _add_torn(splitter, decoded, stretch.data, max_size)
+    decoded.unterminated += splitter.take_partial()
+    return decoded
+
+
+def _add_torn(splitter: _Splitter, decoded: Decoded, data: frames.Buffer, max_size: int) -> None:
+    decoded.unterminated = splitter.take_partial()
+    if decoded.unterminated:
+        return
+    whole = len(splitter.lines)
+    try:
+        splitter.feed(_guarded(data, max_size))
+    except zstandard.ZstdError:
+        del splitter.lines[whole:]
+    splitter.take_partial()
+
+
+def first_line(head: bytes) -> bytes:
+    """The first line of a log, from as much of the file's start as was read."""
+    if head.startswith(frames.MAGIC):
+        text = b""
+        with suppress(zstandard.ZstdError):
+            for piece in frames.pieces(head):
+                text += piece
+                if b"\n" in text.lstrip() or len(text) > _limits.MIB:
+                    break
+        head = text
+    return head.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")[0]

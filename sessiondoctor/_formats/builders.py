@@ -1,0 +1,102 @@
+"""The rows that repairs add, in each format's shape. The editor supplies `seq` and `time`."""
+
+import hashlib
+from typing import Any
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, v4_source
+from sessiondoctor._log import Json, dig
+
+# These two texts are constants of the format: dsh compares them byte for byte.
+OUTCOME_UNKNOWN_TEXT = (
+    "The tool call was interrupted after it was recorded, but no result was durably recorded. Its outcome is unknown. "
+    "Decide whether to retry from the tool semantics: retry only if the operation is read-only or idempotent; if it "
+    "may have side effects, first verify external state or ask the user. Do not retry blindly."
+)
+NOT_STARTED_TEXT = (
+    "The tool call was interrupted before the Harness recorded it as started. Retry it if it is still needed."
+)
+NOT_STARTED = {"name": "ToolNotStartedError", "code": "TOOL_NOT_STARTED"}
+OUTCOME_UNKNOWN = {"name": "ToolOutcomeUnknownError", "code": "TOOL_OUTCOME_UNKNOWN"}
+INTERRUPTED_ID = "interrupted-tool-result-"
+FORKED_ID = "forked-tool-result-"
+MINTED_ID = "sessiondoctor-"
+
+
+def digest(*parts: Any) -> str:
+    """Ids come from the log itself, so that the same log is always repaired to the same bytes."""
+    return hashlib.sha256(dumps(parts)).hexdigest()[:24]
+
+
+def minted_id(*parts: Any) -> str:
+    return MINTED_ID + digest(*parts)
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def is_repair_result(event: Json) -> bool:
+    return dig(event, "data", "error", "code") in (NOT_STARTED["code"], OUTCOME_UNKNOWN["code"])
+
+
+def message_event(kind: str, data: Json) -> Json:
+    return {"type": kind, "data": data, "surfaceOp": "append"}
+
+
+def plugin_source(version: int, plugin: str, role: str = "user") -> Json:
+    source = {"kind": "plugin", "plugin": plugin}
+    return v4_source(source, role) if version == 4 else source
+
+
+def interrupted_result(version: int, place: Json, call_id: str, call_seq: int | None, seq: int) -> Json:
+    started = call_seq is not None
+    text = OUTCOME_UNKNOWN_TEXT if started else NOT_STARTED_TEXT
+    body = {"toolCallId": call_id, "isError": True, "content": [text_block(text)]}
+    message = {
+        "id": f"{INTERRUPTED_ID}{call_id}-{seq}",
+        "source": {"kind": "tool", "callId": call_id},
+        **(
+            {"role": "tool", **body} if version == 4 else {"role": "user", "content": [{"type": "tool-result", **body}]}
+        ),
+    }
+    error = dict(OUTCOME_UNKNOWN if started else NOT_STARTED)
+    event = message_event("tool/result", {**place, "message": message, "error": error})
+    return event | {"sourceEventSeqs": [call_seq]} if started else event
+
+
+def system_message(version: int, place: Json, message_id: str, prompt: str = "") -> Json:
+    source = plugin_source(version, SYSTEM_PROMPT_PLUGIN, "system")
+    message = {"id": message_id, "role": "system", "source": source, "content": [text_block(prompt)] if prompt else []}
+    return message_event("system/message", {**place, "message": message})
+
+
+def reply(version: int, place: Json, message_id: str, route: Json, content: list[Json]) -> Json:
+    message = {"id": message_id, "role": "assistant", "content": content, "source": {"kind": "model", **route}}
+    event = message_event("assistant/message", {**place, "message": message})
+    detach_stream(event, version)
+    return event
+
+
+def detach_stream(event: Json, version: int) -> None:
+    """dsh compares a reply with its stream unless that is empty. Up to v1 the chunks stay, as a failed attempt."""
+    if version < 2:
+        event["sourceEventSeqs"] = []
+    else:
+        event["data"]["stream"] = []
+
+
+def boundary(kind: str, turn: int, step: int | None = None) -> Json:
+    data: Json = {"turn": turn} if step is None else {"turn": turn, "step": step}
+    if kind == "turn/end":
+        data["reason"] = {"kind": "interrupted"}
+    return {"type": kind, "data": data}
+
+
+def inbox_cancellation(target: str, removed: int) -> Json:
+    data = {"target": target, "start": 0, "removedCount": removed, "inserted": [], "outcome": "canceled"}
+    return {"type": "agent/inbox/spliced", "data": data}
+
+
+def stamped(event: Json, seq: int, time: Any) -> Json:
+    return {"type": event["type"], "seq": seq, "time": time} | event | {"seq": seq}

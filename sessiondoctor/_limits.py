@@ -1,0 +1,12 @@
+"""Bounds on input, far above real logs, so that a hostile file is refused before it fills the memory."""
+
+MIB = 1 << 20
+
+DECODED_BYTES = 2048 * MIB
+LINE_BYTES = 256 * MIB
+LINES = 10_000_000
+BAD_LINES = 10_000
+RANGE_WIDTH = 5_000_000
+ZIP_ENTRIES = 100_000
+# Trying every bit costs the square of a frame's size.
+BIT_SEARCH_BYTES = 48 << 10
