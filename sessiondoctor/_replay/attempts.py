@@ -1,0 +1,93 @@
+"""Checks each reply against its stream. Up to v1 the stream is the chunk rows before it, grouped into attempts."""
+
+from dataclasses import dataclass, field
+
+from sessiondoctor._formats import citations, streams
+from sessiondoctor._formats.vocabulary import CHUNKS
+from sessiondoctor._log import Json, count
+from sessiondoctor._replay.rows import Handler, Rows
+from sessiondoctor._replay.turns import Turns
+
+ENDS_AN_ATTEMPT = ("step/end", "turn/end", "llm/retry", "llm/retry-started")
+
+
+@dataclass(slots=True)
+class _Attempt:
+    place: tuple[object, object]
+    rows: list[int] = field(default_factory=list)
+    records: list[streams.Record] = field(default_factory=list)
+    in_its_step: bool = True
+
+
+class Attempts:
+    def __init__(self, rows: Rows, turns: Turns) -> None:
+        self._rows = rows
+        self._turns = turns
+        self._open: _Attempt | None = None
+        self._cut = count(rows.log.header.get("seedLength")) or 0
+        # For each reply, the first and last row of the attempt that made it.
+        self.chunk_rows: dict[int, tuple[int, int]] = {}
+
+    def handlers(self) -> dict[str, Handler]:
+        if self._rows.version >= 2:
+            return {"assistant/message": self._embedded} if self._rows.version < 4 else {}
+        return {
+            **dict.fromkeys(CHUNKS, self._chunk),
+            **dict.fromkeys(ENDS_AN_ATTEMPT, lambda row, event, data: self.abandon()),
+            **dict.fromkeys(("user/message", "tool/result", "command/done"), self._cites_no_chunk),
+            "assistant/message": self._reply,
+        }
+
+    def _compare(self, row: int, records: list[streams.Record], data: Json) -> None:
+        if what := streams.disagreement(records, data):
+            self._rows.breach("stream-mismatch", row, f"a reply's {what} differs from the stream that it came in")
+
+    def _embedded(self, row: int, event: Json, data: Json) -> None:
+        self._compare(row, streams.records_of_stream(data["stream"]), data)
+
+    def _chunk(self, row: int, event: Json, data: Json) -> None:
+        place = data.get("turn"), data.get("step")
+        attempt = self._open
+        if attempt is None or attempt.place != place or attempt.records[-1][0] == "finish":
+            self.abandon()
+            attempt = _Attempt(place)
+        attempt.records.append(streams.record_of_row(event))
+        attempt.rows.append(row)
+        attempt.in_its_step = place == (self._turns.turn, self._turns.step)
+        self._open = attempt
+
+    def _check_cut(self, first: int, last: int) -> None:
+        if self._rows.seqs[first] < self._cut < self._rows.seqs[last] + self._rows.width(last):
+            self._rows.breach("chunk-provenance", last, "the inherited history ends in the middle of a reply")
+
+    def abandon(self) -> None:
+        attempt, self._open = self._open, None
+        if attempt:
+            self._check_cut(attempt.rows[0], attempt.rows[-1])
+            if not attempt.in_its_step:
+                self._rows.breach("turn-structure", attempt.rows[-1], "a chunk is not in the step that it names")
+
+    def _reply(self, row: int, event: Json, data: Json) -> None:
+        attempt, cited = self._open, event.get("sourceEventSeqs")
+        if cited == [] or (attempt and attempt.place != (data.get("turn"), data.get("step"))):
+            self.abandon()
+            return
+        self._open = None
+        seqs = self._rows.seqs
+        sent = [(seqs[at], seqs[at] + self._rows.width(at) - 1) for at in attempt.rows] if attempt else []
+        if citations.merged(citations.spans(cited)) != citations.merged(sent):
+            self._rows.breach("chunk-provenance", row, "a reply does not cite exactly the chunks of its last attempt")
+        if attempt:
+            self.chunk_rows[row] = attempt.rows[0], attempt.rows[-1]
+            self._check_cut(attempt.rows[0], row)
+            self._compare(row, attempt.records, data)
+
+    def _cites_no_chunk(self, row: int, event: Json, data: Json) -> None:
+        cited = [data.get("sourceEventSeq")] if event["type"] == "command/done" else event.get("sourceEventSeqs")
+        for first, last in citations.spans(cited):
+            start, stop = self._rows.row_of(first), self._rows.row_of(last)
+            if start is not None and stop is not None and not CHUNKS.isdisjoint(self._rows.kinds[start : stop + 1]):
+                self._rows.breach(
+                    "chunk-provenance", row, f"{event['type']} cites a chunk, which the upgrade folds away"
+                )
+                return

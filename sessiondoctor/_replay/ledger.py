@@ -1,0 +1,182 @@
+"""Follows the bookkeeping rows that refer to each other: retries, commands, nested calls, titles, markers."""
+
+from typing import Any
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._formats.messages import is_from_plugin
+from sessiondoctor._formats.vocabulary import DELIVERY, DISPATCHES
+from sessiondoctor._log import Json, count, dig, objects
+from sessiondoctor._replay.rows import Handler, Rows
+from sessiondoctor._replay.surface import Surface
+from sessiondoctor._replay.turns import Turns
+
+
+def retry_chain(data: Json) -> bytes:
+    return dumps([data.get(key) for key in ("turn", "step", "provider", "policyKey")])
+
+
+class Ledger:
+    def __init__(self, rows: Rows, turns: Turns, surface: Surface) -> None:
+        self._rows = rows
+        self._turns = turns
+        self._surface = surface
+        self._chains: dict[bytes, tuple[Any, Any]] = {}
+        self._retry_ids: set[Any] = set()
+        self._scheduled: dict[tuple[Any, Any], tuple[Any, Any]] = {}
+        self._commands: set[Any] = set()
+        self._roots: dict[Any, Any] = {}
+        self._running: dict[Any, list[Any]] = {}
+        self._foreign_markers: list[int] = []
+        self._prompt = ""
+        self.route: Json = {}
+        self.title: str | None = None
+        self.seed_marker: int | None = None
+        self.delivered = False
+        self.catalog: list[tuple[int, Json]] = []
+        self.prompts_outside_steps: list[int] = []
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "request/header": self._request,
+            "llm/retry": self._retry,
+            "llm/retry-started": self._retry_started,
+            "command/run": self._command,
+            "command/done": self._command_done,
+            "session/title": self._title,
+            "session/title-llm-request": self._title_request,
+            "session/end-seed": self._end_seed,
+            "subagent/catalog": lambda row, event, data: self.catalog.append((row, data)),
+            "developer/message": self._tool_changes,
+            DELIVERY: self._delivery,
+            **dict.fromkeys(DISPATCHES, self._dispatch),
+        }
+
+    @property
+    def inherited(self) -> int:
+        """How many events a fork took over from its parent."""
+        if self._rows.version < 2:
+            return count(self._rows.log.header.get("seedLength")) or 0
+        return self.seed_marker or 0
+
+    def finish(self) -> None:
+        own_from = self.inherited if "parentSession" in self._rows.log.header else 0
+        for row in self._foreign_markers:
+            if self._rows.seqs[row] >= own_from:
+                self._broken(row, "an upload marker names another session")
+        children: set[str] = set()
+        for row, entry in self.catalog:
+            if (child := str(entry.get("childId"))) in children:
+                self._broken(row, "a subagent is entered in the catalog twice")
+            children.add(child)
+
+    def _broken(self, row: int, detail: str) -> None:
+        self._rows.breach("broken-record", row, detail)
+
+    def _end_seed(self, row: int, event: Json, data: Json) -> None:
+        if data.get("inherited") is True and self._rows.version >= 2:
+            self.seed_marker = row
+            self.catalog.clear()
+
+    def _request(self, row: int, event: Json, data: Json) -> None:
+        header = data["header"]
+        self.route = {key: header["config"][key] for key in ("provider", "model")}
+        prompt = header.get("system", "")
+        if prompt != self._prompt and self._turns.step is None:
+            self.prompts_outside_steps.append(row)
+        self._prompt = prompt
+
+    def _retry(self, row: int, event: Json, data: Json) -> None:
+        turns = self._turns
+        place = count(data.get("turn")), count(data.get("step"))
+        if turns.turn is None or place != (turns.turn, turns.step or turns.last_step):
+            self._broken(row, "llm/retry is not in the step that it names")
+        elif data.get("provider") != self.route.get("provider"):
+            self._broken(row, "llm/retry names another provider than the request")
+        chain, attempt = retry_chain(data), (data["retryId"], data["retry"])
+        previous = self._chains.get(chain)
+        fresh = attempt[1] == 1 and attempt[0] not in self._retry_ids
+        if not (attempt == (previous[0], previous[1] + 1) if previous else fresh):
+            self._rows.breach("retry-chain", row, "the retries of one step are not counted up under one id")
+        self._chains[chain] = attempt
+        self._retry_ids.add(attempt[0])
+        self._scheduled[attempt] = place
+
+    def _retry_started(self, row: int, event: Json, data: Json) -> None:
+        place = self._scheduled.pop((data["retryId"], data["retry"]), None)
+        if place != (count(data.get("turn")), count(data.get("step"))):
+            self._broken(row, "llm/retry-started matches no scheduled retry")
+
+    def _command(self, row: int, event: Json, data: Json) -> None:
+        if data["commandId"] in self._commands:
+            self._broken(row, "a command is run twice under one id")
+        self._commands.add(data["commandId"])
+
+    def _command_done(self, row: int, event: Json, data: Json) -> None:
+        if data["commandId"] not in self._commands:
+            self._broken(row, "command/done has no command/run")
+        elif "sourceEventSeq" in data:
+            source = self._rows.earlier_row(data["sourceEventSeq"], row)
+            if source is None or data.get("kind") != "success" or self._rows.kinds[source].startswith("command/"):
+                self._broken(row, "command/done cites an event that it cannot cite")
+
+    def _dispatch(self, row: int, event: Json, data: Json) -> None:
+        self._turns.require_turn(row, event, data)
+        own, root, parent = data["subCallId"], data["rootCallId"], data["parentCallId"]
+        identity = [root, parent, data.get("name"), data.get("arguments")]
+        if not event["type"].endswith("-start"):
+            if self._running.pop(own, None) != identity:
+                self._broken(row, "a nested call ends without a matching start")
+            return
+        if own in self._roots:
+            self._rows.breach("duplicate-subcall-id", row, "two nested calls have the same id")
+        elif parent != root and self._roots.get(parent) != root:
+            self._broken(row, "a nested call's parent belongs to another call")
+        self._roots[own] = root
+        self._running[own] = identity
+
+    def _cites_people(self, row: int, data: Json, *, needs_any: bool) -> None:
+        cited = [self._rows.row_of(seq) for seq in data["messageSeqs"]]
+        if bool(cited) != needs_any or len(self._surface.humans.intersection(cited)) != len(cited):
+            self._rows.breach("title-citations", row, "a title cites something other than the user's own prompts")
+
+    def _title(self, row: int, event: Json, data: Json) -> None:
+        if isinstance(data.get("title"), str):
+            self.title = data["title"]
+        self._cites_people(row, data, needs_any=dig(data, "source", "kind") != "user")
+
+    def _title_request(self, row: int, event: Json, data: Json) -> None:
+        self._cites_people(row, data, needs_any=True)
+        prompt = dig(data, "messages", 0)
+        if (
+            len(data["messages"]) != 1
+            or dig(prompt, "role") != "user"
+            or not is_from_plugin(prompt["source"], "dsh-session-title-llm", self._rows.version)
+            or [dig(block, "type") for block in prompt["content"]] != ["text"]
+        ):
+            self._broken(row, "a request for a title is not the one prompt that dsh writes")
+
+    def _delivery(self, row: int, event: Json, data: Json) -> None:
+        version, claimed = self._rows.version, data.get("sessionFormatVersion", 0)
+        if claimed == version:
+            self.delivered = True
+            if self._rows.earlier_row(data.get("throughSeq"), row) is None:
+                self._broken(row, "an upload marker covers events that come after it")
+            elif not isinstance(data.get("sessionId"), str) or not data["sessionId"]:
+                self._broken(row, "an upload marker names no session")
+            elif data["sessionId"] != self._rows.log.header["id"]:
+                self._foreign_markers.append(row)
+        elif version < claimed <= 4:
+            self._broken(row, "an upload marker claims a newer format than its log")
+
+    def _tool_changes(self, row: int, event: Json, data: Json) -> None:
+        if "headerSeq" not in data:
+            return
+        request = self._rows.earlier_row(data["headerSeq"], row)
+        is_request = request is not None and self._rows.kinds[request] == "request/header"
+        tools = objects(dig(self._rows.log.event(request or 0), "data", "header", "tools")) if is_request else []
+        for block in objects(data["message"]["content"]):
+            named = [tool for tool in tools if tool.get("name") == block.get("toolName")]
+            whole = len(named) == 1 and isinstance(named[0].get("description"), str)
+            if block.get("type") == "tool-addition" and not (whole and isinstance(named[0].get("parameters"), dict)):
+                self._broken(row, "a message adds a tool that its request does not define")
+                return

@@ -1,0 +1,131 @@
+"""One pass over a log. It validates each row, and gathers for the rules what they need to know about the whole.
+
+No payload is kept: holding every row parsed costs several times the log's size, and more time than parsing again.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import orjson
+
+from sessiondoctor import _limits
+from sessiondoctor._codec import jsjson
+from sessiondoctor._errors import OverLimit
+from sessiondoctor._formats import constraints, early, schemas
+from sessiondoctor._formats.vocabulary import PACKED, row_types
+from sessiondoctor._log import MALFORMED, Json, Log, count, dig
+from sessiondoctor._replay.attempts import Attempts
+from sessiondoctor._replay.calls import Calls
+from sessiondoctor._replay.compactions import Compactions
+from sessiondoctor._replay.inbox import Inbox
+from sessiondoctor._replay.ledger import Ledger
+from sessiondoctor._replay.rows import Handler, Rows
+from sessiondoctor._replay.surface import Surface
+
+# A row type's one shared name, its schema, its other constraint, and who follows it.
+_Route = tuple[str, Callable[[Any], bool], constraints.Constraint | None, list[Handler]]
+_constraints = cache(constraints.as_written)
+
+
+class Replay(Rows):
+    def __init__(self, log: Log) -> None:
+        super().__init__(log)
+        self.bad_lines: list[int] = []
+        self.suspects: list[int] = []  # rows that are not as dsh writes them
+        self.unknown: list[int] = []
+        self.half_characters: set[int] = set()  # rows that may hold half a surrogate pair
+        self.unfollowed: set[int] = set()  # rows too malformed for a tracker
+        self.dense = True
+        self.calls = Calls(self)
+        self.turns = self.calls.turns
+        self.surface = Surface(self, self.current_event)
+        self.attempts = Attempts(self, self.turns)
+        self.compactions = Compactions(self, self.turns)
+        self.inbox = Inbox(self)
+        self.ledger = Ledger(self, self.turns, self.surface)
+        self._modernised: dict[int, Json] = {}
+        self.events = self._read()
+        self.attempts.abandon()
+        self.compactions.finish()
+        self.ledger.finish()
+
+    def current_event(self, row: int) -> Json:
+        """A row as today's dsh reads it."""
+        event = self._modernised.get(row) or self.log.event(row)
+        if self.version == 0 and row in self._modernised:
+            return dict(jsjson.loads(jsjson.dumps(event)))
+        if self.version == 0 and self.kinds[row] in early.AFFECTED:
+            early.Moderniser(self.log.header["id"])(event)
+        return event
+
+    def _read(self) -> int:
+        trackers = (self.turns, self.calls, self.surface, self.attempts, self.compactions, self.inbox, self.ledger)
+        tables = [tracker.handlers() for tracker in trackers]
+        routes: dict[str, _Route] = {}
+        known = row_types(self.version)
+        modernise = early.Moderniser(self.log.header["id"]) if self.version == 0 else None
+        kinds, seqs, loads = self.kinds, self.seqs, orjson.loads
+        expected = 0
+        for row, line in enumerate(self.log.lines):
+            try:
+                event = loads(line)
+            except orjson.JSONDecodeError:
+                event = jsjson.loads_object(line)
+                self.half_characters.add(row)
+            if type(event) is not dict:
+                self._bad_line(row)
+                continue
+            kind = event.get("type")
+            if type(kind) is not str:
+                kind = ""
+            elif modernise and kind in early.AFFECTED:
+                modernise(event)
+                kind = event["type"]
+            route = routes.get(kind)
+            if route is None and kind in known:
+                followers = [table[kind] for table in tables if kind in table]
+                checker = schemas.checker("session", self.version, kind)
+                route = routes[kind] = kind, checker, _constraints(self.version).get(kind), followers
+            if route and kind in PACKED:
+                seq, width = event.get("seq0"), self._width(row, event)
+            else:
+                seq, width = event.get("seq"), 1
+            if type(seq) is not int or seq != expected:
+                seq = count(seq)
+                self.dense &= seq == expected
+            seqs.append(-1 if seq is None else seq)
+            expected += width
+            if route is None:
+                kinds.append(kind)
+                self.unknown.append(row)
+                continue
+            kind, checker, constraint, followers = route
+            kinds.append(kind)
+            try:
+                sound = checker(event) and (constraint is None or constraint(event))
+            except ValueError:  # half a surrogate pair where Rust needs a string
+                sound = False
+            if not sound:
+                self.suspects.append(row)
+                if modernise and kind in early.AFFECTED:
+                    self._modernised[row] = event
+            data = event.get("data")
+            for follow in followers:
+                try:
+                    follow(row, event, data)  # type: ignore[arg-type]
+                except MALFORMED:
+                    self.unfollowed.add(row)
+        return expected
+
+    def _width(self, row: int, event: Json) -> int:
+        members = dig(event, "data", "args" if event["type"] == "tool-call-chunks" else "texts")
+        width = self.widths[row] = len(members) if isinstance(members, list) and members else 1
+        return width
+
+    def _bad_line(self, row: int) -> None:
+        self.bad_lines.append(row)
+        self.kinds.append("")
+        self.seqs.append(-1)
+        if len(self.bad_lines) > _limits.BAD_LINES:
+            raise OverLimit(f"it has more than {_limits.BAD_LINES:,} lines that are not JSON objects")

@@ -1,0 +1,123 @@
+"""Follows turns and steps. After a breach it goes on from what the row claims, so that one fault is one breach."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._log import Json, count, dig
+from sessiondoctor._replay.rows import Handler, Rows
+
+
+@dataclass(slots=True)
+class Turn:
+    number: int
+    start_row: int
+    end_row: int | None = None
+    reason: Any = None
+    steps: int = 0
+
+    @property
+    def ending(self) -> Any:
+        return dig(self.reason, "kind")
+
+    @property
+    def error(self) -> Json | None:
+        error = dig(self.reason, "error") if self.ending == "error" else None
+        return error if isinstance(error, dict) else None
+
+
+class Turns:
+    def __init__(self, rows: Rows, on_step_closed: Callable[[int], None]) -> None:
+        self._rows = rows
+        self._on_step_closed = on_step_closed
+        self.all: list[Turn] = []
+        self.turn: int | None = None
+        self.step: int | None = None
+        self.last_step = 0
+
+    def handlers(self) -> dict[str, Handler]:
+        return {
+            "turn/start": self._turn_start,
+            "turn/end": self._turn_end,
+            "step/start": self._step_start,
+            "step/end": self._step_end,
+            "assistant/message": self._reply,
+            **dict.fromkeys(("assistant/attempt", "system/message", "developer/message"), self.require_step),
+            **dict.fromkeys(("request/header", "request/context"), self.require_turn),
+        }
+
+    def at(self, row: int) -> Turn | None:
+        """The turn that a row is in, or the last one before it."""
+        index = bisect_right(self.all, row, key=lambda turn: turn.start_row)
+        return self.all[index - 1] if index else None
+
+    def is_open(self, data: Json) -> bool:
+        turn, step = data.get("turn"), data.get("step")
+        return step == self.step is not None and turn == self.turn is not None and turn is not True is not step
+
+    def require_step(self, row: int, event: Json, data: Json) -> None:
+        if not self.is_open(data):
+            self._breach(row, f"{event['type']} is not in the step that it names")
+
+    def require_turn(self, row: int, event: Json, data: Json) -> None:
+        if self.turn is None:
+            self._rows.breach("late-event", row, f"{event['type']} lies outside every turn")
+
+    def _breach(self, row: int, detail: str) -> None:
+        self._rows.breach("turn-structure", row, detail)
+
+    def _close_step(self, row: int) -> None:
+        self._on_step_closed(row)
+        self.step = None
+
+    def _open_step(self, row: int, data: Json) -> None:
+        self._close_step(row)
+        self.step = self.last_step = count(data.get("step")) or self.last_step + 1
+        if self.all:
+            self.all[-1].steps = self.last_step
+
+    def _is_restart(self, row: int) -> bool:
+        """Old dsh left a turn open between steps when the next prompt came; the upgrade closes such a turn."""
+        if self.step is not None or self._rows.version in (2, 4) or self._rows.kinds[row - 1] != INBOX:
+            return False
+        splice = self._rows.log.event(row - 1)["data"]
+        return bool(dig(splice, "target") == "next-turn" and dig(splice, "inserted"))
+
+    def _turn_start(self, row: int, event: Json, data: Json) -> None:
+        expected = self.all[-1].number + 1 if self.all else 1
+        number = count(data.get("turn"))
+        if self.turn is not None and not self._is_restart(row):
+            self._breach(row, "a turn starts before the last one has ended")
+        elif number != expected:
+            self._breach(row, f"turn {expected} should start here")
+        self._close_step(row)
+        self.turn = number or expected
+        self.last_step = 0
+        self.all.append(Turn(self.turn, row))
+
+    def _turn_end(self, row: int, event: Json, data: Json) -> None:
+        if self.turn is None or count(data.get("turn")) != self.turn:
+            self._breach(row, "turn/end does not match an open turn")
+        elif self.step is not None:
+            self._breach(row, "the turn ends in the middle of a step")
+        self._close_step(row)
+        self.turn = None
+        if self.all:
+            self.all[-1].end_row, self.all[-1].reason = row, data.get("reason")
+
+    def _step_start(self, row: int, event: Json, data: Json) -> None:
+        place = count(data.get("turn")), count(data.get("step"))
+        if self.turn is None or self.step is not None or place != (self.turn, self.last_step + 1):
+            self._breach(row, "step/start is not the next step of an open turn")
+        self._open_step(row, data)
+
+    def _step_end(self, row: int, event: Json, data: Json) -> None:
+        self.require_step(row, event, data)
+        self._close_step(row)
+
+    def _reply(self, row: int, event: Json, data: Json) -> None:
+        if not self.is_open(data):
+            self.require_step(row, event, data)
+            self._open_step(row, data)

@@ -1,0 +1,84 @@
+"""What the public functions return: plain, frozen data."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Consequence = Literal["list", "open", "send", "history", "upgrade"]
+Remedy = Literal["fix", "opt-in", "migrate", "manual"]
+Health = Literal["healthy", "at-risk", "stuck", "unknown"]
+Outcome = Literal[
+    "unchanged", "repaired", "converted", "repaired-and-converted", "created", "restored", "in-use", "failed"
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One fault. Only `quote` may hold text from the conversation."""
+
+    rule: str
+    detail: str
+    severity: Literal["problem", "note"] = "problem"
+    breaks: tuple[Consequence, ...] = ()
+    remedy: Remedy = "manual"
+    row: int | None = None
+    seq: int | None = None
+    turn: int | None = None
+    cure: str | None = None
+    loses: str | None = None
+    advice: str | None = None
+    quote: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileChange:
+    """The receipt for one file or folder. A hash is None where there was, or is, no such file."""
+
+    path: str
+    sha256_before: str | None = None
+    sha256_after: str | None = None
+    moved_to: str | None = None
+    backup: str | None = None
+    run: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionResult:
+    """One log, or one stray entry of a store. `findings` is what is wrong now; `cured`, what this run put right."""
+
+    file: str
+    entry: str | None = None
+    home: str | None = None
+    id: str | None = None
+    title: str | None = None
+    workspace: str | None = None
+    parent: str | None = None
+    subagent: bool = False
+    format: int | None = None
+    size: int = 0
+    last_activity: int | None = None
+    outcome: Outcome = "unchanged"
+    findings: tuple[Finding, ...] = ()
+    cured: tuple[Finding, ...] = ()
+    changes: tuple[FileChange, ...] = ()
+    error: str | None = None
+    _diff: tuple[str, ...] = field(default=(), repr=False, compare=False)
+
+    @property
+    def problems(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.findings if finding.severity == "problem")
+
+    @property
+    def health(self) -> Health:
+        if any(set(problem.breaks) & {"list", "open", "send"} for problem in self.problems):
+            return "stuck"
+        if self.problems:
+            return "at-risk"
+        return "unknown" if self.error else "healthy"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    command: str
+    sessions: tuple[SessionResult, ...]
+    exit_code: int
+    dry_run: bool = False
