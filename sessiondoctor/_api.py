@@ -1,0 +1,58 @@
+"""The public functions. Each loads its machinery when it is called, so that importing the package stays quick."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._results import Report
+
+_Target = str | os.PathLike[str]
+
+
+def scan(*targets: _Target, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
+    """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4."""
+    from sessiondoctor._ops import options, scan
+
+    return scan.scan(targets, options.Options(target=target, jobs=jobs, max_size=max_size))
+
+
+def fix(
+    *targets: _Target,
+    target: int = 4,
+    allow: Iterable[str] = (),
+    backup: bool = True,
+    dry_run: bool = False,
+    output: _Target | None = None,
+    jobs: int | None = 1,
+    max_size: int = DECODED_BYTES,
+) -> Report:
+    """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
+    from sessiondoctor._ops import fix, options
+
+    chosen = options.Options(
+        target=target, allow=options.allowed(allow), backup=backup, dry_run=dry_run, jobs=jobs, max_size=max_size
+    )
+    return fix.fix(targets, chosen, output=None if output is None else Path(output))
+
+
+def migrate(
+    *targets: _Target,
+    to: int = 4,
+    allow: Iterable[str] = (),
+    dry_run: bool = False,
+    jobs: int | None = 1,
+    max_size: int = DECODED_BYTES,
+) -> Report:
+    """Write each old log again in format `to`, 3 or 4, beside the original."""
+    from sessiondoctor._ops import migrate, options
+
+    chosen = options.Options(target=to, allow=options.allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size)
+    return migrate.migrate(targets, chosen)
+
+
+def undo(*targets: _Target, run: int | None = None, force: bool = False) -> Report:
+    """Take back a run: by default the last one that still stands."""
+    from sessiondoctor._ops import undo
+
+    return undo.undo(targets, run, force)

@@ -1,0 +1,152 @@
+"""What the commands share: options, completion, the progress bar, and how a failure ends."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, NoReturn, TypeVar
+
+import click
+
+from sessiondoctor import _limits
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._report.page import Page
+from sessiondoctor._results import Report
+from sessiondoctor._store import files
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_WORTH_A_BAR = 4 << 20
+WRITE_CODES = "0 all done, 1 problems remain, 2 could not run, 3 a session is in use"
+READ_CODES = "0 done, 2 could not run"
+
+
+def epilog(codes: str, *examples: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {example}" for example in examples) + f"\n\nExit codes: {codes}."
+
+
+def complete_rules(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from sessiondoctor._rules.catalogue import rules
+
+    return [name for name in [*rules(), *["all"] * (parameter.name == "allow")] if name.startswith(typed)]
+
+
+def complete_targets(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from sessiondoctor._report.page import short_id
+    from sessiondoctor._store.layout import default_home
+
+    ids: set[str] = set()
+    with suppress(OSError):
+        names = (folder.name for folder in (default_home() / "sessions").glob("*/*") if folder.is_dir())
+        spellings = (short_id(name) if short_id(name).startswith(typed) else name for name in names)
+        ids = {name for name in spellings if name.startswith(typed) and re.fullmatch(r"[\w.-]+", name, re.ASCII)}
+    return [*sorted(ids)] or [CompletionItem(typed, type="file")]
+
+
+def _size(context: click.Context, parameter: click.Parameter, text: str | None) -> int:
+    if text is None:
+        return _limits.DECODED_BYTES
+    match = re.fullmatch(r"([1-9][0-9]{0,14})\s*([KMG]?)(?:i?B)?", text.strip(), re.IGNORECASE)
+    if not match:
+        raise click.BadParameter("give a size such as 500M or 4G")
+    return int(match[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[match[2].upper()]
+
+
+targets = click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=complete_targets)
+session = click.argument("session", shell_complete=complete_targets)
+verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
+dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
+max_size = click.option(
+    "--max-size", metavar="SIZE", callback=_size, help="Refuse a log that decodes to more.  [default: 2G]"
+)
+jobs = click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: one a core, for large work]"
+)
+target = click.option(
+    "--target", type=click.Choice([0, 3, 4]), default=4, show_default=True,
+    help="The newest format that your dsh reads: 0 up to 0.1.2, 3 for 0.1.5 and 0.1.6, 4 from 0.2.",
+)  # fmt: skip
+
+
+def rules_option(name: str, text: str) -> Callable[[Command], Command]:
+    return click.option(name, multiple=True, metavar="RULE", shell_complete=complete_rules, help=f"{text} Repeatable.")
+
+
+def format_option(*formats: str) -> Callable[[Command], Command]:
+    return click.option("--format", "form", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every one but those of notes.")
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
+    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
+        yield None
+        return
+    with ExitStack() as stack:
+        bars: list[Any] = []
+
+        def advance(done: int, total: int) -> None:
+            if not bars and total >= _WORTH_A_BAR:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                # No refresh thread: workers are forked while the bar is up.
+                bars.append(
+                    stack.enter_context(Progress(console=Console(stderr=True), transient=True, auto_refresh=False))
+                )
+                bars.append(bars[0].add_task(label, total=total))
+            if bars and (done == 0 or (done - bars[0].tasks[0].completed) * 200 >= total):
+                bars[0].update(bars[1], completed=done, refresh=True)
+
+        yield advance
+
+
+@contextmanager
+def failures(command: str, form: str = "text") -> Iterator[None]:
+    """Ends with a sentence and exit code 2. A machine format still gets a valid document."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except (DoctorError, OSError, RecursionError, MemoryError) as error:
+        message = files.explain(error) if isinstance(error, OSError) else str(error)
+        if isinstance(error, RecursionError | MemoryError):
+            message = "the input is too large, or nested too deeply"
+        Page(sys.stderr).line(("Error: ", "bad"), message)
+        if form in ("json", "junit", "github"):
+            write_machine(Report(command=command, sessions=(), exit_code=2), form, error=message)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        Page(sys.stderr).line(
+            "Interrupted. Each log is either as it was or wholly done; run the command again to finish."
+        )
+        sys.exit(130)
+
+
+def write_machine(report: Report, form: str, fail_on: str = "problem", error: str | None = None) -> None:
+    from sessiondoctor._report import machine
+
+    if form == "json":
+        click.echo(machine.as_json(report, error))
+    elif form == "junit":
+        from sessiondoctor._ops.survey import exit_code
+
+        click.echo(machine.as_junit(report, [bool(exit_code([one], fail_on)) for one in report.sessions], error))
+    else:
+        for annotation in machine.annotations(report, error):
+            click.echo(annotation.encode())
+
+
+def finish(report: Report, form: str, as_text: Callable[[Page], None], fail_on: str = "problem") -> NoReturn:
+    if form == "text":
+        as_text(Page(sys.stdout))
+    else:
+        write_machine(report, form, fail_on)
+        ill = sum(bool(one.problems) for one in report.sessions)
+        Page(sys.stderr).line(f"doctor {report.command}: {len(report.sessions)} checked, {ill} with problems")
+    sys.exit(report.exit_code)

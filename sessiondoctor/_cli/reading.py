@@ -1,0 +1,130 @@
+"""The commands that only look: list, show, explain, export, completion."""
+
+import re
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from sessiondoctor._cli import common
+from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._ops.options import Options
+from sessiondoctor._report.page import Page, inert, short_path
+from sessiondoctor._rules.catalogue import rules, rules_for_error, unknown_rule
+
+
+@click.command("list", epilog=epilog(READ_CODES, "doctor list", "doctor list export.zip --format json"))
+@common.targets
+@common.target
+@format_option("text", "json")
+@common.jobs
+@common.max_size
+def list_sessions(targets: tuple[str, ...], target: int, form: str, jobs: int | None, max_size: int) -> None:
+    """List sessions with their health. TARGET is as for scan."""
+    with failures("list", form):
+        from sessiondoctor._ops import scan
+        from sessiondoctor._report import listing
+        from sessiondoctor._report.sessions import Request
+
+        with progress_bar("Reading") as progress:
+            found = scan.scan(targets, Options(target=target, jobs=jobs, max_size=max_size), progress, fail_on="never")
+        report = replace(found, command="list")
+        finish(report, form, lambda page: listing.write(page, report, Request(targets, target)))
+
+
+@click.command(epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --turn 14"))
+@common.session
+@click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn.")
+@common.target
+@common.max_size
+def show(session: str, turn: int | None, target: int, max_size: int) -> None:
+    """Show a session's timeline, with its faults marked.
+
+    SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
+    """
+    with failures("show"):
+        from sessiondoctor._ops.contents import contents
+        from sessiondoctor._report import timeline
+        from sessiondoctor._report.sessions import Request
+
+        found = contents(session, Options(target=target, max_size=max_size))
+        timeline.write(Page(sys.stdout), found, Request([session], target), turn)
+
+
+@click.command(
+    epilog=epilog(
+        "0 explained, 2 no rule matches",
+        "doctor explain dangling-call",
+        'doctor explain "tool calls need immediate results"',
+    )
+)
+@click.argument("words", nargs=-1, metavar="[RULE | ERROR]", shell_complete=common.complete_rules)
+def explain(words: tuple[str, ...]) -> None:
+    """Explain a rule, or an error pasted from dsh.
+
+    With no argument, list the rules.
+    """
+    with failures("explain"):
+        from sessiondoctor._report import explanations
+
+        text, page = " ".join(words).strip(), Page(sys.stdout)
+        if not text:
+            explanations.index(page)
+        elif names := [text] if text in rules() else rules_for_error(text):
+            explanations.explain(page, [rules()[name] for name in names], from_error=text not in rules())
+        elif " " in text:
+            raise DoctorError("no rule knows that error; `doctor scan` looks at the logs themselves")
+        else:
+            raise unknown_rule(text)
+
+
+@click.command(
+    epilog=epilog(
+        READ_CODES,
+        "doctor export 9456f203 -o conversation.md",
+        "doctor export 9456f203 --format jsonl --redact -o share.jsonl",
+    )
+)
+@common.session
+@format_option("markdown", "jsonl")
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write here, not to standard output.")
+@click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
+@common.max_size
+def export(session: str, form: str, output: Path | None, redact: bool, max_size: int) -> None:
+    """Get the conversation out, even from a broken log.
+
+    SESSION is as for show. Nothing is repaired: jsonl holds the lines as they can be read.
+    """
+    with failures("export"):
+        from sessiondoctor._ops.contents import contents
+        from sessiondoctor._ops.publish import write_output
+        from sessiondoctor._ops.redact import redacted
+        from sessiondoctor._report.transcript import markdown
+
+        found, chatter = contents(session, Options(max_size=max_size)), Page(sys.stderr)
+        found = redacted(found) if redact else found
+        data = "\n".join(markdown(found)).encode() if form == "markdown" else b"\n".join([*found.lines, b""])
+        for finding in found.result.problems:
+            if finding.rule == "damaged-frame":
+                chatter.line(("Warning: ", "warn"), finding.detail)
+        if output:
+            chatter.line("Wrote ", short_path(write_output(output, data).path))
+        elif sys.stdout.isatty():
+            click.echo(Page(sys.stdout).encodable(inert(data.decode(errors="replace"), keep="\n\t")), nl=False)
+        else:
+            click.echo(re.sub(rb"(?m)^([ \t]*)::", rb"\1\\::", data), nl=False)  # a CI log would obey these
+
+
+@click.command(epilog=epilog(READ_CODES, 'eval "$(doctor completion bash)"', "doctor completion fish | source"))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands, ids and rules."""
+    from click.shell_completion import get_completion_class
+
+    root = context.find_root()
+    name = "sessiondoctor" if root.info_name == "sessiondoctor" else "doctor"
+    if completer := get_completion_class(shell):
+        click.echo(completer(root.command, {}, name, f"_{name.upper()}_COMPLETE").source())

@@ -1,0 +1,197 @@
+"""The commands that check and change: scan, fix, migrate, rewind, undo. Each imports its work when it runs."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from sessiondoctor._cli import common
+from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._ops.options import Options, allowed
+from sessiondoctor._report.page import Page
+from sessiondoctor._results import Report
+from sessiondoctor._rules.catalogue import checked_names
+
+Words = tuple[str, ...]
+
+
+@click.command(
+    epilog=epilog(
+        "0 healthy, 1 problems found, 2 could not run",
+        "doctor scan",
+        "doctor scan 9456f203 -v",
+        "doctor scan exports/ --format junit > report.xml",
+    )
+)
+@common.targets
+@common.target
+@format_option("text", "json", "junit", "github")
+@common.rules_option("--select", "Report only this rule.")
+@common.rules_option("--ignore", "Do not report this rule.")
+@click.option(
+    "--fail-on", type=click.Choice(["note", "problem", "stuck", "never"]), default="problem", show_default=True,
+    help="The least that makes the exit code 1. `stuck` passes what only a newer dsh objects to.",
+)  # fmt: skip
+@common.jobs
+@common.max_size
+@common.verbose
+def scan(
+    targets: Words,
+    target: int,
+    form: str,
+    select: Words,
+    ignore: Words,
+    fail_on: str,
+    jobs: int | None,
+    max_size: int,
+    verbose: bool,
+) -> None:
+    """Find out what is wrong. Writes nothing.
+
+    TARGET is a dsh home, a folder in one, a log, a session id or a unique part of one, an export ZIP, a folder of
+    logs and exports, or - for standard input. The default is $DSH_HOME/sessions, else ~/.dsh/sessions.
+    """
+    with failures("scan", form):
+        from sessiondoctor._ops import scan
+        from sessiondoctor._report import scan_text
+        from sessiondoctor._report.sessions import Request
+
+        options = Options(target=target, jobs=jobs, max_size=max_size)
+        with progress_bar("Scanning") as progress:
+            report = scan.scan(
+                targets, options, progress, select=checked_names(select), ignore=checked_names(ignore), fail_on=fail_on
+            )
+        finish(report, form, lambda page: scan_text.write(page, report, Request(targets, target, verbose)), fail_on)
+
+
+@click.command(
+    epilog=epilog(
+        WRITE_CODES,
+        "doctor fix --backup",
+        "doctor fix 9456f203 --dry-run --diff",
+        "doctor fix 9456f203 --allow missing-attachment",
+        "doctor fix export.zip -o repaired.zip",
+    )
+)
+@common.targets
+@click.option("--backup/--no-backup", default=True, show_default=True, help="Keep the originals, for `doctor undo`.")
+@common.dry_run
+@click.option("--diff", is_flag=True, help="With --dry-run: show the rows that would be added, changed or moved.")
+@common.allow
+@common.target
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
+@format_option("text", "json")
+@common.jobs
+@common.max_size
+@common.verbose
+def fix(
+    targets: Words, backup: bool, dry_run: bool, diff: bool, allow: Words, target: int, output: Path | None, form: str,
+    jobs: int | None, max_size: int, verbose: bool,
+) -> None:  # fmt: skip
+    """Repair sessions so that dsh continues them. Quit dsh first.
+
+    TARGET is as for scan. Cures that lose nothing run by default; the others need --allow. A dry run exits as the
+    real run would.
+    """
+    with failures("fix", form):
+        from sessiondoctor._ops import fix
+        from sessiondoctor._report import change_text
+        from sessiondoctor._report.sessions import Request
+
+        if diff and (not dry_run or form != "text"):
+            raise DoctorError("--diff goes with --dry-run and the text format")
+        options = Options(
+            target=target, allow=allowed(allow), backup=backup, dry_run=dry_run, diff=diff, jobs=jobs, max_size=max_size
+        )
+        with progress_bar("Repairing") as progress:
+            report = fix.fix(targets, options, progress, output=output)
+        finish(report, form, lambda page: change_text.fixed(page, report, Request(targets, target, verbose)))
+
+
+@click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
+@common.targets
+@click.option(
+    "--to", type=click.Choice([3, 4]), default=4, show_default=True, help="3 for dsh 0.1.5 and 0.1.6, 4 from 0.2."
+)
+@common.dry_run
+@common.allow
+@format_option("text", "json")
+@common.jobs
+@common.max_size
+@common.verbose
+def migrate(
+    targets: Words, to: int, dry_run: bool, allow: Words, form: str, jobs: int | None, max_size: int, verbose: bool
+) -> None:
+    """Bring old logs to the current format. Quit dsh first.
+
+    Each log is repaired in memory and written beside the old one, which stays as it is. A TARGET that names a
+    session includes its subagents.
+    """
+    with failures("migrate", form):
+        from sessiondoctor._ops import migrate
+        from sessiondoctor._report import change_text
+        from sessiondoctor._report.sessions import Request
+
+        options = Options(target=to, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size)
+        with progress_bar("Migrating") as progress:
+            report = migrate.migrate(targets, options, progress)
+        finish(report, form, lambda page: change_text.migrated(page, report, Request(targets, to, verbose)))
+
+
+@click.command(
+    epilog=epilog("0 written, 2 could not run", "doctor rewind 9456f203", "doctor rewind 9456f203 --to-turn 12")
+)
+@common.session
+@click.option(
+    "--to-turn", type=click.IntRange(1), metavar="N", help="The last turn to keep.  [default: the last good one]"
+)
+@format_option("text", "json")
+@common.max_size
+def rewind(session: str, to_turn: int | None, form: str, max_size: int) -> None:
+    """Start a new session from an earlier turn. Quit dsh first.
+
+    The last resort for what no cure helps, such as a content filter. The original stays as it is.
+    """
+    with failures("rewind", form):
+        from sessiondoctor._ops import rewind
+        from sessiondoctor._report import change_text
+        from sessiondoctor._report.sessions import Request
+
+        report, turn = rewind.rewind(session, to_turn, Options(max_size=max_size))
+        new = Request([str(Path(report.sessions[0].file).parent)])
+        finish(report, form, lambda page: change_text.rewound(page, report, new, turn))
+
+
+@click.command(
+    epilog=epilog(
+        "0 undone or nothing to undo, 1 a log has changed since, 2 could not run, 3 a session is in use",
+        "doctor undo",
+        "doctor undo --list",
+        "doctor undo 9456f203 --run 7",
+    )
+)
+@common.targets
+@click.option("--run", type=click.IntRange(0), metavar="N", help="The run to undo.  [default: the last that stands]")
+@click.option("--list", "listing", is_flag=True, help="List the runs, and change nothing.")
+@click.option("--force", is_flag=True, help="Also restore a log that has changed since; a copy of it is kept.")
+@format_option("text", "json")
+@common.verbose
+def undo(targets: Words, run: int | None, listing: bool, force: bool, form: str, verbose: bool) -> None:
+    """Take back a fix, migrate or rewind. Quit dsh first.
+
+    It brings back the exact bytes. Repeat it to walk back through earlier runs.
+    """
+    with failures("undo", form):
+        from sessiondoctor._ops import undo
+        from sessiondoctor._report import change_text, machine
+        from sessiondoctor._report.sessions import Request
+
+        if not listing:
+            report = undo.undo(targets, run, force)
+            finish(report, form, lambda page: change_text.undone(page, report, Request(targets, verbose=verbose)))
+        runs = undo.history(targets)
+        if form == "json":
+            click.echo(machine.as_json(Report(command="undo", sessions=(), exit_code=0), runs=runs))
+        else:
+            change_text.history(Page(sys.stdout), runs)

@@ -1,0 +1,178 @@
+"""The terminal's account of what fix, migrate, rewind and undo did."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from sessiondoctor._ops.undo import PastRun
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.scan_text import closing, note_section, problem_sections
+from sessiondoctor._report.sessions import Request, backup_folder, home_address, name_line
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._rules.issue import plural
+
+_LISTED_ONE_BY_ONE = 10
+
+
+def _cures(page: Page, session: SessionResult, request: Request) -> None:
+    name_line(page, session, request)
+    cures = Counter((finding.cure or finding.detail, finding.rule) for finding in session.cured)
+    for (cure, rule), times in cures.items():
+        page.paragraph(cure + (f" ({times:,} times)" if times > 1 else ""), 4, tag=rule)
+    for advice in dict.fromkeys(finding.advice for finding in session.cured if finding.advice):
+        page.paragraph(advice, 6)
+    for change in session.changes:
+        if change.moved_to:
+            page.line("      Now at ", short_path(change.moved_to))
+    for line in session._diff:
+        page.line("    ", (line, {"+": "good", "-": "bad", "~": "warn", ">": "warn"}.get(line[0], "plain")))  # type: ignore[arg-type]
+
+
+def _undo_hints(page: Page, report: Report, label: str) -> None:
+    runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
+    for home, run in sorted(runs):
+        page.line(label, backup_folder(home, run))
+        page.line("Undo: ", " ".join(filter(None, ["doctor undo", home_address(home), f"--run {run:04}"])))
+
+
+def _first_steps(report: Report, changed: Sequence[SessionResult], then: str) -> list[tuple[str, str]]:
+    if any(session.outcome == "in-use" for session in report.sessions):
+        return [("quit dsh, then run this command again", "")]
+    if changed and report.dry_run:
+        return [("quit dsh, then run this command without --dry-run", "")]
+    return [(then, "")] if any(session.home and session.health != "stuck" for session in changed) else []
+
+
+def fixed(page: Page, report: Report, request: Request) -> None:
+    repaired = [session for session in report.sessions if session.cured]
+    if repaired:
+        verb = "Would repair" if report.dry_run else "Repaired and rechecked"
+        page.line((f"{verb} {plural(len(repaired), 'session')}", "good"))
+    else:
+        page.line(
+            f"Checked {plural(len(report.sessions), 'session')}; "
+            + ("repaired none." if report.exit_code else "nothing to repair.")
+        )
+    for session in repaired:
+        _cures(page, session, request)
+    problem_sections(page, report, request)
+    note_section(page, [session for session in report.sessions if request.verbose or not session.cured], request)
+    page.line()
+    copies = [change for session in report.sessions if not session.home for change in session.changes]
+    if report.dry_run:
+        page.line("Dry run: nothing was changed.")
+    elif copies:
+        page.line("Wrote ", short_path(copies[0].path), "; the original is as it was.")
+    elif not repaired:
+        page.line("Nothing was changed.")
+    _undo_hints(page, report, "Originals: ")
+    then = "start dsh and continue. If it was running, restart it first."
+    closing(page, report, request, _first_steps(report, repaired, then))
+
+
+def migrated(page: Page, report: Report, request: Request) -> None:
+    mended = [session for session in report.sessions if session.outcome == "repaired-and-converted"]
+    if mended:
+        page.line(("Would repair and convert" if report.dry_run else "Repaired and converted", "good"))
+    routine = [s for s in mended if all(finding.remedy == "migrate" for finding in s.cured)]
+    routine = routine if len(routine) > _LISTED_ONE_BY_ONE and not request.verbose else []
+    counted = set(map(id, routine))
+    for session in (session for session in mended if id(session) not in counted):
+        _cures(page, session, request)
+    for (rule, cure), number in Counter(
+        pair for s in routine for pair in {(f.rule, f.cure) for f in s.cured}
+    ).most_common():
+        page.paragraph(f"{plural(number, 'session')}: {cure}", 2, tag=rule)
+    problem_sections(
+        page,
+        report,
+        request,
+        "migrate" if any((s.format or 0) < request.target and s.problems for s in report.sessions) else "fix",
+    )
+    note_section(page, report.sessions, request)
+    plain = [session for session in report.sessions if session.outcome == "converted"]
+    rest = [session for session in report.sessions if session.outcome not in ("converted", "repaired-and-converted")]
+    left = [session for session in rest if session.problems or session.error]
+    counts = {
+        "converted as it was": len(plain),
+        "repaired and converted": len(mended),
+        "already current": len(rest) - len(left),
+        "left alone" + ", for the reasons above" * bool(left): len(left),
+    }
+    if mended or any(session.findings or session.error for session in report.sessions):
+        page.line()
+    page.line(
+        (
+            f"Dry run, to v{request.target}: nothing was changed"
+            if report.dry_run
+            else f"Migration to v{request.target}",
+            "heading",
+        )
+    )
+    for label, number in counts.items():
+        page.line(f"{number:>7,}  {label}")
+    if (plain or mended) and not report.dry_run:
+        page.line("The old logs are as they were, so an older dsh still opens them.")
+    _undo_hints(page, report, "Record: ")
+    closing(
+        page,
+        report,
+        request,
+        _first_steps(report, plain + mended, "start the newer dsh, and use only that from now on."),
+    )
+
+
+def rewound(page: Page, report: Report, request: Request, turn: int) -> None:
+    new = report.sessions[0]
+    if new.outcome == "created":
+        page.line(
+            (f"Wrote a new session with turns 1 to {turn}" if turn > 1 else "Wrote a new session with turn 1", "good")
+        )
+        name_line(page, new, request)
+    problem_sections(page, report, request)
+    page.line()
+    page.line("The original session is as it was.")
+    _undo_hints(page, report, "Record: ")
+    closing(page, report, request, [("restart dsh, and continue in the new session.", "")] * (new.outcome == "created"))
+
+
+def undone(page: Page, report: Report, request: Request) -> None:
+    if not report.sessions:
+        page.line("Nothing to undo: no run with a backup still stands.")
+        return
+    restored = [session for session in report.sessions if session.outcome == "restored"]
+    if restored:
+        runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
+        page.line((f"Undid {plural(len(restored), 'change')} of run {', '.join(runs)}", "good"))
+    for session in restored:
+        name_line(page, session, request)
+        for change in session.changes:
+            if change.backup:
+                page.line("    What it replaced is kept in ", short_path(change.backup))
+    problem_sections(page, report, request)
+    page.line()
+    if any(session.outcome == "in-use" for session in report.sessions):
+        page.line(("Next: ", "heading"), "quit dsh, then run this command again")
+    elif restored:
+        page.line(("Next: ", "heading"), "restart dsh if it is running.")
+    else:
+        page.line("Nothing was changed.")
+
+
+def history(page: Page, runs: Sequence[PastRun]) -> None:
+    if not runs:
+        page.line("No runs are recorded.")
+        return
+    rows = [("Run", "When (UTC)", "Command", "Changes", "State", "Folder")]
+    for run in runs:
+        state = "stands" if run.standing == run.changes else f"{run.standing} stand" if run.standing else "undone"
+        rows.append(
+            (
+                f"{run.run:04}",
+                run.time[:16].replace("T", " "),
+                run.command,
+                str(run.changes),
+                state,
+                short_path(run.folder),
+            )
+        )
+    page.table([[(cell, "plain" if nth else "heading") for cell in row] for nth, row in enumerate(rows)], right=[3])

@@ -1,0 +1,117 @@
+"""JSON, JUnit and GitHub annotations. None holds a title or any text of a conversation."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from sessiondoctor._log import Json
+from sessiondoctor._report.page import inert
+from sessiondoctor._results import Finding, Report, SessionResult
+
+if TYPE_CHECKING:
+    from sessiondoctor._ops.undo import PastRun
+
+JSON_VERSION = 1
+
+
+def _finding(session: SessionResult, finding: Finding) -> Json:
+    public = {key: value for key, value in vars(finding).items() if key != "quote"}
+    return {"file": session.file, "entry": session.entry, **public}
+
+
+def _session(session: SessionResult) -> Json:
+    plain = (
+        "file",
+        "entry",
+        "id",
+        "parent",
+        "subagent",
+        "format",
+        "size",
+        "last_activity",
+        "health",
+        "outcome",
+        "error",
+    )
+    return {
+        **{key: getattr(session, key) for key in plain},
+        "findings": [_finding(session, finding) for finding in session.findings],
+        "cured": [_finding(session, finding) for finding in session.cured],
+        "changes": [asdict(change) for change in session.changes],
+    }
+
+
+def as_json(report: Report, error: str | None = None, runs: Sequence["PastRun"] | None = None) -> str:
+    document: Json = {
+        "version": JSON_VERSION,
+        "command": report.command,
+        "exit_code": report.exit_code,
+        "dry_run": report.dry_run,
+        "error": error,
+        "sessions": list(map(_session, report.sessions)),
+    }
+    return json.dumps(document if runs is None else document | {"runs": list(map(asdict, runs))}, indent=2)
+
+
+def _path(session: SessionResult) -> str:
+    """Relative to the checkout, as CI tools want it."""
+    here = os.getcwd().rstrip(os.sep) + os.sep
+    return session.file.removeprefix(here).replace(os.sep, "/") if session.file.startswith(here) else session.file
+
+
+def _message(session: SessionResult, finding: Finding) -> str:
+    place = [session.entry, finding.row and f"line {finding.row}", finding.seq is not None and f"seq {finding.seq}"]
+    harm = f" Breaks: {', '.join(finding.breaks)}." if finding.breaks else ""
+    where = ", ".join(str(part) for part in place if part)
+    return f"{where}{': ' * bool(where)}{finding.detail}.{harm} Remedy: {finding.remedy}."
+
+
+def as_junit(report: Report, failing: Sequence[bool], error: str | None = None) -> str:
+    """One test case a log; `failing` says for each whether it fails the build."""
+    from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+    suites = Element("testsuites")
+    suite = SubElement(suites, "testsuite", name="sessiondoctor")
+    for session, fails in zip(report.sessions, failing, strict=True):
+        name = inert(_path(session) + (f":{session.entry}" if session.entry else ""))
+        case = SubElement(suite, "testcase", classname="sessiondoctor", name=name, file=inert(_path(session)))
+        lines = "\n".join(inert(f"{finding.rule}: {_message(session, finding)}") for finding in session.findings)
+        if session.error:
+            SubElement(case, "error", message=inert(session.error))
+        elif fails:
+            rules = dict.fromkeys(finding.rule for finding in session.problems or session.findings)
+            SubElement(case, "failure", type=next(iter(rules)), message=", ".join(rules)).text = lines
+        elif lines:
+            SubElement(case, "system-out").text = lines
+    if error:
+        SubElement(SubElement(suite, "testcase", classname="sessiondoctor", name="scan"), "error", message=inert(error))
+    counts = {"tests": len(suite), "failures": len(suite.findall("*/failure")), "errors": len(suite.findall("*/error"))}
+    for element in suites, suite:
+        element.attrib |= {key: str(number) for key, number in counts.items()}
+    indent(suites)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + str(tostring(suites, encoding="us-ascii"), "ascii")
+
+
+def _data(text: str) -> str:
+    return inert(text).replace("%", "%25")
+
+
+def _property(text: str) -> str:
+    return _data(text).replace(":", "%3A").replace(",", "%2C")
+
+
+def annotations(report: Report, error: str | None = None) -> Iterator[str]:
+    for session in report.sessions:
+        file = f"file={_property(_path(session))}," if session.file != "-" else ""
+        for finding in session.findings:
+            # A line of an entry, or of compressed text, is no line of the file.
+            is_text = not session.entry and not session.file.endswith(".zstd")
+            line = f"line={finding.row}," if file and finding.row and is_text else ""
+            level = "error" if finding.severity == "problem" else "notice"
+            yield f"::{level} {file}{line}title={finding.rule}::{_data(_message(session, finding))}"
+        if session.error and not session.findings:
+            yield f"::error {file}title=sessiondoctor::{_data(session.error)}"
+    if error:
+        yield f"::error title=sessiondoctor::{_data(error)}"

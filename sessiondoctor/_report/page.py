@@ -1,0 +1,129 @@
+"""Writes lines to a terminal or a pipe. Whatever comes from a log stays inert text."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, TextIO
+
+import click
+
+from sessiondoctor._store.layout import default_home
+
+Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
+_ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint": "2"}
+# Controls, half surrogates, line separators, the marks that reorder text, and what XML cannot hold.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_UUID = re.compile(r"(?:session-)?([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def inert(text: str, keep: str = "") -> str:
+    escaped = _ACTIVE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+    return escaped.replace("##[", "##\\[")  # CI runners obey this anywhere in a line
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def _cut(text: str, cells: int) -> str:
+    kept = text[: cells * 2]
+    while width(kept) > cells:
+        kept = kept[:-1]
+    return kept
+
+
+def home_relative(path: str) -> str:
+    home = str(Path.home()) + os.sep
+    return "~" + os.sep + path[len(home) :] if path.startswith(home) and len(home) > 2 else path
+
+
+def short_path(path: str) -> str:
+    here = os.getcwd() + os.sep
+    return path[len(here) :] if path.startswith(here) and len(here) > 2 else home_relative(path)
+
+
+def quoted(word: str) -> str:
+    """One argument of a command that is safe to paste."""
+    if os.name == "nt":
+        return subprocess.list2cmdline([word])
+    if word.startswith("~/"):
+        return "~/" + shlex.quote(word[2:])
+    return shlex.quote("./" + word if word.startswith("-") and word != "-" else word)
+
+
+def short_id(session_id: str) -> str:
+    match = _UUID.fullmatch(session_id)
+    return match[1] if match else session_id
+
+
+def is_default_home(home: str | None) -> bool:
+    return home is not None and Path(home) == default_home()
+
+
+class Page:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._terminal = stream.isatty()
+        self._colour = self._terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+        self.columns = max(shutil.get_terminal_size().columns, 40) if self._terminal else 200
+
+    def encodable(self, text: str) -> str:
+        encoding = self._stream.encoding or "utf-8"
+        return text.encode(encoding, "backslashreplace").decode(encoding)
+
+    def printable(self, text: str) -> str:
+        """What the console cannot show is escaped before anything is measured."""
+        return self.encodable(inert(text))
+
+    def clipped(self, text: str, cells: int, *, keep_end: bool = False) -> str:
+        text = self.printable(text[-2000:] if keep_end else text[:2000])
+        if width(text) <= cells:
+            return text
+        return "..." + _cut(text[::-1], cells - 3)[::-1] if keep_end else _cut(text, cells - 3) + "..."
+
+    def _styled(self, text: str, style: Style) -> str:
+        return f"\x1b[{_ANSI[style]}m{text}\x1b[0m" if self._colour and text and style != "plain" else text
+
+    def line(self, *parts: str | tuple[str, Style]) -> None:
+        """Never wrapped, so that a command stays whole."""
+        styled = [(part, "plain") if isinstance(part, str) else part for part in parts]
+        text = "".join(self._styled(self.printable(text), style) for text, style in styled)  # type: ignore[arg-type]
+        if text.lstrip().startswith("::"):  # a workflow command, if this is a CI log
+            text = text.replace("::", "\\::", 1)
+        click.echo(text, self._stream, color=self._colour)
+
+    def _wrapped(self, text: str, cells: int) -> Iterator[str]:
+        line = ""
+        for word in self.printable(text).split(" "):
+            if line and self._terminal and width(line) + 1 + width(word) > cells:
+                yield line
+                line = word
+            else:
+                line = f"{line} {word}" if line else word
+        yield line
+
+    def paragraph(self, text: str, indent: int = 0, style: Style = "plain", tag: str = "") -> None:
+        """`tag` stands at the right of the first line."""
+        room = min(self.columns, 100) - indent - 1
+        column = min(room - 25, 60) if tag else room
+        for nth, line in enumerate(self._wrapped(text, max(column, room - len(tag) - 2) if tag else room)):
+            gap = " " * max(column - width(line), 0) + "  " if tag and nth == 0 else ""
+            self.line(" " * indent, (line, style), gap, (tag if nth == 0 else "", "faint"))
+
+    def table(self, rows: Sequence[Sequence[tuple[str, Style]]], right: Sequence[int] = ()) -> None:
+        cells = [[(self.printable(text), style) for text, style in row] for row in rows]
+        widths = [max(width(row[column][0]) for row in cells) for column in range(len(cells[0]))]
+        for row in cells:
+            parts: list[str | tuple[str, Style]] = []
+            for column, cell in enumerate(row):
+                padding = " " * (widths[column] - width(cell[0]))
+                parts += [padding, cell, "  "] if column in right else [cell, padding, "  "]
+            self.line(*parts[: -1 if len(row) - 1 in right else -2])

@@ -1,0 +1,164 @@
+"""The terminal's account of what is wrong, and of what to run next."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from sessiondoctor._report.page import Page, Style, home_relative, short_path
+from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line, sentence
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._rules.issue import plural
+
+_LISTED_ONE_BY_ONE = 5
+
+
+def _section_of(session: SessionResult) -> str | None:
+    harms = {harm for problem in session.problems for harm in problem.breaks}
+    if session.outcome in ("in-use", "failed"):
+        return session.outcome
+    return next(
+        (harm for harm in ("list", "open", "send", "history", "upgrade") if harm in harms),
+        "other" if session.problems else None,
+    )
+
+
+_SECTIONS: tuple[tuple[tuple[str, ...], str, Style], ...] = (
+    (("list",), "Breaks dsh's whole list of sessions", "bad"),
+    (("open", "send"), "Stuck now", "bad"),
+    (("history",), "Part of the history is hidden or at risk", "warn"),
+    (("upgrade",), "Will not work in a newer dsh", "warn"),
+    (("other",), "Left alone", "warn"),
+    (("in-use",), "In use", "warn"),
+    (("failed",), "Could not be done", "bad"),
+)
+
+
+def needs(session: SessionResult, remedy: str) -> bool:
+    return any(problem.remedy == remedy for problem in session.problems)
+
+
+def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
+    """Old logs that need only `migrate` come by the dozen, and most are subagents that the sidebar never shows."""
+    groups: dict[tuple[str, bool], list[SessionResult]] = defaultdict(list)
+    for session in sessions:
+        for rule in by_rule(session.problems):
+            groups[rule, session.subagent].append(session)
+    titles = {session.id: session for session in everyone if session.title}
+    for (rule, subagents), members in groups.items():
+        what = (
+            f"{plural(len(members), 'subagent log')}, hidden in the sidebar"
+            if subagents
+            else plural(len(members), "session")
+        )
+        page.paragraph(what, 2, tag=rule)
+        parents = Counter(session.parent for session in members).most_common() if subagents else []
+        if parents and (parent := titles.get(parents[0][0])):
+            title, workspace = page.clipped(parent.title or "", 40), home_relative(parent.workspace or "")
+            text = f'{parents[0][1]} under "{title}" ({workspace})'
+            rest = (
+                f", {len(members) - parents[0][1]} under {plural(len(parents) - 1, 'other session')}"
+                if parents[1:]
+                else ""
+            )
+            page.paragraph(text + rest, 4)
+
+
+def problem_sections(page: Page, report: Report, request: Request, verb: str = "fix") -> None:
+    for keys, heading, style in _SECTIONS:
+        sessions = [session for session in report.sessions if _section_of(session) in keys]
+        if not sessions:
+            continue
+        page.line()
+        page.line(("Still stuck" if heading == "Stuck now" and report.command != "scan" else heading, style))
+        old = [
+            s for s in sessions if keys == ("upgrade",) and s.home and all(p.remedy == "migrate" for p in s.problems)
+        ]
+        bulk = [] if request.verbose or len(old) <= _LISTED_ONE_BY_ONE else old
+        counted = set(map(id, bulk))
+        for session in (session for session in sessions if id(session) not in counted):
+            name_line(page, session, request)
+            findings(page, session, session.problems, request, verb)
+        _in_bulk(page, bulk, report.sessions)
+
+
+def note_section(page: Page, sessions: Sequence[SessionResult], request: Request) -> None:
+    notes = [(session, [note for note in session.findings if note.severity == "note"]) for session in sessions]
+    spread = Counter(rule for _, found in notes for rule in by_rule(found))
+    # A note that explains failing turns is what the user came for; the others may be counted.
+    common = {rule for rule, number in spread.items() if number > 3 and not request.verbose}
+    common -= {"repeated-provider-error", "oversize-history", "reasoning-only-reply", "rejected-tool-addition"}
+    if spread:
+        page.line()
+        page.line(("Notes", "heading"))
+    for session, found in notes:
+        if own := [note for note in found if note.rule not in common]:
+            name_line(page, session, request)
+            findings(page, session, own, request)
+    for rule in sorted(common):
+        example = next(note for _, found in notes for note in found if note.rule == rule)
+        page.paragraph(
+            f"{plural(spread[rule], 'session')} (-v names them), such as: {sentence(example.detail)}", 2, tag=rule
+        )
+
+
+def _next_steps(sessions: Sequence[SessionResult], request: Request, command: str) -> list[tuple[str, str]]:
+    steps = []
+    fixable = [s for s in sessions if needs(s, "fix") and not s.error and not (needs(s, "opt-in") and command == "fix")]
+    if stored := [session for session in fixable if session.home]:
+        # A stray outside the target is cured only when the whole home is named.
+        homes = {session.home or "" for session in stored if session.id is None}
+        whole = Request([short_path(home) for home in sorted(homes) if home_address(home)], request.target)
+        steps.append(
+            ("quit dsh, then run", (whole if homes and request.targets else request).command("fix", "--backup"))
+        )
+    copies = {session.file: session for session in fixable if not session.home}
+    steps += (("for a repaired copy, run", request.command("fix", session=s)) for s in list(copies.values())[:3])
+    if any(needs(session, "opt-in") for session in sessions):
+        steps.append(("decide on the --allow commands above", ""))
+    if command != "migrate" and any(needs(session, "migrate") and session.home for session in sessions):
+        steps.append(("for a newer dsh, run", request.command("migrate")))
+    hopeless = [s for s in sessions if s.health == "stuck" and needs(s, "manual") and s.home and s.id and not s.error]
+    beyond_rewind = ("newer-format", "foreign-workspace", "missing-header", "wrong-encoding", "bad-header")
+    for session in [s for s in hopeless if not any(p.rule in beyond_rewind for p in s.problems)][:3]:
+        steps.append(("as a last resort, run", request.command("rewind", session=session)))
+    return steps
+
+
+def closing(page: Page, report: Report, request: Request, first: Sequence[tuple[str, str]] = ()) -> None:
+    steps = [*first, *_next_steps(report.sessions, request, report.command)]
+    rules = Counter(problem.rule for session in report.sessions for problem in session.problems)
+    if rules:
+        page.line("Why:  ", f"doctor explain {rules.most_common(1)[0][0]}")
+    for nth, (words, command) in enumerate(steps):
+        page.line(("Next: " if nth == 0 else "      ", "heading"), words, "  " * bool(command), (command, "good"))
+
+
+def _headline(sessions: Sequence[SessionResult]) -> str:
+    logs = [session for session in sessions if session.id or not session.home]
+    homes = {session.home for session in sessions}
+    where = f" in {short_path(next(iter(homes)) or '')}" if len(homes) == 1 and None not in homes else ""
+    health = Counter("not checked" if session.error else session.health.replace("-", " ") for session in logs)
+    counts = [f"{health[state]:,} {state}" for state in ("stuck", "at risk", "not checked", "healthy") if health[state]]
+    if len(sessions) > len(logs):
+        counts.append(f"and {plural(len(sessions) - len(logs), 'stray item')}")
+    return f"{plural(len(logs), 'session')}{where}: {', '.join(counts)}"
+
+
+def write(page: Page, report: Report, request: Request) -> None:
+    page.paragraph(_headline(report.sessions), style="heading")
+    problem_sections(page, report, request)
+    note_section(page, report.sessions, request)
+    page.line()
+    ill = [session for session in report.sessions if session.problems and not session.error]
+    manual = sum(needs(session, "manual") for session in ill)
+    choice = sum(needs(session, "opt-in") and not needs(session, "manual") for session in ill)
+    parts = {
+        f"{len(ill) - manual - choice:,} can be repaired without loss": len(ill) - manual - choice,
+        f"{choice:,} need{'s' * (choice == 1)} a choice": choice,
+        f"{manual:,} cannot be repaired by the doctor alone": manual,
+    }
+    verdict = "; ".join(text for text, number in parts.items() if number)
+    unchecked = any(session.error for session in report.sessions)
+    page.paragraph(
+        "Nothing was changed. " + (verdict + "." if verdict else "" if unchecked else "Nothing needs repair.")
+    )
+    closing(page, report, request)

@@ -1,0 +1,130 @@
+"""How a session and its findings read in the terminal, and how a command names it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
+from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._rules.issue import plural
+from sessiondoctor._store.layout import OWN_FOLDER
+
+_SHOWN_PER_RULE = 3
+_LOWER_CASE_STARTS = (
+    "dsh",
+    "session.",
+    "tool/",
+    "turn/",
+    "step/",
+    "llm/",
+    "user/",
+    "assistant/",
+    "command/",
+    "compaction/",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user typed, so that the next command can be spelled out in the same terms."""
+
+    targets: Sequence[str] = ()
+    target: int = 4
+    verbose: bool = False
+
+    def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
+        words = [address(session)] if session else list(map(quoted, self.targets))
+        if self.target != 4 and verb in ("scan", "fix", "migrate"):
+            flags = (*flags, f"--to {max(self.target, 3)}" if verb == "migrate" else f"--target {self.target}")
+        if session and session.home is None and verb == "fix":
+            name = (
+                Path(session.file).name if session.file != "-" else "session.zip" if session.entry else "session.jsonl"
+            )
+            flags = (*flags, "-o", quoted(f"repaired-{name}"))
+        return " ".join(["doctor", verb, *words, *flags])
+
+
+def address(session: SessionResult) -> str:
+    """An id is looked up in the default home only, so elsewhere it takes a path."""
+    if session.home and session.id is None:
+        return home_address(session.home) or quoted(short_path(session.home))
+    if session.id and is_default_home(session.home) and session.id.isprintable() and not set(session.id) & set("/\\"):
+        return quoted(short_id(session.id)) if not session.id.startswith("-") else quoted(short_path(session.file))
+    return quoted(short_path(str(Path(session.file).parent) if session.home else session.file))
+
+
+def home_address(home: str) -> str:
+    return "" if is_default_home(home) else quoted(short_path(home))
+
+
+def backup_folder(home: str, run: int) -> str:
+    return short_path(str(Path(home, OWN_FOLDER, "backups", f"{run:04}")))
+
+
+def sentence(text: str) -> str:
+    capital = (
+        text if text.startswith(_LOWER_CASE_STARTS) or "/" in text.partition(" ")[0] else text[:1].upper() + text[1:]
+    )
+    return capital if capital.endswith((".", "?")) else capital + "."
+
+
+def location(session: SessionResult) -> str:
+    file = "standard input" if session.file == "-" else short_path(session.file)
+    return f"{file}: {session.entry}" if session.entry else file
+
+
+def name_line(page: Page, session: SessionResult, request: Request) -> None:
+    if session.id is None:
+        page.line("  ", (location(session), "heading"))
+        return
+    own_id = page.clipped(short_id(session.id), 40, keep_end=True)
+    workspace = page.clipped(home_relative(session.workspace or ""), 28, keep_end=True)
+    room = max(min(page.columns, 120) - width(own_id) - width(workspace) - 9, 12)
+    role = " (subagent)" if session.subagent else ""
+    title = f'"{page.clipped(session.title, max(room - len(role), 8))}"' if session.title else "(untitled)"
+    page.line("  ", (title, "heading"), role, "  ", workspace + "  " * bool(workspace), (own_id, "faint"))
+    if request.verbose or session.home is None:
+        page.line("    ", (location(session), "faint"))
+
+
+def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
+    place = [f"turn {finding.turn}"] * bool(
+        finding.turn and finding.rule not in ("seq-hole", "repeated-provider-error")
+    )
+    place += [f"line {finding.row}"] * bool(finding.row and with_row)
+    quote = f" ({page.clipped(finding.quote, 120)})" if finding.quote else ""
+    page.paragraph(sentence(", ".join(place) + ": " * bool(place) + finding.detail + quote), indent, tag=finding.rule)
+
+
+def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    groups: dict[str, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[finding.rule].append(finding)
+    return groups
+
+
+def _allowing(session: SessionResult, finding: Finding, request: Request, verb: str) -> str:
+    needed = [problem.rule for problem in session.problems if problem.remedy == "opt-in"]
+    rules = dict.fromkeys(needed if finding.severity == "problem" else [finding.rule])
+    return request.command(verb, *(f"--allow {rule}" for rule in rules), session=session)
+
+
+def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
+    commands: dict[str, None] = {}
+    for group in by_rule(shown).values():
+        limit = len(group) if request.verbose else _SHOWN_PER_RULE
+        for finding in group[:limit]:
+            finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")
+        if len(group) > limit:
+            page.paragraph(f"And {plural(len(group) - limit, 'more place')}; -v lists them.", 4)
+        for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
+            page.paragraph(advice, 6)
+        if choice := next((finding for finding in group if finding.remedy == "opt-in"), None):
+            cost = f"The cure loses {choice.loses}." if choice.loses else "It can be cured on request."
+            page.paragraph(cost, 6)
+            commands[_allowing(session, choice, request, verb)] = None
+    for command in commands:
+        page.line("      ", (command, "good"))
+    if session.error and not any(finding.rule in ("over-limit", "unreadable-file") for finding in shown):
+        page.paragraph(sentence(session.error), 4)

@@ -1,0 +1,95 @@
+"""dsh's export ZIPs, read in place: their entry names hold colons, and are never used as paths."""
+
+import io
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+from functools import lru_cache
+from pathlib import Path
+
+from sessiondoctor import _limits
+from sessiondoctor._codec import reader
+from sessiondoctor._errors import DoctorError, OverLimit
+
+MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+Archive = Path | bytes
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        NotImplementedError,
+        RuntimeError,
+        ValueError,
+        OverflowError,
+    ) as error:
+        raise DoctorError(f"the ZIP file cannot be read: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def _cached(archive: Archive, process: int, stamp: object) -> zipfile.ZipFile:
+    return zipfile.ZipFile(io.BytesIO(archive) if isinstance(archive, bytes) else archive)
+
+
+def _opened(archive: Archive) -> zipfile.ZipFile:
+    """One handle for all entries, but never one shared with a forked worker or kept past a change."""
+    status = None if isinstance(archive, bytes) else archive.stat()
+    return _cached(archive, os.getpid(), status and (status.st_ino, status.st_size, status.st_mtime_ns))
+
+
+def close() -> None:
+    _cached.cache_clear()
+
+
+def entries(archive: Archive, max_size: int) -> list[zipfile.ZipInfo]:
+    with _plain_errors():
+        found = _opened(archive).infolist()
+    if len(found) > _limits.ZIP_ENTRIES:
+        raise OverLimit(f"the ZIP file has more than the limit of {_limits.ZIP_ENTRIES:,} entries")
+    if sum(entry.file_size for entry in found) > max_size:
+        raise OverLimit("the ZIP file unpacks to more than the size limit; --max-size raises the limit")
+    # Python unpacks the other methods without a bound.
+    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in found):
+        raise DoctorError("the ZIP file uses a compression other than deflate; zip it again with the default")
+    return found
+
+
+def is_log(name: str) -> bool:
+    """`files/` holds what the user attached, which may be any JSON lines."""
+    *folders, base = name.replace("\\", "/").split("/")
+    attached = "files" in folders[-3:-2] or "__MACOSX" in folders
+    return base.endswith((".jsonl", ".jsonl.zstd")) and not attached
+
+
+def read(archive: Archive, index: int, max_size: int) -> bytes:
+    with _plain_errors():
+        opened = _opened(archive)
+        entry = opened.infolist()[index]
+        if entry.file_size > max(32 * _limits.MIB, 30 * entry.compress_size):
+            with opened.open(entry) as file:
+                reader.measure(iter(lambda: file.read(_limits.MIB), b""), max_size)
+        with opened.open(entry) as file:
+            return file.read(entry.file_size + 1)
+
+
+def rewritten(archive: Archive, replacements: dict[int, bytes]) -> bytes:
+    out = io.BytesIO()
+    with _plain_errors(), zipfile.ZipFile(out, "w") as new:
+        old = _opened(archive)
+        new.comment = old.comment
+        for index, entry in enumerate(old.infolist()):
+            if index in replacements:
+                new.writestr(copy(entry), replacements[index])
+            else:
+                with old.open(entry) as source, new.open(copy(entry), "w") as target:
+                    shutil.copyfileobj(source, target)
+    return out.getvalue()

@@ -1,0 +1,159 @@
+"""File operations that survive a crash at any point, and leave a store usable by the person who owns it."""
+
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from io import BufferedReader
+from pathlib import Path
+
+from sessiondoctor._errors import DoctorError, InUse, OverLimit
+
+_BINARY = getattr(os, "O_BINARY", 0)
+CHANGED = "the file changed while the doctor was working on it; quit dsh, then run the command again"
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def open_regular(path: Path) -> BufferedReader:
+    """Opening a FIFO would otherwise wait for ever."""
+    descriptor = os.open(path, os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0))
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise DoctorError(f"{path} is not a regular file")
+    return open(descriptor, "rb")
+
+
+def read(path: Path, max_size: int = sys.maxsize) -> bytes:
+    with open_regular(path) as file:
+        if os.fstat(file.fileno()).st_size > max_size:
+            raise OverLimit("it is larger than the size limit; --max-size raises the limit")
+        return file.read()
+
+
+def read_if_present(path: Path) -> bytes | None:
+    try:
+        return read(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def hash_of(path: Path) -> str | None:
+    try:
+        with open_regular(path) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def _hand_over(target: int | Path, owner: os.stat_result) -> None:
+    if sys.platform != "win32" and ((own := os.stat(target)).st_uid, own.st_gid) != (owner.st_uid, owner.st_gid):
+        try:
+            os.chown(target, owner.st_uid, owner.st_gid)
+        except PermissionError:
+            if own.st_uid != owner.st_uid:  # the owner would be locked out; another group harms nobody
+                raise
+
+
+def make_folder(folder: Path, *, exclusive: bool = False) -> None:
+    if not folder.parent.is_dir():
+        make_folder(folder.parent)
+    if exclusive or not folder.is_dir():
+        folder.mkdir(0o700, exist_ok=not exclusive)
+        sync_folder(folder.parent)
+    if not folder.is_symlink() and folder.stat().st_uid == 0:
+        _hand_over(folder, folder.parent.stat())
+
+
+@contextmanager
+def _staged(path: Path, data: bytes, like: os.stat_result | None, owner: os.stat_result | None) -> Iterator[Path]:
+    """dsh ignores the name. It is always the same, so a rerun clears what a crash left."""
+    staging = path.with_name(path.name + ".doctor.tmp")
+    staging.unlink(missing_ok=True)
+    try:
+        with open(os.open(staging, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600), "wb") as file:
+            if owner:
+                _hand_over(file.fileno(), owner)
+            file.write(data)
+            file.flush()
+            if like and sys.platform != "win32":
+                os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
+                os.utime(file.fileno(), ns=(like.st_atime_ns, like.st_mtime_ns))
+            os.fsync(file.fileno())
+        if like and sys.platform == "win32":
+            os.utime(staging, ns=(like.st_atime_ns, like.st_mtime_ns))
+        yield staging
+    finally:
+        with suppress(OSError):
+            staging.unlink(missing_ok=True)
+
+
+def create(path: Path, data: bytes, like: Path | None = None, confirm: Callable[[], object] = tuple) -> None:
+    """Publish a whole file, never over another."""
+    model = like.stat() if like else None
+    with _staged(path, data, model, model or path.parent.stat()) as staging:
+        confirm()
+        if sys.platform == "win32":
+            os.rename(staging, path)  # refuses to overwrite there, and works without hard links
+        else:
+            os.link(staging, path)
+    sync_folder(path.parent)
+
+
+def put(path: Path, data: bytes, *, for_folder_owner: bool = True) -> None:
+    """Publish a whole file under a name that nobody else writes to."""
+    with _staged(path, data, None, path.parent.stat() if for_folder_owner else None) as staging:
+        os.replace(staging, path)
+    sync_folder(path.parent)
+
+
+def replace(path: Path, data: bytes, expected: str) -> bool:
+    """Swap a file's bytes if they still have the expected hash. True if rows arrived too late, and were kept."""
+    path = Path(os.path.realpath(path))  # a link stays a link
+    model = path.stat()
+    with _staged(path, data, model, model) as staging, open_regular(path) as old:
+        if hashlib.file_digest(old, "sha256").hexdigest() != expected:
+            raise InUse(CHANGED)
+        if sys.platform == "win32":
+            old.close()  # an open file cannot be replaced there, by us or under a writer
+        os.replace(staging, path)
+        # Old dsh takes no lock, and may have appended in the instant since the hash.
+        late = b"" if old.closed else old.read()
+    if late:
+        with open(path, "ab") as file:
+            file.write(late)
+            file.flush()
+            os.fsync(file.fileno())
+    sync_folder(path.parent)
+    return bool(late)
+
+
+def move(source: Path, destination: Path) -> None:
+    if os.path.lexists(destination):
+        raise DoctorError(f"{destination} is in the way")
+    make_folder(destination.parent)
+    os.rename(source, destination)
+    for folder in {source.parent, destination.parent}:
+        sync_folder(folder)
+
+
+def free_name(path: Path) -> Path:
+    candidates = (path.with_name(f"{path.name}.{number}") if number > 1 else path for number in range(1, sys.maxsize))
+    return next(candidate for candidate in candidates if not os.path.lexists(candidate))
+
+
+def explain(error: OSError) -> str:
+    return f"{error.strerror}: {error.filename}" if error.strerror and error.filename else error.strerror or str(error)

@@ -1,0 +1,41 @@
+"""Where dsh keeps things, and how it spells ids and workspaces as folder names."""
+
+import os
+import re
+from pathlib import Path
+
+LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
+KEY_NAME = re.compile(r"--.+--|_no-cwd")
+LOCK_NAME = "session.lock"
+OWN_FOLDER = "doctor"
+
+
+def default_home() -> Path:
+    return Path(os.path.abspath(os.path.expanduser(os.environ.get("DSH_HOME", "").strip() or "~/.dsh")))
+
+
+def log_name(version: int, compressed: bool) -> str:
+    return f"session{f'.v{version}' if version else ''}.jsonl{'.zstd' if compressed else ''}"
+
+
+def _escaped(text: str) -> str:
+    def units(match: re.Match[str]) -> str:
+        return "~" + match[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
+
+    return re.sub(r"[^A-Za-z0-9._-]", units, text)
+
+
+def folder_name(session_id: str) -> str:
+    return "~002E" * len(session_id) if session_id in (".", "..") else _escaped(session_id)
+
+
+def id_of_folder(name: str) -> str:
+    units = re.sub("~([0-9A-F]{4})", lambda match: chr(int(match[1], 16)), name)
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def workspace_key(cwd: str | None) -> str:
+    if cwd is None:
+        return "_no-cwd"
+    readable = _escaped(re.sub(r"[/\\:]+", "-", cwd)).lstrip("-") or "root"
+    return f"--{readable[:251]}--"

@@ -1,0 +1,201 @@
+"""Turns what the user typed into logs: homes, folders, files, session ids, exports, standard input."""
+
+import os
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+
+from sessiondoctor._errors import DoctorError, OverLimit
+from sessiondoctor._limits import MIB
+from sessiondoctor._store import archives, files
+from sessiondoctor._store.attachments import ExportImages
+from sessiondoctor._store.inventory import Folder, Store, first_object, is_store_root
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home
+from sessiondoctor._store.sources import STDIN, Source, size_of, source_of
+
+Target = str | os.PathLike[str]
+_NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
+
+
+@dataclass
+class Chosen:
+    """The part of a store that lies under any of `scopes`."""
+
+    store: Store
+    scopes: set[Path] = field(default_factory=set)
+
+    def includes(self, path: Path) -> bool:
+        return any(candidate in self.scopes for candidate in (self.store.root, path, path.parent))
+
+    @property
+    def folders(self) -> list[Folder]:
+        return [folder for folder in self.store.folders if self.includes(folder.path)]
+
+
+@dataclass
+class Selection:
+    max_size: int
+    stores: dict[Path, Chosen] = field(default_factory=dict)
+    loose: list[Source] = field(default_factory=list)
+    unreadable: dict[Path, str] = field(default_factory=dict)
+    named_logs: list[Path] = field(default_factory=list)
+
+    def only_source(self) -> Source:
+        """For the commands that take one session. An export stands for its top session, and a file for itself."""
+        found = [source_of(folder) for chosen in self.stores.values() for folder in chosen.folders]
+        in_one_zip = len({source.path for source in self.loose}) == 1
+        found += (
+            [min(self.loose, key=lambda source: (source.entry or (0, ""))[1].count("/"))] if in_one_zip else self.loose
+        )
+        if len(found) != 1:
+            raise DoctorError(
+                next(iter(self.unreadable.values()), f"name one session, not {len(found)}; `doctor list` shows them")
+            )
+        if self.named_logs and self.named_logs != [found[0].path]:
+            return replace(found[0], path=self.named_logs[0], place=None)
+        return found[0]
+
+    def _chosen(self, root: Path) -> Chosen:
+        same = Path(os.path.realpath(root))
+        if same not in self.stores:
+            self.stores[same] = Chosen(Store(root))
+        return self.stores[same]
+
+    def _choose(self, root: Path, path: Path) -> bool:
+        chosen = self._chosen(root)
+        store, scope = chosen.store, chosen.store.root / path.relative_to(root)
+        chosen.scopes.add(scope)
+        entries = (*(folder.path for folder in store.folders), *store.flat_files, *store.unlistable)
+        return any(scope in (store.root, entry, entry.parent) for entry in entries)
+
+    def add_session_id(self, text: str) -> None:
+        root = default_home() / "sessions"
+        chosen = self._chosen(root) if root.is_dir() else None
+        folders = chosen.store.folders if chosen else []
+        matches = [folder for folder in folders if folder.id == text] or [f for f in folders if text in f.id]
+        ids = sorted({folder.id for folder in matches})
+        if chosen is None or not ids:
+            raise DoctorError(f"{text} is neither a path nor the id of a session in {root}")
+        if len(ids) > 1:
+            raise DoctorError(
+                f"{text} is part of {len(ids)} session ids: {', '.join(ids[:5])}" + ", ..." * (len(ids) > 5)
+            )
+        chosen.scopes.update(folder.path for folder in matches)
+
+    def add_path(self, path: Path) -> bool:
+        """False if it holds no log."""
+        for spelling in dict.fromkeys((path, Path(os.path.realpath(path)))):
+            if place := _in_store(spelling):
+                self.named_logs += [spelling] * (place[1] != spelling)
+                return self._choose(*place)
+        if path.is_dir():
+            return self._search(path)
+        return self._add_file(path, None, named=True)
+
+    def _search(self, top: Path) -> bool:
+        found = False
+        images: dict[Path, ExportImages | None] = {}
+
+        def unlistable(error: OSError) -> None:
+            self.unreadable[Path(error.filename)] = files.explain(error)
+
+        for name, subfolders, names in os.walk(top, onerror=unlistable):
+            folder = Path(name)
+            if root := next(filter(is_store_root, (folder, folder / "sessions")), None):
+                found |= self._choose(root, root)
+                subfolders.clear()
+                continue
+            is_export = any(map(LOG_NAME.fullmatch, names))
+            has_media = is_export and "media" in subfolders
+            images[folder] = (
+                ExportImages.named(os.listdir(folder / "media")) if has_media else images.get(folder.parent)
+            )
+            skipped = _NEVER_SEARCHED + (("media", "files") if is_export else ())
+            subfolders[:] = sorted(set(subfolders).difference(skipped))
+            for file in sorted(names):
+                found |= self._add_file(folder / file, images[folder], named=False)
+        return found or bool(self.unreadable)
+
+    def _add_file(self, path: Path, images: ExportImages | None, *, named: bool) -> bool:
+        by_name = path.name.endswith((".jsonl", ".jsonl.zstd")) and (named or path.name.startswith("session"))
+        try:
+            with files.open_regular(path) as file:
+                head = file.read(64)
+            if head.startswith(archives.MAGIC):
+                return (named or path.suffix.lower() == ".zip") and self.add_archive(Source(path))
+        except (OSError, DoctorError) as error:
+            if not (named or by_name or path.suffix.lower() in (".zip", ".jsonl", ".zstd")):
+                return False
+            self.unreadable[path] = files.explain(error) if isinstance(error, OSError) else str(error)
+            return True
+        first = first_object(path)
+        is_log = by_name or first.get("type") == "session" or {"type", "seq", "time", "data"} <= first.keys()
+        if is_log := is_log or b'"type":"session"' in head.replace(b"\0", b""):  # UTF-16, so that scan can say so
+            self.loose.append(Source(path, size_of(path), images=images))
+        return is_log
+
+    def add_archive(self, archive: Source) -> bool:
+        entries = archives.entries(archive.archive, self.max_size)
+        images = ExportImages.named(entry.filename for entry in entries)
+        logs = [(index, entry) for index, entry in enumerate(entries) if archives.is_log(entry.filename)]
+        self.loose += (
+            replace(archive, size=entry.compress_size, entry=(index, entry.filename), images=images)
+            for index, entry in logs
+        )
+        return bool(logs)
+
+    def add_stdin(self) -> bool:
+        pieces = iter(lambda: sys.stdin.buffer.read(MIB), b"")
+        piped = b"".join(islice(pieces, self.max_size // MIB + 1))
+        if len(piped) > self.max_size:
+            raise OverLimit("standard input is larger than the size limit; --max-size raises the limit")
+        source = Source(STDIN, len(piped), piped=piped)
+        if piped.startswith(archives.MAGIC):
+            return self.add_archive(source)
+        self.loose += [source] * bool(piped)
+        return bool(piped)
+
+
+def _in_store(path: Path) -> tuple[Path, Path] | None:
+    """The root of the store that a path is in, and the part of the store that it names."""
+    if LOG_NAME.fullmatch(path.name):
+        depths: Iterable[tuple[int, Path]] = [(3, path.parent), (2, path)]
+    elif path.is_dir():
+        depths = [(0, path), (1, path), (2, path)]
+    else:
+        depths = [(2, path)] if path.name.endswith((".jsonl", ".jsonl.zstd")) else []
+    chain = [path, *path.parents]
+    for depth, scope in depths:
+        if depth >= len(chain):
+            continue
+        is_named_so = depth == 0 or chain[depth].name == "sessions" or KEY_NAME.fullmatch(chain[depth - 1].name)
+        if is_named_so and is_store_root(chain[depth]):
+            return chain[depth], scope
+    return None
+
+
+def resolve(targets: Iterable[Target], max_size: int) -> Selection:
+    selection = Selection(max_size)
+    texts = list(dict.fromkeys(os.fspath(target) for target in targets))
+    if not texts and not (default_home() / "sessions").exists():
+        raise DoctorError(f"there is no dsh store at {default_home() / 'sessions'}; name one, or set DSH_HOME")
+    for text in texts or [str(default_home() / "sessions")]:
+        path = Path(os.path.abspath(os.path.expanduser(text)))
+        try:
+            if text == "-":
+                found = selection.add_stdin()
+            elif text and os.path.lexists(path):
+                found = selection.add_path(path)
+            elif not text or os.sep in text or "/" in text:
+                raise DoctorError(f"{text or 'an empty path'} does not exist")
+            else:
+                selection.add_session_id(text)
+                found = True
+        except OSError as error:
+            raise DoctorError(files.explain(error)) from None
+        if not found:
+            raise DoctorError(f"{'standard input' if text == '-' else text} holds no dsh session log")
+    selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
+    return selection
