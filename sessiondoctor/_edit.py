@@ -13,7 +13,7 @@ from sessiondoctor._formats import citations
 from sessiondoctor._formats.builders import stamped
 from sessiondoctor._formats.references import REFERRING_TYPES, SHADOWING, Renumbering, remap_in_place
 from sessiondoctor._formats.vocabulary import PACKED, message_types, span_keys
-from sessiondoctor._log import Json, Log, count
+from sessiondoctor._log import MALFORMED, Json, Log, count
 from sessiondoctor._replay.replay import Replay
 
 
@@ -88,7 +88,7 @@ def cover(event: Json, version: int, span: list[int]) -> None:
 
 
 def renumbered(event: Json, version: int, seq: int, moves: Renumbering) -> Json:
-    event[seq_key(event["type"])] = seq
+    event[seq_key(event.get("type"))] = seq
     remap_in_place(event, version, moves)
     return event
 
@@ -142,7 +142,7 @@ class _Editor:
     def _kind(self, entry: _Entry) -> str:
         if isinstance(entry, Insert):
             return str(self._built(entry)["type"])
-        return self.replaced[entry]["type"] if entry in self.replaced else self.replay.kinds[entry]
+        return str(self.replaced[entry].get("type")) if entry in self.replaced else self.replay.kinds[entry]
 
     def _refold(self) -> dict[int, list[int]]:
         """The new span of each replacement and compaction record whose nodes are no longer the same."""
@@ -199,7 +199,7 @@ class _Editor:
         return self.log.lines[row] if line == dumps(self.log.event(row)) else line
 
     def _new_row(self, insert: Insert, previous: bytes | None) -> bytes:
-        time = last_time(loads(previous)) if previous else self.header["createdAt"]
+        time = (last_time(loads(previous)) if previous else None) or self.header["createdAt"]
         event = stamped(self._built(insert), self.seqs[insert], time)
         return dumps(renumbered(event, self.log.version, self.seqs[insert], self.moves))
 
@@ -219,8 +219,11 @@ class _Editor:
         return Log(self.log.header_line if header == self.log.header else dumps(header), header, lines, origins)
 
 
-def last_time(event: Json) -> object:
-    return event["time0"] + sum(event["data"]["dt"]) if "time0" in event else event["time"]
+def last_time(event: Json) -> int | None:
+    try:
+        return count(event["time0"] + sum(event["data"]["dt"]) if "time0" in event else event["time"])
+    except MALFORMED:
+        return None
 
 
 def apply(replay: Replay, edits: Iterable[Edit]) -> Log:

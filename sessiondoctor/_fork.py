@@ -13,7 +13,7 @@ def fork(history: Log, session_id: str, created_at: int) -> Log:
     added = [inbox_cancellation(target, len(queue)) for target, queue in replay.inbox.queues.items() if queue]
     inherited = replay.events + len(added)
     added.append({"type": "session/end-seed", "data": {"inherited": True} if history.version >= 2 else {}})
-    time = last_time(history.event(-1)) if history.lines else created_at
+    time = (last_time(history.event(-1)) if history.lines else None) or created_at
     lines = history.lines + [dumps(stamped(event, seq, time)) for seq, event in enumerate(added, replay.events)]
     header = {key: value for key, value in history.header.items() if key != "origin"}
     header |= {"id": session_id, "createdAt": created_at, "parentSession": history.header["id"], "delegationDepth": 0}

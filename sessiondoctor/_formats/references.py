@@ -68,7 +68,7 @@ def _survives(seq: Any, moves: Renumbering) -> bool:
 def remap_citations(event: Json, moves: Renumbering, *, ranges: bool) -> None:
     cited = event["sourceEventSeqs"]
     found = list(moves.spans(citations.spans(cited)))
-    if found or event["type"] == "assistant/message":
+    if found or event.get("type") == "assistant/message":
         in_order = sorted(found) if citations.has_range(cited) else found
         event["sourceEventSeqs"] = citations.written(in_order, ranges=ranges)
     else:
@@ -82,7 +82,7 @@ def remap(event: Json, version: int, moves: Renumbering, *, pack: bool = False) 
     if isinstance(event.get("surfaceOp"), dict):
         for key in span_keys(version):
             _follow(event["surfaceOp"], key, moves)
-    if event["type"] in REFERRING_TYPES and isinstance(event.get("data"), dict):
+    if str(event.get("type")) in REFERRING_TYPES and isinstance(event.get("data"), dict):
         _remap_payload(event["type"], event["data"], moves)
 
 
@@ -109,7 +109,7 @@ def remap_in_place(event: Json, version: int, moves: Renumbering) -> None:
     """`remap`, and what only changes when a log keeps its format."""
     remap(event, version, moves)
     data = event.get("data")
-    if event["type"] == DELIVERY and (through := count(dig(data, "throughSeq"))) is not None:
+    if event.get("type") == DELIVERY and (through := count(dig(data, "throughSeq"))) is not None:
         # Left low, some events are uploaded again; moved up, they would be skipped.
         event["data"]["throughSeq"] = min(through, max(event["seq"] - 1, 0))
     if version == 4 and dig(data, "error", "code") == NOT_STARTED["code"]:

@@ -146,7 +146,7 @@ def convert(header: Json, events: Iterable[Json]) -> Iterator[Json]:
     folder, restarts = _Folder(header.get("seedLength")), Restarts()
     time = header["createdAt"]
     for event in events:
-        time = last_time(event)
+        time = last_time(event) or event.get("time", time)
         if closer := restarts.closer_before(event):
             folder.give_up()
             folder.emit(closer, is_new=True)

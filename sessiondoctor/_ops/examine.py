@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import PurePosixPath, PureWindowsPath
 
 from sessiondoctor._codec import frames
+from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._edit import last_time
 from sessiondoctor._engine import EVERYTHING, Consent, Treatment, treat, treat_file
 from sessiondoctor._errors import DoctorError, InUse, OverLimit
@@ -62,8 +63,7 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
     session_id = _text(header.get("id")) or (id_of_folder(place.folder.name) if place else None)
     title, active = exam.ledger.title if exam else None, None
     if exam and exam.log.lines:
-        with suppress(ValueError, *MALFORMED):
-            active = count(last_time(exam.log.event(-1)))
+        active = last_time(loads_object(exam.log.lines[-1]) or {})
     if title is None and place and place.in_a_home and session_id:
         with suppress(OSError, DoctorError):
             title = _text(sidecars.cached(place.home, session_id, "rows", "title", "val"))

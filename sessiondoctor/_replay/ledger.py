@@ -65,7 +65,7 @@ class Ledger:
                 self._broken(row, "an upload marker names another session")
         children: set[str] = set()
         for row, entry in self.catalog:
-            if (child := str(entry.get("childId"))) in children:
+            if (child := str(dig(entry, "childId"))) in children:
                 self._broken(row, "a subagent is entered in the catalog twice")
             children.add(child)
 

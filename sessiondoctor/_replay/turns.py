@@ -54,8 +54,7 @@ class Turns:
         return self.all[index - 1] if index else None
 
     def is_open(self, data: Json) -> bool:
-        turn, step = data.get("turn"), data.get("step")
-        return step == self.step is not None and turn == self.turn is not None and turn is not True is not step
+        return (count(data.get("turn")), count(data.get("step"))) == (self.turn or -1, self.step or -1)
 
     def require_step(self, row: int, event: Json, data: Json) -> None:
         if not self.is_open(data):
@@ -102,10 +101,10 @@ class Turns:
             self._breach(row, "turn/end does not match an open turn")
         elif self.step is not None:
             self._breach(row, "the turn ends in the middle of a step")
+        if self.all and (self.turn is not None or data.get("turn") == self.all[-1].number):
+            self.all[-1].end_row, self.all[-1].reason = row, data.get("reason")
         self._close_step(row)
         self.turn = None
-        if self.all:
-            self.all[-1].end_row, self.all[-1].reason = row, data.get("reason")
 
     def _step_start(self, row: int, event: Json, data: Json) -> None:
         place = count(data.get("turn")), count(data.get("step"))

@@ -7,7 +7,7 @@ from typing import Any
 from sessiondoctor._edit import Edit, Insert, Replace
 from sessiondoctor._formats.builders import minted_id, plugin_source
 from sessiondoctor._formats.vocabulary import DELIVERY, DISPATCHES, NEWEST
-from sessiondoctor._log import count
+from sessiondoctor._log import count, dig
 from sessiondoctor._replay.compactions import Compaction
 from sessiondoctor._replay.ledger import retry_chain
 from sessiondoctor._rules.draft import Draft, set_aside, what_setting_aside_loses
@@ -124,7 +124,7 @@ def _catalog_conflicts(exam: Exam) -> list[int]:
     if exam.version == NEWEST or exam.around.target < NEWEST or not exam.ledger.catalog:
         return []
     children = {child.id: child for child in exam.around.children()}
-    listed = ((row, entry, children.get(str(entry.get("childId")))) for row, entry in exam.ledger.catalog)
+    listed = ((row, entry, children.get(str(dig(entry, "childId")))) for row, entry in exam.ledger.catalog)
     return [row for row, entry, child in listed if child and child.contradicts(entry)]
 
 

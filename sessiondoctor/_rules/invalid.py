@@ -30,7 +30,7 @@ _STRUCTURAL = ("turn/start", "turn/end", "step/start", "step/end", "tool/call")
 def _tidy_envelope(exam: Exam, row: int, event: Json) -> Json:
     tidy = {"type": event["type"], "seq": exam.seqs[row], "time": count(event.get("time")), "data": event.get("data")}
     if tidy["time"] is None:
-        tidy["time"] = last_time(exam.log.event(row - 1)) if row else exam.log.header["createdAt"]
+        tidy["time"] = (last_time(exam.log.event(row - 1)) if row else None) or exam.log.header["createdAt"]
     if event.get("ignorable") is True:
         tidy["ignorable"] = True
     if event["type"] in message_types(exam.version):
