@@ -117,7 +117,9 @@ def main():
             home = Path(scratch)
             # 0.2 answers the calls itself after the crash, and runs subagents in the background.
             sessions = [{"id": name, "steps": steps} for name, steps in SCENARIOS.items()]
-            answers = [answer for session in sessions for answer in dsh.record(version, home, [session], reject=dsh.WEBP)]
+            answers = [
+                answer for session in sessions for answer in dsh.record(version, home, [session], reject=dsh.WEBP)
+            ]
             assert not any("error" in answer for answer in answers), answers
             (RECORDED / f"v{version}").mkdir(parents=True)
             for session in map(Session.read, home.glob("sessions/*/*/*.zstd")):

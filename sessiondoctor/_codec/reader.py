@@ -25,6 +25,7 @@ class Decoded:
     # What follows the last line feed, unless it is in a torn frame, which dsh discards by itself.
     unterminated: bytes = b""
     header_alone: bool = True
+    torn_mid_line: bool = False  # the last whole frame ends inside a line, which only the torn one completes
     damage: list[Damage] = field(default_factory=list)
 
     @property
@@ -74,17 +75,6 @@ class _Splitter:
         return partial
 
 
-def _guarded(data: frames.Buffer, max_size: int) -> Iterator[bytes]:
-    """The frames' text. Once it swells like no real log, measure all of it before keeping more."""
-    suspicious = max(32 * _limits.MIB, 30 * len(data))
-    size = 0
-    for piece in frames.pieces(data):
-        if size <= suspicious < size + len(piece):
-            measure(frames.pieces(data), max_size)
-        size += len(piece)
-        yield piece
-
-
 def measure(pieces: Iterable[bytes], max_size: int) -> None:
     tally = _Tally(max_size)
     for piece in pieces:
@@ -102,38 +92,57 @@ def decode(blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYT
         if frames.whole_frames_end(blob, first) == len(blob):
             sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
             return _assemble(sound, max_size)
-    return _assemble(salvage.stretches(blob, max_size), max_size)
+    return _assemble(list(salvage.stretches(blob, max_size)), max_size)
 
 
-def _assemble(stretches: Iterable[salvage.Stretch], max_size: int) -> Decoded:
-    splitter = _Splitter(max_size)
+class _Guard:
+    """Yields the text of stretches. Once it swells like no real log, measures all of it before more is kept."""
+
+    def __init__(self, stretches: list[salvage.Stretch], max_size: int) -> None:
+        self._readable = [stretch.data for stretch in stretches if stretch.kind in ("sound", "mended", "torn")]
+        self._max_size = max_size
+        self._unsuspicious = max(32 * _limits.MIB, 30 * sum(map(len, self._readable)))
+
+    def pieces(self, data: frames.Buffer) -> Iterator[bytes]:
+        for piece in frames.pieces(data):
+            if 0 <= self._unsuspicious < len(piece):
+                with suppress(zstandard.ZstdError):
+                    measure((text for other in self._readable for text in frames.pieces(other)), self._max_size)
+            self._unsuspicious -= len(piece)
+            yield piece
+
+
+def _assemble(stretches: list[salvage.Stretch], max_size: int) -> Decoded:
+    splitter, guard = _Splitter(max_size), _Guard(stretches, max_size)
     decoded = Decoded(True, splitter.lines)
     for stretch in stretches:
         if stretch.kind != "sound":
             decoded.damage.append(Damage(stretch, len(splitter.lines) + 1))
         if stretch.kind in ("sound", "mended"):
-            splitter.feed(_guarded(stretch.data, max_size))
-            if stretch.start == 0:
-                one_line = len(splitter.lines) == 1
-                decoded.header_alone = one_line and splitter.tally.size == len(splitter.lines[0]) + 1
+            splitter.feed(guard.pieces(stretch.data))
         elif stretch.kind == "lost":
             splitter.take_partial()
         elif stretch.kind == "torn":
-            _add_torn(splitter, decoded, stretch.data, max_size)
+            _add_torn(splitter, decoded, guard.pieces(stretch.data))
+        if stretch.start == 0 and stretch.kind != "lost":
+            one_line = len(splitter.lines) == 1 and splitter.tally.size == len(splitter.lines[0]) + 1
+            decoded.header_alone = one_line and stretch.kind != "torn"
     decoded.unterminated += splitter.take_partial()
     return decoded
 
 
-def _add_torn(splitter: _Splitter, decoded: Decoded, data: frames.Buffer, max_size: int) -> None:
-    decoded.unterminated = splitter.take_partial()
-    if decoded.unterminated:
-        return
-    whole = len(splitter.lines)
+def _add_torn(splitter: _Splitter, decoded: Decoded, pieces: Iterator[bytes]) -> None:
+    """Keep the whole lines that still decode, as dsh does."""
+    earlier, whole = splitter.take_partial(), len(splitter.lines)
     try:
-        splitter.feed(_guarded(data, max_size))
+        splitter.feed([earlier])
+        splitter.feed(pieces)
     except zstandard.ZstdError:
         del splitter.lines[whole:]
     splitter.take_partial()
+    if earlier and len(splitter.lines) == whole:
+        decoded.unterminated = earlier
+    decoded.torn_mid_line = bool(earlier) and not decoded.unterminated
 
 
 def first_line(head: bytes) -> bytes:

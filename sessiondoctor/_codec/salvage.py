@@ -28,7 +28,7 @@ class Stretch:
 class _Prober:
     def __init__(self, max_size: int) -> None:
         self._decoder = zstandard.ZstdDecompressor()
-        self._allowance = 2 * max_size
+        self._allowance = 2 * max_size  # a frame after damage is verified twice
         self._false_starts = 0
         self._searchable = 2 * _limits.BIT_SEARCH_BYTES
 

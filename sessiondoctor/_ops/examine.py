@@ -14,7 +14,7 @@ from sessiondoctor._edit import last_time
 from sessiondoctor._engine import EVERYTHING, Consent, Treatment, treat, treat_file
 from sessiondoctor._errors import DoctorError, InUse, OverLimit
 from sessiondoctor._formats.vocabulary import NEWEST
-from sessiondoctor._log import MALFORMED, Json, Log, count
+from sessiondoctor._log import Json, Log, count
 from sessiondoctor._ops import relatives
 from sessiondoctor._ops.options import Options
 from sessiondoctor._results import Finding, SessionResult
@@ -106,10 +106,14 @@ def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
     finally:
         if collecting:
             gc.enable()
+    return Plan(unchecked(source, problem))
+
+
+def unchecked(source: Source, problem: Exception) -> SessionResult:
     result = failed(describe(source), problem)
     rule = "over-limit" if isinstance(problem, OverLimit) else "unreadable-file"
     finding = Finding(rule=rule, detail=f"the log was not checked: {result.error}", row=1)
-    return Plan(replace(result, findings=(finding,)))
+    return replace(result, findings=(finding,))
 
 
 def _workspace_findings(exam: Exam) -> Iterator[Finding]:

@@ -90,6 +90,8 @@ class _Redactor:
     def _string(self, key: str, text: str, holder: Json) -> str:
         if (key in self._tags and text in _vocabulary()) or (key in ("code", "name") and text in _ERROR_CODES.split()):
             return text
+        if key in ("texts", "args", "argumentsDelta", "text") and ("index" in holder or "dt" in holder):
+            return ""  # a stand-in for each delta would be a substitution cipher on words
         if key == "arguments":
             return self.arguments(text)
         if key == "message" and ("code" in holder or "step" in holder):
@@ -130,10 +132,11 @@ class _Redactor:
         }
 
     def _restream(self, old: list[streams.Record], new: list[streams.Record]) -> None:
-        """A block's deltas must still add up to the block."""
+        """A block that has no `block-end` is the sum of its deltas, and must stay so."""
         for before, after in zip(streams.parts_of(old).values(), streams.parts_of(new).values(), strict=True):
-            text = jsjson.join(before.pieces)
-            after.set_pieces([self.arguments(text) if before.kind == "tool-call" else self.token(text)])
+            if before.final is None:
+                text = jsjson.join(before.pieces)
+                after.set_pieces([self.arguments(text) if before.kind == "tool-call" else self.token(text)])
 
     def events(self, events: list[Json], version: int) -> list[Json]:
         """One event, or the chunk rows of one attempt."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._ops import strays
-from sessiondoctor._ops.examine import failed
+from sessiondoctor._ops.examine import failed, unchecked
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._store.sidecars import Workspaces
 from sessiondoctor._store.sources import Source, source_of
@@ -47,7 +47,11 @@ class Survey:
         for path, error in store.unlistable.items():
             if chosen.includes(path):
                 self.others.append(failed(SessionResult(file=str(path), home=str(store.home)), error))
-        self.sources += map(source_of, folders.values())
+        for folder in folders.values():
+            if folder.error:  # nothing says whether it is a session or a stray copy
+                self.others.append(unchecked(source_of(folder), folder.error))
+            else:
+                self.sources.append(source_of(folder))
         try:
             workspaces = Workspaces(store.home) if store.is_in_a_home else None
         except (OSError, DoctorError):

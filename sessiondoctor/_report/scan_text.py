@@ -158,7 +158,6 @@ def write(page: Page, report: Report, request: Request) -> None:
     }
     verdict = "; ".join(text for text, number in parts.items() if number)
     unchecked = any(session.error for session in report.sessions)
-    page.paragraph(
-        "Nothing was changed. " + (verdict + "." if verdict else "" if unchecked else "Nothing needs repair.")
-    )
+    outlook = f" {verdict}." if verdict else "" if unchecked else " Nothing needs repair."
+    page.paragraph("Nothing was changed." + outlook)
     closing(page, report, request)

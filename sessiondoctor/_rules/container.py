@@ -59,7 +59,13 @@ def _framing(decoded: reader.Decoded, around: Surroundings) -> Iterator[Issue]:
         )
         yield _issue("header-frame", 1, detail, NO_LIST, "Wrote the file as its name promises.")
     elif not decoded.header_alone:
-        yield _issue("header-frame", 1, "the header is not alone in the first frame", NO_LIST, "Gave it its own frame.")
+        yield _issue(
+            "header-frame",
+            1,
+            "the first frame is not exactly the header",
+            NO_LIST,
+            "Wrote the header in a frame of its own.",
+        )
 
 
 def _last_line(decoded: reader.Decoded, around: Surroundings) -> Iterator[Issue]:
@@ -70,6 +76,9 @@ def _last_line(decoded: reader.Decoded, around: Surroundings) -> Iterator[Issue]
         if decoded.compressed or around.in_store:
             impact = NO_OPEN if decoded.compressed or len(decoded.lines) == 1 else LOSES_HISTORY
             yield _issue("missing-newline", len(decoded.lines), "the last line has no line feed", impact, "Added it.")
+    elif decoded.torn_mid_line:
+        detail, cure = "the last whole frame ends in the middle of a line", "Completed the line from the torn frame."
+        yield _issue("missing-newline", len(decoded.lines), detail, NO_OPEN, cure)
     elif rest and (decoded.compressed or not decoded.lines):
         decoded.lines.append(rest)
 

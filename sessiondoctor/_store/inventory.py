@@ -32,16 +32,23 @@ def generations(folder: Path) -> list[Generation]:
 
 
 def first_object(path: Path) -> Json:
-    with suppress(OSError, DoctorError, RecursionError), files.open_regular(path) as file:
+    with suppress(RecursionError), files.open_regular(path) as file:
         head = file.read(4096)
         return loads_object(reader.first_line(head)) or loads_object(reader.first_line(head + file.read(1 << 18))) or {}
     return {}
 
 
-def peek_header(path: Path) -> Json:
+def _read_header(path: Path) -> Json:
     header = first_object(path)
     sound = header.get("type") == "session" and isinstance(header.get("id"), str) and header["id"]
     return header if sound and isinstance(header.get("cwd", ""), str) else {}
+
+
+def peek_header(path: Path) -> Json:
+    """Empty unless the file starts with a header that says where it belongs."""
+    with suppress(OSError, DoctorError):
+        return _read_header(path)
+    return {}
 
 
 @dataclass(eq=False)
@@ -49,6 +56,7 @@ class Folder:
     path: Path
     logs: list[Generation]
     store: "Store"
+    error: OSError | DoctorError | None = None  # why its header could not be read
 
     @cached_property
     def current(self) -> Generation:
@@ -61,7 +69,11 @@ class Folder:
 
     @cached_property
     def header(self) -> Json:
-        return peek_header(self.current.path)
+        try:
+            return _read_header(self.current.path)
+        except (OSError, DoctorError) as error:
+            self.error = error
+            return {}
 
     @property
     def id(self) -> str:

@@ -123,6 +123,7 @@ class Selection:
         try:
             with files.open_regular(path) as file:
                 head = file.read(64)
+            first = first_object(path)
             if head.startswith(archives.MAGIC):
                 return (named or path.suffix.lower() == ".zip") and self.add_archive(Source(path))
         except (OSError, DoctorError) as error:
@@ -130,9 +131,9 @@ class Selection:
                 return False
             self.unreadable[path] = files.explain(error) if isinstance(error, OSError) else str(error)
             return True
-        first = first_object(path)
         is_log = by_name or first.get("type") == "session" or {"type", "seq", "time", "data"} <= first.keys()
-        if is_log := is_log or b'"type":"session"' in head.replace(b"\0", b""):  # UTF-16, so that scan can say so
+        is_log = is_log or b'"type":"session"' in head.replace(b"\0", b"")  # UTF-16, so that scan can say so
+        if is_log:
             self.loose.append(Source(path, size_of(path), images=images))
         return is_log
 

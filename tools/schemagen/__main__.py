@@ -1,4 +1,4 @@
-"""Write schemas/ for the log formats: `python -m tools.schemagen`. A test keeps the files current."""
+"""Write schemas/: `python -m tools.schemagen`. A test keeps the files current."""
 
 import json
 from pathlib import Path
@@ -10,6 +10,7 @@ from .accepted import accepted_events, publishable_stream
 from .dsl import ANY, Schema, either, one_of, ref, when
 from .messages import early_shapes, message_events, shared_definitions
 from .records import goal_change, record_events
+from .report import report
 
 FOLDER = Path(__file__).resolve().parents[2] / "schemas"
 
@@ -60,6 +61,7 @@ def _text(document: dict) -> str:
 
 def documents() -> dict[str, str]:
     files = {"upgradable-v3": _accepted(3, "What the upgrade to v4 demands of a v3 line", audited=True)}
+    files["report"] = report()
     for version in range(NEWEST + 1):
         files[f"session-v{version}"] = _written(version)
         title = f"What a v{version} reader demands of a line"

@@ -1,0 +1,40 @@
+name: sessiondoctor
+description: Fail the build if an exported DeepSeek Harness (dsh) session log is broken.
+inputs:
+  paths:
+    description: Logs, export ZIPs or folders of them, one a line.
+    default: .
+  target:
+    description: The newest log format that your dsh reads (0, 3 or 4).
+    default: "4"
+  fail-on:
+    description: The least that fails the build (note, problem, stuck or never).
+    default: problem
+  ignore:
+    description: Rules to leave out, with commas between them.
+    default: ""
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+    - shell: bash
+      # Inputs travel as variables, so that none is ever read as shell code.
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        PATHS: ${{ inputs.paths }}
+        TARGET: ${{ inputs.target }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        IGNORE: ${{ inputs.ignore }}
+      run: |
+        tools="$RUNNER_TEMP/sessiondoctor"
+        "$PYTHON" -m pip install --quiet --upgrade --target "$tools" "$GITHUB_ACTION_PATH"
+        paths=()
+        while IFS= read -r path; do
+          if [ -n "$path" ]; then paths+=("$path"); fi
+        done <<< "$PATHS"
+        PYTHONPATH="$tools" "$PYTHON" -P -m sessiondoctor scan --format github --target "$TARGET" \
+          --fail-on "$FAIL_ON" ${IGNORE:+--ignore "$IGNORE"} -- "${paths[@]}"

@@ -1,0 +1,90 @@
+"""Rows that are sound in v0, but that dsh's converter refuses."""
+
+import sessiondoctor
+
+from ..logs import content, expanded
+from .registry import WRITTEN, add_failed_turns, case, plugin_message
+
+
+def old(rule, **options):
+    return case(rule, "migrate", (0,), **options)
+
+
+@old("descriptor-version", source="subagent", turns=None)
+def descriptor_of_0_1_1(s, home, broken):
+    s.first("subagent/descriptor")["data"]["version"] = 2 if broken else 3
+
+
+@old("preset-origin")
+def preset_with_origin(s, home, broken):
+    s.first("permission/preset")["data"].update({"origin": "default"} if broken else {"preset": "other"})
+
+
+@old("source-kind")
+def source_kind_of_a_plugin(s, home, broken):
+    source = {"kind": "memory", "batch": 7} if broken else {"kind": "plugin", "plugin": "memory"}
+    s.insert(s.first("request/header"), plugin_message(s, **source))
+
+
+@old("source-members")
+def summary_without_notice(s, home, broken):
+    source = {"kind": "plugin", "plugin": "memory", "form": "recall" if broken else "notice", "summary": "One note"}
+    s.insert(s.first("request/header"), plugin_message(s, **source))
+
+
+@old("thought-signature")
+def signed_call(s, home, broken):
+    if broken:
+        s.replace_text('{"type":"tool-call",', '{"type":"tool-call","thoughtSignature":"c2ln",')
+
+
+@old("chunk-provenance")
+def reply_cites_a_failed_attempt(s, home, broken):
+    reply = s.first("assistant/message", turn=3)
+    reply["sourceEventSeqs"] = [s.first("assistant/chunk", turn=3)["seq"]] * broken + expanded(reply["sourceEventSeqs"])
+
+
+@old("prompt-before-step")
+def prompt_first(s, home, broken):
+    turn = 1 if broken else 2
+    start = s.first("step/start", turn=turn)
+    s.move(s.events[s.index(start) + 1], start)
+
+
+@old("prompt-before-step")
+def system_prompt_outside_a_step(s, home, broken):
+    header = s.copy().first("request/header")
+    header["data"]["header"]["system"] += " and more" * broken
+    s.insert(s.first("step/start", turn=2), header)
+
+
+@old("legacy-shape")
+def extra_member(s, home, broken):
+    s.first("tool/result")["data"]["elapsed" if broken else "meta"] = 12
+
+
+@old("legacy-shape")
+def member_on_a_block(s, home, broken):
+    content(s.first("user/message"))[0].update({"cache": True} if broken else {})
+
+
+@old("unknown-event")
+def flagged_plugin_row(s, home, broken):
+    row = {"type": "cost-meter/usage", "data": [3]} if broken else {"type": "plan/mode", "data": {"active": False}}
+    s.insert(s.first("turn/end"), row | {"ignorable": True})
+
+
+@old("unknown-event")
+def retired_row(s, home, broken):
+    s.insert(s.first("turn/end"), {"type": "mode/set" if broken else "plan/mode", "data": {"active": False}})
+
+
+@case("split-history", "manual", (0,), dsh_minds=False)
+def continued_after_a_downgrade(s, home, broken):
+    sessiondoctor.migrate(s.write(home))
+    if broken:
+        add_failed_turns(s, 1, "overloaded", "SERVER", 503)
+    else:
+        s.insert(None, {"type": "session/end-seed", "data": {}})
+    s.write(home)
+    return WRITTEN

@@ -1,0 +1,100 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..logs import VERSIONS, Session, recorded
+
+CASES = []
+
+
+@dataclass
+class Case:
+    """`build(session, home, broken)` changes the session, and may return the bytes to write, or write them itself."""
+
+    rule: str
+    remedy: str
+    version: int
+    build: Callable
+    source: str
+    turns: int | None
+    note: bool
+    alone: bool  # it breaks a whole store, so it needs its own
+    lost: tuple[str, ...]  # parts of the texts that the cure may take away
+    dsh_minds: bool
+
+    @property
+    def name(self):
+        return f"{self.build.__name__}.v{self.version}"
+
+    def write(self, home, *, broken=True):
+        session = recorded(self.source, self.version).named(self.name)
+        built = self.build(session.until(self.turns) if self.turns else session, home, broken)
+        if built is not WRITTEN:
+            session.write(home, built if isinstance(built, bytes) else None)
+        return session
+
+
+WRITTEN = object()
+
+
+def case(
+    rule, remedy="fix", versions=VERSIONS, *, source="full", turns=3, note=False, alone=False, lost=(), dsh_minds=True
+):
+    def register(build):
+        CASES.extend(
+            Case(rule, remedy, v, build, source, turns, note, alone, lost, dsh_minds and not note) for v in versions
+        )
+        return build
+
+    return register
+
+
+def first_calls(session: Session):
+    """The reply of turn 1 with its two calls, their `tool/call` rows, and their results."""
+    return session.first("assistant/message"), session.of("tool/call")[:2], session.of("tool/result")[:2]
+
+
+def without_stream(session, reply):
+    """So that the reply can be changed without disagreeing with its stream."""
+    if session.version:
+        reply["data"]["stream"] = []
+    else:
+        reply["sourceEventSeqs"] = []
+    return reply
+
+
+def plugin_message(session, text="Recalled: tables.", **source):
+    source = source or ({"kind": "plugin:memory"} if session.version == 4 else {"kind": "plugin", "plugin": "memory"})
+    data = {"id": "from-a-plugin", "role": "user", "content": [{"type": "text", "text": text}], "source": source}
+    return {"type": "user/message", "data": data, "surfaceOp": "append"}
+
+
+def add_failed_turns(session, number, message, code="INVALID_REQUEST", status=400):
+    for _ in range(number):
+        turn = len(session.of("turn/start")) + 1
+        place = {"turn": turn, "step": 1}
+        prompt = plugin_message(session, f"Go on {turn}", kind="user")
+        prompt["data"]["id"] = f"prompt-{turn}"
+        reason = {"kind": "error", "error": {"message": message, "code": code, "status": status}}
+        session.insert(
+            None,
+            {"type": "turn/start", "data": {"turn": turn}},
+            {"type": "step/start", "data": dict(place)},
+            prompt,
+            {"type": "step/end", "data": dict(place)},
+            {"type": "turn/end", "data": {"turn": turn, "reason": reason}},
+        )
+    return session
+
+
+def fail_after_tools(session, message, **error):
+    """Turn 1 fails right after its tools have run."""
+    end = session.first("turn/end")
+    session.events[session.index(session.first("step/end")) + 1 :] = [end]
+    end["data"]["reason"] = {"kind": "error", "error": {"message": message, "code": "INVALID_REQUEST", **error}}
+    return session.renumber()
+
+
+def dispatch(session, parent, own, *, start):
+    kind = ("tool/ptc-dispatch" if session.version else "tool/code-dispatch") + "-start" * start
+    data = {"rootCallId": parent, "parentCallId": parent, "subCallId": own, "name": "grep", "arguments": {"n": 1}}
+    return {"type": kind, "data": data | ({} if start else {"isError": False, "content": []})}

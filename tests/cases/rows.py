@@ -1,0 +1,172 @@
+"""Faults of single rows, and of how rows nest and refer to each other."""
+
+from ..logs import body, content, message
+from .registry import case, dispatch, plugin_message
+
+
+@case("message-id")
+def message_without_id(s, home, broken):
+    prompt_id = message(s.first("user/message"))["id"]
+    s.replace_text(f'"id":"{prompt_id}",', "" if broken else '"id":"x",')
+
+
+@case("string-result")
+def bare_string(s, home, broken):
+    body(s.first("tool/result"))["content"] = "two lines" if broken else []
+
+
+@case("missing-stream", versions=(3, 4))
+def no_stream(s, home, broken):
+    data = s.first("assistant/message")["data"]
+    data["stream"] = []
+    if broken:
+        del data["stream"]
+
+
+@case("stream-mismatch", versions=(0, 3))
+def reply_edited_by_hand(s, home, broken):
+    content(s.first("assistant/message" if broken else "user/message"))[0]["text"] = "edited"
+
+
+@case("stream-mismatch", "opt-in", versions=(3,))
+def malformed_stream(s, home, broken):
+    run = next(entry for entry in s.first("assistant/message")["data"]["stream"] if "dt" in entry)
+    run["dt"] += [1] * broken
+
+
+@case("plugin-source", versions=(4,))
+def retired_source_kind(s, home, broken):
+    source = {"kind": "plugin", "plugin": "memory"} if broken else {"kind": "plugin:memory"}
+    s.insert(s.first("request/header"), plugin_message(s, **source))
+
+
+@case("null-usage", versions=(0,))
+def null_token_count(s, home, broken):
+    s.replace_text('"usage":{"inputTokens"', f'"usage":{{"cacheReadTokens":{"null" if broken else 0},"inputTokens"')
+
+
+@case("turn-end-reason")
+def null_reason(s, home, broken):
+    s.first("turn/end")["data"]["reason"] = None if broken else {"kind": "blocked"}
+
+
+def _plugin_row(s, broken):
+    row = {"type": "cost-meter/usage", "data": {"cents": 3}}
+    s.insert(s.first("turn/end"), row if broken else row | {"ignorable": True})
+
+
+@case("unknown-event", versions=(3,))
+def plugin_row(s, home, broken):
+    _plugin_row(s, broken)
+
+
+@case("unknown-event", "opt-in", versions=(4,))
+def perhaps_a_newer_row(s, home, broken):
+    _plugin_row(s, broken)
+
+
+@case("invalid-row", "opt-in")
+def stray_envelope_member(s, home, broken):
+    s.first("user/message").update({"note": 1} if broken else {"ignorable": True})
+
+
+@case("invalid-row", "opt-in", versions=(3, 4))
+def nameless_command(s, home, broken):
+    s.insert(
+        None,
+        {"type": "command/run", "data": {"commandId": "" if broken else "c", "name": "x", "source": {"kind": "user"}}},
+    )
+
+
+@case("turn-structure")
+def early_turn_end(s, home, broken):
+    if broken:
+        s.insert(s.first("step/start", step=2), s.first("turn/end"))
+
+
+@case("turn-structure")
+def turn_number_skipped(s, home, broken):
+    if broken:
+        s.replace_text('"turn":3', '"turn":5')
+
+
+@case("turn-structure")
+def turn_never_ended(s, home, broken):
+    turn = 1 if broken else 3
+    s.drop(s.first("step/end", turn=turn, step=2 if broken else 1), s.first("turn/end", turn=turn))
+
+
+@case("late-event")
+def nested_call_after_its_turn(s, home, broken):
+    end, root = s.first("turn/end"), s.first("tool/call")["data"]["callId"]
+    s.insert(
+        s.events[s.index(end) + broken], dispatch(s, root, "sub", start=True), dispatch(s, root, "sub", start=False)
+    )
+
+
+@case("system-head", versions=(3, 4))
+def system_message_second(s, home, broken):
+    s.move(s.first("system/message"), s.first("request/header") if broken else s.first("user/message"))
+
+
+@case("system-head", versions=(3, 4), dsh_minds=False)  # not until the turn after next
+def no_system_message(s, home, broken):
+    if broken:
+        s.drop(*s.of("system/message"))
+
+
+def _checkpoint(s):
+    return next(event for event in s.events if isinstance(event.get("surfaceOp"), dict))
+
+
+@case("bad-replacement", turns=5)
+def compaction_omits_a_citation(s, home, broken):
+    del _checkpoint(s)["sourceEventSeqs"][-2 if broken else 0]
+
+
+@case("bad-replacement", "opt-in", versions=(3, 4), turns=5)
+def compaction_covers_the_system_prompt(s, home, broken):
+    if broken:
+        _checkpoint(s)["surfaceOp"]["startSeq"] = s.first("system/message")["seq"]
+
+
+@case("bad-replacement")
+def replacement_parts_a_call_from_its_result(s, home, broken):
+    covered = [s.first("assistant/message")["seq"], *(result["seq"] for result in s.of("tool/result")[: 2 - broken])]
+    span = dict(zip(("startSeq", "endSeq") if s.version else ("start", "end"), (covered[0], covered[-1]), strict=True))
+    s.insert(None, plugin_message(s) | {"surfaceOp": {"op": "replace", **span}, "sourceEventSeqs": covered})
+
+
+@case("retry-chain")
+def each_retry_is_the_first(s, home, broken):
+    for event in s.of("llm/retry", retry=2) + s.of("llm/retry-started", retry=2) if broken else ():
+        event["data"].update(retry=1, retryId="another")
+
+
+@case("title-citations")
+def title_cites_a_plugin(s, home, broken):
+    s.first("session/title")["data"]["messageSeqs"] = [s.of("user/message")[broken]["seq"]]
+
+
+@case("inbox-splice")
+def removal_from_an_empty_queue(s, home, broken):
+    s.insert(
+        None,
+        {
+            "type": "agent/inbox/spliced",
+            "data": {"target": "next-turn", "start": 0, "removedCount": int(broken), "inserted": []},
+        },
+    )
+
+
+@case("broken-record", "opt-in", turns=5)
+def command_done_without_run(s, home, broken):
+    s.drop(s.first("command/run" if broken else "command/done"))
+
+
+@case("broken-record", turns=5)
+def compaction_never_ended(s, home, broken):
+    end = s.first("compaction/end")
+    if not broken:  # a resume forgives it
+        s.insert(end, {"type": "session/end-seed", "data": {}})
+    s.drop(end)

@@ -1,0 +1,214 @@
+"""Stops each writing command at every file operation in turn, as SQLite tests itself."""
+
+import builtins
+import errno
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+
+import sessiondoctor
+from sessiondoctor._store import files
+
+from .cases.registry import add_failed_turns
+from .cases.stores import write_workspaces
+from .conftest import DOCTOR, doctor
+from .logs import KEY, Session, line, pack, recorded, snapshot
+from .oracle import dsh
+from .test_dangling import write_cache
+
+_OPERATIONS = ("open", "mkdir", "fsync", "replace", "rename", "link", "unlink", "rmdir", "fchmod", "utime")
+_FAULTS = ("kill", "interrupt", errno.ENOSPC, errno.EIO, errno.EACCES)
+_COMMANDS = {"fix": ["fix"], "migrate": ["migrate"], "rewind": ["rewind", "crashed"], "undo": ["undo"]}
+_NOT_REACHED = 77
+
+
+def prepare(home, command):
+    path = recorded("crashed", 3).until(2).write(home)
+    shutil.rmtree(home / "attachments")
+    write_cache(home, "crashed")
+    write_workspaces(home, "crashed")
+    if command in ("fix", "undo"):
+        shutil.copytree(path.parent, path.parent.with_name("crashed.bak"))
+    original = snapshot(home)
+    if command == "undo":
+        doctor("fix", home, code=0)
+    return original
+
+
+class _HalfWriter:
+    def __init__(self, file, trip):
+        self._file, self._trip = file, trip
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self._file.close()
+
+    def __getattr__(self, name):
+        return getattr(self._file, name)
+
+    def write(self, data):
+        self._file.write(data[: len(data) // 2])
+        self._file.flush()
+        self._trip()
+        self._file.write(data[len(data) // 2 :])
+
+
+def stopped_at(nth, fault, words):
+    """The exit code of a command that meets the fault at its nth operation, in a child process."""
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    counter = itertools.count(1)
+
+    def trip():
+        if next(counter) == nth:
+            if fault == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise KeyboardInterrupt if fault == "interrupt" else OSError(fault, os.strerror(fault))
+
+    def tripping(operation):
+        return lambda *args, **options: trip() or operation(*args, **options)
+
+    code = 99
+    try:
+        for name in _OPERATIONS:
+            setattr(os, name, tripping(getattr(os, name)))
+        files.open = lambda file, mode: (
+            _HalfWriter(builtins.open(file, mode), trip) if mode == "wb" else builtins.open(file, mode)
+        )
+        code = doctor(*words).exit_code
+        code = _NOT_REACHED if next(counter) <= nth else code
+    finally:
+        os._exit(code)
+
+
+def logs(home):
+    return {name: digest for name, digest in snapshot(home).items() if name.endswith(".zstd")}
+
+
+def wrecks(command, fault, tmp_path, monkeypatch):
+    """Each state that the fault can leave."""
+    template = tmp_path / "template"
+    original = prepare(template, command)
+    for nth in itertools.count(1):
+        home = shutil.copytree(template, tmp_path / f"home-{nth}")
+        monkeypatch.setenv("DSH_HOME", str(home))
+        code = stopped_at(nth, fault, _COMMANDS[command])
+        if code == _NOT_REACHED:
+            assert nth > 15
+            return
+        assert code in {"kill": [-9], "interrupt": [130]}.get(fault, [0, 1, 2]), nth
+        yield home, original
+
+
+@pytest.mark.parametrize("fault", _FAULTS, ids=lambda fault: errno.errorcode.get(fault, fault))
+@pytest.mark.parametrize("command", _COMMANDS)
+def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monkeypatch):
+    finished = tmp_path / "finished"
+    prepare(finished, command)
+    old = logs(finished)
+    monkeypatch.setenv("DSH_HOME", str(finished))
+    doctor(*_COMMANDS[command], code=0)
+    new = logs(finished)
+    for home, original in wrecks(command, fault, tmp_path, monkeypatch):
+        for name, digest in logs(home).items():
+            if command == "rewind" and name not in old:
+                assert sessiondoctor.scan(home / name).exit_code == 0
+            else:
+                assert digest in (old.get(name), new.get(name)), home
+        assert f"sessions/{KEY}/crashed/session.v3.jsonl.zstd" in logs(home)
+        undone = shutil.copytree(home, tmp_path / "undone")
+        doctor("undo", undone, code=0)
+        assert logs(undone) == {name: digest for name, digest in original.items() if name.endswith(".zstd")}, home
+        doctor(*_COMMANDS[command], code=0)
+        assert logs(home) == new or (command == "rewind" and len(logs(home)) > len(old)), home
+        shutil.rmtree(undone)
+
+
+@pytest.mark.oracle
+def test_dsh_lists_and_loads_every_state_that_a_kill_can_leave(tmp_path, monkeypatch):
+    merged = tmp_path / "merged"
+    for command in _COMMANDS:
+        (tmp_path / command).mkdir()
+        for home, _ in wrecks(command, "kill", tmp_path / command, monkeypatch):
+            # One dsh start for all: each folder goes, leftovers and all, under an id of its own.
+            for folder in (folder for folder in home.glob("sessions/*/*") if folder.suffix != ".bak"):
+                name = f"{command}-{home.name}-{folder.name}"
+                for path in shutil.copytree(folder, merged / "sessions" / KEY / name).glob("*.zstd"):
+                    path.write_bytes(b"".join(Session.read(path).named(name).frames()))
+    for release in 3, 4:
+        ids = sorted({log.parent.name for log in merged.glob(f"sessions/*/*/session.v{release}.jsonl.zstd")})
+        answers = dsh.ask("load", release, merged, ids)
+        assert dsh.errors(answers) == {} and answers[None]["listed"] >= len(ids) > 0
+
+
+def test_an_append_before_the_rename_stops_the_fix(home, monkeypatch):
+    session = recorded("crashed", 0)
+    path, late = (
+        session.write(home),
+        pack(line({"type": "session/end-seed", "seq": session.events[-1]["seq"] + 1, "time": 1, "data": {}})),
+    )
+    wanted, real = path.read_bytes() + late, os.fchmod
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fchmod", lambda *args: (path.write_bytes(wanted), real(*args)))
+        assert "quit dsh" in doctor("fix", code=3).stdout
+    assert path.read_bytes() == wanted
+    assert "Nothing to undo" in doctor("undo", code=0).stdout
+
+
+@pytest.mark.parametrize("moment", ["at the rename", "afterwards"])
+def test_the_next_fix_keeps_both_the_repair_and_turns_with_stale_seqs(moment, home, monkeypatch):
+    session = recorded("crashed", 0)
+    path, known, real = session.write(home), len(session.events), os.replace
+    stale = pack(b"".join(map(line, add_failed_turns(session, 1, "later").events[known:])))
+
+    def append():
+        with path.open("ab") as file:
+            file.write(stale)
+
+    with monkeypatch.context() as patch:
+        if moment == "at the rename":
+            patch.setattr(os, "replace", lambda old, new: (new == path and append(), real(old, new)))
+        doctor("fix", code=3 if moment == "at the rename" else 0)
+    if moment == "afterwards":
+        append()
+    doctor("fix", code=0)
+    said = Session.read(path).said()
+    assert said[-1] == "Go on 5" and sum("was interrupted" in text for text in said) == 2
+
+
+def many(home, number):
+    session = recorded("crashed", 3)
+    for nth in range(number):
+        session.named(f"s{nth}").write(home)
+    return snapshot(home)
+
+
+def test_two_doctors_at_once(home):
+    before = many(home, 60)
+    doctors = [subprocess.Popen([*DOCTOR, "fix"], stdout=subprocess.DEVNULL) for _ in range(2)]
+    assert [each.wait(timeout=120) for each in doctors] == [0, 0]
+    assert len(list(home.glob("doctor/backups/*/*"))) == 60
+    doctor("undo", code=0), doctor("undo", code=0)
+    assert snapshot(home) == before
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
+    before = many(home, 400)
+    running = subprocess.Popen(
+        [*DOCTOR, "fix", "--jobs", "2"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+    )
+    while not (home / "doctor/backups/0001/0003").exists() and running.poll() is None:
+        time.sleep(0.005)
+    (os.killpg if stop == signal.SIGINT else os.kill)(running.pid, stop)
+    _, errors = running.communicate(timeout=60)  # returns only when no worker holds the pipes
+    assert (running.returncode, b"Traceback" in errors) == (130 if stop == signal.SIGINT else -9, False)
+    doctor("undo", code=0)
+    assert logs(home).items() == {name: digest for name, digest in before.items() if name.endswith(".zstd")}.items()

@@ -1,0 +1,157 @@
+"""The real dsh judges: that each fault is real, that each cure holds, and that our migration is its own."""
+
+import shutil
+import time
+
+import pytest
+
+import sessiondoctor
+
+from . import differential, drift
+from .cases import CASES
+from .cases.registry import add_failed_turns, fail_after_tools
+from .conftest import doctor, rules_in
+from .logs import KEY, RECORDED, VERSIONS, Session, recorded
+from .oracle import dsh
+from .test_rules import cure
+
+pytestmark = pytest.mark.oracle
+
+
+def fails_somewhere(home, version, ids):
+    """The sessions that their own release, or the newest, cannot continue."""
+    failed = {}
+    for release in sorted({version, 4}):
+        answers = dsh.errors(dsh.ask("continue", release, home, [i for i in ids if i not in failed], reject=dsh.WEBP))
+        failed |= dict.fromkeys(ids, answers[None]) if None in answers else answers
+    return failed
+
+
+def judge(cases, version, home):
+    for case in cases:
+        case.write(home)
+    harmful = [case.name for case in cases if case.dsh_minds]
+    assert set(fails_somewhere(home, version, harmful)) == set(harmful)
+    curable = [case for case in cases if case.remedy != "manual"]
+    for case in curable:
+        assert cure(case, home if case.alone else home / "sessions" / KEY / case.name).exit_code == 0
+    for case in (case for case in cases if case not in curable):
+        shutil.rmtree(next(home.glob(f"sessions/*/{case.name}")))
+    ids = sorted(folder.name for folder in home.glob("sessions/*/*"))
+    migrated = [case.name for case in curable if case.remedy == "migrate"]
+    for release in sorted({version, 4}) if curable else ():
+        left = home.with_name(f"left-{release}")
+        wanted = ids if release == 4 else [name for name in ids if name not in migrated]
+        assert dsh.errors(dsh.ask("continue", release, home, wanted, keep=left, reject=dsh.WEBP)) == {}
+        if not cases[0].alone:  # some logs run one turn and never open again
+            assert dsh.errors(dsh.ask("load", release, left, wanted)) == {}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_fault_is_real_and_each_cure_holds(version, home):
+    judge([case for case in CASES if case.version == version and not case.alone], version, home)
+
+
+@pytest.mark.parametrize("case", {c.build: c for c in CASES if c.alone and not c.note}.values(), ids=lambda c: c.name)
+def test_each_fault_of_a_store_is_real_and_each_cure_holds(case, home):
+    judge([case], case.version, home)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_dsh_continues_every_near_miss(version, home):
+    cases = [case for case in CASES if case.version == version and not case.alone and case.rule != "rejected-image"]
+    for case in cases:
+        case.write(home, broken=False)
+    assert fails_somewhere(home, version, [case.name for case in cases]) == {}
+
+
+@pytest.mark.parametrize("to", [3, 4])
+def test_our_migration_equals_dshs_row_for_row(to, home, tmp_path):
+    sessions = [Session.read(path) for path in sorted(RECORDED.glob("v[03]/*.jsonl"))]
+    for session in sessions:
+        is_parent_or_child = session.id == "delegating" or "origin" in session.header
+        if session.version == 3:
+            session.header.update({"parentSession": "delegating-3"} if "origin" in session.header else {})
+            session.named(session.id + "-3" * (session.id == "delegating" or not is_parent_or_child))
+        session.write(home)
+    for session in drift.sessions():
+        session.write(home)
+    assert rules_in(sessiondoctor.fix(home, allow=["all"]), "problems") == {"unknown-event"}  # 0.1.2 lacks compact/*
+    ids = [path.parent.name for path in home.glob("sessions/*/*/*.zstd") if Session.read(path).version < to]
+    assert dsh.errors(dsh.ask("migrate", to, home, ids, keep=tmp_path / "theirs")) == {}
+    assert sessiondoctor.migrate(home, to=to).exit_code == 0
+    for name in ids:
+        ours, theirs = (
+            Session.read(side / "sessions" / KEY / name / f"session.v{to}.jsonl.zstd")
+            for side in (home, tmp_path / "theirs")
+        )
+        assert vars(ours) == vars(theirs), name
+    assert dsh.errors(dsh.ask("continue", to, home, ids)) == {}
+
+
+def test_scan_agrees_with_dsh_on_a_sample_of_mutants():
+    counts, disagreements = differential.compare(range(90))
+    assert disagreements == []
+    assert min(counts["refused"], counts["healthy"], counts["cured"], counts["migrations compared"]) > 5
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_dsh_continues_a_rewound_session_and_one_whose_result_was_failed(version, home):
+    filtered = add_failed_turns(recorded("fork", version), 2, "Content Exists Risk")
+    filtered.write(home)
+    new = [
+        doctor("rewind", filtered.id, *flags, code=0) and set(home.glob("sessions/*/*"))
+        for flags in ([], ["--to-turn", 2])
+    ]
+    poisoned = add_failed_turns(
+        fail_after_tools(recorded("full", version), "Content Exists Risk"), 1, "Content Exists Risk"
+    )
+    poisoned.write(home)
+    pattern = "Go on [0-9]{2}|Go on [89]|End of file"
+    assert set(dsh.errors(dsh.ask("continue", version, home, ["fork", "full"], reject=pattern))) == {"fork", "full"}
+    doctor("fix", "--allow", "repeated-provider-error", code=0)
+    forks = [folder.name for folder in new[1] if folder.name != "fork"]
+    assert dsh.errors(dsh.ask("continue", version, home, ["full"], reject=pattern)) == {}
+    assert len(forks) == 2
+    for release in {version, 4}:
+        assert dsh.errors(dsh.ask("continue", release, home, forks, reject="Go on [89]")) == {}
+
+
+def test_fix_leaves_a_session_alone_while_dsh_holds_it(home):
+    path = recorded("crashed", 3).write(home)
+    size = path.stat().st_size
+    job = {"op": "record", "id": "crashed", "resume": True, "steps": [{"say": "Wait", "hold_ms": 60_000}]}
+    with dsh.running(3, home, [job]):
+        deadline = time.monotonic() + 60
+        while (
+            path.stat().st_size == size or len(Session.read(path).of("turn/end")) < 5
+        ) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        held = path.read_bytes()
+        for verb in "fix", "migrate":
+            assert "quit dsh" in doctor(verb, code=3).stdout
+        assert (path.read_bytes(), (home / "doctor").exists()) == (held, False)
+    doctor("fix", code=0)
+
+
+def test_turns_that_old_dsh_appends_after_a_fix_are_kept_by_the_next(home):
+    path = recorded("crashed", 0).write(home)
+    steps = [
+        {"say": "Before", "hold_ms": 4000},
+        {"say": "After the fix"},
+        {"command": "/compact", "replies": [{"text": "Short."}]},
+    ]
+    with dsh.running(0, home, [{"op": "record", "id": "crashed", "resume": True, "steps": steps}], lenient=True) as (
+        process,
+        _,
+    ):
+        deadline = time.monotonic() + 60
+        while len(Session.read(path).of("turn/end")) < 5 and time.monotonic() < deadline:
+            time.sleep(0.1)
+        doctor("fix", code=0)
+        assert process.wait(timeout=60) == 0
+    assert "seq-collision" in doctor("fix", code=0).stdout
+    repaired = Session.read(path)
+    assert "After the fix" in repaired.said()
+    assert len([text for text in repaired.said() if "was interrupted" in text]) == 2
+    assert fails_somewhere(home, 0, ["crashed"]) == {}

@@ -1,0 +1,84 @@
+"""Every rule fires and cures, and stays silent on a near miss."""
+
+import pytest
+
+import sessiondoctor
+from sessiondoctor._rules.catalogue import rules
+
+from .cases import CASES
+from .conftest import doctor, rules_in
+from .logs import Session, snapshot
+
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+# These need no broken log, and have tests of their own.
+TESTED_ELSEWHERE = {"images-not-checked", "unreadable-file", "over-limit", "changed-since-run", "downgrade"}
+
+
+def cure(case, home):
+    if case.remedy == "migrate":
+        return sessiondoctor.migrate(home)
+    return sessiondoctor.fix(home, allow=[case.rule] * (case.remedy == "opt-in"))
+
+
+def test_every_rule_has_a_case():
+    assert {case.rule for case in CASES} | TESTED_ELSEWHERE == set(rules())
+
+
+@each_case
+def test_fires_with_its_remedy_and_writes_nothing(case, home):
+    case.write(home)
+    before = snapshot(home, without=())
+    report = sessiondoctor.scan(home)
+    found = [finding for session in report.sessions for finding in session.findings if finding.rule == case.rule]
+    assert {(finding.remedy, finding.severity) for finding in found} == {
+        (case.remedy, "note" if case.note else "problem")
+    }
+    assert report.exit_code == (not case.note)
+    assert case.rule in doctor("scan").stdout
+    assert snapshot(home, without=()) == before
+
+
+@each_case
+def test_is_silent_on_a_near_miss(case, home):
+    case.write(home, broken=False)
+    report = sessiondoctor.scan(home)
+    assert case.rule not in rules_in(report)
+    assert report.exit_code == 0
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.remedy != "manual"], ids=lambda case: case.name)
+def test_cures_once_keeps_the_conversation_and_can_be_undone(case, home):
+    session = case.write(home)
+    before = snapshot(home)
+    report = cure(case, home)
+    assert report.exit_code == 0
+    assert case.rule in rules_in(report, "cured")
+    assert case.rule not in rules_in(sessiondoctor.scan(home))
+    kept = "\n".join(text for path in home.glob("sessions/*/*/*.zstd") for text in Session.read(path).said())
+    said = [text.replace("\ud83d", "\ufffd") for text in session.said()]
+    assert [text for text in said if text not in kept and not any(part in text for part in case.lost)] == []
+    after = snapshot(home)
+    assert not any(result.changes for result in cure(case, home).sessions)
+    assert snapshot(home) == after
+    assert sessiondoctor.undo(home).exit_code == 0
+    assert snapshot(home) == before
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.remedy != "fix"], ids=lambda case: case.name)
+def test_nothing_but_a_safe_cure_runs_unasked(case, home):
+    case.write(home)
+    before = snapshot(home)
+    result = doctor("fix", *["--allow", "all"] * case.note, code=int(not case.note))
+    assert snapshot(home) == before
+    assert (f"--allow {case.rule}" in result.stdout) == (case.remedy == "opt-in")
+
+
+@pytest.mark.parametrize(
+    "case", [case for case in CASES if case.remedy in ("fix", "opt-in")], ids=lambda case: case.name
+)
+def test_the_same_log_is_repaired_to_the_same_bytes(case, tmp_path):
+    homes = tmp_path / "one", tmp_path / "two"
+    for home in homes:
+        case.write(home)
+        cure(case, home)
+    assert snapshot(homes[0]) == snapshot(homes[1])

@@ -1,0 +1,155 @@
+import json
+import shutil
+
+import pytest
+
+import sessiondoctor
+
+from .cases.registry import add_failed_turns
+from .cases.stores import write_workspaces
+from .conftest import doctor, rules_in
+from .logs import ROOT, Session, recorded, snapshot
+from .test_dangling import write_cache
+from .test_targets import held
+
+
+@pytest.fixture
+def log(home):
+    path = recorded("crashed", 0).write(home)
+    write_cache(home, "crashed")
+    return path
+
+
+def go_on(path):
+    path.write_bytes(b"".join(add_failed_turns(Session.read(path), 1, "later").frames()))
+
+
+def test_repeated_undos_walk_back_past_runs_that_changed_nothing(log, home):
+    states = []
+    for verb in "fix", "migrate":
+        states.append(snapshot(home))
+        doctor(verb, code=0)
+        doctor(verb, code=0)
+    assert [run["command"] for run in json.loads(doctor("undo", "--list", "--format", "json").stdout)["runs"]] == [
+        "fix",
+        "migrate",
+    ]
+    for state in reversed(states):
+        doctor("undo", code=0)
+        assert snapshot(home) == state
+    assert "Nothing to undo" in doctor("undo", code=0).stdout
+    assert doctor("undo", "--list").stdout.count("undone") == 2
+    assert "no run 0009" in doctor("undo", "--run", 9, code=2).stderr
+
+
+def test_a_session_as_target_undoes_only_its_own_change(log, home):
+    recorded("crashed", 3).named("other").write(home)
+    doctor("fix", code=0)
+    doctor("undo", "other", code=0)
+    assert [session.id for session in sessiondoctor.scan().sessions if session.problems] == ["other"]
+
+
+def test_a_continued_log_is_refused_and_even_force_keeps_it(log, home):
+    original = log.read_bytes()
+    doctor("fix", code=0)
+    go_on(log)
+    cache, continued = write_cache(home, "crashed"), log.read_bytes()
+    report = sessiondoctor.undo()
+    assert (report.exit_code, rules_in(report), log.read_bytes()) == (1, {"changed-since-run"}, continued)
+    change = sessiondoctor.undo(force=True).sessions[0].changes[0]
+    assert (log.read_bytes(), (home / change.backup).read_bytes()) == (original, continued)
+    assert cache.exists()
+
+
+def test_a_cache_that_dsh_rebuilt_is_reset_not_trusted(log, home):
+    doctor("fix", code=0)
+    cache = home / "storages/session_projcache/sessions/crashed.json"
+    cache.write_text(json.dumps({"record": {"rows": {"title": {"seq": 9, "val": "New"}, "todos": {"seq": 9}}}}))
+    doctor("undo", code=0)
+    assert json.loads(cache.read_text())["record"]["rows"] == {"title": {"seq": -1, "val": "New"}}
+
+
+def test_a_migration_stays_once_the_session_has_gone_on(log):
+    doctor("fix", code=0)
+    doctor("migrate", code=0)
+    assert "has gone on in session.v4" in doctor("undo", "--run", 1, code=1).stdout
+    go_on(log.with_name("session.v4.jsonl.zstd"))
+    doctor("undo", code=1)
+    assert log.with_name("session.v4.jsonl.zstd").exists()
+
+
+def test_undo_takes_the_lock_and_checks_the_backup(log, home):
+    backup = sessiondoctor.fix().sessions[0].changes[-1].backup
+    fixed = snapshot(home)
+    with held(log.parent):
+        doctor("undo", code=3)
+    (home / backup).write_bytes(b"rot")
+    assert "missing or damaged" in doctor("undo", code=2).stdout
+    assert snapshot(home) == fixed
+
+
+@pytest.mark.parametrize("key", ["path", "backup"])
+@pytest.mark.parametrize(
+    "place", ["../outside/a/b/session.jsonl", "{outside}/session.jsonl", "sessions/link/b/session.jsonl"]
+)
+def test_no_record_leads_a_write_outside_the_home(key, place, log, home, tmp_path):
+    doctor("fix", code=0)
+    outside = tmp_path / "outside/a"
+    (outside / "b").mkdir(parents=True)
+    (outside / "b/session.jsonl").write_text("mine")
+    (home / "sessions/link").symlink_to(outside)
+    before = snapshot(outside, without=())
+    record = home / "doctor/backups/0001/0001/record.json"
+    document = json.loads(record.read_text())
+    document["steps"][-1][key] = place.format(outside=outside / "b")
+    record.write_text(json.dumps(document))
+    doctor("undo", "--force", code=2)
+    assert snapshot(outside, without=()) == before
+
+
+def test_a_newer_record_is_refused_not_misread(log, home):
+    doctor("fix", code=0)
+    (home / "doctor/backups/0001/0001/record.json").write_text('{"version": 2}')
+    assert "newer sessiondoctor" in doctor("undo", code=2).stderr
+
+
+def test_runs_recorded_in_version_1_can_be_undone(home):
+    """The fixture was written by the first release. Never record it again."""
+    shutil.copytree(ROOT / "fixtures/records-v1/home", home)
+    for _ in range(3):
+        assert sessiondoctor.undo().sessions
+    assert snapshot(home) == json.loads((ROOT / "fixtures/records-v1/before.json").read_text())
+
+
+@pytest.mark.parametrize("version", [0, 3, 4])
+def test_rewind_forks_at_the_last_good_turn_and_can_be_undone(version, home):
+    session = add_failed_turns(recorded("full", version).until(3), 2, "Content Exists Risk")
+    original = session.write(home)
+    workspaces = write_workspaces(home, "first", "full")
+    before = snapshot(home)
+    assert "last good turn is 3" in doctor("scan", code=0).stdout
+    assert "turns 1 to 3" in doctor("rewind", "full", code=0).stdout
+    (new,) = (Session.read(path) for path in home.glob("sessions/*/*/*.zstd") if path != original)
+    assert (new.header["parentSession"], new.events[:-1]) == ("full", session.until(3).events)
+    assert json.loads(workspaces.read_text())["tables"]["workspaces"]["w"]["sessionIds"] == ["first", new.id, "full"]
+    doctor("scan", code=0)
+    doctor("undo", code=0)
+    assert (snapshot(home), len(list(home.glob("sessions/*/*")))) == (before, 1)
+
+
+def test_undoing_a_rewind_keeps_what_dsh_has_added_to_the_sidebar_since(home):
+    recorded("full", 3).write(home)
+    workspaces = write_workspaces(home, "full")
+    doctor("rewind", "full", "--to-turn", 2, code=0)
+    workspaces.write_text(workspaces.read_text().replace('"full"', '"full", "newer"'))
+    doctor("undo", code=0)
+    assert json.loads(workspaces.read_text())["tables"]["workspaces"]["w"]["sessionIds"] == ["full", "newer"]
+
+
+def test_rewind_stops_before_a_fault_that_has_no_safe_cure(home):
+    session = recorded("full", 3)
+    del session.events[session.index(session.first("llm/retry"))]
+    session.write(home)
+    assert "turns 1 to 2" in doctor("rewind", "full", code=0).stdout
+    assert "seq-hole" in doctor("rewind", "full", "--to-turn", 5, code=2).stderr
+    assert "no turn 40" in doctor("rewind", "full", "--to-turn", 40, code=2).stderr

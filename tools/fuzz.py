@@ -1,0 +1,70 @@
+"""Fuzzes the frame, line and ZIP readers with atheris: `python -m tools.fuzz frames|lines|zip SECONDS`.
+
+Needs `pip install atheris`. A finding is written to the current folder; make it a test in tests/test_damage.py.
+"""
+
+import io
+import sys
+import tempfile
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["sessiondoctor"]):
+    from sessiondoctor import DoctorError, _limits
+    from sessiondoctor._ops.fix import plan_fix
+    from sessiondoctor._ops.options import Options
+    from sessiondoctor._ops.scan import plan_scan
+    from sessiondoctor._store import archives
+    from sessiondoctor._store.sources import STDIN, Source
+    from sessiondoctor._store.targets import Selection
+
+from tests.logs import VERSIONS, recorded
+
+OPTIONS = Options(allow=frozenset({"all"}), max_size=4 << 20)
+_limits.BIT_SEARCH_BYTES = 24  # or nearly all the time goes into that search
+
+
+def log(data):
+    with suppress(DoctorError, RecursionError):
+        plan_fix(OPTIONS, Source(STDIN, piped=data))
+
+
+def archive(data):
+    selection = Selection(OPTIONS.max_size)
+    with suppress(DoctorError, RecursionError):
+        selection.add_archive(Source(STDIN, piped=data))
+        for source in selection.loose:
+            plan_scan(OPTIONS, source)
+        archives.rewritten(data, {0: b""})
+
+
+def _zipped(session, method):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", method) as file:
+        file.writestr("session.jsonl", session.text())
+        file.writestr("media/图.png", b"png")
+    return out.getvalue()
+
+
+def seeds(reader):
+    for version in VERSIONS:
+        session = recorded("full", version).until(5) if reader == "lines" else recorded("subagent", version)
+        if reader == "zip":
+            session.events = session.events[:2]
+            yield from (_zipped(session, method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED))
+        else:
+            yield session.text() if reader == "lines" else b"".join(session.frames())
+
+
+if __name__ == "__main__":
+    _, reader, seconds = sys.argv
+    with tempfile.TemporaryDirectory() as corpus:
+        for nth, seed in enumerate(seeds(reader)):
+            Path(corpus, str(nth)).write_bytes(seed)
+        atheris.Setup(
+            [sys.argv[0], corpus, f"-max_total_time={seconds}", "-timeout=20"], archive if reader == "zip" else log
+        )
+        atheris.Fuzz()

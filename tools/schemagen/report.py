@@ -1,0 +1,33 @@
+"""The JSON that the doctor prints. Later releases may add members and rule names, so nothing here is closed."""
+
+from typing import get_args
+
+from sessiondoctor._results import Consequence, Health, Outcome, Remedy
+
+from .dsl import BOOLEAN, COUNT, NAME, STRING, list_of, loose, nullable, one_of, ref
+
+
+def report() -> dict:
+    text, number = nullable(STRING), nullable(COUNT)
+    digest = nullable({"type": "string", "pattern": "^[0-9a-f]{64}$"})
+    place = {"file": NAME, "entry": text}
+    finding = place | {"row": number, "seq": number, "turn": number, "rule": NAME, "detail": NAME}
+    finding |= {"severity": one_of("problem", "note"), "breaks": list_of(one_of(*get_args(Consequence)))}
+    finding |= {"remedy": one_of(*get_args(Remedy)), "cure": text, "loses": text, "advice": text}
+    change = {"path": NAME, "sha256_before": digest, "sha256_after": digest, "moved_to": text, "backup": text}
+    session = place | {"id": text, "parent": text, "subagent": BOOLEAN, "format": number, "size": COUNT}
+    session |= {"last_activity": number, "health": one_of(*get_args(Health)), "outcome": one_of(*get_args(Outcome))}
+    session |= {"error": text, "findings": list_of(ref("finding")), "cured": list_of(ref("finding"))}
+    run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
+    top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "What `doctor --format json` prints",
+        **loose(top | {"sessions": list_of(ref("session")), "runs?": list_of(ref("run"))}),
+        "$defs": {
+            "session": loose(session | {"changes": list_of(ref("change"))}),
+            "finding": loose(finding),
+            "change": loose(change | {"run": number}),
+            "run": loose(run | {"folder": NAME}),
+        },
+    }
