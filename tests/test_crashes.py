@@ -1,6 +1,5 @@
 """Stops each writing command at every file operation in turn, as SQLite tests itself."""
 
-import builtins
 import errno
 import itertools
 import os
@@ -75,13 +74,14 @@ def stopped_at(nth, fault, words):
     def tripping(operation):
         return lambda *args, **options: trip() or operation(*args, **options)
 
+    def opening(file, mode):
+        return _HalfWriter(open(file, mode), trip) if mode == "wb" else open(file, mode)
+
     code = 99
     try:
         for name in _OPERATIONS:
             setattr(os, name, tripping(getattr(os, name)))
-        files.open = lambda file, mode: (
-            _HalfWriter(builtins.open(file, mode), trip) if mode == "wb" else builtins.open(file, mode)
-        )
+        files.open = opening
         code = doctor(*words).exit_code
         code = _NOT_REACHED if next(counter) <= nth else code
     finally:

@@ -19,12 +19,15 @@ class Inbox:
         return {INBOX: self.splice}
 
     def splice(self, row: int, event: Json, data: Json) -> None:
-        target, inserted = data.get("target"), data.get("inserted")
+        target, inserted = dig(data, "target"), dig(data, "inserted")
         if not isinstance(target, str) or target not in self.queues or not isinstance(inserted, list):
             self._refuse(row, None)
             return
         queue = self.queues[target]
-        start, removed = count(data.get("start")), count(data.get("removedCount") or 0)
+        start, removed = (
+            count(data.get("start")),
+            count(0 if data.get("removedCount") is None else data["removedCount"]),
+        )
         at = min(start or 0, len(queue))
         taken = min(removed or 0, len(queue) - at)
         del queue[at : at + taken]
@@ -40,4 +43,6 @@ class Inbox:
 
     def _refuse(self, row: int, mended: Json | None) -> None:
         self.mended[row] = mended
-        self._rows.breach("inbox-splice", row, "a change to the queue of prompts does not fit the queue", native=True)
+        # Up to v1 a fork replays only its own changes.
+        own = self._rows.seqs[row] >= (count(self._rows.log.header.get("seedLength")) or 0)
+        self._rows.breach("inbox-splice", row, "a change to the queue of prompts does not fit the queue", native=own)

@@ -121,8 +121,8 @@ def findings(page: Page, session: SessionResult, shown: Sequence[Finding], reque
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
         if choice := next((finding for finding in group if finding.remedy == "opt-in"), None):
-            cost = f"The cure loses {choice.loses}." if choice.loses else "It can be cured on request."
-            page.paragraph(cost, 6)
+            if choice.loses:
+                page.paragraph(f"The cure loses {choice.loses}.", 6)
             commands[_allowing(session, choice, request, verb)] = None
     for command in commands:
         page.line("      ", (command, "good"))

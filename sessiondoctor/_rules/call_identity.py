@@ -111,7 +111,7 @@ def reused_ids(exam: Exam) -> Iterator[Issue]:
 
 def _is_json(arguments: object) -> bool:
     try:
-        jsjson.loads(arguments if isinstance(arguments, str) else "0")
+        jsjson.loads(arguments if isinstance(arguments, str) else "")
     except ValueError:
         return False
     return True

@@ -76,7 +76,7 @@ def missing_attachments(exam: Exam) -> Iterator[Issue]:
         gone = [image for image in images if not has_image(image.attachment)]
         advice = "If you have a copy of dsh's attachments folder, put it back instead. Keep it with sessions."
         why = "was here, but its file is gone."
-        yield from _issues(exam, "missing-attachment", gone, "went missing from the attachment store", why, advice)
+        yield from _issues(exam, "missing-attachment", gone, "cannot be found in the attachment store", why, advice)
 
 
 def unchecked_images(exam: Exam) -> Iterator[Issue]:

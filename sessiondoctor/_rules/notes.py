@@ -152,11 +152,15 @@ def turns_ending_on_results(exam: Exam) -> Iterator[Issue]:
         if turn.start_row in last_message and exam.kinds[last_message[turn.start_row]] == "tool/result"
     ]
     if turns:
-        subject = plural(len(turns), "turn")
-        detail = f"{subject} ended on a tool result, which a few gateways reject in later requests"
-        edits = _closing_replies(exam, turns) if exam.ledger.route else None
+        others = f", as did {plural(len(turns) - 1, 'later one')}" if turns[1:] else ""
         yield Issue(
-            "turn-ends-on-tool-result", turns[0].end_row, detail, None, edits, f"Closed {subject} with a short reply."
+            "turn-ends-on-tool-result",
+            turns[0].end_row,
+            f"the turn ended on a tool result{others}",
+            None,
+            _closing_replies(exam, turns) if exam.ledger.route else None,
+            f"Closed {plural(len(turns), 'turn')} with a short reply.",
+            advice="That is healthy. Cure it only if your gateway rejects later requests.",
         )
 
 

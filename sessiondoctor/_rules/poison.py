@@ -8,7 +8,7 @@ from sessiondoctor._codec.jsjson import SURROGATE, dumps, well_formed
 from sessiondoctor._edit import Edit, Replace
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.builders import text_block
-from sessiondoctor._formats.messages import blocks_of, body_of, messages_in, texts_in
+from sessiondoctor._formats.messages import body_of, messages_in, texts_in
 from sessiondoctor._formats.vocabulary import BLOCK_KINDS, NEWEST
 from sessiondoctor._log import Json, dig, objects
 from sessiondoctor._rules.draft import Draft, Reply
@@ -95,9 +95,9 @@ def _as_text(exam: Exam, row: int) -> Iterator[Edit]:
 
 def unsupported_content(exam: Exam) -> Iterator[Issue]:
     """Older releases leave such a block out of the request; from 0.2 it fails the request."""
-    for row in exam.visible.intersection(exam.suspects) if exam.version >= 3 else ():
+    for row in sorted(exam.visible.intersection(exam.suspects) - exam.unfollowed) if exam.version >= 3 else ():
         event = exam.log.event(row)
-        if not all(_is_sendable(block, event["type"]) for block in blocks_of(event)):
+        if not all(_is_sendable(block, event["type"]) for block in body_of(event)["content"]):
             yield Issue(
                 "unsupported-content",
                 row,

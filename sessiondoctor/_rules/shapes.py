@@ -160,7 +160,7 @@ def plugin_sources(exam: Exam) -> Iterator[Issue]:
 def turn_end_reasons(exam: Exam) -> Iterator[Issue]:
     for row in exam.suspects:
         if exam.kinds[row] == "turn/end" and (edits := _mended(exam, row, _give_reason)):
-            impact = exam.refused.get(row, NO_OPEN)
+            impact = exam.refused.get(row)  # from v3 dsh goes on; only its web chat is reported to stay blank
             yield Issue("turn-end-reason", row, "a turn ends for no reason", impact, edits, "Marked it as interrupted.")
 
 
@@ -169,17 +169,22 @@ def _has_null(holder: Json) -> bool:
     return usage is None or (isinstance(usage, dict) and None in usage.values())
 
 
+def _usage_holder(event: Json) -> Json:
+    holder = event["data"].get("chunk", event["data"])
+    return holder if isinstance(holder, dict) else {}
+
+
 def _without_nulls(exam: Exam, row: int) -> Iterator[Edit]:
     draft = Reply(exam, row) if exam.kinds[row] == "assistant/message" else Draft(exam)
     records = [record for _, record in draft.records] if isinstance(draft, Reply) else []
-    for holder in filter(_has_null, (draft[row]["data"], *records)):
+    for holder in filter(_has_null, (_usage_holder(draft[row]), *records)):
         counts = {key: value for key, value in (holder["usage"] or {}).items() if value is not None}
         holder["usage"] = {"inputTokens": 0, "outputTokens": 0} | counts  # dsh requires these two
     yield from draft.edits()
 
 
 def null_usage(exam: Exam) -> Iterator[Issue]:
-    for row, event in exam.refused_events("assistant/message", "compaction/summary"):
-        if isinstance(event.get("data"), dict) and _has_null(event["data"]):
+    for row, event in exam.refused_events("assistant/message", "compaction/summary", "assistant/chunk"):
+        if isinstance(event.get("data"), dict) and _has_null(_usage_holder(event)):
             edits, cure = _without_nulls(exam, row), "Dropped the null token counts."
             yield Issue("null-usage", row, "a token count is null", exam.refused[row], edits, cure)

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sessiondoctor._log import Json
+from sessiondoctor._log import Json, count
 from sessiondoctor._store import files
+
+_SIGNATURES = {"image/png": b"\x89PNG", "image/jpeg": b"\xff\xd8", "image/webp": b"RIFF", "image/gif": b"GIF8"}
 
 
 def _digest(attachment: Json) -> str | None:
@@ -14,14 +16,26 @@ def _digest(attachment: Json) -> str | None:
     return match[1] if match else None
 
 
+def _is_as_described(data: bytes, attachment: Json) -> bool:
+    """dsh also compares the size in pixels, which only a PNG gives at a fixed place."""
+    pixels = [count(attachment.get(key)) for key in ("width", "height")]
+    if attachment.get("mediaType") == "image/png" and pixels != [int.from_bytes(data[at : at + 4]) for at in (16, 20)]:
+        return False
+    signature = _SIGNATURES.get(str(attachment.get("mediaType")))
+    return bool(
+        signature and data.startswith(signature) and count(attachment.get("bytes")) == len(data) and all(pixels)
+    )
+
+
 @dataclass(frozen=True)
 class HomeImages:
     home: Path
 
     def __call__(self, attachment: Json) -> bool:
-        """An object with other bytes fails requests just as a missing one does."""
+        """An object that is not what the log says fails requests just as a missing one does."""
         digest = _digest(attachment)
-        return bool(digest and files.hash_of(self.home / "attachments/v1/objects" / digest[:2] / digest) == digest)
+        data = files.read_if_present(self.home / "attachments/v1/objects" / digest[:2] / digest) if digest else None
+        return data is not None and files.sha256(data) == digest and _is_as_described(data, attachment)
 
 
 @dataclass(frozen=True)

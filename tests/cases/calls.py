@@ -174,3 +174,10 @@ def image_gone(s, home, broken):
     if broken:
         shutil.rmtree(home / "attachments")
     return WRITTEN
+
+
+@case("missing-attachment", "opt-in", versions=(3, 4), turns=5, dsh_minds=False)  # it does, but only after slow retries
+def image_is_not_as_described(s, home, broken):
+    body(s.first("tool/result", turn=5))["content"][1]["attachment"]["width" if broken else "name"] = (
+        7 if broken else "x"
+    )

@@ -1,7 +1,7 @@
 """Faults of single rows, and of how rows nest and refer to each other."""
 
-from ..logs import body, content, message
-from .registry import case, dispatch, plugin_message
+from ..logs import body, content, line, message
+from .registry import case, dispatch, plugin_message, without_stream
 
 
 @case("message-id")
@@ -45,7 +45,27 @@ def null_token_count(s, home, broken):
     s.replace_text('"usage":{"inputTokens"', f'"usage":{{"cacheReadTokens":{"null" if broken else 0},"inputTokens"')
 
 
-@case("turn-end-reason")
+@case("null-usage")
+def null_usage(s, home, broken):
+    reply = s.first("assistant/message")
+    s.replace_text(
+        line(reply["data"]["usage"]).decode().strip(), "null" if broken else '{"inputTokens":0,"outputTokens":0}'
+    )
+
+
+@case("invalid-row", "opt-in")
+def record_without_data(s, home, broken):
+    s.first("todo/write")["data"] = None if broken else {"todos": []}
+
+
+@case("invalid-row", "opt-in", versions=(3, 4))
+def reply_with_a_bare_string(s, home, broken):
+    reply = without_stream(s, s.of("assistant/message")[-1])
+    content(reply)[0] = "Lucky." if broken else {"type": "text", "text": "Lucky."}
+
+
+@case("turn-end-reason", versions=(0,))
+@case("turn-end-reason", "opt-in", versions=(3, 4), note=True)
 def null_reason(s, home, broken):
     s.first("turn/end")["data"]["reason"] = None if broken else {"kind": "blocked"}
 

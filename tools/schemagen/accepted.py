@@ -17,6 +17,7 @@ from .dsl import (
     TRUE,
     Schema,
     both,
+    either,
     exact,
     list_of,
     loose,
@@ -29,22 +30,46 @@ from .envelope import delta_runs
 from .messages import header_seq_rule, source, v3_system_message
 from .records import ADAPTER_DEFAULTS, ROUTE, adapter_defaults, catalog_entry, goal_change, image_offload
 
+PRESENT = {"not": {"type": "null"}}
+# Resuming replays these into the session's state, and fails on one whose data is null.
+_REPLAYED = """
+    turn/start step/start tool/call request/context session/title permission/preset approval/policy todo/write
+    llm/retry-started command/run plan/mode model/selection
+"""
+
+
+def _kinds(version: int) -> Schema:
+    """What the v4 checks demand of any list of blocks."""
+    retired = one_of("tool-result", "tool-addition", "tool-removal") if version == 4 else one_of("tool-result")
+    return list_of(both(loose({"type": STRING}) if version == 3 else ANY, {"not": loose({"type": retired})}))
+
 
 def _content(version: int, audited: bool) -> Schema:
-    """Resuming measures every block, so each needs the member that holds its size."""
-    sized = tagged(
-        "type",
-        {
-            "text reasoning": members({"text": STRING}),
-            "tool-call": members({"name": STRING, "arguments": STRING}),
-        },
-        {},
-    )
-    if not audited:
-        return list_of(when({"type": NAME}, sized, {"not": {"type": "null"}}))
-    retired = one_of("tool-result", "tool-addition", "tool-removal") if version == 4 else one_of("tool-result")
-    typed = loose({"type": STRING}) if version == 3 else {"not": {"type": "null"}}
-    return list_of(both(typed, when({"type": NAME}, sized), {"not": loose({"type": retired})}))
+    """Resuming measures every block of a message, so each needs the member that holds its size."""
+    sized = {
+        "text reasoning": members({"text": PRESENT}),
+        "tool-call": members({"name": PRESENT, "arguments": PRESENT}),
+    }
+    measured = list_of(when({"type": NAME}, tagged("type", sized, {}), PRESENT))
+    return both(measured, _kinds(version)) if audited else measured
+
+
+def _replayed_records(version: int) -> dict[str, Schema]:
+    modes = one_of("read-only", "workspace-write", "danger-full-access", None)
+    shadow = loose({"shadowedRange": loose({"start": COUNT, "end": COUNT})})
+    counted = when({"type": one_of("usage")}, members({"usage": PRESENT}), PRESENT)
+    return {
+        **dict.fromkeys(_REPLAYED.split(), PRESENT),
+        "assistant/chunk": loose({"chunk": counted}),
+        # A newer dsh may add modes without a new format.
+        "sandbox/mode": both(PRESENT, members({"mode?": modes if version < 4 else either(NAME, one_of(None))})),
+        "llm/retry": loose({"retry": ANY}),
+        "command/done": loose({"commandId": ANY}),
+        "compaction/summary": shadow,
+        "compaction/prune": shadow,
+        "goal/change": goal_change(),
+        **({"agent/inbox/spliced": OBJECT, "session/end-seed": OBJECT} if version >= 2 else {}),
+    }
 
 
 def _messages(version: int, audited: bool) -> dict[str, Schema]:
@@ -64,11 +89,13 @@ def _messages(version: int, audited: bool) -> dict[str, Schema]:
         wrapper = loose({"type": one_of("tool-result"), "content": content, **outcome})
         result = message("user", tool, list_of(wrapper, 1, 1))
         failed = members({"content": list_of(failed)})
-    reply = message("assistant", loose({"kind": one_of("model"), **ROUTE}))
+    blocks = both(content, list_of(OBJECT)) if audited else content
+    reply = message("assistant", loose({"kind": one_of("model"), **ROUTE}), blocks)
+    entries = list_of(when({"type": one_of("chunk")}, members({"chunk": PRESENT}), PRESENT))
     events = {
         "user/message": message("user", origin),
-        "assistant/message": loose({"message": reply, **settled}),
-        "assistant/attempt": loose(settled),
+        "assistant/message": loose({"message": reply, **settled, "usage?": PRESENT}),
+        "assistant/attempt": loose(settled | {"stream": entries}),
         "tool/result": loose({"message": result})
         | (when({"error": ANY}, members({"message": failed})) if version >= 3 else {}),
         "system/message": v3_system_message(),
@@ -86,7 +113,7 @@ def _messages(version: int, audited: bool) -> dict[str, Schema]:
 
 
 def _audited_records(version: int) -> dict[str, Schema]:
-    content = _content(version, audited=True)
+    content = _kinds(version)
     held = {"content": content} if version == 3 else {"content?": when_array(content)}
     carried = loose({"source": source(version), "role?": {"not": one_of("developer")}, **held})
     nested = {"rootCallId": NAME, "parentCallId": NAME, "subCallId": NAME}
@@ -111,6 +138,7 @@ def _audited_records(version: int) -> dict[str, Schema]:
         "subagent/catalog": catalog_entry(),
         "session-log-deepseek/delivery-accepted": loose({"sessionFormatVersion?": COUNT}),
         **dict.fromkeys(("compaction/end", "request/context", "tool/call"), OBJECT),
+        **dict.fromkeys(("turn/start", "turn/end", "step/start", "step/end"), OBJECT),
     }
 
 
@@ -142,22 +170,22 @@ def _early_turns() -> dict[str, Schema]:
         "disposed": ABSENT,
     }
     return {
-        "turn/start": loose({"trigger": ABSENT}),
-        "turn/end": exact({"turn": POSITIVE, "reason": tagged("kind", endings, {})}),
+        "turn/start": both(PRESENT, members({"trigger": ABSENT})),
+        "turn/end": when({}, exact({"turn": POSITIVE, "reason": tagged("kind", endings, {})})),
     }
 
 
 def accepted_events(version: int, *, audited: bool) -> dict[str, Schema]:
     request = {"config": loose({**ROUTE, "reasoningEffort?": NAME}), "adapterDefaults?": adapter_defaults(version)}
+    request |= {"system?": PRESENT, "tools?": PRESENT}
     stamp: dict[str, Schema] = {"reason?": {"not": one_of("fallback")}}
     if version >= 3:
-        tool = members({"deferLoading?": version == 4 and TRUE}) if audited else ANY
-        request |= {"system": ABSENT, "tools?": when_array(list_of(tool, 1))}
+        tool = both(PRESENT, members({"deferLoading?": version == 4 and TRUE}))
+        request |= {"system?": ABSENT, "tools?": list_of(tool, 1) if audited else both(PRESENT, {"minItems": 1})}
         stamp = {"reason": one_of("initial", "resume", "change", "series"), "startsSeries?": TRUE}
     return {
-        **dict.fromkeys(("turn/start", "turn/end", "step/start", "step/end", "session/end-seed"), OBJECT),
+        **_replayed_records(version),
         "request/header": loose({"header": loose(request) | ADAPTER_DEFAULTS, **stamp}),
-        "goal/change": goal_change(),
         **_messages(version, audited),
         **(_audited_records(version) if audited else {}),
         **(_early_turns() if version == 0 else {}),

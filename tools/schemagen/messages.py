@@ -112,7 +112,8 @@ def _chunk() -> Schema:
         {
             "block-start": members({"blockType": kinds}),
             "block-end": members({"block": ref("block")}),
-            "usage finish": ANY,
+            "usage": members({"usage": {"not": {"type": "null"}}}),
+            "finish": ANY,
             "text-delta reasoning-delta": members({"index": COUNT, "text": STRING}),
             "tool-call-delta": members({"index": COUNT, "id": STRING, "name?": STRING, "argumentsDelta": STRING}),
         },

@@ -1,0 +1,99 @@
+"""The docs' commands run, generated files are current, and the public surface stays."""
+
+import inspect
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+
+import sessiondoctor
+from sessiondoctor._formats.vocabulary import known_types
+from tools import rules_doc
+from tools.schemagen.__main__ import documents
+
+from . import drift
+from .conftest import doctor
+from .logs import RECORDED, ROOT, Session
+
+
+def blocks(page, language="sh"):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
+
+
+def test_the_readmes_first_command_repairs_the_sample(tmp_path):
+    """Installing is left to .ci/run: this environment stands in for the new one."""
+    make_venv, install, *rest = blocks("README.md")[0].strip().split(" && ")
+    assert (make_venv, install) == ("python3 -m venv .venv", ".venv/bin/pip install -q .")
+    shutil.copytree(ROOT / "fixtures/sample", "fixtures/sample")
+    command = " && ".join(rest).replace(".venv/bin/doctor", f"{shlex.quote(sys.executable)} -m sessiondoctor")
+    for _ in range(2):
+        assert (
+            "Repaired and rechecked 1 session"
+            in subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
+        )
+
+
+def test_ci_calls_the_readmes_test_command_and_both_readmes_agree():
+    assert blocks("README.md")[1] in (ROOT / ".ci/run").read_text()
+    assert blocks("README.md") == blocks("README.zh.md")
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/commands.md", "docs/upgrading.md"])
+def test_the_documented_commands_run(page, home):
+    shutil.copytree(ROOT / "fixtures/sample", home)
+    commands = [
+        shlex.split(line)[1:] for block in blocks(page) for line in block.splitlines() if line.startswith("doctor ")
+    ]
+    assert commands
+    for words in commands:
+        doctor(*words, code=int(words == ["scan"]))
+
+
+def test_the_api_example_runs(home, capsys):
+    shutil.copytree(ROOT / "fixtures/sample", home)
+    exec(blocks("docs/api.md", "python")[0], {})
+    assert capsys.readouterr().out.endswith(" dangling-call 2 fix\n")
+
+
+def test_links_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+            text = (page.parent / (path or page.name)).read_text(encoding="utf-8")
+            assert not anchor or anchor in [
+                title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
+            ]
+
+
+def test_generated_files_are_current():
+    assert rules_doc.PATH.read_text(encoding="utf-8") == rules_doc.text()
+    assert {name: (ROOT / "schemas" / name).read_text() for name in os.listdir(ROOT / "schemas")} == documents()
+
+
+@pytest.mark.parametrize("version", range(5))
+def test_schemas_cover_every_type_and_take_what_dsh_writes(version):
+    schema = json.loads((ROOT / f"schemas/session-v{version}.schema.json").read_text())
+    jsonschema.Draft202012Validator.check_schema(schema)
+    validator = jsonschema.Draft202012Validator(schema)
+    assert known_types(version) <= schema["$defs"].keys()
+    session = drift.in_format(version) if version in (1, 2) else Session.read(RECORDED / f"v{version}/fork.jsonl")
+    rows = [session.header, *session.events, *drift.early().of("tool/result") * (version == 0)]
+    assert [row["type"] for row in rows if not validator.is_valid(row)] == []
+    assert not any(validator.is_valid(row | {"data": {"turn": "one"}}) for row in session.of("turn/start"))
+
+
+def test_the_released_api_is_still_there():
+    released = {
+        "scan": {"targets", "target", "jobs", "max_size"},
+        "fix": {"targets", "target", "allow", "backup", "dry_run", "output", "jobs", "max_size"},
+        "migrate": {"targets", "to", "allow", "dry_run", "jobs", "max_size"},
+        "undo": {"targets", "run", "force"},
+    }
+    for name, keywords in released.items():
+        assert keywords <= inspect.signature(getattr(sessiondoctor, name)).parameters.keys()
+    assert {*released, "DoctorError", "FileChange", "Finding", "Report", "SessionResult"} <= set(sessiondoctor.__all__)
