@@ -3,6 +3,7 @@
 FOLDER keeps the stores between runs. The doctor is timed as a whole process; each figure is the median of three.
 """
 
+import compileall
 import os
 import shutil
 import statistics
@@ -15,6 +16,7 @@ from pathlib import Path
 import orjson
 import zstandard
 
+import sessiondoctor
 from tests.oracle import dsh
 
 from . import stores
@@ -117,6 +119,7 @@ def growth(out, logs):
 
 
 def main(out):
+    compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs
     homes = {version: built(out / f"one-{version}", stores.record, ..., version) for version in dsh.RELEASES}
     logs = {version: next(home.glob("sessions/*/*/*.zstd")) for version, home in homes.items()}
     speed(out, logs)

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._formats import citations
@@ -26,31 +27,26 @@ class Insert:
     owner: int | None = None
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(NamedTuple):
     row: int
     before: int
     owner: int | None = None
 
 
-@dataclass(frozen=True)
-class Drop:
+class Drop(NamedTuple):
     row: int
 
 
-@dataclass(frozen=True)
-class Replace:
+class Replace(NamedTuple):
     row: int
     event: Json
 
 
-@dataclass(frozen=True)
-class SetHeader:
+class SetHeader(NamedTuple):
     header: Json
 
 
-@dataclass(frozen=True)
-class Rebuild:
+class Rebuild(NamedTuple):
     """A whole new log, for cures that come before seqs can be trusted. `branch` is a second session split off."""
 
     log: Log

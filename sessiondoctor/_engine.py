@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from sessiondoctor import _edit
 from sessiondoctor._conservation import first_loss
@@ -19,14 +21,13 @@ _TRIES_PER_FAULT = 4
 _Fault = tuple[str, int | None]  # a rule and a line
 
 
-@dataclass(frozen=True)
-class Consent:
+class Consent(NamedTuple):
     """Which cures may run. `all` covers every opt-in cure of a problem, but no note's."""
 
     allowed: frozenset[str] = frozenset()
     migrating: bool = False
 
-    def covers(self, issue: Issue, unlocked: set[str] | frozenset[str] = frozenset()) -> bool:
+    def covers(self, issue: Issue, unlocked: Collection[str]) -> bool:
         if issue.edits is None:
             return False
         if issue.impact is None:
@@ -86,7 +87,7 @@ def finding_of(issue: Issue, target: int) -> Finding:
 class _Course:
     """One try at curing a log."""
 
-    def __init__(self, first: Exam, consent: Consent, unlocked: set[str], banned: set[_Fault]) -> None:
+    def __init__(self, first: Exam, consent: Consent | None, unlocked: set[str], banned: set[_Fault]) -> None:
         self.first, self.exam = first, first
         self.consent, self.unlocked, self.banned = consent, set(unlocked), banned
         self.cured: dict[_Fault, Finding] = {}
@@ -124,7 +125,7 @@ class _Course:
             for issue in issues:
                 if self._fault(issue) in self.banned:
                     issue.edits = None
-            if ready := [issue for issue in issues if self.consent.covers(issue, self.unlocked)]:
+            if ready := [issue for issue in issues if self.consent and self.consent.covers(issue, self.unlocked)]:
                 self._cure(ready)
                 return True
             self.standing += map(self._finding, issues)
@@ -186,14 +187,9 @@ class _Course:
 
 
 def _uncured(exam: Exam) -> list[Finding]:
-    course = _Course(exam, _NoCures(), set(), set())
+    course = _Course(exam, None, set(), set())
     course.run()
     return course.standing
-
-
-class _NoCures(Consent):
-    def covers(self, issue: Issue, unlocked: set[str] | frozenset[str] = frozenset()) -> bool:
-        return False
 
 
 def treat(log: Log, around: Surroundings, consent: Consent, unlocked: frozenset[str] = frozenset()) -> Treatment:
@@ -216,7 +212,10 @@ def treat(log: Log, around: Surroundings, consent: Consent, unlocked: frozenset[
 
 
 def treat_file(blob: bytes, around: Surroundings, consent: Consent, max_size: int) -> Treatment:
-    log, issues = open_log(blob, around, max_size)
+    return treat_opened(*open_log(blob, around, max_size), around, consent)
+
+
+def treat_opened(log: Log | None, issues: list[Issue], around: Surroundings, consent: Consent) -> Treatment:
     outer = [finding_of(issue, around.target) for issue in issues]
     if log is None:
         return Treatment(None, standing=[replace(finding, remedy="manual", cure=None, loses=None) for finding in outer])

@@ -49,7 +49,8 @@ def main():
         for nth, line in enumerate(lines)
     ]
     size = f'width="780" height="{19 * len(lines) + 26}"'
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="Menlo, Consolas, monospace" font-size="14" fill="#c9d1d9">'
+    font = 'font-family="Menlo, Consolas, monospace" font-size="14" fill="#c9d1d9"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
     picture = [head, f'<rect {size} rx="8" fill="#0d1117"/>', *rows, "</svg>", ""]
     (ROOT / "docs/run.svg").write_text("\n".join(picture), encoding="utf-8")
 

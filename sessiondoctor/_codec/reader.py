@@ -1,9 +1,11 @@
 """From a file's bytes to its lines, with a record of all that was wrong on the way."""
 
 import codecs
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import zstandard
 
@@ -12,8 +14,7 @@ from sessiondoctor._codec import frames, salvage
 from sessiondoctor._errors import OverLimit
 
 
-@dataclass(frozen=True)
-class Damage:
+class Damage(NamedTuple):
     stretch: salvage.Stretch
     line: int
 
@@ -63,12 +64,14 @@ class _Splitter:
 
     def feed(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
-            parts = piece.split(b"\n")
-            self.tally.add(piece, len(parts) - 1)
-            if len(parts) > 1:
+            # On lines as long as a log's, this is several times as fast as bytes.split.
+            parts = io.BytesIO(piece).readlines()
+            rest = parts.pop() if parts and not piece.endswith(b"\n") else b""
+            self.tally.add(piece, len(parts))
+            if parts:
                 parts[0] = self.take_partial() + parts[0]
-            self._partial.append(parts.pop())
-            self.lines += parts
+                self.lines += [part[:-1] for part in parts]
+            self._partial.append(rest)
 
     def take_partial(self) -> bytes:
         partial, self._partial = b"".join(self._partial), []

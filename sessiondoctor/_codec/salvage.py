@@ -1,8 +1,7 @@
 """Sorts a damaged zstd file into frames that verify and bytes that do not."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import zstandard
 
@@ -15,8 +14,7 @@ _FRAME_HEADER_BYTES = 18
 _FALSE_STARTS = 10_000
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(NamedTuple):
     """`mended` holds a frame with its one wrong bit put right; `lost` and `zeros` hold nothing to decode."""
 
     kind: Literal["sound", "mended", "lost", "torn", "zeros"]

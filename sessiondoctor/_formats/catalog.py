@@ -1,13 +1,11 @@
 """What a parent's catalog says of each subagent."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sessiondoctor._log import Json, count, dig
 
 
-@dataclass(frozen=True)
-class Child:
+class Child(NamedTuple):
     id: str
     created_at: Any
     descriptor: Any  # None unless its log has exactly one of its own

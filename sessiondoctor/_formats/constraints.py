@@ -5,7 +5,7 @@ from collections.abc import Callable
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.builders import text_block
-from sessiondoctor._formats.messages import answered_id, body_of, messages_in
+from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX, PACKED
 from sessiondoctor._log import Json
 
@@ -13,7 +13,9 @@ Constraint = Callable[[Json], bool]
 
 
 def _ids_agree(event: Json) -> bool:
-    return bool(body_of(event)["toolCallId"] == answered_id(event))
+    message = event["data"]["message"]
+    body = message if message["role"] == "tool" else message["content"][0]
+    return bool(body["toolCallId"] == message["source"]["callId"])
 
 
 def _row_is_even(event: Json) -> bool:
@@ -21,7 +23,7 @@ def _row_is_even(event: Json) -> bool:
 
 
 def stream_is_even(event: Json) -> bool:
-    return all(streams.is_even_run(entry) for entry in event["data"]["stream"] if "dt" in entry)
+    return all(map(streams.is_even_run, [entry for entry in event["data"]["stream"] if "dt" in entry]))
 
 
 def _retry_is_within_policy(event: Json) -> bool:

@@ -40,7 +40,8 @@ def members_of_run(run: Json) -> list[str]:
 
 
 def is_even_run(run: Json) -> bool:
-    return len(run["dt"]) + 1 == len(members_of_run(run))
+    gaps = run["dt"]
+    return len(gaps) + 1 == len(run.get("texts") or run["args"]) and abs(sum(gaps)) < 2**52
 
 
 def unpacked(row: Json) -> Iterator[Json]:
@@ -111,9 +112,22 @@ def _last(records: list[Record], wanted: str) -> Json:
     return {}
 
 
+def _blocks(records: list[Record]) -> list[Json]:
+    """Nearly always each block has its `block-end`, and the deltas need not be looked at."""
+    finals: dict[Any, Any] = {}
+    for kind, record in records:
+        if kind != "usage" and kind != "finish" and finals.get(index := record.get("index")) is None:
+            finals[index] = record["block"] if kind == "block-end" else None
+    if None not in finals.values():
+        return list(finals.values())
+    return [part.block(index) for index, part in parts_of(records).items()]
+
+
 def _rebuilt(records: list[Record], interrupted: bool) -> tuple[list[Json], Any]:
-    blocks = [part.block(index) for index, part in parts_of(records).items()]
+    blocks = _blocks(records)
     finish = _last(records, "finish")
+    if not interrupted and "replayState" not in finish and dig(finish, "reason", "kind") != "max-tokens":
+        return blocks, _UNSET
     # Calls cut off by the token limit never reach the reply.
     cut_short = dig(finish, "reason", "kind") == "max-tokens"
     kept = [not (cut_short and block["type"] == "tool-call") for block in blocks]

@@ -53,7 +53,7 @@ def _keeps_messages(old: Exam, new: Exam) -> bool:
 
 def migrated(old: Exam, to: int, consent: Consent, children: Sequence[Child] = ()) -> Treatment:
     """Its problems are why the log cannot be migrated. Rows of the new log mean nothing to a user yet."""
-    around = replace(old.around, target=to, children=lambda: children)
+    around = old.around._replace(target=to, children=lambda: children)
     try:
         log = convert(old.log, to, children)
     except MALFORMED:

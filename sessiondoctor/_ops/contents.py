@@ -28,7 +28,7 @@ class Contents:
 
 
 def _plan(blob: bytes, options: Options, source: Source) -> Plan:
-    return Plan(examine(source, blob, options)[0])
+    return Plan(examine(source, blob, options))
 
 
 def contents(target: Target, options: Options) -> Contents:

@@ -14,7 +14,7 @@ from sessiondoctor._edit import last_time
 from sessiondoctor._engine import EVERYTHING, Consent, Treatment, treat, treat_file
 from sessiondoctor._errors import DoctorError, InUse, OverLimit
 from sessiondoctor._formats.vocabulary import NEWEST
-from sessiondoctor._log import Json, Log, count
+from sessiondoctor._log import Json, count
 from sessiondoctor._ops import relatives
 from sessiondoctor._ops.options import Options
 from sessiondoctor._results import Finding, SessionResult
@@ -40,11 +40,12 @@ class Plan:
 
 
 def surroundings(source: Source, blob: bytes, options: Options) -> Surroundings:
-    around = Surroundings(options.target, compressed=blob.startswith(frames.MAGIC), has_image=source.images)
+    around = Surroundings(
+        options.target, compressed=blob.startswith(frames.MAGIC), has_image=source.images.has if source.images else None
+    )
     if (place := source.place) is None:
         return around
-    return replace(
-        around,
+    return around._replace(
         in_store=True,
         compressed=place.generation.compressed,
         named_version=place.generation.version,
@@ -157,7 +158,7 @@ def diagnosis(treatment: Treatment) -> list[Finding]:
     return sorted(findings, key=lambda finding: (finding.severity == "note", finding.row or 0))
 
 
-def examine(source: Source, blob: bytes, options: Options) -> tuple[SessionResult, Log | None]:
+def examine(source: Source, blob: bytes, options: Options) -> SessionResult:
     treatment = treat_file(blob, surroundings(source, blob, options), EVERYTHING, options.max_size)
     findings = (*diagnosis(treatment), *store_findings(source, treatment.exam, options))
-    return replace(describe(source, treatment.exam), findings=findings), treatment.original
+    return replace(describe(source, treatment.exam), findings=findings)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._engine import Consent, treat_file
+from sessiondoctor._engine import Consent, treat_opened
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._ops import pool, strays
 from sessiondoctor._ops.diff import row_changes
@@ -15,6 +15,7 @@ from sessiondoctor._ops.publish import Publisher, encoded, new_session, write_ou
 from sessiondoctor._ops.survey import UNLISTED, report, survey
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._rules.container import open_log
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.journal import Rename, Write
@@ -27,21 +28,25 @@ _LAYOUT_ROUNDS = 4
 
 def plan_fix(options: Options, source: Source) -> Plan:
     blob = source.read(options.max_size)
-    around = surroundings(source, blob, options)
-    treatment = treat_file(blob, around, Consent(options.allow), options.max_size)
-    exam = treatment.exam
-    plan = Plan(describe(source, exam), source_hash=files.sha256(blob) if treatment.cured else None)
+    around, source_hash = surroundings(source, blob, options), files.sha256(blob)
+    opened = open_log(blob, around, options.max_size)
+    del blob  # the log is about to be in memory twice
+    treatment = treat_opened(*opened, around, Consent(options.allow))
+    exam, repaired = treatment.exam, None
+    plan = Plan(describe(source, exam), source_hash=source_hash)
     if exam and treatment.original and treatment.cured:
-        blob = encoded(exam.log, compressed=bool(around.compressed))
-        plan.inherited = exam.ledger.inherited
-        for branch in treatment.branches if source.place else ():
-            plan.writes += new_session(source.place, branch) if source.place else []
-            plan.branches.append((branch.header, Replay(branch).ledger.inherited))
-        plan.writes.append(Write("log", source.path, blob, plan.source_hash))
+        repaired = encoded(exam.log, compressed=bool(around.compressed))
+        plan.inherited = exam.inherited
+        if source.place:
+            for branch in treatment.branches:
+                plan.writes += new_session(source.place, branch)
+                plan.branches.append((branch.header, Replay(branch).inherited))
+        plan.writes.append(Write("log", source.path, repaired, source_hash))
         diff = tuple(row_changes(treatment.original, exam.log)) if options.diff else ()
         plan.result = replace(plan.result, outcome="repaired", cured=tuple(treatment.cured), _diff=diff)
     if treatment.problems:  # a fault that stays may hide others
-        findings = examine(source, blob, options)[0].findings
+        del treatment, exam, opened
+        findings = examine(source, repaired or source.read(options.max_size), options).findings
     else:
         findings = (*treatment.standing, *store_findings(source, exam, options))
     plan.result = replace(plan.result, findings=findings)
@@ -141,7 +146,7 @@ def _fix_in_place(selection: Selection, options: Options, progress: Progress | N
 
 
 def _fix_copy(selection: Selection, options: Options, output: Path) -> list[SessionResult]:
-    sources = selection.loose or [replace(selection.only_source(), place=None)]
+    sources = selection.loose or [selection.only_source()._replace(place=None)]
     if len({source.path for source in sources}) > 1 or (selection.loose and selection.stores):
         raise DoctorError("-o takes one ZIP file or one log")
     plans = [guarded(partial(plan_fix, options), source) for source in sources]

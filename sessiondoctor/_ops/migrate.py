@@ -26,7 +26,7 @@ from sessiondoctor._store.targets import Chosen, Target, resolve
 
 def _as_it_is(source: Source, blob: bytes, options: Options) -> Plan:
     version = min(source.place.generation.version if source.place else 0, NEWEST)
-    return Plan(examine(source, blob, replace(options, target=max(options.target, version)))[0])
+    return Plan(examine(source, blob, replace(options, target=max(options.target, version))))
 
 
 def _upload_warning(size: int) -> Finding:
@@ -55,7 +55,7 @@ def plan_migration(options: Options, held_back: frozenset[Path], source: Source)
     plan = Plan(result, source_hash=files.sha256(blob))
     for fork in filter(None, (fork.exam for fork in forks)):
         plan.writes += new_session(place, fork.log)
-        plan.branches.append((fork.log.header, fork.ledger.inherited))
+        plan.branches.append((fork.log.header, fork.inherited))
     path = place.folder / log_name(to, compressed)
     plan.writes.append(Write("log", path, encoded(log, compressed=compressed), like=source.path))
     cured = (*repaired.cured, *repaired.problems, *new.cured)

@@ -36,6 +36,11 @@ def _batches(sources: Sequence[Source], size: int) -> Iterator[list[Source]]:
         yield batch
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands each log's memory back and faults it in again, unless it has once seen a larger block freed."""
+    bytes(16 << 20)
+
+
 def _start_worker() -> None:
     import multiprocessing
     import threading
@@ -45,6 +50,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
@@ -99,6 +105,7 @@ def _cores() -> int:
 def run(
     work: Callable[[Source], Result], sources: Sequence[Source], jobs: int | None, progress: Progress | None
 ) -> Iterator[Result]:
+    _keep_freed_memory()
     total = sum(map(weight, sources))
     if jobs is None:
         jobs = _cores() if total >= _WORTH_A_POOL else 1

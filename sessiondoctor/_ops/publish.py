@@ -75,7 +75,7 @@ class Publisher:
                     -1:
                 ]
                 if newest and (newest != [place.generation] or files.hash_of(source.path) != plan.source_hash):
-                    source = replace(source, path=newest[0].path, place=replace(place, generation=newest[0]))
+                    source = source._replace(path=newest[0].path, place=place._replace(generation=newest[0]))
                     plan = work(source)
                 changes = self.commit(place.home, plan.result.id, _steps(place, plan), lambda: _confirm(source, plan))
             return replace(plan.result, changes=changes)

@@ -70,7 +70,7 @@ def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Repor
     try:
         with publisher.locked(place.home, None):
             if place.in_a_home:
-                steps += sidecars.cache_for_fork(place.home, header, exam.ledger.inherited)
+                steps += sidecars.cache_for_fork(place.home, header, exam.inherited)
                 steps += sidecars.Workspaces(place.home).entering(header["id"], header.get("cwd"), log.header["id"])
             result = replace(result, changes=publisher.commit(place.home, header["id"], steps))
     except (OSError, DoctorError) as error:

@@ -15,7 +15,7 @@ from sessiondoctor._store.targets import Target, resolve
 
 
 def plan_scan(options: Options, source: Source) -> Plan:
-    return Plan(examine(source, source.read(options.max_size), options)[0])
+    return Plan(examine(source, source.read(options.max_size), options))
 
 
 def scan(

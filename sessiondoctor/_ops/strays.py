@@ -4,8 +4,8 @@ import codecs
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import dumps, loads_object
@@ -22,8 +22,7 @@ from sessiondoctor._store.layout import OWN_FOLDER, log_name
 from sessiondoctor._store.sources import readable_lines
 
 
-@dataclass(frozen=True)
-class Stray:
+class Stray(NamedTuple):
     """`entry` is the session folder, or the file, that the fault belongs to. It is `surplus` if it is to leave."""
 
     entry: Path
@@ -134,7 +133,7 @@ class _Inspector:
             if twins
             else log_name(version, log.compressed)
         )
-        loses = self._loss(replace(log, version=version), twins, "in the .bak file") if twins else None
+        loses = self._loss(log._replace(version=version), twins, "in the .bak file") if twins else None
         finding = _finding("misnamed-log", detail, f"Renamed it to {name}.", loses)
         yield Stray(folder.path, folder.id, finding, (Rename(log.path, log.path.with_name(name)),))
 

@@ -3,7 +3,9 @@
 No payload is kept: holding every row parsed costs several times the log's size, and more time than parsing again.
 """
 
+import weakref
 from collections.abc import Callable
+from copy import deepcopy
 from functools import cache
 from typing import Any
 
@@ -37,24 +39,30 @@ class Replay(Rows):
         self.half_characters: set[int] = set()  # rows that may hold half a surrogate pair
         self.unfollowed: set[int] = set()  # rows too malformed for a tracker
         self.dense = True
-        self.calls = Calls(self)
+        # With a cycle, each round of a repair would keep its copy of the log until the next garbage collection.
+        rows = weakref.proxy(self)
+        self.calls = Calls(rows)
         self.turns = self.calls.turns
-        self.surface = Surface(self, self.current_event)
-        self.attempts = Attempts(self, self.turns)
-        self.compactions = Compactions(self, self.turns)
-        self.inbox = Inbox(self)
-        self.ledger = Ledger(self, self.turns, self.surface)
+        self.surface = Surface(rows, lambda row: rows.current_event(row))
+        self.attempts = Attempts(rows, self.turns)
+        self.compactions = Compactions(rows, self.turns)
+        self.inbox = Inbox(rows)
+        self.ledger = Ledger(rows, self.turns, self.surface)
         self._modernised: dict[int, Json] = {}
         self.events = self._read()
         self.attempts.abandon()
         self.compactions.finish()
         self.ledger.finish()
 
+    @property
+    def inherited(self) -> int:
+        return self.ledger.inherited
+
     def current_event(self, row: int) -> Json:
         """A row as today's dsh reads it."""
-        event = self._modernised.get(row) or self.log.event(row)
-        if self.version == 0 and row in self._modernised:
-            return dict(jsjson.loads(jsjson.dumps(event)))
+        if row in self._modernised:  # ids that depend on earlier rows cannot be worked out again here
+            return deepcopy(self._modernised[row])
+        event = self.log.event(row)
         if self.version == 0 and self.kinds[row] in early.AFFECTED:
             early.Moderniser(self.log.header["id"])(event)
         return event

@@ -54,7 +54,10 @@ class Turns:
         return self.all[index - 1] if index else None
 
     def is_open(self, data: Json) -> bool:
-        return (count(data.get("turn")), count(data.get("step"))) == (self.turn or -1, self.step or -1)
+        turn, step = data.get("turn"), data.get("step")
+        if type(turn) is not int or type(step) is not int:
+            turn, step = count(turn) or -1, count(step) or -1
+        return turn == self.turn and step == self.step
 
     def require_step(self, row: int, event: Json, data: Json) -> None:
         if not self.is_open(data):

@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TextIO
@@ -53,7 +52,7 @@ def short_path(path: str) -> str:
 def quoted(word: str) -> str:
     """One argument of a command that is safe to paste."""
     if os.name == "nt":
-        return subprocess.list2cmdline([word])
+        return word if re.fullmatch(r"[\w.:\\/~-]+", word) else '"' + word.replace('"', "") + '"'
     if word.startswith("~/"):
         return "~/" + shlex.quote(word[2:])
     return shlex.quote("./" + word if word.startswith("-") and word != "-" else word)

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
@@ -25,8 +25,7 @@ _LOWER_CASE_STARTS = (
 )
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What the user typed, so that the next command can be spelled out in the same terms."""
 
     targets: Sequence[str] = ()

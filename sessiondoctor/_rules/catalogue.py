@@ -2,18 +2,16 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sessiondoctor._errors import DoctorError
 
 Kind = Literal["safe", "opt-in", "safe or opt-in", "migrate", "manual", "note"]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     family: str
     kind: Kind

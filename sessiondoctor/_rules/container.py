@@ -88,14 +88,17 @@ def _is_blank(line: bytes) -> bool:
 
 
 def _rebuilt_header(found: Json, lines: list[bytes], around: Surroundings) -> Json | None:
-    known = around.known_header()
+    known = around.known_header() or {
+        key: found[key] for key in ("id", "cwd") if around.in_store and "cwd" in found and key in found
+    }
     first = next((event for event in map(loads_object, lines[:10]) if event and "time" in event), None)
     if not known or first is None:
         return None
     header = {"type": "session", "version": around.named_version, "createdAt": first["time"], "delegationDepth": 0}
     if (around.named_version or 0) >= 2:
         header["isSeeded"] = any(b'"inherited":true' in line and b'"session/end-seed"' in line for line in lines)
-    return header | found | known | {"version": around.named_version}
+    usable = {key: value for key, value in found.items() if key != "createdAt" or count(value) is not None}
+    return header | usable | known | {"version": around.named_version}
 
 
 def _is_usable(header: Json) -> bool:

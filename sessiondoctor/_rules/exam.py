@@ -1,8 +1,8 @@
 """What a rule may look at: one replay of the log, and the facts about its surroundings that were handed in."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from sessiondoctor._formats import constraints, schemas
 from sessiondoctor._formats.catalog import Child
@@ -14,8 +14,7 @@ from sessiondoctor._replay.rows import Breach
 from sessiondoctor._rules.issue import HARMLESS, NO_OPEN, NO_SEND, Impact
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(NamedTuple):
     target: int = NEWEST
     in_store: bool = False
     compressed: bool | None = None  # what the file's name promises, in a store

@@ -1,7 +1,7 @@
 """Reads the errors that ended the last turns, for the rules that only a provider's answer can reveal."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sessiondoctor._log import Json, count
 from sessiondoctor._replay.turns import Turn
@@ -22,8 +22,7 @@ def gist(message: object) -> str:
     return _VARYING.sub("#", str(message))
 
 
-@dataclass(frozen=True)
-class Failures:
+class Failures(NamedTuple):
     """The last turns, all of which failed alike."""
 
     turns: list[Turn]

@@ -19,6 +19,8 @@ def _tidied(exam: Exam) -> Iterator[Edit]:
     for key, value in exam.log.header.items():
         if schemas.conforms("session", exam.version, "session", header | {key: value}):
             header[key] = value
+    if "cwd" in exam.log.header and "cwd" not in header and exam.around.in_store:
+        header["cwd"] = exam.around.known_header()["cwd"]  # without one that fits the folder, there is no cure
     yield SetHeader(header)
 
 
@@ -59,7 +61,7 @@ def _marker(exam: Exam) -> Iterator[Edit]:
 def seed_marker(exam: Exam) -> Iterator[Issue]:
     header, marker = exam.log.header, exam.ledger.seed_marker
     edits: Iterator[Edit]
-    if exam.version < 2 and exam.ledger.inherited > exam.events:
+    if exam.version < 2 and exam.inherited > exam.events:
         detail, edits = "the header counts more inherited events than the log has", iter([SetHeader(header)])
     elif exam.version >= 2 and header.get("isSeeded") is True and marker is None:
         detail, edits = "a fork does not mark where its inherited history ends", _marker(exam)

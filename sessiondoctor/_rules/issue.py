@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sessiondoctor._edit import Edit
 from sessiondoctor._results import Consequence
@@ -14,8 +15,7 @@ FOLLOW_UPS = frozenset({
 })  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Impact:
+class Impact(NamedTuple):
     """What breaks under the log's own release, and the first newer format whose release objects."""
 
     now: tuple[Consequence, ...] = ()

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._log import Json, count
 from sessiondoctor._store import files
@@ -27,19 +27,17 @@ def _is_as_described(data: bytes, attachment: Json) -> bool:
     )
 
 
-@dataclass(frozen=True)
-class HomeImages:
+class HomeImages(NamedTuple):
     home: Path
 
-    def __call__(self, attachment: Json) -> bool:
+    def has(self, attachment: Json) -> bool:
         """An object that is not what the log says fails requests just as a missing one does."""
         digest = _digest(attachment)
         data = files.read_if_present(self.home / "attachments/v1/objects" / digest[:2] / digest) if digest else None
         return data is not None and files.sha256(data) == digest and _is_as_described(data, attachment)
 
 
-@dataclass(frozen=True)
-class ExportImages:
+class ExportImages(NamedTuple):
     digests: frozenset[str]
 
     @classmethod
@@ -47,5 +45,5 @@ class ExportImages:
         # Unpacking on Windows turns the colon into something else.
         return cls(frozenset(digest for name in names for digest in re.findall(r"sha256.?([0-9a-f]{64})\.", name)))
 
-    def __call__(self, attachment: Json) -> bool:
+    def has(self, attachment: Json) -> bool:
         return _digest(attachment) in self.digests

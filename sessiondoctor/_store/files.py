@@ -74,7 +74,8 @@ def make_folder(folder: Path, *, exclusive: bool = False) -> None:
     if exclusive or not folder.is_dir():
         folder.mkdir(0o700, exist_ok=not exclusive)
         sync_folder(folder.parent)
-    if not folder.is_symlink() and folder.stat().st_uid == 0:
+    # Also if it was there already: a crash may have come between these two steps.
+    if sys.platform != "win32" and os.geteuid() == folder.lstat().st_uid == 0 and not folder.is_symlink():
         _hand_over(folder, folder.parent.stat())
 
 

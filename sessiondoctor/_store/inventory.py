@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._codec import reader
 from sessiondoctor._codec.jsjson import loads_object
@@ -17,8 +18,7 @@ from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home, folder
 _SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 
 
-@dataclass(frozen=True)
-class Generation:
+class Generation(NamedTuple):
     path: Path
     version: int
     compressed: bool

@@ -8,10 +8,10 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sessiondoctor._errors import DoctorError, InUse
 from sessiondoctor._log import Json
@@ -24,8 +24,7 @@ RECORD, DONE, UNDONE = "record.json", "done", "undone"
 _LATE_ROWS = "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(NamedTuple):
     """`before` is the hash that the file must still have, or None if it must not exist."""
 
     role: Literal["log", "cache", "workspaces"]
@@ -36,8 +35,7 @@ class Write:
     enters: str | None = None  # the session that this adds to the list of workspaces
 
 
-@dataclass(frozen=True)
-class Rename:
+class Rename(NamedTuple):
     path: Path
     destination: Path
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._log import MALFORMED, Json
@@ -13,8 +14,7 @@ from sessiondoctor._store.journal import DONE, RECORD, RECORD_VERSION, UNDONE, b
 from sessiondoctor._store.layout import LOG_NAME
 
 
-@dataclass(frozen=True)
-class Wrote:
+class Wrote(NamedTuple):
     role: str
     path: Path
     before: str | None
@@ -29,8 +29,7 @@ class Wrote:
         return data
 
 
-@dataclass(frozen=True)
-class Moved:
+class Moved(NamedTuple):
     path: Path
     destination: Path
 

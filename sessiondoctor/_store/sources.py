@@ -1,8 +1,8 @@
 """One log to examine, wherever it lies, in a form that can be sent to a worker process."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._codec import frames, reader
 from sessiondoctor._store import archives, files
@@ -12,8 +12,7 @@ from sessiondoctor._store.inventory import Folder, Generation
 STDIN = Path("-")
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """What a log's store says about it."""
 
     generation: Generation
@@ -31,8 +30,7 @@ class Place:
         return self.folder.parents[2]
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     path: Path
     size: int = 0
     place: Place | None = None

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
@@ -54,7 +54,7 @@ class Selection:
                 next(iter(self.unreadable.values()), f"name one session, not {len(found)}; `doctor list` shows them")
             )
         if self.named_logs and self.named_logs != [found[0].path]:
-            return replace(found[0], path=self.named_logs[0], place=None)
+            return found[0]._replace(path=self.named_logs[0], place=None)
         return found[0]
 
     def _chosen(self, root: Path) -> Chosen:
@@ -142,7 +142,7 @@ class Selection:
         images = ExportImages.named(entry.filename for entry in entries)
         logs = [(index, entry) for index, entry in enumerate(entries) if archives.is_log(entry.filename)]
         self.loose += (
-            replace(archive, size=entry.compress_size, entry=(index, entry.filename), images=images)
+            archive._replace(size=entry.compress_size, entry=(index, entry.filename), images=images)
             for index, entry in logs
         )
         return bool(logs)

@@ -148,3 +148,9 @@ def cites_the_future(s, home, broken):
 @case("seed-marker", "opt-in", versions=(3, 4), source="fork", turns=None)
 def fork_without_its_marker(s, home, broken):
     s.first("session/end-seed")["data"] = {} if broken else {"inherited": True}
+
+
+@case("bad-header", "opt-in", versions=(3,), alone=True)
+def workspace_is_no_string(s, home, broken):
+    s.copy().named("neighbour").write(home)
+    s.header["cwd"] = 7 if broken else "/tmp/demo"

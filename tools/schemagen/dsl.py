@@ -69,5 +69,5 @@ def tagged(tag: str, cases: dict[str, Schema], otherwise: Schema = ABSENT) -> di
     if otherwise is ABSENT:
         otherwise = members({tag: one_of(*" ".join(cases).split())})
     for names, case in reversed(cases.items()):
-        otherwise = when({tag: one_of(*names.split())}, case, otherwise)
+        otherwise = {"if": {"properties": {tag: one_of(*names.split())}}, "then": case, "else": otherwise}
     return {**loose({tag: NAME}), **otherwise}

@@ -57,7 +57,7 @@ def unknown_event(version: int) -> Schema:
 def delta_runs(place: dict[str, Schema], *, tolerant: bool = False) -> dict[str, Schema]:
     """The three kinds of run, as packed rows (v0, v1) and streams (later) both hold them."""
     name = STRING if tolerant else NAME
-    run = {**place, "index": NUMBER if tolerant else COUNT, "dt": list_of(INTEGER)}
+    run = {**place, "index": NUMBER if tolerant else COUNT, "dt": list_of({"type": "integer"})}
     texts = exact({**run, "texts": list_of(STRING, 1)})
     calls = exact({**run, "id": name, "name?": name, "args": list_of(STRING, 1)})
     return {"text-chunks": texts, "reasoning-chunks": texts, "tool-call-chunks": calls}
