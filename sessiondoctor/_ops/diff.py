@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
+from sessiondoctor._formats.builders import is_repair_result
+from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._log import Json, Log
 
@@ -43,6 +45,12 @@ def _in_order(origins: list[int]) -> set[int]:
     return kept
 
 
+def _summary(event: Json) -> str:
+    if is_repair_result(event):
+        return f"{event['data']['error']['code']} for {answered_id(event)}"
+    return _shown(event.get("data"))
+
+
 def _covered(event: Json) -> int:
     cited = event["data"].get("shadowedSeqs") if isinstance(event.get("data"), dict) else None
     return len(cited) if isinstance(cited, list) else 0
@@ -63,7 +71,7 @@ def row_changes(before: Log, after: Log) -> Iterator[str]:
         new = loads_object(line) or {}
         if old_line is None:
             yield f"+ after row {last} {new.get('type')}"
-            yield f"    {_shown(new.get('data'))}"
+            yield f"    {_summary(new)}"
             continue
         if origin not in unmoved:
             yield f"> row {origin} {new.get('type')} moves to after row {last}"

@@ -82,12 +82,7 @@ def migrated(page: Page, report: Report, request: Request) -> None:
         pair for s in routine for pair in {(f.rule, f.cure) for f in s.cured}
     ).most_common():
         page.paragraph(f"{plural(number, 'session')}: {cure}", 2, tag=rule)
-    problem_sections(
-        page,
-        report,
-        request,
-        "migrate" if any((s.format or 0) < request.target and s.problems for s in report.sessions) else "fix",
-    )
+    problem_sections(page, report, request)
     note_section(page, report.sessions, request)
     plain = [session for session in report.sessions if session.outcome == "converted"]
     rest = [session for session in report.sessions if session.outcome not in ("converted", "repaired-and-converted")]
@@ -142,9 +137,11 @@ def undone(page: Page, report: Report, request: Request) -> None:
     restored = [session for session in report.sessions if session.outcome == "restored"]
     if restored:
         runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
-        page.line((f"Undid {plural(len(restored), 'change')} of run {', '.join(runs)}", "good"))
+        page.line((f"Undid run {', '.join(runs)} for {plural(len(restored), 'session')}", "good"))
+    brief = len(restored) > _LISTED_ONE_BY_ONE and not request.verbose
     for session in restored:
-        name_line(page, session, request)
+        if not brief or any(change.backup for change in session.changes):
+            name_line(page, session, request)
         for change in session.changes:
             if change.backup:
                 page.line("    What it replaced is kept in ", short_path(change.backup))

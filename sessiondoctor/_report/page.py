@@ -46,7 +46,8 @@ def home_relative(path: str) -> str:
 
 def short_path(path: str) -> str:
     here = os.getcwd() + os.sep
-    return path[len(here) :] if path.startswith(here) and len(here) > 2 else home_relative(path)
+    is_below = path.startswith(here) and len(here) > 2 and Path.cwd() != Path.home()
+    return path[len(here) :] if is_below else home_relative(path)
 
 
 def quoted(word: str) -> str:
@@ -112,8 +113,8 @@ class Page:
     def paragraph(self, text: str, indent: int = 0, style: Style = "plain", tag: str = "") -> None:
         """`tag` stands at the right of the first line."""
         room = min(self.columns, 100) - indent - 1
-        column = min(room - 25, 60) if tag else room
-        for nth, line in enumerate(self._wrapped(text, max(column, room - len(tag) - 2) if tag else room)):
+        column = min(room - 25, 68 - indent) if tag else room
+        for nth, line in enumerate(self._wrapped(text, column)):
             gap = " " * max(column - width(line), 0) + "  " if tag and nth == 0 else ""
             self.line(" " * indent, (line, style), gap, (tag if nth == 0 else "", "faint"))
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sessiondoctor._report.page import Page, Style, home_relative, short_path
-from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line, sentence
+from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._rules.issue import plural
 
@@ -62,7 +62,7 @@ def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[Sessi
             page.paragraph(text + rest, 4)
 
 
-def problem_sections(page: Page, report: Report, request: Request, verb: str = "fix") -> None:
+def problem_sections(page: Page, report: Report, request: Request) -> None:
     for keys, heading, style in _SECTIONS:
         sessions = [session for session in report.sessions if _section_of(session) in keys]
         if not sessions:
@@ -76,7 +76,8 @@ def problem_sections(page: Page, report: Report, request: Request, verb: str = "
         counted = set(map(id, bulk))
         for session in (session for session in sessions if id(session) not in counted):
             name_line(page, session, request)
-            findings(page, session, session.problems, request, verb)
+            is_old = report.command == "migrate" and (session.format or 0) < request.target
+            findings(page, session, session.problems, request, "migrate" if is_old and session.id else "fix")
         _in_bulk(page, bulk, report.sessions)
 
 
@@ -94,9 +95,9 @@ def note_section(page: Page, sessions: Sequence[SessionResult], request: Request
             name_line(page, session, request)
             findings(page, session, own, request)
     for rule in sorted(common):
-        example = next(note for _, found in notes for note in found if note.rule == rule)
+        example = min((note for _, found in notes for note in found if note.rule == rule), key=lambda n: len(n.detail))
         page.paragraph(
-            f"{plural(spread[rule], 'session')} (-v names them), such as: {sentence(example.detail)}", 2, tag=rule
+            f"{plural(spread[rule], 'session')} (-v names them). For example: {example.detail}.", 2, tag=rule
         )
 
 
@@ -125,7 +126,8 @@ def _next_steps(sessions: Sequence[SessionResult], request: Request, command: st
 
 def closing(page: Page, report: Report, request: Request, first: Sequence[tuple[str, str]] = ()) -> None:
     steps = [*first, *_next_steps(report.sessions, request, report.command)]
-    rules = Counter(problem.rule for session in report.sessions for problem in session.problems)
+    worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
+    rules = Counter(rule for session in worst for rule in by_rule(session.problems))
     if rules:
         page.line("Why:  ", f"doctor explain {rules.most_common(1)[0][0]}")
     for nth, (words, command) in enumerate(steps):

@@ -112,6 +112,8 @@ def _allowing(session: SessionResult, finding: Finding, request: Request, verb: 
 def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
     commands: dict[str, None] = {}
     for group in by_rule(shown).values():
+        if not request.verbose and session.home:  # without their lines, some would read the same
+            group = list({(finding.turn, finding.detail, finding.quote): finding for finding in group}.values())
         limit = len(group) if request.verbose else _SHOWN_PER_RULE
         for finding in group[:limit]:
             finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")

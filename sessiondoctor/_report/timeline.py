@@ -98,8 +98,8 @@ def write(page: Page, contents: Contents, request: Request, only_turn: int | Non
     shown: list[tuple[int, _Entry] | Finding] = []
     turn, last = None, 0
     for number, _, event in contents.rows():
-        if event and event.get("type") == "turn/start":
-            turn = count(dig(event, "data", "turn"))
+        if event and not isinstance(event.get("surfaceOp"), dict):  # its turn/start may be lost
+            turn = count(dig(event, "data", "turn")) or turn
         try:
             entries: list[_Entry] = narrator.entries(event) if event is not None else [(1, "?", "(not JSON)", "bad")]
         except MALFORMED:

@@ -62,13 +62,29 @@ class _Habit(NamedTuple):
 
 _HABITS = (
     _Habit(
-        "descriptor-version", _current_descriptor, False, "the subagent's descriptor has an old version", "Set it to 3."
+        "descriptor-version",
+        _current_descriptor,
+        False,
+        "the subagent's descriptor has an old version",
+        "Set the descriptor to version 3.",
     ),
     _Habit("preset-origin", _drop_origin, False, "a permission preset has an origin", "Dropped the preset's origin."),
-    _Habit("thought-signature", _drop_signatures, False, "a block has a thought signature", "Took it off the block."),
-    _Habit("source-kind", _classify_sources, True, "a message has a plugin's own source kind", "Carried it over."),
     _Habit(
-        "source-members", _bare_plugin_sources, True, "a plugin's source has members of its own", "Carried them over."
+        "thought-signature",
+        _drop_signatures,
+        False,
+        "a block has a thought signature",
+        "Took the signature off the block.",
+    ),
+    _Habit(
+        "source-kind", _classify_sources, True, "a message has a plugin's own source kind", "Carried the source over."
+    ),
+    _Habit(
+        "source-members",
+        _bare_plugin_sources,
+        True,
+        "a plugin's source has members of its own",
+        "Carried the source's members over.",
     ),
 )
 

@@ -84,6 +84,7 @@ def _repeated(exam: Exam, failures: Failures) -> Issue:
         subject = plural(len(results), "tool result")
         issue.detail += f", beginning right after {subject}"
         issue.edits, issue.cure = _failed_results(exam, failures, results), f"Turned {subject} into a failure."
+        issue.advice = issue.advice if failures.last_good else None
         issue.loses = f"the content of {subject}; the model reads the provider's error instead"
     return issue
 

@@ -130,7 +130,7 @@ def seqs(exam: Exam) -> Iterator[Issue]:
             _impact(exam, row),
             edits_for_all,
             f"Joined both sides of the gap. What is missing of {turns} stays lost.",
-            loses=f"nothing that is still there; what is missing of {turns} cannot be restored",
+            loses=f"nothing more, but it cannot bring back what is missing of {turns}",
             blocks=True,
             unlocks=FOLLOW_UPS,
         )
