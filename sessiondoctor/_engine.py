@@ -18,6 +18,7 @@ from sessiondoctor._rules.order import CHECKS, NUMBERING
 
 _ROUNDS = 300
 _TRIES_PER_FAULT = 4
+_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps inside its own rows cannot follow."
 _Fault = tuple[str, int | None]  # a rule and a line
 
 
@@ -208,6 +209,8 @@ def treat(log: Log, around: Surroundings, consent: Consent, unlocked: frozenset[
         cured = list(course.cured.values())
         if not course.writable:
             return Treatment(log, first, [], course.standing)
+        if cured and first.unknown and course.exam.events != first.events:
+            cured[-1] = replace(cured[-1], advice=" ".join(filter(None, [cured[-1].advice, _OPAQUE_ROWS])))
         return Treatment(log, course.exam, cured, course.standing, course.branches)
 
 

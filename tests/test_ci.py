@@ -119,15 +119,18 @@ def test_an_export_must_hold_its_images_but_need_not_suit_this_system(tmp_path):
 
 
 def test_logs_as_editors_save_them(tmp_path):
-    text, path = recorded("crashed", 3).text(), tmp_path / "saved.txt"
+    text = recorded("crashed", 3).text()
 
-    def findings(data):
-        path.write_bytes(data)
-        return sessiondoctor.scan(path).sessions[0].findings
+    def findings(data, name="saved.txt"):
+        (tmp_path / name).write_bytes(data)
+        return sessiondoctor.scan(name).sessions[0].findings
 
     for same in text.replace(b"\n", b"\r\n"), text[:-1], text + b"\n\n":
         assert findings(same) == findings(text) != ()
     assert "byte order mark" in findings(b"\xef\xbb\xbf" + text)[0].detail
+    assert "carriage return" in findings(text.replace(b"\n", b"\r"))[0].detail
+    assert "before the session header" in findings(b"```json\n" + text, "saved.jsonl")[0].detail
+    assert "one JSON document" in findings(b"[\n" + text.replace(b"\n", b",\n"), "saved.jsonl")[0].detail
     for encoding in "utf-16-le", "utf-16-be":
         assert "UTF-16" in findings(("\ufeff" + text.decode()).encode(encoding))[0].detail
 

@@ -143,7 +143,11 @@ def test_dsh_lists_and_loads_every_state_that_a_kill_can_leave(tmp_path, monkeyp
                 for path in shutil.copytree(folder, merged / "sessions" / KEY / name).glob("*.zstd"):
                     path.write_bytes(b"".join(Session.read(path).named(name).frames()))
     for release in 3, 4:
-        ids = sorted({log.parent.name for log in merged.glob(f"sessions/*/*/session.v{release}.jsonl.zstd")})
+        ids = sorted(
+            f.name
+            for f in merged.glob("sessions/*/*")
+            if f".v{release}." in max(map(str, f.glob("*.zstd")), default="")
+        )
         answers = dsh.ask("load", release, merged, ids)
         assert dsh.errors(answers) == {} and answers[None]["listed"] >= len(ids) > 0
 

@@ -138,6 +138,11 @@ def test_a_dry_run_and_a_healthy_neighbour_get_no_file(home):
     assert (os.listdir(healthy.parent), (home / "doctor").exists()) == ([healthy.name], False)
 
 
+def test_renumbering_warns_of_what_plugins_may_cite(home):
+    recorded("crashed", 3).insert(None, {"type": "acme/note", "data": {"about": 40}, "ignorable": True}).write(home)
+    assert "a seq that a plugin keeps" in doctor("fix", code=0).stdout
+
+
 def test_allow_refuses_no_backup(home):
     recorded("crashed", 3).write(home)
     assert "--no-backup" in doctor("fix", "--allow", "all", "--no-backup", code=2).stderr

@@ -51,7 +51,7 @@ def _zipped(session, method):
 
 def seeds(reader):
     for version in VERSIONS:
-        session = recorded("full", version).until(5) if reader == "lines" else recorded("subagent", version)
+        session = recorded("subagent", version)
         if reader == "zip":
             session.events = session.events[:2]
             yield from (_zipped(session, method) for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED))

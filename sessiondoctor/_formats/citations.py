@@ -16,8 +16,16 @@ def _span(entry: Any) -> Span | None:
     return None if first is None or last is None or first > last else (first, last)
 
 
+def _is_one_run(cited: Any) -> bool:
+    """dsh 0.1.1 lists every chunk of a reply singly, by the thousand."""
+    first = cited[0] if isinstance(cited, list) and len(cited) > 8 else None
+    return type(first) is int and first >= 0 and cited == list(range(first, first + len(cited)))
+
+
 def spans(cited: Any) -> list[Span]:
     """The well-formed entries, in their order."""
+    if _is_one_run(cited):
+        return [(cited[0], cited[0] + len(cited) - 1)]
     return [span for span in map(_span, cited) if span] if isinstance(cited, list) else []
 
 
@@ -30,6 +38,8 @@ def ascend(cited: list[Span]) -> bool:
 
 
 def are_sound(cited: Any, own_seq: int) -> bool:
+    if _is_one_run(cited):
+        return bool(cited[-1] < own_seq)
     found = spans(cited)
     if not isinstance(cited, list) or len(found) != len(cited) or any(last >= own_seq for _, last in found):
         return False

@@ -106,6 +106,18 @@ def _is_usable(header: Json) -> bool:
     return header.get("type") == "session" and has_counts and isinstance(header.get("id"), str)
 
 
+def _why_no_header(lines: list[bytes], first: Json) -> str:
+    if first.get("type") == "session":
+        return "the header's version, id or createdAt is missing or has the wrong type"
+    if b"}\r{" in lines[0]:
+        return "lines end in a carriage return alone, but dsh needs a line feed"
+    if lines[0].strip() in (b"[", b"{") or lines[0].startswith(b"[{"):
+        return "the file is one JSON document, but dsh needs one JSON object a line"
+    if any(dig(loads_object(line), "type") == "session" for line in lines[1:5]):
+        return "other text comes before the session header; remove it"
+    return "the first line is not a session header" if first else "the first line, the header, is not valid JSON"
+
+
 def open_log(blob: bytes, around: Surroundings, max_size: int) -> tuple[Log | None, list[Issue]]:
     """The log with all these cures applied, if there is one to be had, and the issues."""
     if (around.named_version or 0) > NEWEST:
@@ -139,7 +151,7 @@ def open_log(blob: bytes, around: Surroundings, max_size: int) -> tuple[Log | No
     if _is_usable(header):
         return Log(lines[0], header, lines[1:], origins[1:]), [*_framing(decoded, around), *issues]
     first_row = int(not ("seq" in header or "seq0" in header))
-    issue = _issue("missing-header", 1, "the first line is not a session header", NO_LIST if compressed else NO_OPEN)
+    issue = _issue("missing-header", 1, _why_no_header(lines, header), NO_LIST if compressed else NO_OPEN)
     rebuilt = _rebuilt_header(header if header.get("type") == "session" else {}, lines[first_row:], around)
     if rebuilt is None or not _is_usable(rebuilt):
         return None, [issue]

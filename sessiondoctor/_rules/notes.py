@@ -80,7 +80,7 @@ def _repeated(exam: Exam, failures: Failures) -> Issue:
     issue.advice = _rewind_advice(failures)
     calls = exam.calls_by_message.get(failures.last_reply, ()) if failures.last_reply in exam.visible else ()
     results = [call.result_row for call in calls if call.result_row is not None]
-    if results and exam.turns.at(results[-1]) is first:
+    if results:  # no request that held them has succeeded
         subject = plural(len(results), "tool result")
         issue.detail += f", beginning right after {subject}"
         issue.edits, issue.cure = _failed_results(exam, failures, results), f"Turned {subject} into a failure."

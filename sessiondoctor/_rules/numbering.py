@@ -85,7 +85,9 @@ def _lost_turns(exam: Exam, row: int) -> str:
 
 def _settle_inbox(exam: Exam, holes: set[int]) -> Iterator[Edit]:
     """Cancel the prompts whose removal from the queue was lost, or dsh would run them a second time."""
-    inbox = Inbox(Rows(exam.log))
+    scratch = Rows(exam.log)  # takes this trial's breaches
+    scratch.seqs = exam.seqs
+    inbox = Inbox(scratch)
     splices = {row: exam.log.event(row) for row in exam.of_kind(INBOX)}
     rows = list(splices)
     for row in sorted({*holes, *splices}):

@@ -127,6 +127,12 @@ def hole_under_a_compaction(s, home, broken):
         del s.events[s.index(s.first("turn/start")) + 1 : s.index(s.first("tool/result"))]
 
 
+@case("seq-hole", "opt-in")
+def queued_prompt_gone(s, home, broken):
+    if broken:
+        del s.events[s.index(s.first("turn/start", turn=2)) - 1]
+
+
 @case("misnumbered-row")
 def rows_swapped(s, home, broken):
     s.events[0], s.events[1] = s.events[1], s.events[0]
