@@ -7,7 +7,7 @@ from sessiondoctor._rules.catalogue import rules
 
 from .cases import CASES
 from .conftest import doctor, rules_in
-from .logs import Session, snapshot
+from .logs import Session, recorded, snapshot
 
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 # These need no broken log, and have tests of their own.
@@ -82,3 +82,11 @@ def test_the_same_log_is_repaired_to_the_same_bytes(case, tmp_path):
         case.write(home)
         cure(case, home)
     assert snapshot(homes[0]) == snapshot(homes[1])
+
+
+@pytest.mark.parametrize("source", ["crashed", "webp"])
+def test_failures_that_a_repair_explains_are_not_reported_again(source, home):
+    recorded(source, 3).write(home)
+    assert "repeated-provider-error" not in rules_in(sessiondoctor.scan())
+    sessiondoctor.fix(allow=["all"])
+    assert rules_in(sessiondoctor.scan()) == {"turn-ends-on-tool-result"}

@@ -89,20 +89,20 @@ def name_of(session):
     return "forked-subagent" if session.header.get("isSeeded") or "seedLength" in session.header else "subagent"
 
 
-def write_sample(home):
+def write_sample():
     """A home as a user would have it: one session that crashed in a tool call, and a healthy one."""
     sample = ROOT / "fixtures/sample"
     shutil.rmtree(sample, ignore_errors=True)
-    for name, number, title in (
-        ("crashed", "9456f203", "Split the billing service"),
-        ("full", "cf42c34a", "整理会议记录"),
-    ):
-        session = (
-            Session.read(RECORDED / f"v3/{name}.jsonl").until(4).named(f"session-{number}-0000-4000-8000-000000000000")
-        )
+    sessions = ("crashed", 4, "9456f203", "Split the billing service"), ("full", 3, "cf42c34a", "整理会议记录")
+    for name, turns, number, title in sessions:
+        session = Session.read(RECORDED / f"v3/{name}.jsonl").until(turns)
+        session.named(f"session-{number}-0000-4000-8000-000000000000")
         session.first("session/title")["data"]["title"] = title
         session.write(sample)
     shutil.rmtree(sample / "attachments")
+
+
+def keep_cache_record(home):
     cache = json.loads((home / "storages/session_projcache/sessions/crashed.json").read_text())
     (RECORDED / "cache-record.json").write_text(json.dumps(cache, indent=1) + "\n")
 
@@ -131,7 +131,8 @@ def main():
                 copy_function=shutil.copyfile,
             )
             if version == 3:
-                write_sample(home)
+                keep_cache_record(home)
+    write_sample()
 
 
 if __name__ == "__main__":

@@ -150,8 +150,9 @@ def _would_migrate(exam: Exam) -> bool:
 def diagnosis(treatment: Treatment) -> list[Finding]:
     """Everything that a treatment with every cure came across, with remedies that have been tried in memory."""
     findings = treatment.cured + treatment.standing
-    if any(finding.rule == "dangling-call" for finding in findings):  # the cure would make that shape, not dsh
-        findings = [finding for finding in findings if finding.rule != "turn-ends-on-tool-result"]
+    if any(finding.rule == "dangling-call" for finding in findings):
+        # Its cure would make the one shape, and its advice already covers the other.
+        findings = [f for f in findings if f.rule not in ("turn-ends-on-tool-result", "scheduler-crash")]
     doubtful = {finding.rule for finding in findings if finding.remedy == "migrate"} - _ALWAYS_CONVERTIBLE
     if doubtful and treatment.exam and not _would_migrate(treatment.exam):
         findings = [replace(f, remedy="manual", cure=None) if f.rule in doubtful else f for f in findings]

@@ -16,7 +16,7 @@ from sessiondoctor._ops.options import Options, Progress
 from sessiondoctor._ops.publish import Publisher, encoded, new_session
 from sessiondoctor._ops.survey import report, survey
 from sessiondoctor._results import Finding, Report, SessionResult
-from sessiondoctor._rules.notes import UPLOAD_ADVICE, UPLOAD_BYTES
+from sessiondoctor._rules.rejections import UPLOAD_ADVICE, UPLOAD_BYTES
 from sessiondoctor._store import files
 from sessiondoctor._store.journal import Write
 from sessiondoctor._store.layout import log_name

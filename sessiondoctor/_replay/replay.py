@@ -3,6 +3,7 @@
 No payload is kept: holding every row parsed costs several times the log's size, and more time than parsing again.
 """
 
+import re
 import weakref
 from collections.abc import Callable
 from copy import deepcopy
@@ -27,6 +28,7 @@ from sessiondoctor._replay.surface import Surface
 
 # A row type's one shared name, its schema, its other constraint, and who follows it.
 _Route = tuple[str, Callable[[Any], bool], constraints.Constraint | None, list[Handler]]
+_MINUS_ZERO = re.compile(rb'[^{]*\{[^{]*"seq"\s*:\s*-0')  # dsh refuses it, and Python reads it as 0
 _constraints = cache(constraints.as_written)
 
 
@@ -99,6 +101,8 @@ class Replay(Rows):
                 seq, width = event.get("seq0"), self._width(row, event)
             else:
                 seq, width = event.get("seq"), 1
+            if not row and _MINUS_ZERO.match(line):
+                seq = None
             if type(seq) is not int or seq != expected:
                 seq = count(seq)
                 self.dense &= seq == expected

@@ -130,5 +130,14 @@ def invalid_arguments(exam: Exam) -> Iterator[Issue]:
         broken = [call for call in calls if not _is_json(reply.block_of(call).get("arguments"))]
         if broken and row in exam.visible:
             subject = f"the arguments of {plural(len(broken), 'tool call')}"
+            advice = "If it recurs, raise the model's output limit, or ask for smaller edits."
             cure = f"Wrapped {subject} in valid JSON."
-            yield Issue("invalid-arguments", row, f"{subject} are not JSON", NO_SEND, _wrapped(reply, broken), cure)
+            yield Issue(
+                "invalid-arguments",
+                row,
+                f"{subject} are not JSON",
+                NO_SEND,
+                _wrapped(reply, broken),
+                cure,
+                advice=advice,
+            )

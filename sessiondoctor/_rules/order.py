@@ -15,6 +15,7 @@ from sessiondoctor._rules import (
     placement,
     poison,
     provenance,
+    rejections,
     replacements,
     shapes,
     strays,
@@ -74,7 +75,7 @@ CHECKS: tuple[Check, ...] = (
     images.missing_attachments,
     images.rejected_images,
     # Notes.
-    notes.failing_turns,
+    rejections.failing_turns,
     notes.turns_ending_on_results,
     notes.retired_preset,
     call_identity.reused_ids,

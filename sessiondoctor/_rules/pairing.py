@@ -22,7 +22,8 @@ from sessiondoctor._rules.draft import Draft, Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.issue import NO_SEND, Issue, plural
 
-_TWO_COPIES = (
+SCHEDULER_CRASH = "reading 'prepare'"
+TWO_COPIES = (
     "This will happen again until the installation is mended: dsh has loaded two copies of dsh-tools, "
     "usually through a plugin or a source build."
 )
@@ -79,7 +80,7 @@ def dangling_calls(exam: Exam) -> Iterator[Issue]:
             who = f"{started} of them" if started < len(calls) else "It" if started == 1 else "They"
             cure += f" {who} may have run: check the effects."
         turn = exam.turns.at(row)
-        crashed = turn is not None and "reading 'prepare'" in str(dig(turn.error, "message"))
+        crashed = turn is not None and SCHEDULER_CRASH in str(dig(turn.error, "message"))
         yield Issue(
             "dangling-call",
             row,
@@ -87,7 +88,7 @@ def dangling_calls(exam: Exam) -> Iterator[Issue]:
             exam.audited | exam.if_visible(row),
             _results_for(exam, calls),
             cure,
-            advice=_TWO_COPIES if crashed else None,
+            advice=TWO_COPIES if crashed else None,
         )
 
 

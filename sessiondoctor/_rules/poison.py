@@ -20,6 +20,8 @@ _ESCAPE = re.compile(
     r"\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?P<half>\\ud[89a-f][0-9a-f]{2})|\\.", re.IGNORECASE | re.DOTALL
 )
 
+_CUT_BY_LENGTH = "If it recurs, look for a tool or plugin that shortens text by its length."
+
 
 def _mend_block(block: Json) -> int:
     mended = 0
@@ -65,7 +67,15 @@ def lone_surrogates(exam: Exam) -> Iterator[Issue]:
         if halves := sum(map(_mend_block, messages_in(event))):
             impact = NO_SEND if sent_as_is or exam.version == NEWEST else Impact(upgrade_to=NEWEST)
             cure = f"Replaced {plural(halves, 'broken character')}."
-            yield Issue("lone-surrogate", row, "half an emoji fails every request", impact, _mended(exam, row), cure)
+            yield Issue(
+                "lone-surrogate",
+                row,
+                "half an emoji fails every request",
+                impact,
+                _mended(exam, row),
+                cure,
+                advice=_CUT_BY_LENGTH,
+            )
 
 
 def _strings(value: Any) -> Iterator[str]:

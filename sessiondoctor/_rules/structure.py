@@ -27,10 +27,10 @@ class _Mark(NamedTuple):
 
 
 def _marks(exam: Exam) -> list[_Mark]:
-    marks = []
+    marks, unknown = [], set(exam.unknown)
     for row, kind in enumerate(exam.kinds):
         rewrite = kind == "tool/result" and row in exam.surface.replacing
-        if (kind in _IN_A_STEP or kind in ("turn/start", "turn/end")) and row not in exam.unknown and not rewrite:
+        if (kind in _IN_A_STEP or kind in ("turn/start", "turn/end")) and row not in unknown and not rewrite:
             data = exam.log.event(row).get("data")
             step = count(dig(data, "step")) if kind in _IN_A_STEP else None
             marks.append(_Mark(row, kind, count(dig(data, "turn")), step))

@@ -145,6 +145,11 @@ def one_wrong_seq(s, home, broken):
     event["seq"] = 9999 if broken else float(event["seq"])
 
 
+@case("misnumbered-row")
+def minus_zero(s, home, broken):
+    s.events[0]["seq"] = -0.0 if broken else 0.0
+
+
 @case("bad-citation")
 def cites_the_future(s, home, broken):
     result = s.first("tool/result")

@@ -74,3 +74,16 @@ def renamed_preset(s, home, broken):
 @note("schema", versions=(3, 4))
 def odd_but_tolerated(s, home, broken):
     s.first("todo/write")["data"]["todos"][0]["status" if broken else "extra"] = "someday"
+
+
+@note("scheduler-crash", versions=(4,), source="crashed", turns=None)
+def two_copies_of_dsh_tools(s, home, broken):
+    s.until(2 if broken else 4)
+
+
+@note("repeated-provider-error", "opt-in", versions=(3,), lost=("line 0", "Found"))
+def a_known_error_that_no_repair_explains(s, home, broken):
+    error = "Unterminated string at line 1"
+    add_failed_turns(fail_after_tools(s, error), 1, error)
+    if not broken:
+        s.replace_text("file_path", "raw_arguments")
