@@ -1,4 +1,20 @@
-from sessiondoctor._cli.main import main
+"""Where the command starts."""
+
+import atexit
+import gc
+import sys
+
+
+def run() -> None:
+    # On a small log, collecting during the imports and at exit would take a tenth of the run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        from sessiondoctor._cli.main import main
+    except KeyboardInterrupt:
+        sys.exit(130)
+    main()
+
 
 if __name__ == "__main__":
-    main()
+    run()

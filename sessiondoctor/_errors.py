@@ -1,5 +1,7 @@
 """The errors that reach a user as a sentence."""
 
+import os
+
 
 class DoctorError(Exception):
     """The work could not be done; the message says why and what to do."""
@@ -11,3 +13,17 @@ class OverLimit(DoctorError):
 
 class InUse(DoctorError):
     """dsh has the session open, or wrote to it meanwhile."""
+
+
+def as_doctor_error(error: Exception) -> DoctorError:
+    if isinstance(error, DoctorError):
+        return error
+    if isinstance(error, OSError):
+        return DoctorError((error.strerror or str(error)) + (f": {error.filename}" if error.filename else ""))
+    if isinstance(error, RecursionError):
+        return OverLimit("a row is nested more deeply than the limit")
+    if isinstance(error, MemoryError):
+        return OverLimit("there is not enough memory to read the log")
+    if os.environ.get("SESSIONDOCTOR_DEBUG"):
+        raise error
+    return DoctorError(f"sessiondoctor has a bug ({type(error).__name__}); SESSIONDOCTOR_DEBUG=1 shows where")

@@ -98,6 +98,17 @@ def test_something_else_where_a_log_should_be(make, home):
         doctor(verb, "full", code=2)
 
 
+def test_a_bug_in_one_session_is_a_sentence_and_stops_no_other(home, monkeypatch):
+    for name in "crashed", "webp":
+        recorded(name, 3).write(home)
+    monkeypatch.delenv("SESSIONDOCTOR_DEBUG")
+    monkeypatch.setattr(
+        "sessiondoctor._rules.images._visible_images", lambda exam: 1 / 0 if exam.surface.images else []
+    )
+    output = doctor("fix", code=2).stdout
+    assert "has a bug (ZeroDivisionError)" in output and "Repaired and rechecked 1 session" in output
+
+
 def test_links_stay_links(home, tmp_path):
     real = recorded("crashed", 3).write(tmp_path / "disk")
     outside = real.rename(tmp_path / "kept.zstd")

@@ -10,10 +10,9 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from sessiondoctor import _limits
-from sessiondoctor._errors import DoctorError
+from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
-from sessiondoctor._store import files
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -113,10 +112,8 @@ def failures(command: str, form: str = "text") -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
-    except (DoctorError, OSError, RecursionError, MemoryError) as error:
-        message = files.explain(error) if isinstance(error, OSError) else str(error)
-        if isinstance(error, RecursionError | MemoryError):
-            message = "the input is too large, or nested too deeply"
+    except Exception as error:
+        message = str(as_doctor_error(error))
         Page(sys.stderr).line(("Error: ", "bad"), message)
         if form in ("json", "junit", "github"):
             write_machine(Report(command=command, sessions=(), exit_code=2), form, error=message)

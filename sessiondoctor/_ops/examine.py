@@ -12,14 +12,14 @@ from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._edit import last_time
 from sessiondoctor._engine import EVERYTHING, Consent, Treatment, treat, treat_file
-from sessiondoctor._errors import DoctorError, InUse, OverLimit
+from sessiondoctor._errors import DoctorError, InUse, OverLimit, as_doctor_error
 from sessiondoctor._formats.vocabulary import NEWEST
 from sessiondoctor._log import Json, count
 from sessiondoctor._ops import relatives
 from sessiondoctor._ops.options import Options
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.exam import Exam, Surroundings
-from sessiondoctor._store import files, sidecars
+from sessiondoctor._store import sidecars
 from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.journal import Write
 from sessiondoctor._store.layout import id_of_folder
@@ -83,8 +83,8 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
     )
 
 
-def failed(result: SessionResult, error: BaseException) -> SessionResult:
-    message = files.explain(error) if isinstance(error, OSError) else str(error)
+def failed(result: SessionResult, error: Exception) -> SessionResult:
+    message = str(as_doctor_error(error))
     return replace(result, outcome="in-use" if isinstance(error, InUse) else "failed", error=message)
 
 
@@ -94,16 +94,8 @@ def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
     gc.disable()  # a log is millions of short-lived objects; collecting between logs is enough
     try:
         return work(source)
-    except (OSError, DoctorError) as error:
-        problem: Exception = error
-    except RecursionError:
-        problem = OverLimit("one of its rows is nested more deeply than the limit")
-    except MemoryError:
-        problem = OverLimit("there is not enough memory to read it")
     except Exception as error:
-        problem = DoctorError(f"sessiondoctor has a bug ({type(error).__name__}); the log was left as it is")
-        if os.environ.get("SESSIONDOCTOR_DEBUG"):
-            raise
+        problem = as_doctor_error(error)
     finally:
         if collecting:
             gc.enable()

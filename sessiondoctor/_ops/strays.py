@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import dumps, loads_object
-from sessiondoctor._errors import DoctorError
+from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._formats.vocabulary import NEWEST
 from sessiondoctor._log import count
@@ -190,7 +190,7 @@ def inspect(store: Store, max_size: int) -> list[Stray]:
         try:
             strays += group
         except (OSError, DoctorError, RecursionError) as error:
-            reason = files.explain(error) if isinstance(error, OSError) else error
+            reason = as_doctor_error(error)
             finding = Finding(
                 rule="stray-log", detail=f"an entry that is out of place cannot be read: {reason}", breaks=("list",)
             )

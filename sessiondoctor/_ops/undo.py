@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sessiondoctor import _limits
-from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._errors import DoctorError, InUse, as_doctor_error
 from sessiondoctor._ops.examine import failed
 from sessiondoctor._ops.survey import report
 from sessiondoctor._results import FileChange, Finding, Report, SessionResult
@@ -188,7 +188,7 @@ def undo(targets: Iterable[Target], run: int | None, force: bool) -> Report:
     try:
         due = [change for scope in _scopes(targets) for change in reversed(_standing(scope, run))]
     except OSError as error:
-        raise DoctorError(files.explain(error)) from None
+        raise as_doctor_error(error) from None
     return report("undo", [_undo(change, force) for change in due])
 
 

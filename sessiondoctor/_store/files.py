@@ -154,7 +154,3 @@ def move(source: Path, destination: Path) -> None:
 def free_name(path: Path) -> Path:
     candidates = (path.with_name(f"{path.name}.{number}") if number > 1 else path for number in range(1, sys.maxsize))
     return next(candidate for candidate in candidates if not os.path.lexists(candidate))
-
-
-def explain(error: OSError) -> str:
-    return f"{error.strerror}: {error.filename}" if error.strerror and error.filename else error.strerror or str(error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from sessiondoctor._errors import DoctorError, OverLimit
+from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._limits import MIB
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import ExportImages
@@ -99,7 +99,7 @@ class Selection:
         images: dict[Path, ExportImages | None] = {}
 
         def unlistable(error: OSError) -> None:
-            self.unreadable[Path(error.filename)] = files.explain(error)
+            self.unreadable[Path(error.filename)] = str(as_doctor_error(error))
 
         for name, subfolders, names in os.walk(top, onerror=unlistable):
             folder = Path(name)
@@ -129,7 +129,7 @@ class Selection:
         except (OSError, DoctorError) as error:
             if not (named or by_name or path.suffix.lower() in (".zip", ".jsonl", ".zstd")):
                 return False
-            self.unreadable[path] = files.explain(error) if isinstance(error, OSError) else str(error)
+            self.unreadable[path] = str(as_doctor_error(error))
             return True
         is_log = by_name or first.get("type") == "session" or {"type", "seq", "time", "data"} <= first.keys()
         is_log = is_log or b'"type":"session"' in head.replace(b"\0", b"")  # UTF-16, so that scan can say so
@@ -195,7 +195,7 @@ def resolve(targets: Iterable[Target], max_size: int) -> Selection:
                 selection.add_session_id(text)
                 found = True
         except OSError as error:
-            raise DoctorError(files.explain(error)) from None
+            raise as_doctor_error(error) from None
         if not found:
             raise DoctorError(f"{'standard input' if text == '-' else text} holds no dsh session log")
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
