@@ -14,7 +14,11 @@ from .mutants import mutant
 from .oracle import dsh
 
 _PER_HOME = 60
-_REFUSALS = {"list", "open", "upgrade"}
+
+
+def _predicts_refusal(problem, stuck):
+    """`upgrade` also covers a log that a newer release opens, but cannot go on with."""
+    return bool({"list", "open"} & set(problem.breaks)) or ("upgrade" in problem.breaks and not stuck)
 
 
 def _by_id(report):
@@ -43,7 +47,7 @@ def _judge_scan(home, version, ids, counts):
             yield session, "scan failed", scanned[session].error
         elif answer and not problems:
             yield session, "called healthy", answer["error"]
-        elif session not in refused and any(_REFUSALS & set(problem.breaks) for problem in problems):
+        elif session not in refused and any(_predicts_refusal(problem, answer) for problem in problems):
             yield session, "false refusal", f"{problems[0].rule}: {problems[0].detail}"
         elif problems and not answer:
             counts["flagged for a harm that takes more than one turn to show"] += 1

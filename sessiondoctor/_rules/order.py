@@ -17,6 +17,7 @@ from sessiondoctor._rules import (
     provenance,
     rejections,
     replacements,
+    settings,
     shapes,
     strays,
     structure,
@@ -69,6 +70,8 @@ CHECKS: tuple[Check, ...] = (
     provenance.chunk_provenance,
     provenance.stream_mismatches,
     # The next request.
+    settings.sandbox_mode,
+    settings.tool_lists,
     call_identity.invalid_arguments,
     poison.lone_surrogates,
     poison.unsupported_content,

@@ -190,3 +190,15 @@ def compaction_never_ended(s, home, broken):
     if not broken:  # a resume forgives it
         s.insert(end, {"type": "session/end-seed", "data": {}})
     s.drop(end)
+
+
+@case("invalid-row", "opt-in", versions=(3, 4))
+def unknown_sandbox_mode(s, home, broken):
+    s.first("sandbox/mode")["data"]["mode"] = 1.5
+    if not broken:  # only the last one counts
+        s.insert(None, {"type": "sandbox/mode", "data": {"mode": "read-only"}})
+
+
+@case("invalid-row", "opt-in", versions=(3, 4))
+def tool_without_a_name(s, home, broken):
+    s.first("request/header")["data"]["header"]["tools"].append("" if broken else {"name": "gone"})

@@ -17,7 +17,6 @@ from .dsl import (
     TRUE,
     Schema,
     both,
-    either,
     exact,
     list_of,
     loose,
@@ -34,7 +33,7 @@ PRESENT = {"not": {"type": "null"}}
 # Resuming replays these into the session's state, and fails on one whose data is null.
 _REPLAYED = """
     turn/start step/start tool/call request/context session/title permission/preset approval/policy todo/write
-    llm/retry-started command/run plan/mode model/selection
+    llm/retry-started command/run plan/mode model/selection sandbox/mode
 """
 
 
@@ -55,14 +54,11 @@ def _content(version: int, audited: bool) -> Schema:
 
 
 def _replayed_records(version: int) -> dict[str, Schema]:
-    modes = one_of("read-only", "workspace-write", "danger-full-access", None)
     shadow = loose({"shadowedRange": loose({"start": COUNT, "end": COUNT})})
     counted = when({"type": one_of("usage")}, members({"usage": PRESENT}), PRESENT)
     return {
         **dict.fromkeys(_REPLAYED.split(), PRESENT),
         "assistant/chunk": loose({"chunk": counted}),
-        # A newer dsh may add modes without a new format.
-        "sandbox/mode": both(PRESENT, members({"mode?": modes if version < 4 else either(NAME, one_of(None))})),
         "llm/retry": loose({"retry": ANY}),
         "command/done": loose({"commandId": ANY}),
         "compaction/summary": shadow,
@@ -180,8 +176,8 @@ def accepted_events(version: int, *, audited: bool) -> dict[str, Schema]:
     request |= {"system?": PRESENT, "tools?": PRESENT}
     stamp: dict[str, Schema] = {"reason?": {"not": one_of("fallback")}}
     if version >= 3:
-        tool = both(PRESENT, members({"deferLoading?": version == 4 and TRUE}))
-        request |= {"system?": ABSENT, "tools?": list_of(tool, 1) if audited else both(PRESENT, {"minItems": 1})}
+        tool = members({"deferLoading?": version == 4 and TRUE}) if audited else ANY
+        request |= {"system?": ABSENT, "tools?": both(PRESENT, when_array(list_of(tool, 1)))}
         stamp = {"reason": one_of("initial", "resume", "change", "series"), "startsSeries?": TRUE}
     return {
         **_replayed_records(version),
