@@ -5,6 +5,7 @@ from functools import cache
 NEWEST = 4
 RELEASES = {0: "0.1.2", 1: "0.1.3", 2: "0.1.3", 3: "0.1.5", 4: "0.2"}
 
+MESSAGES = frozenset({"user/message", "assistant/message", "tool/result", "system/message", "developer/message"})
 PACKED = frozenset({"text-chunks", "reasoning-chunks", "tool-call-chunks"})
 CHUNKS = PACKED | {"assistant/chunk"}
 DELIVERY = "session-log-deepseek/delivery-accepted"

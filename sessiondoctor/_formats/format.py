@@ -1,0 +1,155 @@
+"""The formats of a log, and what sets each apart. No other module compares version numbers: it asks a `Format`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from sessiondoctor._formats import seq_fields
+from sessiondoctor._formats.seq_fields import SeqField
+from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    number: int
+    releases: str | None  # the releases of dsh that write it; None if only previews did
+    event_types: frozenset[str]
+
+    # How rows are shaped. The defaults are v0's.
+    has_early_shapes: bool = True  # flat messages and old type names, which a reader brings up to date
+    has_chunk_rows: bool = True  # a reply's stream is the rows before it, not one of its members
+    has_seed_length: bool = True  # the header counts what a fork inherited; otherwise a row marks where that ends
+    has_system_messages: bool = False  # otherwise the system prompt is in each request header
+    has_code_preset: bool = True  # later called `ptc`
+    has_plugin_source_kind: bool = True  # otherwise each plugin has a kind of its own
+    has_fork_results: bool = False  # a fork answers the calls that were open when it was made
+    wraps_results: bool = True  # a result's content sits inside one `tool-result` block
+    span_keys: tuple[str, str] = ("start", "end")
+
+    # What its own release does.
+    checks_lifecycles: bool = False  # loading refuses turns, calls and records that do not add up
+    builds_requests_itself: bool = False  # it mends arguments, pairs results and lists tools, or fails the turn
+    offloads_images: bool = False
+    lists_every_subagent: bool = False
+    uploads_log: bool = False
+    needs_workspace: bool = False  # no turn runs once the project folder is gone
+    still_gains_types: bool = False  # a type that we do not know may be a newer release's, not a plugin's
+
+    # What the upgrade from it does.
+    upgrade_wants_exact_rows: bool = True  # it refuses any type or member that dsh itself does not write
+    upgrade_closes_restarts: bool = True  # it ends a turn that was left open when the next prompt came
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process gets the same object, so `is` keeps working."""
+        return numbered, (self.number,)
+
+    def reads(self, other: "Format") -> bool:
+        """Whether a release that writes this format opens logs in the other."""
+        return other.number <= self.number
+
+    def upgrades_to(self, target: "Format") -> tuple["Format", ...]:
+        """The formats that a log passes through on its way to the target, the target included."""
+        return FORMATS[self.number + 1 : target.number + 1]
+
+    @cached_property
+    def first_to_check_lifecycles(self) -> "Format":
+        """The format whose release first looks at whether this log adds up: by loading it, or by upgrading it."""
+        if self.checks_lifecycles:
+            return self
+        return next(later for later in self.upgrades_to(NEWEST) if later.releases)
+
+    @cached_property
+    def row_types(self) -> frozenset[str]:
+        return self.event_types | PACKED if self.has_chunk_rows else self.event_types
+
+    @cached_property
+    def message_types(self) -> frozenset[str]:
+        """The events that the model sees, and the only ones with a `surfaceOp`."""
+        return self.event_types & MESSAGES
+
+    @cached_property
+    def seq_fields(self) -> tuple[SeqField, ...]:
+        fields = [field for field in seq_fields.IN_PAYLOADS if field.event_type in self.event_types]
+        for kind in sorted(self.message_types):
+            may_cite = self.has_chunk_rows or kind != "assistant/message"
+            fields += seq_fields.in_envelope(kind, self.span_keys, may_cite=may_cite)
+        return tuple(fields)
+
+
+def _types(names: str) -> frozenset[str]:
+    return frozenset(names.split())
+
+
+V0 = Format(
+    number=0,
+    releases="up to 0.1.2",
+    event_types=_types(
+        f"""
+        turn/start turn/end step/start step/end user/message assistant/chunk assistant/message
+        tool/call tool/result tool/code-dispatch tool/code-dispatch-start request/header request/context
+        llm/retry llm/retry-started session/end-seed session/title session/title-llm-request
+        compaction/start compaction/summary compaction/end compaction/prune command/run command/done
+        approval/asked approval/decided approval/policy hook/invoked hook/result
+        subagent/descriptor subagent/model-selection-policy
+        team/member team/task team/message/queued team/message/delivered
+        tool-workflow/run-start tool-workflow/run-end tool-workflow/agent-start tool-workflow/agent-end
+        agent-preset/selected model/selection permission/preset plan/mode sandbox/mode
+        feedback/record goal/change schedule/change todo/write web/deepseek-search-llm-request {INBOX} {DELIVERY}
+        """
+    ),
+)
+V1 = replace(V0, number=1, releases=None, has_early_shapes=False)
+V2 = replace(
+    V1,
+    number=2,
+    event_types=(V1.event_types - {"assistant/chunk"})
+    | _types("assistant/attempt feedback/message-put feedback/message-delete"),
+    has_chunk_rows=False,
+    has_seed_length=False,
+    upgrade_closes_restarts=False,
+)
+V3 = replace(
+    V2,
+    number=3,
+    releases="0.1.5 and 0.1.6",
+    event_types=(V2.event_types - {"tool/code-dispatch", "tool/code-dispatch-start"})
+    | _types("system/message tool/ptc-dispatch tool/ptc-dispatch-start subagent/catalog deliverables/presented")
+    | _types("image/offload workspace/changes"),
+    has_system_messages=True,
+    has_code_preset=False,
+    span_keys=("startSeq", "endSeq"),
+    uploads_log=True,
+    upgrade_wants_exact_rows=False,
+    upgrade_closes_restarts=True,
+)
+V4 = replace(
+    V3,
+    number=4,
+    releases="from 0.2",
+    event_types=V3.event_types | _types("developer/message job/registered job/settled working-directory/change"),
+    has_plugin_source_kind=False,
+    has_fork_results=True,
+    wraps_results=False,
+    checks_lifecycles=True,
+    builds_requests_itself=True,
+    offloads_images=True,
+    lists_every_subagent=True,
+    needs_workspace=True,
+    still_gains_types=True,
+    upgrade_closes_restarts=False,
+)
+
+FORMATS = (V0, V1, V2, V3, V4)
+NEWEST = FORMATS[-1]
+DEFAULT_TARGET = V4  # released as the default of --target and --to, so it stays when a format is added
+# What a user's dsh may write, and what of that a log can be migrated to.
+TARGETS = tuple(known for known in FORMATS if known.releases)
+MIGRATION_TARGETS = TARGETS[1:]
+
+
+def is_known(number: int) -> bool:
+    return 0 <= number < len(FORMATS)
+
+
+def numbered(number: int) -> Format:
+    return FORMATS[number]
