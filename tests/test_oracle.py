@@ -7,11 +7,11 @@ import pytest
 
 import sessiondoctor
 
-from . import differential, drift
+from . import differential, golden
 from .cases import CASES
 from .cases.registry import add_failed_turns, fail_after_tools
-from .conftest import doctor, rules_in
-from .logs import KEY, RECORDED, VERSIONS, Session, recorded
+from .conftest import doctor
+from .logs import KEY, VERSIONS, Session, recorded
 from .oracle import dsh
 from .test_rules import cure
 
@@ -67,25 +67,13 @@ def test_dsh_continues_every_near_miss(version, home):
 
 @pytest.mark.parametrize("to", [3, 4])
 def test_our_migration_equals_dshs_row_for_row(to, home, tmp_path):
-    sessions = [Session.read(path) for path in sorted(RECORDED.glob("v[03]/*.jsonl"))]
-    for session in sessions:
-        is_parent_or_child = session.id == "delegating" or "origin" in session.header
-        if session.version == 3:
-            session.header.update({"parentSession": "delegating-3"} if "origin" in session.header else {})
-            session.named(session.id + "-3" * (session.id == "delegating" or not is_parent_or_child))
-        session.write(home)
-    for session in drift.sessions():
-        session.write(home)
-    assert rules_in(sessiondoctor.fix(home, allow=["all"]), "problems") == {"unknown-event"}  # 0.1.2 lacks compact/*
-    ids = [path.parent.name for path in home.glob("sessions/*/*/*.zstd") if Session.read(path).version < to]
+    """The golden files stand between the two, so that test_golden.py can do without dsh."""
+    ids = golden.write_old_sessions(home, to)
     assert dsh.errors(dsh.ask("migrate", to, home, ids, keep=tmp_path / "theirs")) == {}
+    theirs = golden.migrated(tmp_path / "theirs", ids, to)
+    assert golden.first_differences(theirs, golden.load(to)) == {}
     assert sessiondoctor.migrate(home, to=to).exit_code == 0
-    for name in ids:
-        ours, theirs = (
-            Session.read(side / "sessions" / KEY / name / f"session.v{to}.jsonl.zstd")
-            for side in (home, tmp_path / "theirs")
-        )
-        assert vars(ours) == vars(theirs), name
+    assert golden.first_differences(golden.migrated(home, ids, to), theirs) == {}
     assert dsh.errors(dsh.ask("continue", to, home, ids)) == {}
 
 
