@@ -20,21 +20,26 @@ def dangling(s, home, broken):
 @case("dangling-call", turns=5)
 def dangling_where_a_compaction_ends(s, home, broken):
     last = s.of("tool/result", turn=4)[-1]
+    summary = s.first("compaction/summary")
+    checkpoint = s.events[s.index(summary) + 1]
+    compacted = s.events[: s.index(last) if broken else s.index(last) + 1]
+    covered = [e["seq"] for e in compacted if "surfaceOp" in e and e["type"] != "system/message"]
+    assert s.first("assistant/message", turn=4)["seq"] in covered
+    summary["data"].update(shadowedSeqs=covered, shadowedRange={"start": covered[0], "end": covered[-1]})
+    checkpoint["surfaceOp"]["endSeq" if s.version else "end"] = covered[-1]
+    checkpoint["sourceEventSeqs"] = list(covered)
     if broken:
-        summary, checkpoint = s.first("compaction/summary"), s.events[s.index(s.first("compaction/summary")) + 1]
-        reply = s.first("assistant/message", turn=4)
-        covered = [e["seq"] for e in s.events[: s.index(last)] if "surfaceOp" in e and e["type"] != "system/message"]
-        assert reply["seq"] in covered
-        summary["data"].update(shadowedSeqs=covered, shadowedRange={"start": covered[0], "end": covered[-1]})
-        checkpoint["surfaceOp"]["endSeq" if s.version else "end"] = covered[-1]
-        checkpoint["sourceEventSeqs"] = list(covered)
         s.drop(last)
 
 
 @case("dangling-call", source="fork", turns=None)
 def dangling_in_inherited_history(s, home, broken):
+    result = s.first("tool/result", turn=5)
     if broken:
-        s.drop(s.first("tool/result", turn=5))
+        s.drop(result)
+    else:  # the call was cut short, and a result says so
+        body(result).update(isError=True, content=[{"type": "text", "text": "Interrupted."}])
+        result["data"]["error"] = {"name": "ToolOutcomeUnknownError", "code": "TOOL_OUTCOME_UNKNOWN"}
 
 
 @case("misplaced-result")
@@ -105,7 +110,11 @@ def truncated_arguments(s, home, broken):
 
 @case("unadvertised-call")
 def call_row_differs(s, home, broken):
-    s.first("tool/call")["data"].update({"arguments": "{}"} if broken else {})
+    call = s.first("tool/call")["data"]
+    if broken:
+        call["arguments"] = "{}"
+    else:  # the reply changes with it
+        s.replace_text(json.dumps(call["arguments"]), '"{}"')
 
 
 @case("unadvertised-call", "opt-in")
@@ -119,8 +128,11 @@ def calls_stripped_from_the_reply(s, home, broken):
 
 @case("orphan-result")
 def result_twice(s, home, broken):
+    _, _, results = first_calls(s)
     if broken:
-        s.insert(s.first("step/end"), copy.deepcopy(s.first("tool/result")))
+        s.insert(s.first("step/end"), copy.deepcopy(results[0]))
+    else:  # two calls get the same answer
+        body(results[1])["content"] = body(results[0])["content"]
 
 
 @case("orphan-result", "opt-in")
@@ -173,6 +185,11 @@ def image_gone(s, home, broken):
     s.write(home)
     if broken:
         shutil.rmtree(home / "attachments")
+    else:  # only the images of other sessions are gone
+        own = body(s.first("tool/result", turn=5))["content"][1]["attachment"]["attachmentId"]
+        for image in home.glob("attachments/v1/objects/*/*"):
+            if not own.endswith(image.name):
+                image.unlink()
     return WRITTEN
 
 

@@ -1,6 +1,9 @@
 """Faults of the bytes and of the numbering."""
 
 import copy
+import json
+
+import zstandard
 
 from ..logs import line, pack, width
 from .registry import add_failed_turns, case
@@ -25,6 +28,9 @@ def frame_overwritten(s, home, broken):
     frames = s.frames()
     if broken:
         frames[4] = frames[4][:30] + b"\xff" * 64 + frames[4][94:]
+    else:  # other bytes for the same text, and no checksum
+        text = zstandard.decompress(frames[4])
+        frames[4] = zstandard.ZstdCompressor(level=-5, write_checksum=False).compress(text)
     return b"".join(frames)
 
 
@@ -47,12 +53,17 @@ def no_last_line_feed(s, home, broken):
 @case("editor-debris")
 def saved_on_windows(s, home, broken):
     header, rest = (text.replace(b"\n", b"\r\n") for text in (line(s.header), b"".join(map(line, s.events))))
-    return pack(b"\xef\xbb\xbf" * broken + header) + pack(b"\r\n" * broken + rest)
+    if broken:
+        header, rest = b"\xef\xbb\xbf" + header, b"\r\n" + rest
+    return pack(header) + pack(rest)
 
 
 @case("wrong-encoding", "manual", versions=(3,), alone=True)
 def saved_as_utf16(s, home, broken):
-    return pack(s.text().decode().encode("utf-16")) if broken else None
+    if broken:
+        return pack(s.text().decode().encode("utf-16"))
+    with_utf16_escapes = "".join(json.dumps(event, ensure_ascii=True) + "\n" for event in s.events)
+    return pack(line(s.header)) + pack(with_utf16_escapes.encode())
 
 
 @case("bad-line", "opt-in")
@@ -66,7 +77,10 @@ def line_cut_short(s, home, broken):
 @case("missing-header", "opt-in", alone=True)
 def header_gone(s, home, broken):
     s.copy().named("neighbour").write(home)
-    return b"".join(s.frames()[broken:])
+    if broken:
+        return b"".join(s.frames()[1:])
+    s.header["type"] = s.header.pop("type")  # the line no longer starts as a header does
+    return None
 
 
 @case("bad-header", "opt-in", alone=True)
@@ -76,7 +90,10 @@ def retired_header_member(s, home, broken):
 
 @case("newer-format", "manual", versions=(4,))
 def from_the_future(s, home, broken):
-    s.header["version"] += broken
+    if broken:
+        s.header["version"] += 1
+    else:  # a newer dsh that kept the format
+        s.insert(None, {"type": "agent/retry", "data": {"version": s.version + 1}, "ignorable": True})
 
 
 def _closers(s, after):
@@ -97,8 +114,11 @@ def closed_by_a_second_process(s, home, broken):
 
 @case("seq-collision")
 def frames_written_twice(s, home, broken):
-    frames = s.frames()
-    return b"".join(frames[:5] + frames[3:5] * broken + frames[5:])
+    if broken:
+        frames = s.frames()
+        return b"".join(frames[:5] + frames[3:5] + frames[5:])
+    todos = s.first("todo/write")
+    return s.insert(todos, todos)  # the same row twice, each with its own seq
 
 
 @case("seq-collision", versions=(0,))
@@ -107,13 +127,21 @@ def repeated_and_packed_otherwise(s, home, broken):
     start = copy.deepcopy(packed)
     start["data"].update(texts=packed["data"]["texts"][:3], dt=packed["data"]["dt"][:2])
     assert width(packed) > 3
-    s.events[s.index(packed) : s.index(packed)] = [start] * broken
+    s.events.insert(s.index(packed), start)
+    if not broken:  # the second row goes on where the first stops
+        data = packed["data"]
+        packed.update(seq0=packed["seq0"] + 3, time0=packed["time0"] + sum(data["dt"][:3]))
+        data.update(texts=data["texts"][3:], dt=data["dt"][3:])
 
 
 @case("two-branches", "opt-in")
 def two_processes_went_on(s, home, broken):
-    other = add_failed_turns(s.copy().until(2), 1, "overloaded", "SERVER", 503)
-    s.events += other.events[-5:] * broken
+    if broken:
+        other = add_failed_turns(s.copy().until(2), 1, "overloaded", "SERVER", 503)
+        s.events += other.events[-5:]
+    else:  # the second began when the first had finished
+        s.insert(None, {"type": "session/end-seed", "data": {}})
+        add_failed_turns(s, 1, "overloaded", "SERVER", 503)
 
 
 @case("seq-hole", "opt-in")
@@ -125,12 +153,17 @@ def a_turn_and_a_half_gone(s, home, broken):
 def hole_under_a_compaction(s, home, broken):
     if broken:
         del s.events[s.index(s.first("turn/start")) + 1 : s.index(s.first("tool/result"))]
+    else:  # a compacted message is gone, and every seq has followed
+        s.drop(s.of("user/message")[1])
 
 
 @case("seq-hole", "opt-in")
 def queued_prompt_gone(s, home, broken):
+    start = s.index(s.first("turn/start", turn=2))
     if broken:
-        del s.events[s.index(s.first("turn/start", turn=2)) - 1]
+        del s.events[start - 1]
+    else:  # the prompt never went through the queue
+        s.drop(s.events[start - 1], s.events[start + 1])
 
 
 @case("misnumbered-row")
@@ -158,10 +191,13 @@ def cites_the_future(s, home, broken):
 
 @case("seed-marker", "opt-in", versions=(3, 4), source="fork", turns=None)
 def fork_without_its_marker(s, home, broken):
-    s.first("session/end-seed")["data"] = {} if broken else {"inherited": True}
+    if broken:
+        s.first("session/end-seed")["data"] = {}
+    else:  # a resume adds a marker without the flag
+        s.insert(None, {"type": "session/end-seed", "data": {}})
 
 
 @case("bad-header", "opt-in", versions=(3,), alone=True)
 def workspace_is_no_string(s, home, broken):
     s.copy().named("neighbour").write(home)
-    s.header["cwd"] = 7 if broken else "/tmp/demo"
+    s.header["cwd"] = 7 if broken else "/tmp//demo"

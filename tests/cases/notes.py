@@ -17,15 +17,17 @@ def failing_since_a_result(s, home, broken):
 
 @note("repeated-provider-error")
 def out_of_quota(s, home, broken):
-    add_failed_turns(
-        fail_after_tools(s, "Insufficient Balance", status=402), int(broken), "Insufficient Balance", "QUOTA", 402
-    )
+    fail_after_tools(s, "Insufficient Balance", status=402)
+    if broken:
+        add_failed_turns(s, 1, "Insufficient Balance", "QUOTA", 402)
 
 
 @note("turn-ends-on-tool-result", "opt-in")
 def stopped_after_tools(s, home, broken):
     if broken:
         fail_after_tools(s, "overloaded", status=503)
+    else:  # it stopped before any tool ran
+        add_failed_turns(s, 1, "overloaded", status=503)
 
 
 @note("reasoning-only-reply", "opt-in")
@@ -33,7 +35,8 @@ def only_a_thought(s, home, broken):
     reply = without_stream(s, s.of("assistant/message")[-1])
     content(reply)[0]["type"] = "reasoning"
     message(reply)["source"].pop("replayState", None)
-    add_failed_turns(s, 2 * broken, "Invalid assistant message: content or tool_calls must be set")
+    if broken:
+        add_failed_turns(s, 2, "Invalid assistant message: content or tool_calls must be set")
 
 
 @note("reused-call-id", "opt-in")
@@ -56,7 +59,8 @@ def failing_since_tools_were_added(s, home, broken):
 @note("oversize-history")
 def context_overflow(s, home, broken):
     add_failed_turns(s, 1, "This model's maximum context length is 8192", "CONTEXT_WINDOW_EXCEEDED")
-    add_failed_turns(s, int(not broken), "overloaded", "SERVER", 503)
+    if not broken:
+        add_failed_turns(s, 1, "overloaded", "SERVER", 503)
 
 
 @note("upload-deadlock", versions=(4,))
@@ -78,7 +82,7 @@ def odd_but_tolerated(s, home, broken):
 
 @note("scheduler-crash", versions=(4,), source="crashed", turns=None)
 def two_copies_of_dsh_tools(s, home, broken):
-    s.until(2 if broken else 4)
+    s.until(2 if broken else 3)  # one more turn got through
 
 
 @note("repeated-provider-error", "opt-in", versions=(3,), lost=("line 0", "Found"))

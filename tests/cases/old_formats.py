@@ -12,7 +12,7 @@ def old(rule, **options):
 
 @old("descriptor-version", source="subagent", turns=None)
 def descriptor_of_0_1_1(s, home, broken):
-    s.first("subagent/descriptor")["data"]["version"] = 2 if broken else 3
+    s.first("subagent/descriptor")["data"]["version"] = 2 if broken else 3.0  # the same number to dsh
 
 
 @old("preset-origin")
@@ -36,12 +36,16 @@ def summary_without_notice(s, home, broken):
 def signed_call(s, home, broken):
     if broken:
         s.replace_text('{"type":"tool-call",', '{"type":"tool-call","thoughtSignature":"c2ln",')
+    else:  # a tool may keep anything in `meta`
+        s.first("tool/result")["data"]["meta"] = {"type": "tool-call", "thoughtSignature": "c2ln"}
 
 
 @old("chunk-provenance")
 def reply_cites_a_failed_attempt(s, home, broken):
     reply = s.first("assistant/message", turn=3)
-    reply["sourceEventSeqs"] = [s.first("assistant/chunk", turn=3)["seq"]] * broken + expanded(reply["sourceEventSeqs"])
+    reply["sourceEventSeqs"] = expanded(reply["sourceEventSeqs"])
+    if broken:
+        reply["sourceEventSeqs"].insert(0, s.first("assistant/chunk", turn=3)["seq"])
 
 
 @old("prompt-before-step")
@@ -54,7 +58,8 @@ def prompt_first(s, home, broken):
 @old("prompt-before-step")
 def system_prompt_outside_a_step(s, home, broken):
     header = s.copy().first("request/header")
-    header["data"]["header"]["system"] += " and more" * broken
+    if broken:
+        header["data"]["header"]["system"] += " and more"
     s.insert(s.first("step/start", turn=2), header)
 
 
@@ -65,7 +70,11 @@ def extra_member(s, home, broken):
 
 @old("legacy-shape")
 def member_on_a_block(s, home, broken):
-    content(s.first("user/message"))[0].update({"cache": True} if broken else {})
+    block = content(s.first("user/message"))[0]
+    if broken:
+        block["cache"] = True
+    else:  # a tool may keep anything in `meta`
+        s.first("tool/result")["data"]["meta"] = {"content": [block | {"cache": True}]}
 
 
 @old("unknown-event")

@@ -25,9 +25,13 @@ class Case:
     def name(self):
         return f"{self.build.__name__}.v{self.version}"
 
-    def write(self, home, *, broken=True):
+    def untouched(self):
         session = recorded(self.source, self.version).named(self.name)
-        built = self.build(session.until(self.turns) if self.turns else session, home, broken)
+        return session.until(self.turns) if self.turns else session
+
+    def write(self, home, *, broken=True):
+        session = self.untouched()
+        built = self.build(session, home, broken)
         if built is not WRITTEN:
             session.write(home, built if isinstance(built, bytes) else None)
         return session
@@ -95,6 +99,6 @@ def fail_after_tools(session, message, **error):
 
 
 def dispatch(session, parent, own, *, start):
-    kind = ("tool/ptc-dispatch" if session.version else "tool/code-dispatch") + "-start" * start
+    kind = ("tool/ptc-dispatch" if session.version else "tool/code-dispatch") + ("-start" if start else "")
     data = {"rootCallId": parent, "parentCallId": parent, "subCallId": own, "name": "grep", "arguments": {"n": 1}}
     return {"type": kind, "data": data | ({} if start else {"isError": False, "content": []})}

@@ -1,5 +1,7 @@
 """Faults of single rows, and of how rows nest and refer to each other."""
 
+import copy
+
 from ..logs import body, content, line, message
 from .registry import case, dispatch, plugin_message, without_stream
 
@@ -30,8 +32,11 @@ def reply_edited_by_hand(s, home, broken):
 
 @case("stream-mismatch", "opt-in", versions=(3,))
 def malformed_stream(s, home, broken):
-    run = next(entry for entry in s.first("assistant/message")["data"]["stream"] if "dt" in entry)
-    run["dt"] += [1] * broken
+    run = next(entry for entry in s.first("assistant/message")["data"]["stream"] if entry.get("dt"))
+    if broken:
+        run["dt"].append(1)
+    else:  # other gaps, but as many as before
+        run["dt"] = [gap + 1 for gap in run["dt"]]
 
 
 @case("plugin-source", versions=(4,))
@@ -100,14 +105,27 @@ def nameless_command(s, home, broken):
 
 @case("turn-structure")
 def early_turn_end(s, home, broken):
+    second_step, end = s.first("step/start", step=2), s.first("turn/end")
     if broken:
-        s.insert(s.first("step/start", step=2), s.first("turn/end"))
+        s.insert(second_step, end)
+    else:  # the turn really ends there
+        s.drop(*s.events[s.index(second_step) : s.index(end)])
 
 
 @case("turn-structure")
 def turn_number_skipped(s, home, broken):
     if broken:
         s.replace_text('"turn":3', '"turn":5')
+    else:  # turns without a step use up the numbers between
+        start = s.index(s.first("turn/start", turn=3))
+        s.replace_text('"turn":3', '"turn":5')
+        queued = s.events[start - 1]
+        for turn in 3, 4:
+            s.insert(
+                queued,
+                {"type": "turn/start", "data": {"turn": turn}},
+                {"type": "turn/end", "data": {"turn": turn, "reason": {"kind": "blocked"}}},
+            )
 
 
 @case("turn-structure")
@@ -119,20 +137,30 @@ def turn_never_ended(s, home, broken):
 @case("late-event")
 def nested_call_after_its_turn(s, home, broken):
     end, root = s.first("turn/end"), s.first("tool/call")["data"]["callId"]
-    s.insert(
-        s.events[s.index(end) + broken], dispatch(s, root, "sub", start=True), dispatch(s, root, "sub", start=False)
-    )
+    before = s.events[s.index(end) + 1] if broken else end
+    s.insert(before, dispatch(s, root, "sub", start=True), dispatch(s, root, "sub", start=False))
+
+
+def _another_system_message(s):
+    another = copy.deepcopy(s.first("system/message"))
+    message(another)["id"] = "another-system-message"
+    return another
 
 
 @case("system-head", versions=(3, 4))
 def system_message_second(s, home, broken):
-    s.move(s.first("system/message"), s.first("request/header") if broken else s.first("user/message"))
+    if broken:
+        s.move(s.first("system/message"), s.first("request/header"))
+    else:  # one stands there, but the first is in its place
+        s.insert(s.first("request/header"), _another_system_message(s))
 
 
 @case("system-head", versions=(3, 4), dsh_minds=False)  # not until the turn after next
 def no_system_message(s, home, broken):
     if broken:
         s.drop(*s.of("system/message"))
+    else:  # an empty one will do
+        content(s.first("system/message")).clear()
 
 
 def _checkpoint(s):
@@ -146,37 +174,50 @@ def compaction_omits_a_citation(s, home, broken):
 
 @case("bad-replacement", "opt-in", versions=(3, 4), turns=5)
 def compaction_covers_the_system_prompt(s, home, broken):
+    head = s.first("system/message")["seq"]
     if broken:
-        _checkpoint(s)["surfaceOp"]["startSeq"] = s.first("system/message")["seq"]
+        _checkpoint(s)["surfaceOp"]["startSeq"] = head
+    else:  # another system message may replace it
+        another = _another_system_message(s)
+        another.update(surfaceOp={"op": "replace", "startSeq": head, "endSeq": head}, sourceEventSeqs=[head])
+        another["data"]["turn"] = 5
+        s.insert(s.first("assistant/message", turn=5), another)
 
 
 @case("bad-replacement")
 def replacement_parts_a_call_from_its_result(s, home, broken):
-    covered = [s.first("assistant/message")["seq"], *(result["seq"] for result in s.of("tool/result")[: 2 - broken])]
+    results = s.of("tool/result")[: 1 if broken else 2]
+    covered = [s.first("assistant/message")["seq"], *(result["seq"] for result in results)]
     span = dict(zip(("startSeq", "endSeq") if s.version else ("start", "end"), (covered[0], covered[-1]), strict=True))
     s.insert(None, plugin_message(s) | {"surfaceOp": {"op": "replace", **span}, "sourceEventSeqs": covered})
 
 
 @case("retry-chain")
 def each_retry_is_the_first(s, home, broken):
-    for event in s.of("llm/retry", retry=2) + s.of("llm/retry-started", retry=2) if broken else ():
+    second_retry = s.first("llm/retry", retry=2), s.first("llm/retry-started", retry=2)
+    for event in second_retry:
         event["data"].update(retry=1, retryId="another")
+    if not broken:  # it is the first retry of another step
+        for event in second_retry:
+            event["data"].update(turn=2, step=1)
+            s.move(event, s.first("step/end", turn=2))
 
 
 @case("title-citations")
 def title_cites_a_plugin(s, home, broken):
-    s.first("session/title")["data"]["messageSeqs"] = [s.of("user/message")[broken]["seq"]]
+    title = s.first("session/title")
+    _, from_a_plugin, second_prompt = s.of("user/message")[:3]
+    if broken:
+        title["data"]["messageSeqs"] = [from_a_plugin["seq"]]
+    else:
+        title["data"]["messageSeqs"] = [second_prompt["seq"]]
+        s.move(title, None)
 
 
 @case("inbox-splice")
 def removal_from_an_empty_queue(s, home, broken):
-    s.insert(
-        None,
-        {
-            "type": "agent/inbox/spliced",
-            "data": {"target": "next-turn", "start": 0, "removedCount": int(broken), "inserted": []},
-        },
-    )
+    splice = {"target": "next-turn", "start": 0, "removedCount": 1 if broken else 0, "inserted": []}
+    s.insert(None, {"type": "agent/inbox/spliced", "data": splice})
 
 
 @case("broken-record", "opt-in", turns=5)

@@ -51,6 +51,9 @@ def workspace_renamed(s, home, broken):
     s.write(home)
     if broken:
         (home / "sessions" / KEY).rename(home / "sessions/--tmp-renamed--")
+    else:  # the folder with the wrong name holds no log
+        (home / "sessions/--tmp-renamed--" / s.id).mkdir(parents=True)
+        (home / "sessions/--tmp-renamed--" / s.id / "session.lock").touch()
     return WRITTEN
 
 
@@ -81,7 +84,7 @@ def from_windows(s, home, broken):
 
 @store("missing-workspace", "manual", note=True)
 def project_moved(s, home, broken):
-    s.header["cwd"] = "/tmp-demo" if broken else "/tmp/demo"
+    s.header["cwd"] = "/tmp-demo" if broken else "/tmp//demo"
 
 
 def write_workspaces(home, *ids):
