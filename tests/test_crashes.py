@@ -207,7 +207,12 @@ def test_two_doctors_at_once(home):
 def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
     before = many(home, 400)
     running = subprocess.Popen(
-        [*DOCTOR, "fix", "--jobs", "2"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+        [*DOCTOR, "fix", "--jobs", "2"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        # A shell starts background jobs with SIGINT ignored, and the doctor would inherit that from pytest.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while not (home / "doctor/backups/0001/0003").exists() and running.poll() is None:
         time.sleep(0.005)
