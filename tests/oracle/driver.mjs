@@ -64,11 +64,13 @@ const jobs = {
     return { stage: "migrated" };
   },
 
-  async continue(ctx, { id }) {
+  // With `history`, the answer holds the messages that the model sees once the turn has run.
+  async continue(ctx, { id, history }) {
     const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions });
     try {
       const reason = await say(ctx, handle.agent, "continue");
-      if (reason?.kind === "completed") return { stage: "continued" };
+      const messages = history ? handle.agent.session.deriveMessages() : undefined;
+      if (reason?.kind === "completed") return { stage: "continued", messages };
       return { stage: "stuck", error: reason?.error?.message ?? JSON.stringify(reason) };
     } finally { await handle.dispose(); }
   },
