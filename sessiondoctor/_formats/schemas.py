@@ -1,6 +1,5 @@
 """Validation against schemas/: jsonschema-rs decides, and jsonschema, which is slow to load, says where."""
 
-import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -9,7 +8,19 @@ from typing import Any, Literal
 import jsonschema_rs
 import orjson
 
+from sessiondoctor._formats import format as formats
 from sessiondoctor._log import Json
+
+# SHIM for callers that still pass a version number. To remove it, import `Format` itself, and delete this block and
+# the line marked in `file_name`.
+Format = formats.Format | int
+
+
+def _as_format(format: Format) -> formats.Format:
+    return formats.numbered(format) if isinstance(format, int) else format
+
+
+# End of SHIM.
 
 Tier = Literal["session", "readable", "upgradable"]
 
@@ -26,49 +37,63 @@ _COMPLAINTS = {
 }
 
 
+def file_name(tier: Tier, format: Format) -> str:
+    format = _as_format(format)  # SHIM
+    if tier == "upgradable" and format.upgrade_wants_exact_rows:
+        tier = "session"
+    elif tier == "upgradable" and format.checks_lifecycles:
+        tier = "readable"  # its own reader already demands all that an upgrade would
+    return f"{tier}-v{format.number}.schema.json"
+
+
+def definitions(tier: Tier, format: Format) -> Json:
+    return _definitions_in(file_name(tier, format))
+
+
 @cache
-def definitions(tier: Tier, version: int) -> Json:
-    if tier == "upgradable" and version != 3:
-        return definitions("session", version)  # the older converters take exactly what dsh writes
-    found: Json = orjson.loads((FOLDER / f"{tier}-v{version}.schema.json").read_bytes())["$defs"]
+def _definitions_in(file: str) -> Json:
+    found: Json = orjson.loads((FOLDER / file).read_bytes())["$defs"]
     return found
 
 
-def _schema(tier: Tier, version: int, name: str) -> Json:
-    """One definition with only those that it refers to, which compiles in a fraction of the time."""
-    available = definitions(tier, version)
-    needed: Json = {}
-    waiting = [available[name]]
-    while waiting:
-        for part in re.findall(r'"#/\$defs/([^"]+)"', orjson.dumps(waiting.pop()).decode()):
-            if part not in needed:
-                needed[part] = available[part]
-                waiting.append(available[part])
-    return {**available[name], "$defs": needed}
+@cache
+def _inlined(file: str, name: str) -> Json:
+    """One definition with each `$ref` replaced by its target, so that checking a row follows no references."""
+
+    def inline(node: Any) -> Any:
+        if isinstance(node, list):
+            return [inline(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        if "$ref" in node:  # only annotations stand beside it, so nothing is lost
+            return _inlined(file, node["$ref"].removeprefix("#/$defs/"))
+        return {key: inline(value) for key, value in node.items()}
+
+    return {key: inline(value) for key, value in _definitions_in(file)[name].items() if key != "description"}
 
 
 @cache
-def checker(tier: Tier, version: int, name: str) -> Callable[[Any], bool]:
-    return jsonschema_rs.Draft202012Validator(_schema(tier, version, name)).is_valid
+def checker(tier: Tier, format: Format, name: str) -> Callable[[Any], bool]:
+    return jsonschema_rs.Draft202012Validator(_inlined(file_name(tier, format), name)).is_valid
 
 
-def conforms(tier: Tier, version: int, name: str, value: Any) -> bool:
+def conforms(tier: Tier, format: Format, name: str, value: Any) -> bool:
     try:
-        return checker(tier, version, name)(value)
+        return checker(tier, format, name)(value)
     except ValueError:  # half a surrogate pair in a key or a tag, which Rust cannot hold
-        return bool(_slow_validator(tier, version, name).is_valid(value))
+        return bool(_slow_validator(tier, format, name).is_valid(value))
 
 
 @cache
-def _slow_validator(tier: Tier, version: int, name: str) -> Any:
+def _slow_validator(tier: Tier, format: Format, name: str) -> Any:
     import jsonschema
 
-    return jsonschema.Draft202012Validator(_schema(tier, version, name))
+    return jsonschema.Draft202012Validator(_inlined(file_name(tier, format), name))
 
 
-def complaint(tier: Tier, version: int, name: str, value: Any) -> str:
+def complaint(tier: Tier, format: Format, name: str, value: Any) -> str:
     """Where a value breaks its schema. It names members of the schema only, never text from the log."""
-    errors = _slow_validator(tier, version, name).iter_errors(value)
+    errors = _slow_validator(tier, format, name).iter_errors(value)
     error = max(errors, key=lambda error: len(error.absolute_path), default=None)
     if error is None:
         return "its members disagree with each other"
