@@ -1,72 +1,79 @@
 """Write schemas/: `python -m tools.schemagen`. A test keeps the files current."""
 
-import json
 from pathlib import Path
 
-from sessiondoctor._formats.vocabulary import NEWEST, known_types
+from sessiondoctor._formats.format import FORMATS, Format
+from sessiondoctor._formats.schemas import file_name
 
 from . import envelope
 from .accepted import accepted_events, publishable_stream
-from .dsl import ANY, Schema, either, one_of, ref, when
-from .messages import early_shapes, message_events, shared_definitions
-from .records import goal_change, record_events
+from .descriptions import LINES
+from .dsl import ANY, Schema, described, either, one_of, ref, when
+from .layout import text_of
+from .messages import early_shapes, message_events, stream
+from .records import record_events
 from .report import report
 
 FOLDER = Path(__file__).resolve().parents[2] / "schemas"
 
 
-def _document(title: str, version: int, rows: dict[str, Schema], parts: dict[str, Schema]) -> dict:
-    definitions = {**rows, "unknown": envelope.unknown_event(version), **parts}
-    cases = {kind: ref(kind) for kind in rows}
-    for name in parts:
-        if name.startswith("early:"):
-            kind = name.removeprefix("early:")
-            cases[kind] = either(cases[kind], ref(name)) if kind in cases else ref(name)
+def _document(name: str, title: str, format: Format, rows: dict[str, Schema]) -> dict:
+    """A schema that picks a line's definition by its `type`."""
+    cases: dict[str, Schema] = {}
+    for row_name in rows:
+        kind = row_name.removeprefix("early:")
+        cases[kind] = either(cases[kind], ref(row_name)) if kind in cases else ref(row_name)
     dispatch = [when({"type": one_of(kind)}, case) for kind, case in cases.items()]
+    definitions = rows | {"unknown": envelope.unknown_event(format)}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$id": name,
         "title": title,
         "allOf": [*dispatch, when({"type": one_of(*cases)}, ANY, ref("unknown"))],
-        "$defs": definitions,
+        "$defs": {kind: described(LINES[kind], schema) for kind, schema in definitions.items()},
     }
 
 
-def _rows(version: int, payloads: dict[str, Schema], *, tolerant: bool) -> dict[str, Schema]:
-    rows = {"session": envelope.header(version, tolerant=tolerant and version == 0)}
-    for kind in sorted(known_types(version)):
-        rows[kind] = envelope.event(version, kind, payloads.get(kind, ANY) if tolerant else payloads[kind])
-    return rows | (envelope.packed_rows(tolerant=tolerant) if version < 2 else {})
+def _rows(format: Format, payloads: dict[str, Schema], *, tolerant: bool) -> dict[str, Schema]:
+    rows = {"session": envelope.header(format, tolerant=tolerant and format.has_early_shapes)}
+    for kind in sorted(format.event_types):
+        rows[kind] = envelope.event(format, kind, payloads.get(kind, ANY) if tolerant else payloads[kind])
+    return rows | (envelope.packed_rows(tolerant=tolerant) if format.has_chunk_rows else {})
 
 
-def _written(version: int) -> dict:
-    rows = _rows(version, message_events(version) | record_events(version), tolerant=False)
-    parts = shared_definitions(version) | {"goal-change": goal_change()}
-    if version == 0:
-        parts |= {f"early:{kind}": envelope.event(0, kind, data) for kind, data in early_shapes().items()}
-    return _document(f"One line of a v{version} session log, as dsh writes it", version, rows, parts)
+def _session(name: str, format: Format) -> str:
+    rows = _rows(format, message_events(format) | record_events(format), tolerant=False)
+    if format.has_early_shapes:
+        rows |= {f"early:{kind}": envelope.event(format, kind, data) for kind, data in early_shapes().items()}
+    title = f"One line of a v{format.number} session log, as dsh writes it"
+    return text_of(_document(name, title, format, rows), stream(format))
 
 
-def _accepted(version: int, title: str, *, audited: bool) -> dict:
-    rows = _rows(version, accepted_events(version, audited=audited), tolerant=True)
-    return _document(title, version, rows, {"stream": publishable_stream()} if audited and version == 3 else {})
+def _readable(name: str, format: Format) -> str:
+    rows = _rows(format, accepted_events(format, audited=format.checks_lifecycles), tolerant=True)
+    return text_of(_document(name, f"What a v{format.number} reader demands of a line", format, rows))
 
 
-def _text(document: dict) -> str:
-    """One definition a line, so that a change to one event type is a one-line diff."""
-    *head, (_, definitions) = document.items()
-    lines = [f"  {json.dumps(key)}: {json.dumps(value)}," for key, value in head]
-    body = ",\n".join(f"    {json.dumps(key)}: {json.dumps(value)}" for key, value in definitions.items())
-    return "\n".join(["{", *lines, '  "$defs": {', body, "  }", "}", ""])
+def _upgradable(name: str, format: Format) -> str:
+    rows = _rows(format, accepted_events(format, audited=True), tolerant=True)
+    title = f"What the upgrade to v{format.number + 1} demands of a v{format.number} line"
+    return text_of(_document(name, title, format, rows), publishable_stream())
+
+
+def documents_of(format: Format) -> dict[str, str]:
+    files = {}
+    for tier, write in ("session", _session), ("readable", _readable), ("upgradable", _upgradable):
+        name = file_name(tier, format)
+        if name not in files:  # most formats have no file of their own for the upgrade
+            files[name] = write(name, format)
+    return files
 
 
 def documents() -> dict[str, str]:
-    files = {"upgradable-v3": _accepted(3, "What the upgrade to v4 demands of a v3 line", audited=True)}
-    files["report"] = report()
-    for version in range(NEWEST + 1):
-        files[f"session-v{version}"] = _written(version)
-        title = f"What a v{version} reader demands of a line"
-        files[f"readable-v{version}"] = _accepted(version, title, audited=version == 4)
-    return {f"{name}.schema.json": _text(document) for name, document in files.items()}
+    files = {"report.schema.json": text_of(report())}
+    for format in FORMATS:
+        files |= documents_of(format)
+    return files
 
 
 if __name__ == "__main__":

@@ -3,16 +3,18 @@
 `audited` adds what only a v4 reader and the upgrade to it look at.
 """
 
+from sessiondoctor._formats.format import V2, V3, V4, Format
+
 from .dsl import (
     ABSENT,
     ANY,
     ARRAY,
     BOOLEAN,
     COUNT,
-    INTEGER,
     NAME,
     OBJECT,
     POSITIVE,
+    PRESENT,
     STRING,
     TRUE,
     Schema,
@@ -21,15 +23,15 @@ from .dsl import (
     list_of,
     loose,
     members,
+    named,
     one_of,
     tagged,
     when,
 )
-from .envelope import delta_runs
-from .messages import header_seq_rule, source, v3_system_message
-from .records import ADAPTER_DEFAULTS, ROUTE, adapter_defaults, catalog_entry, goal_change, image_offload
+from .goals import goal_change
+from .messages import header_seq_rule, source, stream_of, v3_system_message
+from .records import ADAPTER_DEFAULTS, ROUTE, adapter_defaults, catalog_entry, image_offload, shadowed_range
 
-PRESENT = {"not": {"type": "null"}}
 # Resuming replays these into the session's state, and fails on one whose data is null.
 _REPLAYED = """
     turn/start step/start tool/call request/context session/title permission/preset approval/policy todo/write
@@ -37,24 +39,32 @@ _REPLAYED = """
 """
 
 
-def _kinds(version: int) -> Schema:
+def _kinds(format: Format) -> Schema:
     """What the v4 checks demand of any list of blocks."""
-    retired = one_of("tool-result", "tool-addition", "tool-removal") if version == 4 else one_of("tool-result")
-    return list_of(both(loose({"type": STRING}) if version == 3 else ANY, {"not": loose({"type": retired})}))
+    if format.reads(V4):
+        block, misplaced = ANY, one_of("tool-result", "tool-addition", "tool-removal")
+    else:
+        block, misplaced = loose({"type": STRING}), one_of("tool-result")
+    allowed = list_of(both(block, {"not": loose({"type": misplaced})}))
+    return named("allowed-blocks", "Content without the kinds of block that v4 refuses in this place.", allowed)
 
 
-def _content(version: int, audited: bool) -> Schema:
+def _content(format: Format, audited: bool) -> Schema:
     """Resuming measures every block of a message, so each needs the member that holds its size."""
     sized = {
         "text reasoning": members({"text": PRESENT}),
         "tool-call": members({"name": PRESENT, "arguments": PRESENT}),
     }
-    measured = list_of(when({"type": NAME}, tagged("type", sized, {}), PRESENT))
-    return both(measured, _kinds(version)) if audited else measured
+    measured = named(
+        "measurable-blocks",
+        "Content in which each block has the members that dsh measures when it resumes.",
+        list_of(when({"type": NAME}, tagged("type", sized, {}), PRESENT)),
+    )
+    return both(measured, _kinds(format)) if audited else measured
 
 
-def _replayed_records(version: int) -> dict[str, Schema]:
-    shadow = loose({"shadowedRange": loose({"start": COUNT, "end": COUNT})})
+def _replayed_records(format: Format) -> dict[str, Schema]:
+    shadow = loose({"shadowedRange": shadowed_range(loose)})
     counted = when({"type": one_of("usage")}, members({"usage": PRESENT}), PRESENT)
     return {
         **dict.fromkeys(_REPLAYED.split(), PRESENT),
@@ -64,27 +74,27 @@ def _replayed_records(version: int) -> dict[str, Schema]:
         "compaction/summary": shadow,
         "compaction/prune": shadow,
         "goal/change": goal_change(),
-        **({"agent/inbox/spliced": OBJECT, "session/end-seed": OBJECT} if version >= 2 else {}),
+        **({"agent/inbox/spliced": OBJECT, "session/end-seed": OBJECT} if format.reads(V2) else {}),
     }
 
 
-def _messages(version: int, audited: bool) -> dict[str, Schema]:
-    content = _content(version, audited)
-    origin = source(version) if audited else loose({"kind": NAME})
+def _messages(format: Format, audited: bool) -> dict[str, Schema]:
+    content = _content(format, audited)
+    origin = source(format) if audited else loose({"kind": NAME})
 
     def message(role, origin, content=content, **more):
         return loose({"id": NAME, "role": one_of(role), "source": origin, "content": content, **more})
 
-    settled = {"turn": COUNT, "step": COUNT, "stream": ARRAY} if version >= 2 else {}
+    settled = {} if format.has_chunk_rows else {"turn": COUNT, "step": COUNT, "stream": ARRAY}
     tool = loose({"kind": one_of("tool"), "callId": NAME})
     outcome = {"toolCallId": NAME, **({"isError?": BOOLEAN} if audited else {})}
     failed = members({"isError": TRUE})
-    if version == 4:
-        result = message("tool", tool, **outcome)
-    else:
+    if format.wraps_results:
         wrapper = loose({"type": one_of("tool-result"), "content": content, **outcome})
         result = message("user", tool, list_of(wrapper, 1, 1))
         failed = members({"content": list_of(failed)})
+    else:
+        result = message("tool", tool, **outcome)
     blocks = both(content, list_of(OBJECT)) if audited else content
     reply = message("assistant", loose({"kind": one_of("model"), **ROUTE}), blocks)
     entries = list_of(when({"type": one_of("chunk")}, members({"chunk": PRESENT}), PRESENT))
@@ -93,10 +103,10 @@ def _messages(version: int, audited: bool) -> dict[str, Schema]:
         "assistant/message": loose({"message": reply, **settled, "usage?": PRESENT}),
         "assistant/attempt": loose(settled | {"stream": entries}),
         "tool/result": loose({"message": result})
-        | (when({"error": ANY}, members({"message": failed})) if version >= 3 else {}),
+        | (when({"error": ANY}, members({"message": failed})) if format.reads(V3) else {}),
         "system/message": v3_system_message(),
     }
-    if version == 4:
+    if format.reads(V4):
         place = {"turn": POSITIVE, "step": POSITIVE}
         system = message(
             "system", loose({"kind": one_of("system-prompt")}), both(content, list_of(loose({"type": NAME})))
@@ -108,14 +118,17 @@ def _messages(version: int, audited: bool) -> dict[str, Schema]:
     return events
 
 
-def _audited_records(version: int) -> dict[str, Schema]:
-    content = _kinds(version)
-    held = {"content": content} if version == 3 else {"content?": when_array(content)}
-    carried = loose({"source": source(version), "role?": {"not": one_of("developer")}, **held})
+def _audited_records(format: Format) -> dict[str, Schema]:
+    # The upgrade converts this content, so it must be there. A v4 reader checks it only if it is a list.
+    output = when_array(_kinds(format)) if format.reads(V4) else _kinds(format)
+    optional = "?" if format.reads(V4) else ""
+    carried = named(
+        "carried-message",
+        "A message inside an event that the model does not see.",
+        loose({"source": source(format), "role?": {"not": one_of("developer")}, "content" + optional: output}),
+    )
     nested = {"rootCallId": NAME, "parentCallId": NAME, "subCallId": NAME}
-    output = content if version == 3 else when_array(content)
-    optional = "" if version == 3 else "?"
-    span = {"shadowedRange": loose({"start": COUNT, "end": COUNT}), "shadowedSeqs": ARRAY}
+    span = {"shadowedRange": shadowed_range(loose), "shadowedSeqs": ARRAY}
     retry = loose({"retryId": NAME, "retry": COUNT})
     return {
         "agent/inbox/spliced": loose({"inserted": list_of(carried)}),
@@ -149,8 +162,7 @@ def publishable_stream() -> Schema:
             "usage finish text-delta reasoning-delta tool-call-delta": ANY,
         },
     )
-    records = {"chunk": exact({"type": ANY, "time": INTEGER, "chunk": chunk})}
-    return list_of(tagged("type", records | delta_runs({"type": ANY, "time0": INTEGER})))
+    return stream_of(chunk)
 
 
 def when_array(schema: Schema) -> Schema:
@@ -171,18 +183,18 @@ def _early_turns() -> dict[str, Schema]:
     }
 
 
-def accepted_events(version: int, *, audited: bool) -> dict[str, Schema]:
-    request = {"config": loose({**ROUTE, "reasoningEffort?": NAME}), "adapterDefaults?": adapter_defaults(version)}
+def accepted_events(format: Format, *, audited: bool) -> dict[str, Schema]:
+    request = {"config": loose({**ROUTE, "reasoningEffort?": NAME}), "adapterDefaults?": adapter_defaults(format)}
     request |= {"system?": PRESENT, "tools?": PRESENT}
     stamp: dict[str, Schema] = {"reason?": {"not": one_of("fallback")}}
-    if version >= 3:
-        tool = members({"deferLoading?": version == 4 and TRUE}) if audited else ANY
+    if format.reads(V3):
+        tool = members({"deferLoading?": TRUE if format.reads(V4) else ABSENT}) if audited else ANY
         request |= {"system?": ABSENT, "tools?": both(PRESENT, when_array(list_of(tool, 1)))}
         stamp = {"reason": one_of("initial", "resume", "change", "series"), "startsSeries?": TRUE}
     return {
-        **_replayed_records(version),
+        **_replayed_records(format),
         "request/header": loose({"header": loose(request) | ADAPTER_DEFAULTS, **stamp}),
-        **_messages(version, audited),
-        **(_audited_records(version) if audited else {}),
-        **(_early_turns() if version == 0 else {}),
+        **_messages(format, audited),
+        **(_audited_records(format) if audited else {}),
+        **(_early_turns() if format.has_early_shapes else {}),
     }

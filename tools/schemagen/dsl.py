@@ -1,22 +1,58 @@
 """Short words for JSON Schema. A member whose name ends in `?` is optional."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 Schema = dict[str, Any] | bool
 
-SAFE = 2**53 - 1
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+def named(name: str, description: str, schema: dict[str, Any]) -> dict[str, Any]:
+    """A reference that carries its definition. Each file that uses it gets the definition once, under `$defs`."""
+    return {"$ref": Definition(name, description, schema)}
+
+
+def described(description: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"description": description, **schema}
+
+
+def integer(least: int, most: int = 2**53 - 1) -> dict[str, Any]:
+    """By default up to the largest integer that JavaScript holds exactly."""
+    return {"type": "integer", "minimum": least, "maximum": most}
+
+
 ANY: Schema = True
 ABSENT: Schema = False
 STRING = {"type": "string"}
-NAME = {"type": "string", "minLength": 1}
 BOOLEAN = {"type": "boolean"}
 NUMBER = {"type": "number"}
 OBJECT = {"type": "object"}
 ARRAY = {"type": "array"}
 TRUE = {"const": True}
-INTEGER = {"type": "integer", "minimum": -SAFE, "maximum": SAFE}
-COUNT = {"type": "integer", "minimum": 0, "maximum": SAFE}
-POSITIVE = {"type": "integer", "minimum": 1, "maximum": SAFE}
+PRESENT = named("not-null", "Any value but null.", {"not": {"type": "null"}})
+NAME = named("name", "A string that is not empty.", {"type": "string", "minLength": 1})
+INTEGER = named("integer", "A whole number that JavaScript holds exactly.", integer(1 - 2**53))
+COUNT = named("count", "A whole number from 0.", integer(0))
+POSITIVE = named("positive", "A whole number from 1.", integer(1))
+TIME = named("time", "Milliseconds since the start of 1970, UTC.", integer(1 - 2**53))
+SEQ = named("seq", "The position of an event in its log, from 0.", integer(0))
+
+SeqMark = Literal["event", "citations", "own", "other-session", "counter"]
+
+
+def marked(mark: SeqMark, schema: dict[str, Any]) -> dict[str, Any]:
+    """Says what a member means to someone who renumbers a log; schemas/README.md explains each mark."""
+    return {**schema, "x-seq": mark}
+
+
+OWN_SEQ = marked("own", SEQ)
+EVENT_SEQ = marked("event", SEQ)
 
 
 def members(spec: dict[str, Schema]) -> dict[str, Any]:
@@ -49,6 +85,9 @@ def ref(name: str) -> dict[str, Any]:
 
 
 def nullable(schema: dict[str, Any]) -> dict[str, Any]:
+    if definition := schema.get("$ref"):
+        description = definition.description.removesuffix(".") + ", or null."
+        return named(f"{definition.name}-or-null", description, nullable(definition.schema))
     return {**schema, "type": [schema["type"], "null"]}
 
 

@@ -1,35 +1,46 @@
 """The payloads of every event that is not a message, as dsh writes them."""
 
+from sessiondoctor._formats.format import V1, V3, V4, Format
+
 from .dsl import (
     ABSENT,
     ANY,
     BOOLEAN,
     COUNT,
+    EVENT_SEQ,
     INTEGER,
     NAME,
     NUMBER,
     OBJECT,
     POSITIVE,
     STRING,
+    TIME,
     TRUE,
     Schema,
     both,
     exact,
+    integer,
     list_of,
     loose,
+    marked,
     members,
+    named,
     nullable,
     one_of,
-    ref,
     tagged,
     when,
 )
-from .messages import BLOCKS, message, record
+from .goals import goal_change
+from .messages import blocks, failure, message, record, source, usage, user_message
 
 PLACE = {"turn": COUNT, "step": COUNT}
 ROUTE = {"provider": NAME, "model": NAME}
-SEQS = list_of(COUNT)
-INSTANT = {"type": "string", "pattern": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$"}
+SEQS = list_of(EVENT_SEQ)
+INSTANT = named(
+    "instant",
+    "A date and time in UTC, to the millisecond.",
+    {"type": "string", "pattern": r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$"},
+)
 ADAPTER_DEFAULTS = both(
     *(
         when({"adapterDefaults": loose({key: ANY})}, members({"config": members({key: ANY})}))
@@ -38,8 +49,14 @@ ADAPTER_DEFAULTS = both(
 )
 
 
-def adapter_defaults(version: int) -> Schema:
-    return exact({"reasoningEffort?": TRUE, "maxTokens?": TRUE}) | ({"minProperties": 1} if version >= 3 else {})
+def adapter_defaults(format: Format) -> Schema:
+    spec = exact({"reasoningEffort?": TRUE, "maxTokens?": TRUE}) | ({"minProperties": 1} if format.reads(V3) else {})
+    return named("adapter-defaults", "Which members of a request's config were left to the adapter to choose.", spec)
+
+
+def shadowed_range(shape) -> Schema:
+    spec = shape({"start": EVENT_SEQ, "end": EVENT_SEQ})
+    return named("shadowed-range", "The first and the last message that a compaction takes out of view.", spec)
 
 
 def catalog_entry() -> Schema:
@@ -52,51 +69,36 @@ def catalog_entry() -> Schema:
 
 
 def image_offload() -> Schema:
-    return exact({"targets": list_of(exact({"seq": COUNT, "imageIndexes": list_of(COUNT, 1)}), 1)})
+    return exact({"targets": list_of(exact({"seq": EVENT_SEQ, "imageIndexes": list_of(COUNT, 1)}), 1)})
 
 
-def goal_change() -> Schema:
-    stamp = {"kind": one_of("goal/change"), "version": one_of(1), "operation": ANY}
-    identity = {"id": NAME, "revision": POSITIVE}
-    goal = {**identity, "objective": NAME, "phase": ANY, "maxGoalRounds": POSITIVE}
-    blocked = exact({**goal, "blockedReason": exact({"code": NAME, "message": NAME})})
-    phases = tagged("phase", {"active paused complete": exact(goal), "blocked": blocked})
-    counters = dict.fromkeys(("roundsStarted", "createdAt", "updatedAt"), COUNT)
-    return tagged(
-        "operation",
-        {
-            "clear": exact({**stamp, "cleared": exact(identity), "clearedAt": COUNT}),
-            "create edit pause resume complete block": exact({**stamp, "goal": phases, **counters}),
-        },
-    )
-
-
-def _turns(version: int) -> dict[str, Schema]:
-    shape = record(version)
+def _turns(format: Format) -> dict[str, Schema]:
+    shape = record(format)
     bare = shape({"kind": ANY})
     cause = tagged("kind", {"user parent disposed legacy": bare, "hook": shape({"kind": ANY, "reason": STRING})})
     endings = {
         "completed blocked max-tokens interrupted": bare,
         "aborted": shape({"kind": ANY, "reason": cause}),
-        "error": shape({"kind": ANY, "error": ref("failure")}),
+        "error": shape({"kind": ANY, "error": failure(format)}),
     }
     config = {**ROUTE, "reasoningEffort?": NAME, "temperature?": NUMBER, "maxTokens?": POSITIVE}
-    tool = {"name": NAME, "description": STRING, "parameters": OBJECT, "deferLoading?": version == 4 and TRUE}
+    tool = {"name": NAME, "description": STRING, "parameters": OBJECT}
+    tool["deferLoading?"] = TRUE if format.reads(V4) else ABSENT
     request = (
         shape(
             {
                 "config": shape({**config, "stop?": list_of(STRING)}),
-                "adapterDefaults?": adapter_defaults(version),
-                "system?": STRING if version < 3 else ABSENT,
-                "tools?": list_of(shape(tool), int(version >= 3)),
+                "adapterDefaults?": adapter_defaults(format),
+                "system?": ABSENT if format.has_system_messages else STRING,
+                "tools?": list_of(shape(tool), 1 if format.reads(V3) else 0),
             }
         )
         | ADAPTER_DEFAULTS
     )
     attempt = {"retryId": NAME, **PLACE, "retry": POSITIVE}
     delay = {"type": "number", "minimum": 0, "maximum": 2**31 - 1}
-    retry = {**attempt, "provider": NAME, "mode": ANY, "policyKey": NAME, "delayMs": delay, "failure": ref("failure")}
-    splice = {"target": one_of("next-turn", "next-step"), "start": COUNT, "inserted": list_of(ref("user-message"))}
+    retry = {**attempt, "provider": NAME, "mode": ANY, "policyKey": NAME, "delayMs": delay, "failure": failure(format)}
+    splice = {"target": one_of("next-turn", "next-step"), "start": COUNT, "inserted": list_of(user_message(format))}
     return {
         "turn/start": shape({"turn": COUNT}),
         "turn/end": shape({"turn": COUNT, "reason": tagged("kind", endings, {})}),
@@ -112,23 +114,23 @@ def _turns(version: int) -> dict[str, Schema]:
     }
 
 
-def _tools(version: int) -> dict[str, Schema]:
-    shape = record(version)
+def _tools(format: Format) -> dict[str, Schema]:
+    shape = record(format)
     nested = {"rootCallId": NAME, "parentCallId": NAME, "subCallId": NAME, "name": NAME, "arguments": ANY}
-    dispatch = "tool/code-dispatch" if version < 3 else "tool/ptc-dispatch"
+    dispatch = "tool/code-dispatch" if format.has_code_preset else "tool/ptc-dispatch"
     hook = {"turn": COUNT, "point": NAME, "handlerId": NAME}
     verdict = {"decision": NAME, "durationMs": {"type": "number", "minimum": 0}}
     todo = shape({"content": STRING, "status": one_of("pending", "in_progress", "completed")})
     query = shape({"role": one_of("user"), "content": list_of(shape({"type": one_of("text"), "text": STRING}), 1, 1)})
     search = shape({"type": one_of("web_search_20250305"), "name": one_of("web_search"), "max_uses": POSITIVE})
     body = {"model": NAME, "max_tokens": POSITIVE, "messages": list_of(query, 1, 1), "tools": list_of(search, 1, 1)}
-    job = {"jobId": NAME, "owner": STRING, "kind": STRING, "label": STRING, "startedAt": INTEGER}
-    agent = {"runId": NAME, "seq": POSITIVE}
+    job = {"jobId": NAME, "owner": STRING, "kind": STRING, "label": STRING, "startedAt": TIME}
+    agent = {"runId": NAME, "seq": marked("counter", POSITIVE)}
     answers = one_of("allowed-once", "rejected", "cancelled", "unavailable")
     return {
         "tool/call": shape({**PLACE, "callId": NAME, "name": NAME, "arguments": STRING}),
         dispatch + "-start": shape(nested),
-        dispatch: shape({**nested, "isError": BOOLEAN, "content": BLOCKS}),
+        dispatch: shape({**nested, "isError": BOOLEAN, "content": blocks(format)}),
         "approval/asked": shape({"id": NAME, "toolName": NAME, "callId?": NAME, "reason?": STRING}),
         "approval/decided": shape({"id": NAME, "outcome": answers}),
         "hook/invoked": shape({**hook, "dialect": one_of("claude-code", "codex"), "matcher?": STRING}),
@@ -142,23 +144,31 @@ def _tools(version: int) -> dict[str, Schema]:
         "deliverables/presented": loose({"turn": COUNT, "callId": NAME, "files": list_of(loose({"path": STRING}))}),
         "workspace/changes": loose({"turn": COUNT}),
         "job/registered": loose(job),
-        "job/settled": loose({**job, "finishedAt": INTEGER, "status": NAME}),
+        "job/settled": loose({**job, "finishedAt": TIME, "status": NAME}),
     }
 
 
-def _history(version: int) -> dict[str, Schema]:
-    shape = record(version)
+def _history(format: Format) -> dict[str, Schema]:
+    shape = record(format)
     owner = {"compactionId": NAME, "sourceCommandId?": NAME}
-    shadow = {"shadowedRange": shape({"start": COUNT, "end": COUNT}), "shadowedSeqs": SEQS, "shadowedTokenCount": COUNT}
-    made_by = {**ROUTE, "maxTokens?": COUNT, "usage?": ref("usage"), "rawOutput?": BLOCKS, "llmStreamCall?": TRUE}
-    summary = shape({**owner, "summary": BLOCKS, **shadow, **made_by})
+    shadow = {"shadowedRange": shadowed_range(shape), "shadowedSeqs": SEQS, "shadowedTokenCount": COUNT}
+    made_by = {
+        **ROUTE,
+        "maxTokens?": COUNT,
+        "usage?": usage(format),
+        "rawOutput?": blocks(format),
+        "llmStreamCall?": TRUE,
+    }
+    summary = shape({**owner, "summary": blocks(format), **shadow, **made_by})
     titlers = {"provider": shape({"kind": ANY, "provider": NAME, "model?": shape(ROUTE)})}
     titler = tagged("kind", {"fallback user": shape({"kind": ANY}), **titlers})
-    prompts = list_of(message(version, one_of("system", "user", "assistant"), ref("source")))
+    prompts = list_of(message(format, one_of("system", "user", "assistant"), source(format)))
     title_request = {"titleProvider": NAME, "route": shape(ROUTE), "system": STRING, "maxTokens": POSITIVE}
-    delivery = {"sessionId": NAME, "throughSeq": COUNT, **({"sessionFormatVersion?": COUNT} if version else {})}
+    delivery = {"sessionId": NAME, "throughSeq": EVENT_SEQ}
+    if format.reads(V1):
+        delivery["sessionFormatVersion?"] = COUNT
     command = {"commandId": NAME, "name": NAME, "args?": STRING, "source": shape({"kind": one_of("user")})}
-    done = {"commandId": NAME, "kind": one_of("success", "error"), "text?": STRING, "sourceEventSeq?": COUNT}
+    done = {"commandId": NAME, "kind": one_of("success", "error"), "text?": STRING, "sourceEventSeq?": EVENT_SEQ}
     rated = {"messageId": STRING, "rating": one_of("positive", "negative"), "version": STRING, "note?": STRING}
     rating = shape({**rated, "createdAt": COUNT, "updatedAt": COUNT})
     return {
@@ -169,18 +179,18 @@ def _history(version: int) -> dict[str, Schema]:
         "image/offload": image_offload(),
         "session/title": shape({"title": NAME, "messageSeqs": SEQS, "source": titler}),
         "session/title-llm-request": shape({**title_request, "messageSeqs": SEQS, "messages": prompts}),
-        "session/end-seed": shape({"inherited?": TRUE} if version >= 2 else {}),
+        "session/end-seed": shape({} if format.has_seed_length else {"inherited?": TRUE}),
         "session-log-deepseek/delivery-accepted": shape(delivery),
         "command/run": shape(command),
         "command/done": shape(done),
-        "feedback/record": shape({"text": NAME} if version < 3 else {"text?": NAME, "category?": STRING}),
+        "feedback/record": shape({"text?": NAME, "category?": STRING} if format.reads(V3) else {"text": NAME}),
         "feedback/message-put": shape({"sessionId": STRING, "item": rating}),
         "feedback/message-delete": shape({"sessionId": STRING, "messageId": STRING}),
     }
 
 
-def _settings(version: int) -> dict[str, Schema]:
-    shape = record(version)
+def _settings(format: Format) -> dict[str, Schema]:
+    shape = record(format)
     delegated = {"source?": one_of("delegation")}
     entry = {"id": NAME, "kind": ANY, "prompt": NAME, "scheduledAt": INSTANT}
     schedule = tagged(
@@ -188,7 +198,7 @@ def _settings(version: int) -> dict[str, Schema]:
         {
             "at": shape(entry),
             "after": shape({**entry, "afterSeconds": POSITIVE}),
-            "every": shape({**entry, "everySeconds": {**POSITIVE, "minimum": 300}}),
+            "every": shape({**entry, "everySeconds": integer(300)}),
         },
     )
     stamp = {"version": one_of(1), "operation": ANY}
@@ -200,7 +210,7 @@ def _settings(version: int) -> dict[str, Schema]:
         "plan/mode": shape({"active": BOOLEAN}),
         "model/selection": shape({**ROUTE, "reasoningEffort?": NAME}),
         "working-directory/change": loose({"cwd": NAME}),
-        "goal/change": ref("goal-change"),
+        "goal/change": goal_change(),
         "schedule/change": tagged(
             "operation",
             {
@@ -212,9 +222,9 @@ def _settings(version: int) -> dict[str, Schema]:
     }
 
 
-def _agents(version: int) -> dict[str, Schema]:
-    shape = record(version)
-    stamp = {"version": one_of(3) if version < 3 else COUNT, "mode": ANY, "provider": NAME}
+def _agents(format: Format) -> dict[str, Schema]:
+    shape = record(format)
+    stamp = {"version": COUNT if format.reads(V3) else one_of(3), "mode": ANY, "provider": NAME}
     tool_filter = shape({"allow?": list_of(NAME), "deny?": list_of(NAME)}) | {"minProperties": 1}
     setup = dict.fromkeys(("agentProvider?", "agentModel?", "agentReasoningEffort?", "persona?"), NAME)
     paired = {"dependentRequired": {"agentProvider": ["agentModel"], "agentModel": ["agentProvider"]}}
@@ -225,14 +235,14 @@ def _agents(version: int) -> dict[str, Schema]:
             "continuable": shape({**stamp, "label": NAME, **setup, "toolFilter?": tool_filter}) | paired,
         },
     )
-    team = {"version": one_of(1) if version < 3 else POSITIVE, "teamId": NAME}
+    team = {"version": POSITIVE if format.reads(V3) else one_of(1), "teamId": NAME}
     member = {"id": NAME, "name": STRING, "description": STRING, "provider": STRING, "error?": STRING}
     member |= {"context": one_of("fresh", "fork"), "phase": one_of("provisioning", "active", "failed")}
     task = {"id": NAME, "revision": POSITIVE, "subject": STRING, "description": STRING, "ownerId?": NAME}
     task |= {"status": one_of("pending", "in_progress", "completed", "deleted")}
     task |= {"blockedBy": list_of(NAME), "writeScopes": list_of(STRING)}
-    mail = {"id": NAME, "senderId": NAME, "senderName": STRING, "targetId": NAME, "content": BLOCKS}
-    mail["delivery" if version < 3 else "delivery?"] = one_of("quiet", "wakeup")
+    mail = {"id": NAME, "senderId": NAME, "senderName": STRING, "targetId": NAME, "content": blocks(format)}
+    mail["delivery?" if format.reads(V3) else "delivery"] = one_of("quiet", "wakeup")
     return {
         "subagent/descriptor": descriptor,
         "subagent/catalog": catalog_entry(),
@@ -244,5 +254,5 @@ def _agents(version: int) -> dict[str, Schema]:
     }
 
 
-def record_events(version: int) -> dict[str, Schema]:
-    return _turns(version) | _tools(version) | _history(version) | _settings(version) | _agents(version)
+def record_events(format: Format) -> dict[str, Schema]:
+    return _turns(format) | _tools(format) | _history(format) | _settings(format) | _agents(format)

@@ -4,7 +4,7 @@ from typing import get_args
 
 from sessiondoctor._results import Consequence, Health, Outcome, Remedy
 
-from .dsl import BOOLEAN, COUNT, NAME, STRING, list_of, loose, nullable, one_of, ref
+from .dsl import BOOLEAN, COUNT, NAME, STRING, described, list_of, loose, nullable, one_of, ref
 
 
 def report() -> dict:
@@ -22,12 +22,15 @@ def report() -> dict:
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "$id": "report.schema.json",
         "title": "What `doctor --format json` prints",
         **loose(top | {"sessions": list_of(ref("session")), "runs?": list_of(ref("run"))}),
         "$defs": {
-            "session": loose(session | {"changes": list_of(ref("change"))}),
-            "finding": loose(finding),
-            "change": loose(change | {"run": number}),
-            "run": loose(run | {"folder": NAME}),
+            "session": described(
+                "One session, and what the command found and did.", loose(session | {"changes": list_of(ref("change"))})
+            ),
+            "finding": described("One problem or note, with its place and its remedy.", loose(finding)),
+            "change": described("One file that the command changed.", loose(change | {"run": number})),
+            "run": described("One recorded run of a command that wrote.", loose(run | {"folder": NAME})),
         },
     }
