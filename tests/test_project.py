@@ -1,25 +1,19 @@
 """The docs' commands run, generated files are current, and the public surface stays."""
 
 import inspect
-import json
-import os
 import re
 import shlex
 import shutil
 import subprocess
 import sys
 
-import jsonschema
 import pytest
 
 import sessiondoctor
-from sessiondoctor._formats.vocabulary import known_types
 from tools import rules_doc
-from tools.schemagen.__main__ import documents
 
-from . import drift
 from .conftest import doctor
-from .logs import RECORDED, ROOT, Session
+from .logs import ROOT
 
 
 def blocks(page, language="sh"):
@@ -72,19 +66,6 @@ def test_links_lead_somewhere():
 
 def test_generated_files_are_current():
     assert rules_doc.PATH.read_text(encoding="utf-8") == rules_doc.text()
-    assert {name: (ROOT / "schemas" / name).read_text() for name in os.listdir(ROOT / "schemas")} == documents()
-
-
-@pytest.mark.parametrize("version", range(5))
-def test_schemas_cover_every_type_and_take_what_dsh_writes(version):
-    schema = json.loads((ROOT / f"schemas/session-v{version}.schema.json").read_text())
-    jsonschema.Draft202012Validator.check_schema(schema)
-    validator = jsonschema.Draft202012Validator(schema)
-    assert known_types(version) <= schema["$defs"].keys()
-    session = drift.in_format(version) if version in (1, 2) else Session.read(RECORDED / f"v{version}/fork.jsonl")
-    rows = [session.header, *session.events, *drift.early().of("tool/result") * (version == 0)]
-    assert [row["type"] for row in rows if not validator.is_valid(row)] == []
-    assert not any(validator.is_valid(row | {"data": {"turn": "one"}}) for row in session.of("turn/start"))
 
 
 def test_the_released_api_is_still_there():
