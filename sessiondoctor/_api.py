@@ -12,9 +12,9 @@ _Target = str | os.PathLike[str]
 
 def scan(*targets: _Target, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
     """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4."""
-    from sessiondoctor._ops import options, scan
+    from sessiondoctor._commands import options, scan
 
-    return scan.scan(targets, options.Options(target=target, jobs=jobs, max_size=max_size))
+    return scan.scan(targets, options.Options(target=options.chosen_format(target), jobs=jobs, max_size=max_size))
 
 
 def fix(
@@ -28,10 +28,15 @@ def fix(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
-    from sessiondoctor._ops import fix, options
+    from sessiondoctor._commands import fix, options
 
     chosen = options.Options(
-        target=target, allow=options.allowed(allow), backup=backup, dry_run=dry_run, jobs=jobs, max_size=max_size
+        target=options.chosen_format(target),
+        allow=options.allowed(allow),
+        backup=backup,
+        dry_run=dry_run,
+        jobs=jobs,
+        max_size=max_size,
     )
     return fix.fix(targets, chosen, output=None if output is None else Path(output))
 
@@ -45,14 +50,21 @@ def migrate(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Write each old log again in format `to`, 3 or 4, beside the original."""
-    from sessiondoctor._ops import migrate, options
+    from sessiondoctor._commands import migrate, options
+    from sessiondoctor._formats.format import MIGRATION_TARGETS
 
-    chosen = options.Options(target=to, allow=options.allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size)
+    chosen = options.Options(
+        target=options.chosen_format(to, MIGRATION_TARGETS),
+        allow=options.allowed(allow),
+        dry_run=dry_run,
+        jobs=jobs,
+        max_size=max_size,
+    )
     return migrate.migrate(targets, chosen)
 
 
-def undo(*targets: _Target, run: int | None = None, force: bool = False) -> Report:
+def undo(*targets: _Target, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
     """Take back a run: by default the last one that still stands."""
-    from sessiondoctor._ops import undo
+    from sessiondoctor._commands import undo
 
-    return undo.undo(targets, run, force)
+    return undo.undo(targets, run, force=force, dry_run=dry_run)

@@ -15,6 +15,21 @@ class InUse(DoctorError):
     """dsh has the session open, or wrote to it meanwhile."""
 
 
+class CannotFix(Exception):
+    """The only thing that a cure may raise. Its message tells the user why the cure does not work on this log."""
+
+
+def bug_report(error: Exception) -> str:
+    """What to say of an exception that is our own fault."""
+    if os.environ.get("SESSIONDOCTOR_DEBUG"):
+        raise error
+    return f"sessiondoctor has a bug ({type(error).__name__}); SESSIONDOCTOR_DEBUG=1 shows where"
+
+
+# What a file or the machine can cause, as opposed to a bug.
+EXTERNAL = (DoctorError, OSError, RecursionError, MemoryError)
+
+
 def as_doctor_error(error: Exception) -> DoctorError:
     if isinstance(error, DoctorError):
         return error
@@ -24,6 +39,4 @@ def as_doctor_error(error: Exception) -> DoctorError:
         return OverLimit("a row is nested more deeply than the limit")
     if isinstance(error, MemoryError):
         return OverLimit("there is not enough memory to read the log")
-    if os.environ.get("SESSIONDOCTOR_DEBUG"):
-        raise error
-    return DoctorError(f"sessiondoctor has a bug ({type(error).__name__}); SESSIONDOCTOR_DEBUG=1 shows where")
+    return DoctorError(bug_report(error))

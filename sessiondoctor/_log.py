@@ -1,15 +1,16 @@
-"""A session log in memory: rows stay bytes, and are parsed when someone asks."""
+"""A session log in memory: rows stay bytes, and are parsed when someone asks.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+`row` is always an index into `Log.lines`, which starts after the header. A line number counts the lines of a file from
+1, and is what users see.
+"""
 
-from sessiondoctor._codec.jsjson import loads
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-Json = dict[str, Any]
-
-# What reading a row of the wrong shape raises. Validation reports such a row; other code steps over it.
-MALFORMED = (AttributeError, LookupError, TypeError)
+from sessiondoctor._codec.jsjson import dumps, loads
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.format import Format, numbered
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,19 @@ class Log:
     header_line: bytes
     header: Json
     lines: list[bytes]
-    # For each row, its line number in the file that was read; negative for a row added at that line.
+    # For each row, its line number in the file that was read; negative for a row that was added after that line.
     origins: Sequence[int]
+    # The line numbers at which the frames of that file start. Only a log with several writers needs them.
+    frame_starts: Callable[[], Collection[int]] = tuple
 
-    @property
-    def version(self) -> int:
-        return int(self.header["version"])
+    @classmethod
+    def new(cls, header: Json, lines: list[bytes]) -> "Log":
+        """One that comes from no file."""
+        return cls(dumps(header), header, lines, range(2, len(lines) + 2))
+
+    @cached_property
+    def format(self) -> Format:
+        return numbered(int(self.header["version"]))
 
     @property
     def size(self) -> int:
@@ -33,29 +41,9 @@ class Log:
         event: Json = loads(self.lines[row])
         return event
 
+    def line_number(self, row: int) -> int:
+        return abs(self.origins[row])
+
     def only(self, rows: Sequence[int]) -> "Log":
         """These rows as they are, without renumbering."""
-        return Log(self.header_line, self.header, [self.lines[r] for r in rows], [self.origins[r] for r in rows])
-
-
-def dig(value: Any, *path: str | int) -> Any:
-    """The value at a path, or None where the row is not shaped that way."""
-    try:
-        for step in path:
-            if isinstance(value, str):
-                return None
-            value = value[step]
-    except MALFORMED:
-        return None
-    return value
-
-
-def objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
-
-
-def count(value: Any) -> int | None:
-    """A non-negative integer as JavaScript sees one: 1.0 is, and true is not."""
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value < 2**53 else None
+        return replace(self, lines=[self.lines[row] for row in rows], origins=[self.origins[row] for row in rows])

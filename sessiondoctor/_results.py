@@ -6,7 +6,8 @@ from typing import Literal
 Consequence = Literal["list", "open", "send", "history", "upgrade"]
 Remedy = Literal["fix", "opt-in", "migrate", "manual"]
 Health = Literal["healthy", "at-risk", "stuck", "unknown"]
-Outcome = Literal[
+Command = Literal["fix", "migrate"]
+SessionOutcome = Literal[
     "unchanged", "repaired", "converted", "repaired-and-converted", "created", "restored", "in-use", "failed"
 ]
 
@@ -20,13 +21,17 @@ class Finding:
     severity: Literal["problem", "note"] = "problem"
     breaks: tuple[Consequence, ...] = ()
     remedy: Remedy = "manual"
-    row: int | None = None
+    row: int | None = None  # the line number; the header is line 1
     seq: int | None = None
     turn: int | None = None
     cure: str | None = None
     loses: str | None = None
     advice: str | None = None
     quote: str | None = None
+    command: Command | None = None  # the one that cures it
+    allow: tuple[str, ...] = ()  # the rules that the command must be given with --allow
+    caused_by: str | None = None  # the rule whose cure left this to be tidied
+    withdrawn: str | None = None  # why its cure does not work on this log
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +61,7 @@ class SessionResult:
     format: int | None = None
     size: int = 0
     last_activity: int | None = None
-    outcome: Outcome = "unchanged"
+    outcome: SessionOutcome = "unchanged"
     findings: tuple[Finding, ...] = ()
     cured: tuple[Finding, ...] = ()
     changes: tuple[FileChange, ...] = ()

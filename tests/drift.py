@@ -106,7 +106,7 @@ def open_mid_stream():
 def in_format(version):
     s = recorded("fork", 0).named(f"format-{version}")
     if version == 2:
-        events = json.loads(json.dumps(list(v1_to_v2.convert(s.header, s.events))))
+        events = json.loads(json.dumps(list(v1_to_v2.events(s.header, s.events, ()))))
         s = Session({key: value for key, value in s.header.items() if key != "seedLength"} | {"isSeeded": True}, events)
     s.header["version"] = version
     return s

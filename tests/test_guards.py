@@ -194,9 +194,7 @@ OPT_IN_FAULTS = {
 
 
 @pytest.mark.parametrize(("allowed", "other"), list(permutations(OPT_IN_FAULTS, 2)))
-def test_allowing_one_lossy_cure_runs_no_other(allowed, other, home, request):
-    if (allowed, other) == ("broken-record", "orphan-result"):
-        request.applymarker(pytest.mark.xfail(strict=True, reason="the cure also tidies up a fault that was there"))
+def test_allowing_one_lossy_cure_runs_no_other(allowed, other, home):
     session = recorded("full", 4).until(5)
     for rule in allowed, other:
         OPT_IN_FAULTS[rule](session, home, broken=True)

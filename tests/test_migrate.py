@@ -14,7 +14,7 @@ from .test_dangling import write_cache
 
 
 def converted(path, to=4):
-    return Session.read(path.with_name(f"session.v{to}.jsonl" + ".zstd" * (path.suffix == ".zstd")))
+    return Session.read(path.with_name(f"session.v{to}.jsonl" + (".zstd" if path.suffix == ".zstd" else "")))
 
 
 @pytest.mark.parametrize("plain", [False, True])

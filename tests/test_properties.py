@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import sessiondoctor
-from sessiondoctor import _edit
 from sessiondoctor._codec import frames, jsjson, reader
+from sessiondoctor._edit import editor
+from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats import citations
 from sessiondoctor._log import Log
 from sessiondoctor._replay.replay import Replay
@@ -86,7 +87,7 @@ def test_references_stay_true_after_any_insertion(version, places):
     session = recorded("fork", version)
     header, *lines = session.text().splitlines()
     log = Log(header, session.header, lines, range(2, len(lines) + 2))
-    new = _edit.apply(Replay(log), [_edit.Insert(at, {"type": "plan/mode", "data": {"active": True}}) for at in places])
+    new = editor.apply(Replay(log), [Insert(at, {"type": "plan/mode", "data": {"active": True}}) for at in places])
     edited = Session(new.header, list(map(json.loads, new.lines)))
     assert Replay(new).dense
     assert cited_events(edited) == cited_events(session)

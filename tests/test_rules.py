@@ -3,7 +3,7 @@
 import pytest
 
 import sessiondoctor
-from sessiondoctor._rules.catalogue import rules
+from sessiondoctor._rules.registry import rules
 
 from .cases import CASES
 from .conftest import doctor, rules_in
@@ -11,13 +11,21 @@ from .logs import Session, recorded, snapshot
 
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 # These need no broken log, and have tests of their own.
-TESTED_ELSEWHERE = {"images-not-checked", "unreadable-file", "over-limit", "changed-since-run", "downgrade"}
+TESTED_ELSEWHERE = {
+    "images-not-checked",
+    "unreadable-file",
+    "over-limit",
+    "changed-since-run",
+    "only-copy",
+    "linked-folder",
+    "downgrade",
+}
 
 
 def cure(case, home):
     if case.remedy == "migrate":
         return sessiondoctor.migrate(home)
-    return sessiondoctor.fix(home, allow=[case.rule] * (case.remedy == "opt-in"))
+    return sessiondoctor.fix(home, allow=[case.rule] if case.remedy == "opt-in" else [])
 
 
 def test_every_rule_has_a_case():
@@ -68,7 +76,7 @@ def test_cures_once_keeps_the_conversation_and_can_be_undone(case, home):
 def test_nothing_but_a_safe_cure_runs_unasked(case, home):
     case.write(home)
     before = snapshot(home)
-    result = doctor("fix", *["--allow", "all"] * case.note, code=int(not case.note))
+    result = doctor("fix", *(["--allow", "all"] if case.note else []), code=int(not case.note))
     assert snapshot(home) == before
     assert (f"--allow {case.rule}" in result.stdout) == (case.remedy == "opt-in")
 

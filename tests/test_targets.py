@@ -11,7 +11,7 @@ import sessiondoctor
 from sessiondoctor._store.layout import folder_name, workspace_key
 
 from .conftest import doctor, process, rules_in
-from .logs import Session, recorded, snapshot
+from .logs import KEY, Session, recorded, snapshot
 from .test_dangling import write_cache
 
 
@@ -103,24 +103,68 @@ def test_a_bug_in_one_session_is_a_sentence_and_stops_no_other(home, monkeypatch
         recorded(name, 3).write(home)
     monkeypatch.delenv("SESSIONDOCTOR_DEBUG")
     monkeypatch.setattr(
-        "sessiondoctor._rules.images._visible_images", lambda exam: 1 / 0 if exam.surface.images else []
+        "sessiondoctor._rules.request.missing_attachment.visible_images",
+        lambda exam: 1 / 0 if exam.surface.images else [],
     )
     output = doctor("fix", code=2).stdout
     assert "has a bug (ZeroDivisionError)" in output and "Repaired and rechecked 1 session" in output
 
 
-def test_links_stay_links(home, tmp_path):
-    real = recorded("crashed", 3).write(tmp_path / "disk")
-    outside = real.rename(tmp_path / "kept.zstd")
-    real.symlink_to(outside)
+def test_the_home_and_its_sessions_folder_may_be_links(home, tmp_path):
+    log = recorded("crashed", 3).write(tmp_path / "disk")
     home.mkdir()
     (home / "sessions").symlink_to(tmp_path / "disk/sessions")
     (tmp_path / "link").symlink_to(home)
-    original = outside.read_bytes()
+    original = log.read_bytes()
     doctor("fix", tmp_path / "link", code=0)
-    assert real.is_symlink() and outside.read_bytes() != original and (home / "doctor").is_dir()
+    assert log.read_bytes() != original and (home / "doctor").is_dir()
     doctor("undo", code=0)
-    assert real.is_symlink() and outside.read_bytes() == original
+    assert (home / "sessions").is_symlink() and log.read_bytes() == original
+
+
+def test_a_linked_log_is_not_written_through_and_the_advice_works(home, tmp_path):
+    log = recorded("crashed", 3).write(home)
+    outside = log.rename(tmp_path / "kept.zstd")
+    log.symlink_to(outside)
+    original = outside.read_bytes()
+    for verb in "scan", "fix":
+        output = doctor(verb, code=1).stdout
+        assert "put a copy of the file in the link's place" in output and "doctor fix" not in output
+    log.unlink()
+    shutil.copy(outside, log)
+    doctor("fix", code=0)
+    assert outside.read_bytes() == original
+
+
+@pytest.mark.parametrize("linked", ["workspace", "session"])
+def test_nothing_is_taken_out_of_a_linked_backup(linked, home, tmp_path):
+    """The session behind the link is broken and out of place, so both a write and a move are tempting."""
+    recorded("full", 3).write(home)
+    backup = recorded("crashed", 3).write(tmp_path / "backup").parent
+    before = snapshot(tmp_path / "backup", without=())
+    if linked == "workspace":
+        (home / "sessions/--backup--").symlink_to(backup.parent)
+    else:
+        (home / "sessions" / KEY / "from-backup").symlink_to(backup)
+    for words in ["fix", "--allow", "all"], ["migrate", "--allow", "all"]:
+        assert "linked-folder" in doctor(*words, code=1).stdout
+    assert snapshot(tmp_path / "backup", without=()) == before
+
+
+def test_a_link_to_sessions_that_the_store_has_too_is_no_problem(home, tmp_path):
+    for place in home, tmp_path / "backup":
+        log = recorded("full", 3).write(place)
+    (home / "sessions/--backup--").symlink_to(log.parents[1])
+    doctor("scan", code=0)
+
+
+def test_no_session_is_moved_into_a_linked_workspace_folder(home, tmp_path):
+    recorded("full", 3).write(home)
+    (home / "sessions" / KEY).rename(home / "sessions/--renamed--")
+    (tmp_path / "elsewhere").mkdir()
+    (home / "sessions" / KEY).symlink_to(tmp_path / "elsewhere")
+    assert "moves nothing through one" in doctor("fix", code=1).stdout
+    assert os.listdir(tmp_path / "elsewhere") == []
 
 
 def test_a_bare_copy_says_that_images_were_not_checked(home, tmp_path):

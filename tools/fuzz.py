@@ -14,9 +14,9 @@ import atheris
 
 with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor import DoctorError, _limits
-    from sessiondoctor._ops.fix import plan_fix
-    from sessiondoctor._ops.options import Options
-    from sessiondoctor._ops.scan import plan_scan
+    from sessiondoctor._commands.fix import plan_fix
+    from sessiondoctor._commands.options import Options
+    from sessiondoctor._commands.sessions import plan_scan
     from sessiondoctor._store import archives
     from sessiondoctor._store.sources import STDIN, Source
     from sessiondoctor._store.targets import Selection

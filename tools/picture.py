@@ -32,7 +32,7 @@ def _spans(line):
     at = 0
     for start, end, style in line.spans:
         colour = _COLOURS[str(style.color.number)] if style.color else "#8b949e" if style.dim else "#ffffff"
-        weight = ' font-weight="bold"' * bool(style.bold)
+        weight = ' font-weight="bold"' if style.bold else ""
         yield f'{escape(line.plain[at:start])}<tspan fill="{colour}"{weight}>{escape(line.plain[start:end])}</tspan>'
         at = end
     yield escape(line.plain[at:])

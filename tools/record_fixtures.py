@@ -69,7 +69,7 @@ SCENARIOS = {
 def trimmed(session):
     for event in session.events:
         data = event["data"]
-        for prompt in data.get("inserted", [data] * (event["type"] == "user/message")):
+        for prompt in [data] if event["type"] == "user/message" else data.get("inserted", []):
             for block in prompt["content"]:
                 block["text"] = block["text"] if len(block["text"]) < 130 else "(prompt, cut)"
         if event["type"] == "request/header":

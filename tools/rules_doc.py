@@ -1,4 +1,4 @@
-"""Write docs/rules.md from the catalogue: `python -m tools.rules_doc`. A test keeps it current."""
+"""Write docs/rules.md from the rules' files: `python -m tools.rules_doc`. A test keeps it current."""
 
 from pathlib import Path
 

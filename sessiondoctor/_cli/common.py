@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, NoReturn, TypeVar
 
@@ -11,10 +11,11 @@ import click
 
 from sessiondoctor import _limits
 from sessiondoctor._errors import as_doctor_error
+from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _WORTH_A_BAR = 4 << 20
 WRITE_CODES = "0 all done, 1 problems remain, 2 could not run, 3 a session is in use"
@@ -26,9 +27,10 @@ def epilog(codes: str, *examples: str) -> str:
 
 
 def complete_rules(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from sessiondoctor._rules.catalogue import rules
+    from sessiondoctor._rules.registry import rules
 
-    return [name for name in [*rules(), *["all"] * (parameter.name == "allow")] if name.startswith(typed)]
+    names = [*rules(), "all"] if parameter.name == "allow" else list(rules())
+    return [name for name in names if name.startswith(typed)]
 
 
 def complete_targets(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
@@ -64,17 +66,28 @@ max_size = click.option(
 jobs = click.option(
     "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: one a core, for large work]"
 )
-target = click.option(
-    "--target", type=click.Choice([0, 3, 4]), default=4, show_default=True,
-    help="The newest format that your dsh reads: 0 up to 0.1.2, 3 for 0.1.5 and 0.1.6, 4 from 0.2.",
-)  # fmt: skip
 
 
-def rules_option(name: str, text: str) -> Callable[[Command], Command]:
+def format_choice(name: str, text: str, formats: Sequence[Format]) -> Callable[[_Command], _Command]:
+    """An option that takes a format's number, and hands the command the `Format`."""
+    return click.option(
+        name,
+        type=click.Choice([form.number for form in formats]),
+        default=DEFAULT_TARGET.number,
+        show_default=True,
+        callback=lambda context, parameter, number: numbered(number),
+        help=f"{text}: " + ", ".join(f"{form.number} ({form.releases})" for form in formats) + ".",
+    )
+
+
+target = format_choice("--target", "The newest format that your dsh reads", TARGETS)
+
+
+def rules_option(name: str, text: str) -> Callable[[_Command], _Command]:
     return click.option(name, multiple=True, metavar="RULE", shell_complete=complete_rules, help=f"{text} Repeatable.")
 
 
-def format_option(*formats: str) -> Callable[[Command], Command]:
+def format_option(*formats: str) -> Callable[[_Command], _Command]:
     return click.option("--format", "form", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
@@ -131,7 +144,7 @@ def write_machine(report: Report, form: str, fail_on: str = "problem", error: st
     if form == "json":
         click.echo(machine.as_json(report, error))
     elif form == "junit":
-        from sessiondoctor._ops.survey import exit_code
+        from sessiondoctor._commands.survey import exit_code
 
         click.echo(machine.as_junit(report, [bool(exit_code([one], fail_on)) for one in report.sessions], error))
     else:

@@ -9,10 +9,12 @@ import click
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._ops.options import Options
+from sessiondoctor._formats.format import Format
 from sessiondoctor._report.page import Page, inert, short_path
-from sessiondoctor._rules.catalogue import rules, rules_for_error, unknown_rule
+from sessiondoctor._rules.matching import rules_for_error
+from sessiondoctor._rules.registry import rules, unknown_rule
 
 
 @click.command("list", epilog=epilog(READ_CODES, "doctor list", "doctor list export.zip --format json"))
@@ -21,10 +23,10 @@ from sessiondoctor._rules.catalogue import rules, rules_for_error, unknown_rule
 @format_option("text", "json")
 @common.jobs
 @common.max_size
-def list_sessions(targets: tuple[str, ...], target: int, form: str, jobs: int | None, max_size: int) -> None:
+def list_sessions(targets: tuple[str, ...], target: Format, form: str, jobs: int | None, max_size: int) -> None:
     """List sessions with their health. TARGET is as for scan."""
     with failures("list", form):
-        from sessiondoctor._ops import scan
+        from sessiondoctor._commands import scan
         from sessiondoctor._report import listing
         from sessiondoctor._report.sessions import Request
 
@@ -39,13 +41,13 @@ def list_sessions(targets: tuple[str, ...], target: int, form: str, jobs: int | 
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn.")
 @common.target
 @common.max_size
-def show(session: str, turn: int | None, target: int, max_size: int) -> None:
+def show(session: str, turn: int | None, target: Format, max_size: int) -> None:
     """Show a session's timeline, with its faults marked.
 
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
     with failures("show"):
-        from sessiondoctor._ops.contents import contents
+        from sessiondoctor._commands.contents import contents
         from sessiondoctor._report import timeline
         from sessiondoctor._report.sessions import Request
 
@@ -72,8 +74,8 @@ def explain(words: tuple[str, ...]) -> None:
         text, page = " ".join(words).strip(), Page(sys.stdout)
         if not text:
             explanations.index(page)
-        elif names := [text] if text in rules() else rules_for_error(text):
-            explanations.explain(page, [rules()[name] for name in names], from_error=text not in rules())
+        elif found := [rules()[text]] if text in rules() else rules_for_error(text):
+            explanations.explain(page, found, from_error=text not in rules())
         elif " " in text:
             raise DoctorError("no rule knows that error; `doctor scan` looks at the logs themselves")
         else:
@@ -98,16 +100,16 @@ def export(session: str, form: str, output: Path | None, redact: bool, max_size:
     SESSION is as for show. Nothing is repaired: jsonl holds the lines as they can be read.
     """
     with failures("export"):
-        from sessiondoctor._ops.contents import contents
-        from sessiondoctor._ops.publish import write_output
-        from sessiondoctor._ops.redact import redacted
+        from sessiondoctor._commands.contents import contents
+        from sessiondoctor._commands.publish import write_output
+        from sessiondoctor._commands.redact import redacted
         from sessiondoctor._report.transcript import markdown
 
         found, chatter = contents(session, Options(max_size=max_size)), Page(sys.stderr)
         found = redacted(found) if redact else found
         data = "\n".join(markdown(found)).encode() if form == "markdown" else b"\n".join([*found.lines, b""])
         for finding in found.result.problems:
-            if finding.rule == "damaged-frame":
+            if rules()[finding.rule].means_missing_rows:
                 chatter.line(("Warning: ", "warn"), finding.detail)
         if output:
             chatter.line("Wrote ", short_path(write_output(output, data).path))

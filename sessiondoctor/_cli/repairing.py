@@ -7,11 +7,12 @@ import click
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._commands.options import Options, allowed
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._ops.options import Options, allowed
+from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
-from sessiondoctor._rules.catalogue import checked_names
+from sessiondoctor._rules.registry import checked_ids
 
 Words = tuple[str, ...]
 
@@ -38,7 +39,7 @@ Words = tuple[str, ...]
 @common.verbose
 def scan(
     targets: Words,
-    target: int,
+    target: Format,
     form: str,
     select: Words,
     ignore: Words,
@@ -53,14 +54,14 @@ def scan(
     logs and exports, or - for standard input. The default is $DSH_HOME/sessions, else ~/.dsh/sessions.
     """
     with failures("scan", form):
-        from sessiondoctor._ops import scan
+        from sessiondoctor._commands import scan
         from sessiondoctor._report import scan_text
         from sessiondoctor._report.sessions import Request
 
         options = Options(target=target, jobs=jobs, max_size=max_size)
         with progress_bar("Scanning") as progress:
             report = scan.scan(
-                targets, options, progress, select=checked_names(select), ignore=checked_names(ignore), fail_on=fail_on
+                targets, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
             )
         finish(report, form, lambda page: scan_text.write(page, report, Request(targets, target, verbose)), fail_on)
 
@@ -86,16 +87,25 @@ def scan(
 @common.max_size
 @common.verbose
 def fix(
-    targets: Words, backup: bool, dry_run: bool, diff: bool, allow: Words, target: int, output: Path | None, form: str,
-    jobs: int | None, max_size: int, verbose: bool,
-) -> None:  # fmt: skip
+    targets: Words,
+    backup: bool,
+    dry_run: bool,
+    diff: bool,
+    allow: Words,
+    target: Format,
+    output: Path | None,
+    form: str,
+    jobs: int | None,
+    max_size: int,
+    verbose: bool,
+) -> None:
     """Repair sessions so that dsh continues them. Quit dsh first.
 
     TARGET is as for scan. Cures that lose nothing run by default; the others need --allow. A dry run exits as the
     real run would.
     """
     with failures("fix", form):
-        from sessiondoctor._ops import fix
+        from sessiondoctor._commands import fix
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Request
 
@@ -111,9 +121,7 @@ def fix(
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
 @common.targets
-@click.option(
-    "--to", type=click.Choice([3, 4]), default=4, show_default=True, help="3 for dsh 0.1.5 and 0.1.6, 4 from 0.2."
-)
+@common.format_choice("--to", "The format that your new dsh writes", MIGRATION_TARGETS)
 @common.dry_run
 @common.allow
 @format_option("text", "json")
@@ -121,7 +129,7 @@ def fix(
 @common.max_size
 @common.verbose
 def migrate(
-    targets: Words, to: int, dry_run: bool, allow: Words, form: str, jobs: int | None, max_size: int, verbose: bool
+    targets: Words, to: Format, dry_run: bool, allow: Words, form: str, jobs: int | None, max_size: int, verbose: bool
 ) -> None:
     """Bring old logs to the current format. Quit dsh first.
 
@@ -129,7 +137,7 @@ def migrate(
     session includes its subagents.
     """
     with failures("migrate", form):
-        from sessiondoctor._ops import migrate
+        from sessiondoctor._commands import migrate
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Request
 
@@ -146,26 +154,27 @@ def migrate(
 @click.option(
     "--to-turn", type=click.IntRange(1), metavar="N", help="The last turn to keep.  [default: the last good one]"
 )
+@common.dry_run
 @format_option("text", "json")
 @common.max_size
-def rewind(session: str, to_turn: int | None, form: str, max_size: int) -> None:
+def rewind(session: str, to_turn: int | None, dry_run: bool, form: str, max_size: int) -> None:
     """Start a new session from an earlier turn. Quit dsh first.
 
     The last resort for what no cure helps, such as a content filter. The original stays as it is.
     """
     with failures("rewind", form):
-        from sessiondoctor._ops import rewind
+        from sessiondoctor._commands import rewind
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Request
 
-        report, turn = rewind.rewind(session, to_turn, Options(max_size=max_size))
+        report, turn = rewind.rewind(session, to_turn, Options(dry_run=dry_run, max_size=max_size))
         new = Request([str(Path(report.sessions[0].file).parent)])
         finish(report, form, lambda page: change_text.rewound(page, report, new, turn))
 
 
 @click.command(
     epilog=epilog(
-        "0 undone or nothing to undo, 1 a log has changed since, 2 could not run, 3 a session is in use",
+        "0 undone or nothing to undo, 1 something would be lost, 2 could not run, 3 a session is in use",
         "doctor undo",
         "doctor undo --list",
         "doctor undo 9456f203 --run 7",
@@ -174,21 +183,22 @@ def rewind(session: str, to_turn: int | None, form: str, max_size: int) -> None:
 @common.targets
 @click.option("--run", type=click.IntRange(0), metavar="N", help="The run to undo.  [default: the last that stands]")
 @click.option("--list", "listing", is_flag=True, help="List the runs, and change nothing.")
-@click.option("--force", is_flag=True, help="Also restore a log that has changed since; a copy of it is kept.")
+@click.option("--force", is_flag=True, help="Go ahead even if newer turns or an only copy would go; a copy is kept.")
+@common.dry_run
 @format_option("text", "json")
 @common.verbose
-def undo(targets: Words, run: int | None, listing: bool, force: bool, form: str, verbose: bool) -> None:
+def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: bool, form: str, verbose: bool) -> None:
     """Take back a fix, migrate or rewind. Quit dsh first.
 
     It brings back the exact bytes. Repeat it to walk back through earlier runs.
     """
     with failures("undo", form):
-        from sessiondoctor._ops import undo
+        from sessiondoctor._commands import undo
         from sessiondoctor._report import change_text, machine
         from sessiondoctor._report.sessions import Request
 
         if not listing:
-            report = undo.undo(targets, run, force)
+            report = undo.undo(targets, run, force=force, dry_run=dry_run)
             finish(report, form, lambda page: change_text.undone(page, report, Request(targets, verbose=verbose)))
         runs = undo.history(targets)
         if form == "json":

@@ -1,5 +1,6 @@
 """zstd frames: where they end, what they hold, and how to write them as dsh does."""
 
+import codecs
 import io
 from collections.abc import Iterable, Iterator
 
@@ -19,6 +20,15 @@ class Torn(Exception):
 
 class NotAFrame(Exception):
     pass
+
+
+def looks_like_text(blob: bytes) -> bool:
+    return blob.startswith((b'{"', codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+
+
+def looks_compressed(blob: bytes) -> bool:
+    """Also if the first frame is damaged."""
+    return MAGIC in blob[: 1 << 16] and not looks_like_text(blob)
 
 
 def has_checksum(blob: Buffer, start: int) -> bool:
@@ -93,3 +103,13 @@ def encode(header_line: bytes, lines: Iterable[bytes], *, compressed: bool) -> b
     for text in batches(header_line, lines):
         out.write(compressor.compress(text) if compressed else text)
     return out.getvalue()
+
+
+def holds_exactly(data: bytes, header_line: bytes, lines: Iterable[bytes], *, compressed: bool) -> bool:
+    """Whether encoded bytes decode to these lines, in whole frames of which the first is the header alone."""
+    if compressed:
+        first = b"".join(pieces(data[: frame_end(data, 0)]))
+        if first != header_line + b"\n" or whole_frames_end(data, 0) != len(data):
+            return False
+    decoded = reader(data) if compressed else io.BytesIO(data)
+    return all(decoded.read(len(text)) == text for text in batches(header_line, lines)) and not decoded.read(1)

@@ -2,9 +2,10 @@
 
 import codecs
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import zstandard
@@ -28,6 +29,7 @@ class Decoded:
     header_alone: bool = True
     torn_mid_line: bool = False  # the last whole frame ends inside a line, which only the torn one completes
     damage: list[Damage] = field(default_factory=list)
+    frame_starts: Callable[[], Collection[int]] = tuple  # as line numbers
 
     @property
     def is_utf16(self) -> bool:
@@ -74,8 +76,8 @@ class _Splitter:
             self._partial.append(rest)
 
     def take_partial(self) -> bytes:
-        partial, self._partial = b"".join(self._partial), []
-        return partial
+        unfinished, self._partial = b"".join(self._partial), []
+        return unfinished
 
 
 def measure(pieces: Iterable[bytes], max_size: int) -> None:
@@ -94,8 +96,20 @@ def decode(blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYT
         first = frames.frame_end(blob, 0)
         if frames.whole_frames_end(blob, first) == len(blob):
             sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
-            return _assemble(sound, max_size)
+            return replace(_assemble(sound, max_size), frame_starts=cache(partial(_frame_starts, view)))
     return _assemble(list(salvage.stretches(blob, max_size)), max_size)
+
+
+def _frame_starts(blob: memoryview) -> set[int]:
+    """Decoding frame by frame is slower than in one stream, so a sound file is only read this way on request."""
+    starts, line_number, at = set(), 1, 0
+    decoder = zstandard.ZstdDecompressor()
+    while at < len(blob):
+        starts.add(line_number)
+        end = frames.frame_end(blob, at)
+        line_number += sum(piece.count(b"\n") for piece in frames.pieces(blob[at:end], decoder))
+        at = end
+    return starts
 
 
 class _Guard:
@@ -117,8 +131,10 @@ class _Guard:
 
 def _assemble(stretches: list[salvage.Stretch], max_size: int) -> Decoded:
     splitter, guard = _Splitter(max_size), _Guard(stretches, max_size)
-    decoded = Decoded(True, splitter.lines)
+    starts: set[int] = set()
+    decoded = Decoded(True, splitter.lines, frame_starts=lambda: starts)
     for stretch in stretches:
+        starts.add(len(splitter.lines) + 1)
         if stretch.kind != "sound":
             decoded.damage.append(Damage(stretch, len(splitter.lines) + 1))
         if stretch.kind in ("sound", "mended"):

@@ -3,9 +3,10 @@
 import hashlib
 from typing import Any
 
-from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, v4_source
-from sessiondoctor._log import Json, dig
+from sessiondoctor._codec.jsjson import dumps, well_formed
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.format import Format
+from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, texts_in, with_own_kind
 
 # These two texts are constants of the format: dsh compares them byte for byte.
 OUTCOME_UNKNOWN_TEXT = (
@@ -21,6 +22,7 @@ OUTCOME_UNKNOWN = {"name": "ToolOutcomeUnknownError", "code": "TOOL_OUTCOME_UNKN
 INTERRUPTED_ID = "interrupted-tool-result-"
 FORKED_ID = "forked-tool-result-"
 MINTED_ID = "sessiondoctor-"
+SET_ASIDE = "plugin:sessiondoctor/set-aside"  # the type of a row that holds another, out of effect
 
 
 def digest(*parts: Any) -> str:
@@ -36,51 +38,55 @@ def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-def is_repair_result(event: Json) -> bool:
-    return dig(event, "data", "error", "code") in (NOT_STARTED["code"], OUTCOME_UNKNOWN["code"])
+def as_text_block(block: Any) -> Json:
+    """What a block that dsh cannot take says, or else the whole of it, as text."""
+    text = block if isinstance(block, str) else "".join(texts_in([block])) or dumps(block).decode()
+    return text_block(well_formed(text))
 
 
 def message_event(kind: str, data: Json) -> Json:
     return {"type": kind, "data": data, "surfaceOp": "append"}
 
 
-def plugin_source(version: int, plugin: str, role: str = "user") -> Json:
+def plugin_source(form: Format, plugin: str, role: str = "user") -> Json:
     source = {"kind": "plugin", "plugin": plugin}
-    return v4_source(source, role) if version == 4 else source
+    return source if form.has_plugin_source_kind else with_own_kind(source, role)
 
 
-def interrupted_result(version: int, place: Json, call_id: str, call_seq: int | None, seq: int) -> Json:
+def result_members(form: Format, body: Json) -> Json:
+    """The role and the content of a result's message. `body` has `toolCallId`, `content` and `isError`."""
+    if form.wraps_results:
+        return {"role": "user", "content": [{"type": "tool-result", **body}]}
+    return {"role": "tool", **body}
+
+
+def interrupted_result(form: Format, place: Json, call_id: str, call_seq: int | None, seq: int) -> Json:
     started = call_seq is not None
     text = OUTCOME_UNKNOWN_TEXT if started else NOT_STARTED_TEXT
     body = {"toolCallId": call_id, "isError": True, "content": [text_block(text)]}
-    message = {
-        "id": f"{INTERRUPTED_ID}{call_id}-{seq}",
-        "source": {"kind": "tool", "callId": call_id},
-        **(
-            {"role": "tool", **body} if version == 4 else {"role": "user", "content": [{"type": "tool-result", **body}]}
-        ),
-    }
+    message = {"id": f"{INTERRUPTED_ID}{call_id}-{seq}", "source": {"kind": "tool", "callId": call_id}}
+    message |= result_members(form, body)
     error = dict(OUTCOME_UNKNOWN if started else NOT_STARTED)
     event = message_event("tool/result", {**place, "message": message, "error": error})
     return event | {"sourceEventSeqs": [call_seq]} if started else event
 
 
-def system_message(version: int, place: Json, message_id: str, prompt: str = "") -> Json:
-    source = plugin_source(version, SYSTEM_PROMPT_PLUGIN, "system")
+def system_message(form: Format, place: Json, message_id: str, prompt: str = "") -> Json:
+    source = plugin_source(form, SYSTEM_PROMPT_PLUGIN, "system")
     message = {"id": message_id, "role": "system", "source": source, "content": [text_block(prompt)] if prompt else []}
     return message_event("system/message", {**place, "message": message})
 
 
-def reply(version: int, place: Json, message_id: str, route: Json, content: list[Json]) -> Json:
+def reply(form: Format, place: Json, message_id: str, route: Json, content: list[Json]) -> Json:
     message = {"id": message_id, "role": "assistant", "content": content, "source": {"kind": "model", **route}}
     event = message_event("assistant/message", {**place, "message": message})
-    detach_stream(event, version)
+    detach_stream(event, form)
     return event
 
 
-def detach_stream(event: Json, version: int) -> None:
+def detach_stream(event: Json, form: Format) -> None:
     """dsh compares a reply with its stream unless that is empty. Up to v1 the chunks stay, as a failed attempt."""
-    if version < 2:
+    if form.has_chunk_rows:
         event["sourceEventSeqs"] = []
     else:
         event["data"]["stream"] = []
@@ -96,6 +102,11 @@ def boundary(kind: str, turn: int, step: int | None = None) -> Json:
 def inbox_cancellation(target: str, removed: int) -> Json:
     data = {"target": target, "start": 0, "removedCount": removed, "inserted": [], "outcome": "canceled"}
     return {"type": "agent/inbox/spliced", "data": data}
+
+
+def title(text: str) -> Json:
+    """As if the user had chosen it, so that dsh does not replace it with one of its own."""
+    return {"type": "session/title", "data": {"title": text, "messageSeqs": [], "source": {"kind": "user"}}}
 
 
 def stamped(event: Json, seq: int, time: Any) -> Json:

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from sessiondoctor._log import Json, count, dig
+from sessiondoctor._codec.values import Json, count, dig
 
 
 class Child(NamedTuple):

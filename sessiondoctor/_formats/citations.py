@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import Any
 
 from sessiondoctor import _limits
+from sessiondoctor._codec.values import count
 from sessiondoctor._errors import OverLimit
-from sessiondoctor._log import count
 
 Span = tuple[int, int]
 

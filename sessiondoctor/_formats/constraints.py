@@ -3,11 +3,12 @@
 from collections.abc import Callable
 
 from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.builders import text_block
+from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX, PACKED
-from sessiondoctor._log import Json
 
 Constraint = Callable[[Json], bool]
 
@@ -61,8 +62,8 @@ def for_reading() -> dict[str, Constraint]:
     return {"tool/result": _ids_agree, **dict.fromkeys(PACKED, _row_is_even)}
 
 
-def for_upgrading(version: int) -> dict[str, Constraint]:
-    if version >= 3:
+def for_upgrading(form: Format) -> dict[str, Constraint]:
+    if not form.upgrade_wants_exact_rows:
         return for_reading()
     return {
         **for_reading(),
@@ -71,6 +72,6 @@ def for_upgrading(version: int) -> dict[str, Constraint]:
     }
 
 
-def as_written(version: int) -> dict[str, Constraint]:
-    with_streams = ("assistant/message", "assistant/attempt") if version >= 2 else ()
-    return for_upgrading(version) | dict.fromkeys(with_streams, stream_is_even)
+def as_written(form: Format) -> dict[str, Constraint]:
+    with_streams = () if form.has_chunk_rows else ("assistant/message", "assistant/attempt")
+    return for_upgrading(form) | dict.fromkeys(with_streams, stream_is_even)

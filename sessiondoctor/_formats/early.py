@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats import schemas
+from sessiondoctor._formats.events import retry_chain
+from sessiondoctor._formats.format import V0
 from sessiondoctor._formats.messages import is_from_plugin, message_of
 from sessiondoctor._formats.vocabulary import EARLY_COMPACTION
-from sessiondoctor._log import Json, count, dig
 
 _RESHAPED = frozenset(
     {"user/message", "assistant/message", "tool/result", "steering/message", "turn/start", "turn/end", "request/header"}
@@ -34,7 +35,7 @@ class Moderniser:
     def __call__(self, event: Json) -> None:
         if not isinstance(event.get("data"), dict):
             return
-        if event["type"] in _RESHAPED and schemas.conforms("session", 0, "early:" + event["type"], event):
+        if event["type"] in _RESHAPED and schemas.conforms("session", V0, "early:" + event["type"], event):
             self._reshape(event, event["data"])
         elif event["type"] in EARLY_COMPACTION:
             event["type"] = event["type"].replace("compact/", "compaction/")
@@ -77,14 +78,14 @@ class Moderniser:
         if kind == "tool/result":
             self._result_ids[count(event.get("seq"))] = dig(message_of(event), "id")
         elif kind == "llm/retry":
-            chain = dumps([data.get(key) for key in ("turn", "step", "provider", "policyKey")])
+            chain = retry_chain(data)
             self._retry_ids[chain] = data.setdefault("retryId", self._retry_ids.get(chain, self._id("retry", event)))
         elif kind == "compaction/start":
             self._compaction_id = data.setdefault("compactionId", self._id("compaction", event))
         elif self._compaction_id is not None:
             if kind in _COMPACTION_STEPS:
                 data.setdefault("compactionId", self._compaction_id)
-            elif kind == "user/message" and is_from_plugin(data.get("source"), "compact", 0):
+            elif kind == "user/message" and is_from_plugin(data.get("source"), "compact", V0):
                 data["source"].setdefault("compactionId", self._compaction_id)
             if kind in ("compaction/end", "session/end-seed"):
                 self._compaction_id = None

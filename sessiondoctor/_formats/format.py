@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from sessiondoctor._codec.values import count
 from sessiondoctor._formats import seq_fields
 from sessiondoctor._formats.seq_fields import SeqField
 from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
@@ -33,6 +34,7 @@ class Format:
     lists_every_subagent: bool = False
     uploads_log: bool = False
     needs_workspace: bool = False  # no turn runs once the project folder is gone
+    cache_version: int = 5  # of the projection cache that it writes
     still_gains_types: bool = False  # a type that we do not know may be a newer release's, not a plugin's
 
     # What the upgrade from it does.
@@ -119,6 +121,7 @@ V3 = replace(
     has_code_preset=False,
     span_keys=("startSeq", "endSeq"),
     uploads_log=True,
+    cache_version=7,
     upgrade_wants_exact_rows=False,
     upgrade_closes_restarts=True,
 )
@@ -147,8 +150,20 @@ TARGETS = tuple(known for known in FORMATS if known.releases)
 MIGRATION_TARGETS = TARGETS[1:]
 
 
-def is_known(number: int) -> bool:
-    return 0 <= number < len(FORMATS)
+def migration_target(target: Format) -> Format:
+    """The format that `migrate` writes for a user of this one: no log can be migrated to the very first."""
+    return target if target in MIGRATION_TARGETS else MIGRATION_TARGETS[0]
+
+
+def format_named(version: Any) -> Format | None:
+    """The format that a value in a log or a file's name stands for, if we know it."""
+    number = count(version)
+    return FORMATS[number] if number is not None and number < len(FORMATS) else None
+
+
+def is_beyond_us(version: Any) -> bool:
+    """Whether it is the number of a format that is newer than any we know."""
+    return count(version) is not None and format_named(version) is None
 
 
 def numbered(number: int) -> Format:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sessiondoctor._codec.values import Json, dig, objects
+from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.vocabulary import INBOX
-from sessiondoctor._log import Json, dig, objects
 
 _WITH_MESSAGE = ("assistant/message", "tool/result", "system/message", "developer/message", "steering/message")
 _MESSAGE_LISTS = {INBOX: "inserted", "session/title-llm-request": "messages"}
@@ -87,7 +88,7 @@ def set_answered_id(event: Json, call_id: str) -> None:
     body_of(event)["toolCallId"] = call_id
 
 
-def v4_source(source: Json, role: Any) -> Json:
+def with_own_kind(source: Json, role: Any) -> Json:
     """v4 has no kind `plugin`: each producer has a kind of its own."""
     plugin = source.get("plugin")
     if source.get("kind") != "plugin" or not isinstance(plugin, str):
@@ -101,7 +102,7 @@ def v4_source(source: Json, role: Any) -> Json:
     return {key: value for key, value in source.items() if key != "plugin"} | {"kind": kind}
 
 
-def is_from_plugin(source: Any, plugin: str, version: int) -> bool:
-    if version < 4:
+def is_from_plugin(source: Any, plugin: str, form: Format) -> bool:
+    if form.has_plugin_source_kind:
         return bool(dig(source, "kind") == "plugin" and dig(source, "plugin") == plugin)
-    return bool(dig(source, "kind") == v4_source({"kind": "plugin", "plugin": plugin}, "user")["kind"])
+    return bool(dig(source, "kind") == with_own_kind({"kind": "plugin", "plugin": plugin}, "user")["kind"])

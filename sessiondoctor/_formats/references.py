@@ -1,21 +1,20 @@
-"""Every field that holds another event's seq, and how it follows when events are renumbered."""
+"""Makes the members that seq_fields.py declares follow their events when a log is renumbered."""
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from functools import cache
 from typing import Any
 
-from sessiondoctor._formats import citations
+from sessiondoctor._codec.values import Json, count, dig
+from sessiondoctor._formats import citations, seq_fields
 from sessiondoctor._formats.builders import FORKED_ID, NOT_STARTED
 from sessiondoctor._formats.citations import Span
-from sessiondoctor._formats.vocabulary import DELIVERY, span_keys
-from sessiondoctor._log import Json, count, dig, objects
+from sessiondoctor._formats.format import Format
+from sessiondoctor._formats.seq_fields import EACH, IfLost, SeqField
+from sessiondoctor._formats.vocabulary import EARLY_COMPACTION
 
-SHADOWING = ("compaction/summary", "compaction/prune", "compact/summary", "compact/prune")
-_SEQ_LISTS = dict.fromkeys(SHADOWING, "shadowedSeqs") | dict.fromkeys(
-    ("session/title", "session/title-llm-request"), "messageSeqs"
-)
-REFERRING_TYPES = frozenset({*_SEQ_LISTS, "command/done", "image/offload", "developer/message", DELIVERY})
 _SUFFIX = re.compile(r"(?<=-)[0-9]{1,15}\Z")
 
 
@@ -38,6 +37,11 @@ class Renumbering:
             self._ends.insert(run, old + width)
             self._shifts.insert(run, new - old)
 
+    def below(self, old: int) -> "Renumbering":
+        """A copy that knows only the seqs before this one."""
+        runs = zip(self._starts, self._ends, self._shifts, strict=True)
+        return Renumbering((start, start + shift, min(end, old) - start) for start, end, shift in runs if start < old)
+
     def find(self, old: int) -> int | None:
         run = bisect_right(self._starts, old) - 1
         return old + self._shifts[run] if run >= 0 and old < self._ends[run] else None
@@ -55,65 +59,77 @@ class Renumbering:
                 yield max(first, self._starts[run]) + shift, min(last, self._ends[run] - 1) + shift
 
 
-def _follow(holder: Any, key: str, moves: Renumbering) -> None:
-    if (old := count(dig(holder, key))) is not None:
-        holder[key] = moves.at_or_after(old)
+@cache
+def payload_fields(kind: str) -> tuple[SeqField, ...]:
+    current = kind.replace("compact/", "compaction/") if kind in EARLY_COMPACTION else kind
+    return tuple(field for field in seq_fields.IN_PAYLOADS if field.event_type == current)
 
 
-def _survives(seq: Any, moves: Renumbering) -> bool:
-    old = count(seq)
-    return old is None or moves.find(old) is not None
+def _rewrite(holder: Any, path: tuple[str, ...], new_seq: Callable[[int], int | None]) -> bool:
+    """Replace each seq at a path. None takes a seq out, with the list item that holds it; then this returns False."""
+    key, rest = path[0], path[1:]
+    if key == EACH:
+        if isinstance(holder, list):
+            boxes = [{"item": item} for item in holder]
+            holder[:] = [box["item"] for box in boxes if _rewrite(box, ("item", *rest), new_seq)]
+        return True
+    if not isinstance(holder, dict) or key not in holder:
+        return True
+    if rest:
+        return _rewrite(holder[key], rest, new_seq)
+    if (old := count(holder[key])) is None:
+        return True
+    if (new := new_seq(old)) is None:
+        del holder[key]
+        return False
+    holder[key] = new
+    return True
 
 
-def remap_citations(event: Json, moves: Renumbering, *, ranges: bool) -> None:
+def _remap_citations(event: Json, moves: Renumbering, *, pack: bool) -> None:
     cited = event["sourceEventSeqs"]
     found = list(moves.spans(citations.spans(cited)))
-    if found or event.get("type") == "assistant/message":
-        in_order = sorted(found) if citations.has_range(cited) else found
-        event["sourceEventSeqs"] = citations.written(in_order, ranges=ranges)
-    else:
+    if not found and event.get("type") != "assistant/message":
         del event["sourceEventSeqs"]
+    elif citations.has_range(cited):
+        event["sourceEventSeqs"] = citations.written(sorted(found), ranges=True)
+    else:
+        event["sourceEventSeqs"] = citations.written(found, ranges=pack)
 
 
-def remap(event: Json, version: int, moves: Renumbering, *, pack: bool = False) -> None:
-    """Rewrite the references of an event that already has its new seq. Those to lost events go."""
-    if "sourceEventSeqs" in event:
-        remap_citations(event, moves, ranges=pack or citations.has_range(event["sourceEventSeqs"]))
+def _references(event: Json, form: Format) -> list[SeqField]:
+    """A plugin's row may use the envelope's members too, so those are looked for in every row."""
+    fields = list(payload_fields(str(event.get("type"))))
     if isinstance(event.get("surfaceOp"), dict):
-        for key in span_keys(version):
-            _follow(event["surfaceOp"], key, moves)
-    if str(event.get("type")) in REFERRING_TYPES and isinstance(event.get("data"), dict):
-        _remap_payload(event["type"], event["data"], moves)
+        fields += seq_fields.in_envelope(str(event.get("type")), form.span_keys, may_cite=False)
+    return fields
 
 
-def _remap_payload(kind: str, data: Json, moves: Renumbering) -> None:
-    if kind in _SEQ_LISTS and isinstance(seqs := data.get(_SEQ_LISTS[kind]), list):
-        kept = (seq for seq in seqs if _survives(seq, moves))
-        data[_SEQ_LISTS[kind]] = [seq if count(seq) is None else moves.find(int(seq)) for seq in kept]
-    if kind in SHADOWING:
-        _follow(data.get("shadowedRange"), "start", moves)
-        _follow(data.get("shadowedRange"), "end", moves)
-    elif kind == "command/done":
-        if not _survives(data.get("sourceEventSeq"), moves):
-            del data["sourceEventSeq"]
-        _follow(data, "sourceEventSeq", moves)
-    elif kind == "developer/message":
-        _follow(data, "headerSeq", moves)
-    elif kind == "image/offload" and isinstance(data.get("targets"), list):
-        data["targets"] = [target for target in data["targets"] if _survives(dig(target, "seq"), moves)]
-        for target in objects(data["targets"]):
-            _follow(target, "seq", moves)
+def remap(event: Json, form: Format, moves: Renumbering, *, pack: bool = False) -> None:
+    """Rewrite the references of an event that already has its new seq. `pack` writes citations as ranges."""
+
+    def own_seq_if_lost(old: int) -> int | None:
+        new = moves.find(old)
+        return event.get("seq") if new is None else new
+
+    if "sourceEventSeqs" in event:
+        _remap_citations(event, moves, pack=pack)
+    for field in _references(event, form):
+        if field.if_lost is IfLost.LEAVE_OUT:
+            _rewrite(event, field.path, moves.find)
+        elif field.if_lost is IfLost.DANGLE:
+            _rewrite(event, field.path, own_seq_if_lost)
 
 
-def remap_in_place(event: Json, version: int, moves: Renumbering) -> None:
+def remap_in_place(event: Json, form: Format, moves: Renumbering) -> None:
     """`remap`, and what only changes when a log keeps its format."""
-    remap(event, version, moves)
-    data = event.get("data")
-    if event.get("type") == DELIVERY and (through := count(dig(data, "throughSeq"))) is not None:
-        # Left low, some events are uploaded again; moved up, they would be skipped.
-        event["data"]["throughSeq"] = min(through, max(event["seq"] - 1, 0))
-    if version == 4 and dig(data, "error", "code") == NOT_STARTED["code"]:
-        message_id = dig(data, "message", "id")
+    remap(event, form, moves)
+    for field in payload_fields(str(event.get("type"))):
+        if field.if_lost is IfLost.WATERMARK:
+            # Left low, some events are uploaded again; moved up, they would be skipped.
+            _rewrite(event, field.path, lambda through: min(through, max(event["seq"] - 1, 0)))
+    if form.has_fork_results and dig(event, "data", "error", "code") == NOT_STARTED["code"]:
+        message_id = dig(event, "data", "message", "id")
         if isinstance(message_id, str) and message_id.startswith(FORKED_ID):
             event["data"]["message"]["id"] = _SUFFIX.sub(lambda old: str(moves.at_or_after(int(old[0]))), message_id)
 
@@ -123,7 +139,8 @@ def without_numbering(event: Json) -> Json:
     rest = {key: value for key, value in event.items() if key not in ("seq", "seq0", "sourceEventSeqs")}
     if isinstance(rest.get("surfaceOp"), dict):
         rest["surfaceOp"] = "replace"
-    if str(event.get("type")) in REFERRING_TYPES and isinstance(event.get("data"), dict):
-        numbered = {*_SEQ_LISTS.values(), "shadowedRange", "sourceEventSeq", "headerSeq", "throughSeq", "targets"}
-        rest["data"] = {key: value for key, value in event["data"].items() if key not in numbered}
+    if fields := payload_fields(str(event.get("type"))):
+        rest = deepcopy(rest)
+        for field in fields:
+            _rewrite(rest, field.path, lambda seq: None)
     return rest

@@ -8,19 +8,8 @@ from typing import Any, Literal
 import jsonschema_rs
 import orjson
 
-from sessiondoctor._formats import format as formats
-from sessiondoctor._log import Json
-
-# SHIM for callers that still pass a version number. To remove it, import `Format` itself, and delete this block and
-# the line marked in `file_name`.
-Format = formats.Format | int
-
-
-def _as_format(format: Format) -> formats.Format:
-    return formats.numbered(format) if isinstance(format, int) else format
-
-
-# End of SHIM.
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.format import Format
 
 Tier = Literal["session", "readable", "upgradable"]
 
@@ -37,17 +26,16 @@ _COMPLAINTS = {
 }
 
 
-def file_name(tier: Tier, format: Format) -> str:
-    format = _as_format(format)  # SHIM
-    if tier == "upgradable" and format.upgrade_wants_exact_rows:
+def file_name(tier: Tier, form: Format) -> str:
+    if tier == "upgradable" and form.upgrade_wants_exact_rows:
         tier = "session"
-    elif tier == "upgradable" and format.checks_lifecycles:
+    elif tier == "upgradable" and form.checks_lifecycles:
         tier = "readable"  # its own reader already demands all that an upgrade would
-    return f"{tier}-v{format.number}.schema.json"
+    return f"{tier}-v{form.number}.schema.json"
 
 
-def definitions(tier: Tier, format: Format) -> Json:
-    return _definitions_in(file_name(tier, format))
+def definitions(tier: Tier, form: Format) -> Json:
+    return _definitions_in(file_name(tier, form))
 
 
 @cache
@@ -73,27 +61,27 @@ def _inlined(file: str, name: str) -> Json:
 
 
 @cache
-def checker(tier: Tier, format: Format, name: str) -> Callable[[Any], bool]:
-    return jsonschema_rs.Draft202012Validator(_inlined(file_name(tier, format), name)).is_valid
+def checker(tier: Tier, form: Format, name: str) -> Callable[[Any], bool]:
+    return jsonschema_rs.Draft202012Validator(_inlined(file_name(tier, form), name)).is_valid
 
 
-def conforms(tier: Tier, format: Format, name: str, value: Any) -> bool:
+def conforms(tier: Tier, form: Format, name: str, value: Any) -> bool:
     try:
-        return checker(tier, format, name)(value)
+        return checker(tier, form, name)(value)
     except ValueError:  # half a surrogate pair in a key or a tag, which Rust cannot hold
-        return bool(_slow_validator(tier, format, name).is_valid(value))
+        return bool(_slow_validator(tier, form, name).is_valid(value))
 
 
 @cache
-def _slow_validator(tier: Tier, format: Format, name: str) -> Any:
+def _slow_validator(tier: Tier, form: Format, name: str) -> Any:
     import jsonschema
 
-    return jsonschema.Draft202012Validator(_inlined(file_name(tier, format), name))
+    return jsonschema.Draft202012Validator(_inlined(file_name(tier, form), name))
 
 
-def complaint(tier: Tier, format: Format, name: str, value: Any) -> str:
+def complaint(tier: Tier, form: Format, name: str, value: Any) -> str:
     """Where a value breaks its schema. It names members of the schema only, never text from the log."""
-    errors = _slow_validator(tier, format, name).iter_errors(value)
+    errors = _slow_validator(tier, form, name).iter_errors(value)
     error = max(errors, key=lambda error: len(error.absolute_path), default=None)
     if error is None:
         return "its members disagree with each other"

@@ -6,7 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 from sessiondoctor._codec import jsjson
-from sessiondoctor._log import MALFORMED, Json, dig
+from sessiondoctor._codec.values import MALFORMED, Json, dig
 
 # A chunk or a run of deltas, with its type. A packed row keeps the type outside its data.
 Record = tuple[str, Json]
@@ -144,7 +144,7 @@ def _rebuilt(records: list[Record], interrupted: bool) -> tuple[list[Json], Any]
 
 
 def disagreement(records: list[Record], data: Json) -> str | None:
-    """What differs between a reply and its stream, if anything."""
+    """The member of a reply that differs from its stream, if any does."""
     if not records:
         return None
     try:
@@ -153,8 +153,8 @@ def disagreement(records: list[Record], data: Json) -> str | None:
         if content != message["content"]:
             return "content"
         if _last(records, "usage").get("usage", _UNSET) != data.get("usage", _UNSET):
-            return "token usage"
+            return "usage"
         source = message.get("source") or data["provenance"]
-        return "replay state" if state != source.get("replayState", _UNSET) else None
+        return "replayState" if state != source.get("replayState", _UNSET) else None
     except MALFORMED:
         return "content"

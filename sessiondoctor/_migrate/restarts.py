@@ -1,7 +1,7 @@
 """Old dsh could leave a turn open between steps when the next prompt came. Two edges close such a turn."""
 
+from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.builders import boundary, stamped
-from sessiondoctor._log import Json
 
 
 class Restarts:

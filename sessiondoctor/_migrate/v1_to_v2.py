@@ -1,17 +1,18 @@
 """v1 to v2: chunk rows fold into the reply that they made, or into an attempt; `seedLength` becomes a marker."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from sessiondoctor._edit import last_time, seq_key
+from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.builders import plugin_source
+from sessiondoctor._formats.catalog import Child
+from sessiondoctor._formats.events import last_time, seq_key
+from sessiondoctor._formats.format import V2
 from sessiondoctor._formats.references import Renumbering, remap
-from sessiondoctor._formats.vocabulary import CHUNKS, PACKED
-from sessiondoctor._log import Json, dig
+from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT, PACKED
 from sessiondoctor._migrate.restarts import Restarts
-from sessiondoctor._replay.attempts import ENDS_AN_ATTEMPT
 
 
 def _stream_entry(event: Json) -> Json:
@@ -72,7 +73,7 @@ class _Folder:
     def _append(self, event: Json) -> None:
         event["seq"] = self._next_seq
         self._next_seq += 1
-        remap(event, 2, self._moves, pack=True)
+        remap(event, V2, self._moves, pack=True)
         self.out.append(event)
 
     def mark_cut(self, time: Any) -> None:
@@ -125,7 +126,7 @@ class _Folder:
         """Early goals rode on a message; now the change is an event of its own."""
         change = {"type": "goal/change", "seq": event["seq"], "time": event["time"]}
         self.emit(change | {"data": event["data"]["source"]["change"]}, is_new=True)
-        event["data"]["source"] = plugin_source(2, "goal")
+        event["data"]["source"] = plugin_source(V2, "goal")
         self.emit(event)
 
     def take(self, event: Json) -> None:
@@ -142,10 +143,14 @@ class _Folder:
             self.emit(event)
 
 
-def convert(header: Json, events: Iterable[Json]) -> Iterator[Json]:
-    folder, restarts = _Folder(header.get("seedLength")), Restarts()
-    time = header["createdAt"]
-    for event in events:
+def header(old: Json) -> Json:
+    return {key: value for key, value in old.items() if key != "seedLength"} | {"isSeeded": "seedLength" in old}
+
+
+def events(old_header: Json, old_events: Iterable[Json], children: Sequence[Child]) -> Iterator[Json]:
+    folder, restarts = _Folder(old_header.get("seedLength")), Restarts()
+    time = old_header["createdAt"]
+    for event in old_events:
         time = last_time(event) or event.get("time", time)
         if closer := restarts.closer_before(event):
             folder.give_up()

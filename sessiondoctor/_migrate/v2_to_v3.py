@@ -1,14 +1,16 @@
 """v2 to v3: the system prompt leaves the request header and becomes the first message; `code` becomes `ptc`."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._edit import cover
+from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._edit.editor import cover
 from sessiondoctor._formats.builders import stamped, system_message
+from sessiondoctor._formats.catalog import Child
+from sessiondoctor._formats.format import V2, V3
 from sessiondoctor._formats.messages import is_from_plugin, messages_in
 from sessiondoctor._formats.references import Renumbering, remap
-from sessiondoctor._log import Json, dig
 
 
 class _SystemPrompt:
@@ -26,9 +28,9 @@ class _SystemPrompt:
         # dsh derives the id from these parts, and ours must be the same.
         identity = dumps(["session-format-v2-to-v3", self._session_id, anchor["seq"], anchor["type"]])
         message_id = "v2-to-v3-system-" + hashlib.sha256(identity).hexdigest()
-        event = stamped(system_message(3, self.step, message_id, self.wanted), seq, anchor["time"])
+        event = stamped(system_message(V3, self.step, message_id, self.wanted), seq, anchor["time"])
         if self._head is not None:
-            cover(event, 3, [self._head])
+            cover(event, V3, [self._head])
         self._head, self._written = seq, self.wanted
         return event
 
@@ -42,13 +44,17 @@ def _rename(event: Json) -> None:
     elif kind == "agent-preset/selected" and dig(data, "agentPreset") == "code":
         data["agentPreset"] = "ptc"
     for message in messages_in(event):
-        if is_from_plugin(message.get("source"), "tools-code-mode", 2):
+        if is_from_plugin(message.get("source"), "tools-code-mode", V2):
             message["source"]["plugin"] = "tools-ptc"
 
 
-def convert(header: Json, events: Iterable[Json]) -> Iterator[Json]:
-    prompt, moves, seq = _SystemPrompt(header["id"]), Renumbering(), 0
-    for event in events:
+def header(old: Json) -> Json:
+    return old | {"agentPreset": "ptc"} if old.get("agentPreset") == "code" else old
+
+
+def events(old_header: Json, old_events: Iterable[Json], children: Sequence[Child]) -> Iterator[Json]:
+    prompt, moves, seq = _SystemPrompt(old_header["id"]), Renumbering(), 0
+    for event in old_events:
         kind, data = event["type"], event["data"]
         anchor = {"type": kind, "seq": int(event["seq"]), "time": event["time"]}
         if kind == "request/header":
@@ -63,7 +69,7 @@ def convert(header: Json, events: Iterable[Json]) -> Iterator[Json]:
         moves.add(anchor["seq"], seq)
         event["seq"] = seq
         seq += 1
-        remap(event, 2, moves, pack=True)
+        remap(event, V2, moves, pack=True)
         _rename(event)
         yield event
         if kind in ("step/end", "turn/end"):

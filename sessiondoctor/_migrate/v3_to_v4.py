@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.catalog import Child
-from sessiondoctor._formats.messages import content_lists, messages_in, v4_source
+from sessiondoctor._formats.format import V3
+from sessiondoctor._formats.messages import content_lists, messages_in, with_own_kind
 from sessiondoctor._formats.references import Renumbering, remap
-from sessiondoctor._formats.vocabulary import BLOCK_KINDS, known_types
-from sessiondoctor._log import Json, dig, objects
+from sessiondoctor._formats.vocabulary import BLOCK_KINDS
 from sessiondoctor._migrate.restarts import Restarts
 
 
@@ -33,7 +34,7 @@ def _reshape(event: Json) -> None:
     data = event["data"]
     for message in messages_in(event):
         if isinstance(message.get("source"), dict):
-            message["source"] = v4_source(message["source"], message.get("role"))
+            message["source"] = with_own_kind(message["source"], message.get("role"))
     for blocks in content_lists(event):
         for block in objects(blocks):
             _prefix(block, "type")
@@ -47,18 +48,22 @@ def _reshape(event: Json) -> None:
                 _prefix(chunk["block"], "type")
 
 
-def convert(header: Json, events: Iterable[Json], children: Sequence[Child]) -> Iterator[Json]:
-    restarts, moves, seq, time = Restarts(), Renumbering(), 0, header["createdAt"]
+def header(old: Json) -> Json:
+    return old
+
+
+def events(old_header: Json, old_events: Iterable[Json], children: Sequence[Child]) -> Iterator[Json]:
+    restarts, moves, seq, time = Restarts(), Renumbering(), 0, old_header["createdAt"]
     listed: set[str] = set()
-    for event in events:
+    for event in old_events:
         if closer := restarts.closer_before(event):
             yield closer | {"seq": seq}
             seq += 1
         moves.add(int(event["seq"]), seq)
         event["seq"], time = seq, event["time"]
         seq += 1
-        if event["type"] in known_types(3):
-            remap(event, 3, moves, pack=True)
+        if event["type"] in V3.event_types:
+            remap(event, V3, moves, pack=True)
             _reshape(event)
         else:
             event["type"] = f"plugin:{event['type']}"

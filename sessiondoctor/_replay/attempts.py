@@ -1,14 +1,12 @@
-"""Checks each reply against its stream. Up to v1 the stream is the chunk rows before it, grouped into attempts."""
+"""Compares each reply against its stream. Up to v1 the stream is the chunk rows before it, grouped into attempts."""
 
 from dataclasses import dataclass, field
 
+from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import citations, streams
-from sessiondoctor._formats.vocabulary import CHUNKS
-from sessiondoctor._log import Json, count
+from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT
 from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
-
-ENDS_AN_ATTEMPT = ("step/end", "turn/end", "llm/retry", "llm/retry-started")
 
 
 @dataclass(slots=True)
@@ -24,13 +22,18 @@ class Attempts:
         self._rows = rows
         self._turns = turns
         self._open: _Attempt | None = None
-        self._cut = count(rows.log.header.get("seedLength")) or 0
-        # For each reply, the first and last row of the attempt that made it.
-        self.chunk_rows: dict[int, tuple[int, int]] = {}
+        # For each reply, the rows of the attempt that made it.
+        self.chunk_rows: dict[int, range] = {}
+        self.unlike_their_stream: dict[int, str] = {}  # replies, each with the member that differs
+        self.miscited: list[int] = []  # replies that do not cite exactly the chunks of their last attempt
+        self.citing_chunks: list[int] = []  # rows other than replies
+        self.cut_by_fork: list[int] = []  # the last row of each attempt inside which the inherited history ends
 
     def handlers(self) -> dict[str, Handler]:
-        if self._rows.version >= 2:
-            return {"assistant/message": self._embedded} if self._rows.version < 4 else {}
+        if self._rows.format.checks_lifecycles:
+            return {}  # only an upgrade from an older format compares the two
+        if not self._rows.format.has_chunk_rows:
+            return {"assistant/message": self._embedded}
         return {
             **dict.fromkeys(CHUNKS, self._chunk),
             **dict.fromkeys(ENDS_AN_ATTEMPT, lambda row, event, data: self.abandon()),
@@ -39,8 +42,8 @@ class Attempts:
         }
 
     def _compare(self, row: int, records: list[streams.Record], data: Json) -> None:
-        if what := streams.disagreement(records, data):
-            self._rows.breach("stream-mismatch", row, f"a reply's {what} differs from the stream that it came in")
+        if member := streams.disagreement(records, data):
+            self.unlike_their_stream[row] = member
 
     def _embedded(self, row: int, event: Json, data: Json) -> None:
         self._compare(row, streams.records_of_stream(data["stream"]), data)
@@ -57,15 +60,15 @@ class Attempts:
         self._open = attempt
 
     def _check_cut(self, first: int, last: int) -> None:
-        if self._rows.seqs[first] < self._cut < self._rows.seqs[last] + self._rows.width(last):
-            self._rows.breach("chunk-provenance", last, "the inherited history ends in the middle of a reply")
+        if self._rows.seqs[first] < self._rows.seed_length < self._rows.seq_after(last):
+            self.cut_by_fork.append(last)
 
     def abandon(self) -> None:
         attempt, self._open = self._open, None
         if attempt:
             self._check_cut(attempt.rows[0], attempt.rows[-1])
             if not attempt.in_its_step:
-                self._rows.breach("turn-structure", attempt.rows[-1], "a chunk is not in the step that it names")
+                self._turns.out_of_order.append(attempt.rows[-1])
 
     def _reply(self, row: int, event: Json, data: Json) -> None:
         attempt, cited = self._open, event.get("sourceEventSeqs")
@@ -76,9 +79,9 @@ class Attempts:
         seqs = self._rows.seqs
         sent = [(seqs[at], seqs[at] + self._rows.width(at) - 1) for at in attempt.rows] if attempt else []
         if citations.merged(citations.spans(cited)) != citations.merged(sent):
-            self._rows.breach("chunk-provenance", row, "a reply does not cite exactly the chunks of its last attempt")
+            self.miscited.append(row)
         if attempt:
-            self.chunk_rows[row] = attempt.rows[0], attempt.rows[-1]
+            self.chunk_rows[row] = range(attempt.rows[0], attempt.rows[-1] + 1)
             self._check_cut(attempt.rows[0], row)
             self._compare(row, attempt.records, data)
 
@@ -87,7 +90,5 @@ class Attempts:
         for first, last in citations.spans(cited):
             start, stop = self._rows.row_of(first), self._rows.row_of(last)
             if start is not None and stop is not None and not CHUNKS.isdisjoint(self._rows.kinds[start : stop + 1]):
-                self._rows.breach(
-                    "chunk-provenance", row, f"{event['type']} cites a chunk, which the upgrade folds away"
-                )
+                self.citing_chunks.append(row)
                 return

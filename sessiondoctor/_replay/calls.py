@@ -1,12 +1,14 @@
 """Pairs each `tool-call` block with its `tool/call` and its result. Ids repeat, so nothing is keyed by one."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
+from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import NOT_STARTED
-from sessiondoctor._log import Json, dig
 from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
 
@@ -28,6 +30,13 @@ class Call:
         return {"turn": self.turn, "step": self.step}
 
 
+def by_reply(calls: Iterable[Call]) -> dict[int, list[Call]]:
+    grouped: dict[int, list[Call]] = defaultdict(list)
+    for call in calls:
+        grouped[call.message_row].append(call)
+    return dict(grouped)
+
+
 class Calls:
     def __init__(self, rows: Rows) -> None:
         self._rows = rows
@@ -44,6 +53,11 @@ class Calls:
 
     def handlers(self) -> dict[str, Handler]:
         return {"assistant/message": self._reply, "tool/call": self._call, "tool/result": self._result}
+
+    @property
+    def unanswered(self) -> list[Call]:
+        """Those whose step ended without a result. A call in a step that is still open may yet get one."""
+        return [call for call in self.all if call.result_row is None and call.closed_at is not None]
 
     def _close_step(self, row: int) -> None:
         for waiting in self._pending.values():

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.messages import is_from_plugin
-from sessiondoctor._log import Json, count
 from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
 
@@ -27,6 +27,10 @@ class Compactions:
         self._turns = turns
         self._open: Compaction | None = None
         self.unfinished: list[Compaction] = []
+        self.in_wrong_turn: list[int] = []
+        self.without_start: list[int] = []
+        self.second_summaries: list[int] = []
+        self.without_summary: list[int] = []  # ends that report no error
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -59,29 +63,29 @@ class Compactions:
         self._overtake(row, event, data)
         self.finish()
         if not self._names_turn(data, self._turns.turn):
-            self._rows.breach("broken-record", row, "compaction/start names a turn that is not open")
+            self.in_wrong_turn.append(row)
         self._open = Compaction(row, _owner(data), self._turns.turn)
 
-    def _owned(self, row: int, what: str, data: Json) -> Compaction | None:
+    def _owned(self, row: int, data: Json) -> Compaction | None:
         if self._open and self._open.owner == _owner(data):
             return self._open
-        self._rows.breach("broken-record", row, f"{what} belongs to no compaction that has started")
+        self.without_start.append(row)
         return None
 
     def _summary(self, row: int, event: Json, data: Json) -> None:
-        if compaction := self._owned(row, "compaction/summary", data):
+        if compaction := self._owned(row, data):
             if compaction.summarised:
-                self._rows.breach("broken-record", row, "a compaction has a second summary")
+                self.second_summaries.append(row)
             compaction.summarised = True
 
     def _end(self, row: int, event: Json, data: Json) -> None:
-        if compaction := self._owned(row, "compaction/end", data):
+        if compaction := self._owned(row, data):
             if not self._names_turn(data, compaction.turn):
-                self._rows.breach("broken-record", row, "compaction/end names another turn than its start")
+                self.in_wrong_turn.append(row)
             elif not compaction.summarised and "error" not in data:
-                self._rows.breach("broken-record", row, "a compaction ends well without a summary")
+                self.without_summary.append(row)
             self.finish()
 
     def _checkpoint(self, row: int, event: Json, data: Json) -> None:
-        if event.get("surfaceOp") != "append" and is_from_plugin(data["source"], "compact", self._rows.version):
-            self._owned(row, "a checkpoint", data["source"])
+        if event.get("surfaceOp") != "append" and is_from_plugin(data["source"], "compact", self._rows.format):
+            self._owned(row, data["source"])

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json, count, dig, objects
+from sessiondoctor._formats.events import retry_chain
+from sessiondoctor._formats.format import format_named
 from sessiondoctor._formats.messages import is_from_plugin
 from sessiondoctor._formats.vocabulary import DELIVERY, DISPATCHES
-from sessiondoctor._log import Json, count, dig, objects
 from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.surface import Surface
 from sessiondoctor._replay.turns import Turns
-
-
-def retry_chain(data: Json) -> bytes:
-    return dumps([data.get(key) for key in ("turn", "step", "provider", "policyKey")])
 
 
 class Ledger:
@@ -34,6 +31,24 @@ class Ledger:
         self.delivered = False
         self.catalog: list[tuple[int, Json]] = []
         self.prompts_outside_steps: list[int] = []
+        # The rows that disagree with the others.
+        self.retries_outside_their_step: list[int] = []
+        self.retries_of_other_providers: list[int] = []
+        self.miscounted_retries: list[int] = []
+        self.unscheduled_retries: list[int] = []
+        self.repeated_commands: list[int] = []
+        self.commands_never_run: list[int] = []
+        self.commands_miscited: list[int] = []
+        self.subcalls_never_started: list[int] = []
+        self.repeated_subcalls: list[int] = []
+        self.subcalls_of_other_parents: list[int] = []
+        self.miscited_titles: list[int] = []
+        self.odd_title_requests: list[int] = []
+        self.markers_ahead: list[int] = []  # upload markers that cover later events
+        self.markers_of_other_sessions: list[int] = []
+        self.markers_of_newer_formats: list[int] = []
+        self.repeated_children: list[int] = []
+        self.undefined_tool_additions: list[int] = []
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -54,26 +69,23 @@ class Ledger:
     @property
     def inherited(self) -> int:
         """How many events a fork took over from its parent."""
-        if self._rows.version < 2:
-            return count(self._rows.log.header.get("seedLength")) or 0
-        return self.seed_marker or 0
+        if self.seed_marker is not None:
+            return self._rows.seqs[self.seed_marker]
+        return self._rows.seed_length
 
     def finish(self) -> None:
         own_from = self.inherited if "parentSession" in self._rows.log.header else 0
         for row in self._foreign_markers:
             if self._rows.seqs[row] >= own_from:
-                self._broken(row, "an upload marker names another session")
+                self.markers_of_other_sessions.append(row)
         children: set[str] = set()
         for row, entry in self.catalog:
             if (child := str(dig(entry, "childId"))) in children:
-                self._broken(row, "a subagent is entered in the catalog twice")
+                self.repeated_children.append(row)
             children.add(child)
 
-    def _broken(self, row: int, detail: str) -> None:
-        self._rows.breach("broken-record", row, detail)
-
     def _end_seed(self, row: int, event: Json, data: Json) -> None:
-        if data.get("inherited") is True and self._rows.version >= 2:
+        if data.get("inherited") is True and not self._rows.format.has_seed_length:
             self.seed_marker = row
             self.catalog.clear()
 
@@ -89,14 +101,14 @@ class Ledger:
         turns = self._turns
         place = count(data.get("turn")), count(data.get("step"))
         if turns.turn is None or place != (turns.turn, turns.step or turns.last_step):
-            self._broken(row, "llm/retry is not in the step that it names")
+            self.retries_outside_their_step.append(row)
         elif data.get("provider") != self.route.get("provider"):
-            self._broken(row, "llm/retry names another provider than the request")
+            self.retries_of_other_providers.append(row)
         chain, attempt = retry_chain(data), (data["retryId"], data["retry"])
         previous = self._chains.get(chain)
         fresh = attempt[1] == 1 and attempt[0] not in self._retry_ids
         if not (attempt == (previous[0], previous[1] + 1) if previous else fresh):
-            self._rows.breach("retry-chain", row, "the retries of one step are not counted up under one id")
+            self.miscounted_retries.append(row)
         self._chains[chain] = attempt
         self._retry_ids.add(attempt[0])
         self._scheduled[attempt] = place
@@ -104,20 +116,20 @@ class Ledger:
     def _retry_started(self, row: int, event: Json, data: Json) -> None:
         place = self._scheduled.pop((data["retryId"], data["retry"]), None)
         if place != (count(data.get("turn")), count(data.get("step"))):
-            self._broken(row, "llm/retry-started matches no scheduled retry")
+            self.unscheduled_retries.append(row)
 
     def _command(self, row: int, event: Json, data: Json) -> None:
         if data["commandId"] in self._commands:
-            self._broken(row, "a command is run twice under one id")
+            self.repeated_commands.append(row)
         self._commands.add(data["commandId"])
 
     def _command_done(self, row: int, event: Json, data: Json) -> None:
         if data["commandId"] not in self._commands:
-            self._broken(row, "command/done has no command/run")
+            self.commands_never_run.append(row)
         elif "sourceEventSeq" in data:
             source = self._rows.earlier_row(data["sourceEventSeq"], row)
             if source is None or data.get("kind") != "success" or self._rows.kinds[source].startswith("command/"):
-                self._broken(row, "command/done cites an event that it cannot cite")
+                self.commands_miscited.append(row)
 
     def _dispatch(self, row: int, event: Json, data: Json) -> None:
         self._turns.require_turn(row, event, data)
@@ -125,19 +137,19 @@ class Ledger:
         identity = [root, parent, data.get("name"), data.get("arguments")]
         if not event["type"].endswith("-start"):
             if self._running.pop(own, None) != identity:
-                self._broken(row, "a nested call ends without a matching start")
+                self.subcalls_never_started.append(row)
             return
         if own in self._roots:
-            self._rows.breach("duplicate-subcall-id", row, "two nested calls have the same id")
+            self.repeated_subcalls.append(row)
         elif parent != root and self._roots.get(parent) != root:
-            self._broken(row, "a nested call's parent belongs to another call")
+            self.subcalls_of_other_parents.append(row)
         self._roots[own] = root
         self._running[own] = identity
 
     def _cites_people(self, row: int, data: Json, *, needs_any: bool) -> None:
         cited = [self._rows.row_of(seq) for seq in data["messageSeqs"]]
         if bool(cited) != needs_any or len(self._surface.humans.intersection(cited)) != len(cited):
-            self._rows.breach("title-citations", row, "a title cites something other than the user's own prompts")
+            self.miscited_titles.append(row)
 
     def _title(self, row: int, event: Json, data: Json) -> None:
         if isinstance(data.get("title"), str):
@@ -150,33 +162,34 @@ class Ledger:
         if (
             len(data["messages"]) != 1
             or dig(prompt, "role") != "user"
-            or not is_from_plugin(prompt["source"], "dsh-session-title-llm", self._rows.version)
+            or not is_from_plugin(prompt["source"], "dsh-session-title-llm", self._rows.format)
             or [dig(block, "type") for block in prompt["content"]] != ["text"]
         ):
-            self._broken(row, "a request for a title is not the one prompt that dsh writes")
+            self.odd_title_requests.append(row)
 
     def _delivery(self, row: int, event: Json, data: Json) -> None:
-        version, claimed = self._rows.version, data.get("sessionFormatVersion", 0)
-        if claimed == version:
+        form, claimed = self._rows.format, format_named(data.get("sessionFormatVersion", 0))
+        if claimed is form:
             self.delivered = True
             if self._rows.earlier_row(data.get("throughSeq"), row) is None:
-                self._broken(row, "an upload marker covers events that come after it")
+                self.markers_ahead.append(row)
             elif not isinstance(data.get("sessionId"), str) or not data["sessionId"]:
-                self._broken(row, "an upload marker names no session")
+                self.markers_of_other_sessions.append(row)
             elif data["sessionId"] != self._rows.log.header["id"]:
                 self._foreign_markers.append(row)
-        elif version < claimed <= 4:
-            self._broken(row, "an upload marker claims a newer format than its log")
+        elif claimed is not None and not form.reads(claimed):
+            self.markers_of_newer_formats.append(row)
 
     def _tool_changes(self, row: int, event: Json, data: Json) -> None:
         if "headerSeq" not in data:
             return
         request = self._rows.earlier_row(data["headerSeq"], row)
-        is_request = request is not None and self._rows.kinds[request] == "request/header"
-        tools = objects(dig(self._rows.log.event(request or 0), "data", "header", "tools")) if is_request else []
+        tools = []
+        if request is not None and self._rows.kinds[request] == "request/header":
+            tools = objects(dig(self._rows.log.event(request), "data", "header", "tools"))
         for block in objects(data["message"]["content"]):
             named = [tool for tool in tools if tool.get("name") == block.get("toolName")]
             whole = len(named) == 1 and isinstance(named[0].get("description"), str)
             if block.get("type") == "tool-addition" and not (whole and isinstance(named[0].get("parameters"), dict)):
-                self._broken(row, "a message adds a tool that its request does not define")
+                self.undefined_tool_additions.append(row)
                 return

@@ -14,16 +14,17 @@ import orjson
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import jsjson
+from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._errors import OverLimit
 from sessiondoctor._formats import constraints, early, schemas
-from sessiondoctor._formats.vocabulary import PACKED, row_types
-from sessiondoctor._log import MALFORMED, Json, Log, count, dig
+from sessiondoctor._formats.vocabulary import PACKED
+from sessiondoctor._log import Log
 from sessiondoctor._replay.attempts import Attempts
 from sessiondoctor._replay.calls import Calls
 from sessiondoctor._replay.compactions import Compactions
 from sessiondoctor._replay.inbox import Inbox
 from sessiondoctor._replay.ledger import Ledger
-from sessiondoctor._replay.rows import Handler, Rows
+from sessiondoctor._replay.rows import NO_SEQ, Handler, Rows
 from sessiondoctor._replay.surface import Surface
 
 # A row type's one shared name, its schema, its other constraint, and who follows it.
@@ -48,7 +49,7 @@ class Replay(Rows):
         self.surface = Surface(rows, lambda row: rows.current_event(row))
         self.attempts = Attempts(rows, self.turns)
         self.compactions = Compactions(rows, self.turns)
-        self.inbox = Inbox(rows)
+        self.inbox = Inbox()
         self.ledger = Ledger(rows, self.turns, self.surface)
         self._modernised: dict[int, Json] = {}
         self.events = self._read()
@@ -65,7 +66,7 @@ class Replay(Rows):
         if row in self._modernised:  # ids that depend on earlier rows cannot be worked out again here
             return deepcopy(self._modernised[row])
         event = self.log.event(row)
-        if self.version == 0 and self.kinds[row] in early.AFFECTED:
+        if self.format.has_early_shapes and self.kinds[row] in early.AFFECTED:
             early.Moderniser(self.log.header["id"])(event)
         return event
 
@@ -73,8 +74,8 @@ class Replay(Rows):
         trackers = (self.turns, self.calls, self.surface, self.attempts, self.compactions, self.inbox, self.ledger)
         tables = [tracker.handlers() for tracker in trackers]
         routes: dict[str, _Route] = {}
-        known = row_types(self.version)
-        modernise = early.Moderniser(self.log.header["id"]) if self.version == 0 else None
+        known = self.format.row_types
+        modernise = early.Moderniser(self.log.header["id"]) if self.format.has_early_shapes else None
         kinds, seqs, loads = self.kinds, self.seqs, orjson.loads
         expected = 0
         for row, line in enumerate(self.log.lines):
@@ -95,18 +96,18 @@ class Replay(Rows):
             route = routes.get(kind)
             if route is None and kind in known:
                 followers = [table[kind] for table in tables if kind in table]
-                checker = schemas.checker("session", self.version, kind)
-                route = routes[kind] = kind, checker, _constraints(self.version).get(kind), followers
+                checker = schemas.checker("session", self.format, kind)
+                route = routes[kind] = kind, checker, _constraints(self.format).get(kind), followers
             if route and kind in PACKED:
                 seq, width = event.get("seq0"), self._width(row, event)
             else:
                 seq, width = event.get("seq"), 1
-            if not row and _MINUS_ZERO.match(line):
+            if row == 0 and _MINUS_ZERO.match(line):
                 seq = None
             if type(seq) is not int or seq != expected:
                 seq = count(seq)
-                self.dense &= seq == expected
-            seqs.append(-1 if seq is None else seq)
+                self.dense = self.dense and seq == expected
+            seqs.append(NO_SEQ if seq is None else seq)
             expected += width
             if route is None:
                 kinds.append(kind)
@@ -138,6 +139,6 @@ class Replay(Rows):
     def _bad_line(self, row: int) -> None:
         self.bad_lines.append(row)
         self.kinds.append("")
-        self.seqs.append(-1)
+        self.seqs.append(NO_SEQ)
         if len(self.bad_lines) > _limits.BAD_LINES:
             raise OverLimit(f"it has more than {_limits.BAD_LINES:,} lines that are not JSON objects")

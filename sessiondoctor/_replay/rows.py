@@ -1,43 +1,41 @@
-"""What the trackers of one replay share: each row's type and seq, and the breaches found so far."""
+"""What the trackers of one replay share: each row's type and seq."""
 
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
-from sessiondoctor._log import Json, Log, count
+from sessiondoctor._codec.values import Json, count
+from sessiondoctor._log import Log
 
 Handler = Callable[[int, Json, Json], None]  # the row, its event, and the event's data
-
-
-class Breach(NamedTuple):
-    """`native` if even a reader that checks no lifecycles refuses it."""
-
-    row: int
-    detail: str
-    native: bool = False
+NO_SEQ = -1
 
 
 class Rows:
     def __init__(self, log: Log) -> None:
         self.log = log
-        self.version = log.version
+        self.format = log.format
         self.kinds: list[str] = []
-        self.seqs: list[int] = []  # -1 where a row has none
+        self.seqs: list[int] = []
         self.widths: dict[int, int] = {}  # how many events each packed row stands for
-        self.breaches: dict[str, list[Breach]] = {}
 
-    def breach(self, rule: str, row: int, detail: str, *, native: bool = False) -> None:
-        self.breaches.setdefault(rule, []).append(Breach(row, detail, native))
+    @property
+    def seed_length(self) -> int:
+        """How many events the header says were inherited. Only the old formats count them there."""
+        return count(self.log.header.get("seedLength")) or 0
 
     def width(self, row: int) -> int:
         return self.widths.get(row, 1)
+
+    def seq_after(self, row: int) -> int:
+        return self.seqs[row] + self.width(row)
 
     def row_of(self, seq: Any) -> int | None:
         wanted = count(seq)
         if wanted is None:
             return None
         row = bisect_right(self.seqs, wanted) - 1
-        return row if row >= 0 and wanted < self.seqs[row] + self.width(row) else None
+        return row if row >= 0 and wanted < self.seq_after(row) else None
 
     def earlier_row(self, seq: Any, than: int) -> int | None:
         row = self.row_of(seq)
@@ -45,3 +43,7 @@ class Rows:
 
     def of_kind(self, *kinds: str) -> list[int]:
         return [row for row, kind in enumerate(self.kinds) if kind in kinds]
+
+    def last_before(self, row: int, *kinds: str) -> int:
+        """The nearest earlier row of one of these types, or the start of the log."""
+        return next((earlier for earlier in reversed(range(row)) if self.kinds[earlier] in kinds), 0)

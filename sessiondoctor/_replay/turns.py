@@ -1,12 +1,12 @@
-"""Follows turns and steps. After a breach it goes on from what the row claims, so that one fault is one breach."""
+"""Follows turns and steps. After a row that is out of order it goes on from what that row claims."""
 
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats.vocabulary import INBOX
-from sessiondoctor._log import Json, count, dig
 from sessiondoctor._replay.rows import Handler, Rows
 
 
@@ -36,6 +36,8 @@ class Turns:
         self.turn: int | None = None
         self.step: int | None = None
         self.last_step = 0
+        self.out_of_order: list[int] = []  # rows that do not fit the turn and step that are open
+        self.outside_turns: list[int] = []  # rows that name no turn, but belong in one
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -61,14 +63,11 @@ class Turns:
 
     def require_step(self, row: int, event: Json, data: Json) -> None:
         if not self.is_open(data):
-            self._breach(row, f"{event['type']} is not in the step that it names")
+            self.out_of_order.append(row)
 
     def require_turn(self, row: int, event: Json, data: Json) -> None:
         if self.turn is None:
-            self._rows.breach("late-event", row, f"{event['type']} lies outside every turn")
-
-    def _breach(self, row: int, detail: str) -> None:
-        self._rows.breach("turn-structure", row, detail)
+            self.outside_turns.append(row)
 
     def _close_step(self, row: int) -> None:
         self._on_step_closed(row)
@@ -82,28 +81,24 @@ class Turns:
 
     def _is_restart(self, row: int) -> bool:
         """Old dsh left a turn open between steps when the next prompt came; the upgrade closes such a turn."""
-        if self.step is not None or self._rows.version in (2, 4) or self._rows.kinds[row - 1] != INBOX:
+        if self.step is not None or not self._rows.format.upgrade_closes_restarts or self._rows.kinds[row - 1] != INBOX:
             return False
-        splice = self._rows.log.event(row - 1)["data"]
+        splice = self._rows.log.event(row - 1).get("data")
         return bool(dig(splice, "target") == "next-turn" and dig(splice, "inserted"))
 
     def _turn_start(self, row: int, event: Json, data: Json) -> None:
         expected = self.all[-1].number + 1 if self.all else 1
         number = count(data.get("turn"))
-        if self.turn is not None and not self._is_restart(row):
-            self._breach(row, "a turn starts before the last one has ended")
-        elif number != expected:
-            self._breach(row, f"turn {expected} should start here")
+        if number != expected or (self.turn is not None and not self._is_restart(row)):
+            self.out_of_order.append(row)
         self._close_step(row)
         self.turn = number or expected
         self.last_step = 0
         self.all.append(Turn(self.turn, row))
 
     def _turn_end(self, row: int, event: Json, data: Json) -> None:
-        if self.turn is None or count(data.get("turn")) != self.turn:
-            self._breach(row, "turn/end does not match an open turn")
-        elif self.step is not None:
-            self._breach(row, "the turn ends in the middle of a step")
+        if self.turn is None or count(data.get("turn")) != self.turn or self.step is not None:
+            self.out_of_order.append(row)
         if self.all and (self.turn is not None or data.get("turn") == self.all[-1].number):
             self.all[-1].end_row, self.all[-1].reason = row, data.get("reason")
         self._close_step(row)
@@ -112,7 +107,7 @@ class Turns:
     def _step_start(self, row: int, event: Json, data: Json) -> None:
         place = count(data.get("turn")), count(data.get("step"))
         if self.turn is None or self.step is not None or place != (self.turn, self.last_step + 1):
-            self._breach(row, "step/start is not the next step of an open turn")
+            self.out_of_order.append(row)
         self._open_step(row, data)
 
     def _step_end(self, row: int, event: Json, data: Json) -> None:

@@ -1,10 +1,11 @@
-"""`doctor explain`, and docs/rules.md, from the one catalogue."""
+"""`doctor explain`, and docs/rules.md, from the rules' own explanations."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from sessiondoctor._report.page import Page
-from sessiondoctor._rules.catalogue import Rule, rules
+from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules.rule import Rule
 
 _HOW = {
     "safe": "`doctor fix` cures it.",
@@ -21,7 +22,7 @@ def _parts(rule: Rule) -> dict[str, str]:
         "Cause": rule.cause,
         "Cure": rule.cure,
         "Loses": rule.loses or "Nothing.",
-        "How": _HOW[rule.kind].format(name=rule.name),
+        "How": _HOW[rule.kind].format(name=rule.id),
     }
 
 
@@ -30,7 +31,7 @@ def explain(page: Page, found: Sequence[Rule], *, from_error: bool) -> None:
         page.paragraph("That error can come from " + ("this fault:" if len(found) == 1 else f"{len(found)} faults:"))
         page.line()
     for rule in found:
-        page.line((rule.name, "heading"))
+        page.line((rule.id, "heading"))
         for label, text in (
             _parts(rule) | ({"Errors": "; ".join(rule.errors)} if rule.errors and not from_error else {})
         ).items():
@@ -41,21 +42,23 @@ def explain(page: Page, found: Sequence[Rule], *, from_error: bool) -> None:
 
 
 def index(page: Page) -> None:
-    for family, members in groupby(rules().values(), lambda rule: rule.family):
+    for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
         page.line((family, "heading"))
         for rule in members:
-            page.line(f"  {rule.name:<28}", (rule.kind, "faint"))
+            page.line(f"  {rule.id:<28}", (rule.kind, "faint"))
 
 
 def markdown() -> Iterator[str]:
     yield "# Rules\n"
-    yield "<!-- Written by `python -m tools.rules_doc` from sessiondoctor/_rules/catalogue.toml. -->\n"
+    yield "<!-- Written by `python -m tools.rules_doc` from the files in sessiondoctor/_rules/. -->\n"
     yield '`doctor explain RULE` prints the same text, and `doctor explain "an error"` finds the rule for an error.\n'
     yield "| Kind | Meaning |\n|---|---|"
     yield from (f"| {kind} | {how.format(name='RULE')} |" for kind, how in _HOW.items())
-    for family, members in groupby(rules().values(), lambda rule: rule.family):
+    for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
         yield f"\n## {family}"
         for rule in members:
-            yield f"\n### {rule.name}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.cure}"
-            yield from [f"- Loses: {rule.loses}"] * bool(rule.loses)
-            yield from [f"- Errors: {'; '.join(f'`{error}`' for error in rule.errors)}"] * bool(rule.errors)
+            yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.cure}"
+            if rule.loses:
+                yield f"- Loses: {rule.loses}"
+            if rule.errors:
+                yield "- Errors: " + "; ".join(f"`{error}`" for error in rule.errors)

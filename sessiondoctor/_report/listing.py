@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from sessiondoctor._formats.vocabulary import NEWEST
+from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, short_path, width
 from sessiondoctor._report.sessions import Request
 from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._rules.issue import plural
+from sessiondoctor._words import plural
 
 _HEALTH: dict[str, Style] = {"healthy": "plain", "at-risk": "warn", "stuck": "bad", "unknown": "bad"}
 
@@ -59,7 +59,7 @@ def write(page: Page, report: Report, request: Request) -> None:
             page.clipped(title, max(room - workspace_room, 10), keep_end=session.id is None),
             page.clipped(home_relative(session.workspace or ""), workspace_room, keep_end=True),
             page.clipped(short_id(session.id or ""), id_room, keep_end=True),
-            "" if session.format is None else f"v{session.format}" if session.format < 10 * NEWEST else "new",
+            "" if session.format is None else "new" if is_beyond_us(session.format) else f"v{session.format}",
             _size(session.size),
             _when(session.last_activity, with_time=wide),
         )

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from sessiondoctor._log import Json
+from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
 from sessiondoctor._results import Finding, Report, SessionResult
 
 if TYPE_CHECKING:
-    from sessiondoctor._ops.undo import PastRun
+    from sessiondoctor._commands.undo import RunSummary
 
 JSON_VERSION = 1
 
@@ -43,7 +43,7 @@ def _session(session: SessionResult) -> Json:
     }
 
 
-def as_json(report: Report, error: str | None = None, runs: Sequence["PastRun"] | None = None) -> str:
+def as_json(report: Report, error: str | None = None, runs: Sequence["RunSummary"] | None = None) -> str:
     document: Json = {
         "version": JSON_VERSION,
         "command": report.command,
@@ -65,7 +65,8 @@ def _message(session: SessionResult, finding: Finding) -> str:
     place = [session.entry, finding.row and f"line {finding.row}", finding.seq is not None and f"seq {finding.seq}"]
     harm = f" Breaks: {', '.join(finding.breaks)}." if finding.breaks else ""
     where = ", ".join(str(part) for part in place if part)
-    return f"{where}{': ' * bool(where)}{finding.detail}.{harm} Remedy: {finding.remedy}."
+    text = f"{finding.detail}.{harm} Remedy: {finding.remedy}."
+    return f"{where}: {text}" if where else text
 
 
 def as_junit(report: Report, failing: Sequence[bool], error: str | None = None) -> str:

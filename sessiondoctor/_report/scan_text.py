@@ -3,10 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from sessiondoctor._formats.format import format_named
 from sessiondoctor._report.page import Page, Style, home_relative, short_path
 from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line
 from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._rules.issue import plural
+from sessiondoctor._rules.registry import rules
+from sessiondoctor._words import plural
 
 _LISTED_ONE_BY_ONE = 5
 
@@ -76,7 +78,8 @@ def problem_sections(page: Page, report: Report, request: Request) -> None:
         counted = set(map(id, bulk))
         for session in (session for session in sessions if id(session) not in counted):
             name_line(page, session, request)
-            is_old = report.command == "migrate" and (session.format or 0) < request.target
+            form = format_named(session.format)
+            is_old = report.command == "migrate" and form is not None and bool(form.upgrades_to(request.target))
             findings(page, session, session.problems, request, "migrate" if is_old and session.id else "fix")
         _in_bulk(page, bulk, report.sessions)
 
@@ -85,8 +88,8 @@ def note_section(page: Page, sessions: Sequence[SessionResult], request: Request
     notes = [(session, [note for note in session.findings if note.severity == "note"]) for session in sessions]
     spread = Counter(rule for _, found in notes for rule in by_rule(found))
     # A note that explains failing turns is what the user came for; the others may be counted.
-    common = {rule for rule, number in spread.items() if number > 3 and not request.verbose}
-    common -= {"repeated-provider-error", "oversize-history", "reasoning-only-reply", "rejected-tool-addition"}
+    countable = (rule for rule in spread if not rules()[rule].explains_failures and not request.verbose)
+    common = {rule for rule in countable if spread[rule] > 3}
     if spread:
         page.line()
         page.line(("Notes", "heading"))
@@ -103,7 +106,7 @@ def note_section(page: Page, sessions: Sequence[SessionResult], request: Request
 
 def _next_steps(sessions: Sequence[SessionResult], request: Request, command: str) -> list[tuple[str, str]]:
     steps = []
-    fixable = [s for s in sessions if needs(s, "fix") and not s.error and not (needs(s, "opt-in") and command == "fix")]
+    fixable = [s for s in sessions if needs(s, "fix") and not s.error]
     if stored := [session for session in fixable if session.home]:
         # A stray outside the target is cured only when the whole home is named.
         homes = {session.home or "" for session in stored if session.id is None}
@@ -118,8 +121,10 @@ def _next_steps(sessions: Sequence[SessionResult], request: Request, command: st
     if command != "migrate" and any(needs(session, "migrate") and session.home for session in sessions):
         steps.append(("for a newer dsh, run", request.command("migrate")))
     hopeless = [s for s in sessions if s.health == "stuck" and needs(s, "manual") and s.home and s.id and not s.error]
-    beyond_rewind = ("newer-format", "foreign-workspace", "missing-header", "wrong-encoding", "bad-header")
-    for session in [s for s in hopeless if not any(p.rule in beyond_rewind for p in s.problems)][:3]:
+    # A rewind goes back to before the fault, so the fault must lie in a turn, and not in the first.
+    for session in [s for s in hopeless if all(p.turn not in (None, 1) for p in s.problems if p.remedy == "manual")][
+        :3
+    ]:
         steps.append(("as a last resort, run", request.command("rewind", session=session)))
     return steps
 
@@ -127,11 +132,11 @@ def _next_steps(sessions: Sequence[SessionResult], request: Request, command: st
 def closing(page: Page, report: Report, request: Request, first: Sequence[tuple[str, str]] = ()) -> None:
     steps = [*first, *_next_steps(report.sessions, request, report.command)]
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
-    rules = Counter(rule for session in worst for rule in by_rule(session.problems))
-    if rules:
-        page.line("Why:  ", f"doctor explain {rules.most_common(1)[0][0]}")
+    spread = Counter(rule for session in worst for rule in by_rule(session.problems))
+    if spread:
+        page.line("Why:  ", f"doctor explain {spread.most_common(1)[0][0]}")
     for nth, (words, command) in enumerate(steps):
-        page.line(("Next: " if nth == 0 else "      ", "heading"), words, "  " * bool(command), (command, "good"))
+        page.line(("Next: " if nth == 0 else "      ", "heading"), words, "  " if command else "", (command, "good"))
 
 
 def _headline(sessions: Sequence[SessionResult]) -> str:
@@ -155,7 +160,7 @@ def write(page: Page, report: Report, request: Request) -> None:
     choice = sum(needs(session, "opt-in") and not needs(session, "manual") for session in ill)
     parts = {
         f"{len(ill) - manual - choice:,} can be repaired without loss": len(ill) - manual - choice,
-        f"{choice:,} need{'s' * (choice == 1)} a choice": choice,
+        f"{choice:,} need{'s' if choice == 1 else ''} a choice": choice,
         f"{manual:,} cannot be repaired by the doctor alone": manual,
     }
     verdict = "; ".join(text for text, number in parts.items() if number)

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_target
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
-from sessiondoctor._rules.issue import plural
+from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.layout import OWN_FOLDER
+from sessiondoctor._words import plural
 
 _SHOWN_PER_RULE = 3
 _LOWER_CASE_STARTS = (
@@ -29,13 +32,15 @@ class Request(NamedTuple):
     """What the user typed, so that the next command can be spelled out in the same terms."""
 
     targets: Sequence[str] = ()
-    target: int = 4
+    target: Format = DEFAULT_TARGET
     verbose: bool = False
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         words = [address(session)] if session else list(map(quoted, self.targets))
-        if self.target != 4 and verb in ("scan", "fix", "migrate"):
-            flags = (*flags, f"--to {max(self.target, 3)}" if verb == "migrate" else f"--target {self.target}")
+        if self.target is not DEFAULT_TARGET and verb in ("scan", "fix"):
+            flags = (*flags, f"--target {self.target.number}")
+        elif self.target is not DEFAULT_TARGET and verb == "migrate":
+            flags = (*flags, f"--to {migration_target(self.target).number}")
         if session and session.home is None and verb == "fix":
             name = (
                 Path(session.file).name if session.file != "-" else "session.zip" if session.entry else "session.jsonl"
@@ -82,18 +87,19 @@ def name_line(page: Page, session: SessionResult, request: Request) -> None:
     room = max(min(page.columns, 120) - width(own_id) - width(workspace) - 9, 12)
     role = " (subagent)" if session.subagent else ""
     title = f'"{page.clipped(session.title, max(room - len(role), 8))}"' if session.title else "(untitled)"
-    page.line("  ", (title, "heading"), role, "  ", workspace + "  " * bool(workspace), (own_id, "faint"))
+    page.line("  ", (title, "heading"), role, "  ", f"{workspace}  " if workspace else "", (own_id, "faint"))
     if request.verbose or session.home is None:
         page.line("    ", (location(session), "faint"))
 
 
 def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
-    place = [f"turn {finding.turn}"] * bool(
-        finding.turn and finding.rule not in ("seq-hole", "repeated-provider-error")
-    )
-    place += [f"line {finding.row}"] * bool(finding.row and with_row)
-    quote = f" ({page.clipped(finding.quote, 120)})" if finding.quote else ""
-    page.paragraph(sentence(", ".join(place) + ": " * bool(place) + finding.detail + quote), indent, tag=finding.rule)
+    place = []
+    if finding.turn and not rules()[finding.rule].names_its_turns:
+        place.append(f"turn {finding.turn}")
+    if finding.row and with_row:
+        place.append(f"line {finding.row}")
+    text = f"{finding.detail} ({page.clipped(finding.quote, 120)})" if finding.quote else finding.detail
+    page.paragraph(sentence(f"{', '.join(place)}: {text}" if place else text), indent, tag=finding.rule)
 
 
 def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
@@ -104,9 +110,11 @@ def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
 
 
 def _allowing(session: SessionResult, finding: Finding, request: Request, verb: str) -> str:
-    needed = [problem.rule for problem in session.problems if problem.remedy == "opt-in"]
-    rules = dict.fromkeys(needed if finding.severity == "problem" else [finding.rule])
-    return request.command(verb, *(f"--allow {rule}" for rule in rules), session=session)
+    """One command for all of a session's problems, since a log may need every cure before any can be written."""
+    verb = "migrate" if finding.command == "migrate" else verb
+    alike = [problem for problem in session.problems if verb == "migrate" or problem.command == "fix"]
+    needed = [rule for other in (alike if finding.severity == "problem" else [finding]) for rule in other.allow]
+    return request.command(verb, *(f"--allow {rule}" for rule in dict.fromkeys(needed)), session=session)
 
 
 def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
@@ -121,11 +129,13 @@ def findings(page: Page, session: SessionResult, shown: Sequence[Finding], reque
             page.paragraph(f"And {plural(len(group) - limit, 'more place')}; -v lists them.", 4)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
+        for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
+            page.paragraph(f"The doctor has a cure, but {reason}.", 6)
         if choice := next((finding for finding in group if finding.remedy == "opt-in"), None):
-            if choice.loses:
+            if choice.loses and not choice.caused_by:
                 page.paragraph(f"The cure loses {choice.loses}.", 6)
             commands[_allowing(session, choice, request, verb)] = None
     for command in commands:
         page.line("      ", (command, "good"))
-    if session.error and not any(finding.rule in ("over-limit", "unreadable-file") for finding in shown):
+    if session.error and not any(rules()[finding.rule].stage is Stage.READING for finding in shown):
         page.paragraph(sentence(session.error), 4)

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from typing import Any
 
+from sessiondoctor._codec.values import MALFORMED, Json, count, dig
+from sessiondoctor._commands.contents import Contents
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, message_of, texts_in
-from sessiondoctor._log import MALFORMED, Json, count, dig
-from sessiondoctor._ops.contents import Contents
 from sessiondoctor._report.page import Page, Style
 from sessiondoctor._report.scan_text import closing
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
+from sessiondoctor._rules.fault import HEADER
 
 _Entry = tuple[int, str, str, Style]  # its depth, label, text and style
 
@@ -93,7 +94,7 @@ def _mark(page: Page, finding: Finding) -> None:
 def write(page: Page, contents: Contents, request: Request, only_turn: int | None) -> None:
     faults: dict[int, list[Finding]] = defaultdict(list)
     for finding in contents.result.findings:
-        faults[finding.row or 1].append(finding)
+        faults[HEADER.number if finding.row is None else finding.row].append(finding)
     narrator = _Narrator()
     shown: list[tuple[int, _Entry] | Finding] = []
     turn, last = None, 0

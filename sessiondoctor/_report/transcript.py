@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
+from sessiondoctor._codec.values import MALFORMED, Json, count, dig
+from sessiondoctor._commands.contents import Contents
 from sessiondoctor._formats import streams
+from sessiondoctor._formats.events import is_replacement
 from sessiondoctor._formats.messages import answered_id, body_of, message_of, messages_in
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX
-from sessiondoctor._log import MALFORMED, Json, count, dig
-from sessiondoctor._ops.contents import Contents
 from sessiondoctor._report.page import inert
 from sessiondoctor._report.timeline import ending
+from sessiondoctor._rules.registry import rules
 
 
 def _fenced(label: str, text: str) -> str:
@@ -79,11 +81,9 @@ class _Writer:
             yield from _blocks("Assistant", message_of(event)["content"])
         elif kind == "tool/result":
             body = body_of(event)
-            label = (
-                "Tool result"
-                + ", failed" * (body.get("isError") is True)
-                + ", rewritten" * isinstance(event.get("surfaceOp"), dict)
-            )
+            label = "Tool result, failed" if body.get("isError") is True else "Tool result"
+            if is_replacement(event):
+                label += ", rewritten"
             yield from _blocks(label, body["content"], f"({answered_id(event)})\n")
 
 
@@ -94,7 +94,7 @@ def markdown(contents: Contents) -> Iterator[str]:
     if known := [f"{name}: {inert(value)}" for name, value in facts.items() if value]:
         yield _fenced("Session", "\n".join(known))
     for finding in session.problems:
-        if finding.rule in ("damaged-frame", "seq-hole"):
+        if rules()[finding.rule].means_missing_rows:
             yield f"Part of this log may be missing: {finding.detail}.\n"
     writer = _Writer()
     for number, line, event in contents.rows():

@@ -1,14 +1,14 @@
 """Working copies of rows, for cures that must change the same thing in several places."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._edit import Drop, Edit, Replace
+from sessiondoctor._codec.values import MALFORMED, Json
+from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.builders import detach_stream
 from sessiondoctor._formats.messages import blocks_of, set_answered_id
 from sessiondoctor._formats.vocabulary import CHUNKS
-from sessiondoctor._log import MALFORMED, Json
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.exam import Exam
 
@@ -23,10 +23,12 @@ class Draft:
             self._events[row] = self.exam.log.event(row)
         return self._events[row]
 
-    def edits(self) -> Iterator[Edit]:
-        for row, event in self._events.items():
-            if dumps(event) != dumps(self.exam.log.event(row)):
-                yield Replace(row, event)
+    def edits(self) -> list[Edit]:
+        return [
+            Replace(row, event)
+            for row, event in self._events.items()
+            if dumps(event) != dumps(self.exam.log.event(row))
+        ]
 
 
 class Reply(Draft):
@@ -45,10 +47,10 @@ class Reply(Draft):
         self._agreed = not streams.disagreement(self.records, self.data)
 
     def _records(self, row: int) -> list[streams.Record]:
-        if self.exam.version >= 2:
+        if not self.exam.format.has_chunk_rows:
             return streams.records_of_stream(self.data["stream"])
-        first, last = self.exam.attempts.chunk_rows.get(row, (0, -1))
-        return [streams.record_of_row(self[at]) for at in range(first, last + 1) if self.exam.kinds[at] in CHUNKS]
+        attempt = self.exam.attempts.chunk_rows.get(row, ())
+        return [streams.record_of_row(self[at]) for at in attempt if self.exam.kinds[at] in CHUNKS]
 
     def block_of(self, call: Call) -> Json:
         return [block for block in self.blocks if block.get("type") == "tool-call"][call.nth]
@@ -66,7 +68,7 @@ class Reply(Draft):
         """Set a call's `id`, `name` or `arguments`. The deltas of the arguments stay as the model sent them."""
         part = self._part_of(call)
         self.block_of(call)[member] = value
-        if part.final is not None:
+        if isinstance(part.final, dict):
             part.final[member] = value
         if member != "arguments":
             for _, delta in part.deltas:
@@ -77,24 +79,15 @@ class Reply(Draft):
             for row in self.exam.versions_of(call.result_row):
                 set_answered_id(self[row], value)
 
-    def edits(self) -> Iterator[Edit]:
+    def edits(self) -> list[Edit]:
         if self._agreed and streams.disagreement(self.records, self.data):
-            detach_stream(self.event, self.exam.version)
+            detach_stream(self.event, self.exam.format)
         return super().edits()
 
 
-def set_aside(exam: Exam, row: int) -> Edit:
-    """Keep a row where dsh will step over it. Up to v2 the upgrade refuses such rows, so there it must go."""
-    if exam.version < 3:
-        return Drop(row)
-    kept = {"type": "plugin:sessiondoctor/set-aside", "seq": exam.seqs[row], "time": exam.log.header["createdAt"]}
-    event = exam.log.event(row)
-    if type(event.get("time")) is int and abs(event["time"]) < 2**53:
-        kept["time"] = event["time"]
-    return Replace(row, kept | {"data": event, "ignorable": True})
-
-
-def what_setting_aside_loses(exam: Exam) -> str:
-    return (
-        "the row, which only the backup keeps" if exam.version < 3 else "the row's effect; it stays in the log, inert"
-    )
+def mended(exam: Exam, row: int, mend: Callable[[Json], None]) -> list[Edit]:
+    """The edit that a function makes to one row, or none if it changes nothing."""
+    draft = Draft(exam)
+    if isinstance(draft[row].get("data"), dict):
+        mend(draft[row])
+    return draft.edits()

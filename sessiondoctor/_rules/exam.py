@@ -1,55 +1,66 @@
-"""What a rule may look at: one replay of the log, and the facts about its surroundings that were handed in."""
+"""What the checks of rows look at: one replay of the log, and the facts about its surroundings."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, TypeVar
 
+from sessiondoctor._codec.values import Json
+from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import constraints, schemas
-from sessiondoctor._formats.catalog import Child
-from sessiondoctor._formats.vocabulary import NEWEST, row_types
-from sessiondoctor._log import Json, Log
-from sessiondoctor._replay.calls import Call
+from sessiondoctor._formats.format import V4
+from sessiondoctor._log import Log
+from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._replay.replay import Replay
-from sessiondoctor._replay.rows import Breach
-from sessiondoctor._rules.issue import HARMLESS, NO_OPEN, NO_SEND, Impact
+from sessiondoctor._replay.rows import NO_SEQ
+from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Impact
+from sessiondoctor._rules.surroundings import Surroundings
 
-
-class Surroundings(NamedTuple):
-    target: int = NEWEST
-    in_store: bool = False
-    compressed: bool | None = None  # what the file's name promises, in a store
-    named_version: int | None = None
-    has_image: Callable[[Json], bool] | None = None  # None where no attachment store belongs with the log
-    known_header: Callable[[], Json] = dict
-    children: Callable[[], Sequence[Child]] = tuple
+_Result = TypeVar("_Result")
 
 
 class Exam(Replay):
     def __init__(self, log: Log, around: Surroundings) -> None:
         super().__init__(log)
         self.around = around
+        self._shared: dict[Callable[..., Any], Any] = {}
+
+    def shared(self, analysis: Callable[["Exam"], _Result]) -> _Result:
+        """The result of an analysis that several rules need, worked out once."""
+        if analysis not in self._shared:
+            self._shared[analysis] = analysis(self)
+        result: _Result = self._shared[analysis]
+        return result
 
     @property
-    def audited(self) -> Impact:
-        """The impact of a fault that only a v4 reader and the converters look for."""
-        return NO_OPEN if self.version == NEWEST else Impact(upgrade_to=max(3, self.version + 1))
+    def once_checked(self) -> Impact:
+        """The impact of a fault that only the readers and converters that check lifecycles look for."""
+        if self.format.checks_lifecycles:
+            return NO_OPEN
+        return Impact(upgrade_to=self.format.first_to_check_lifecycles)
 
-    def impact_of(self, breach: Breach) -> Impact:
-        return NO_OPEN if breach.native else self.audited
+    @property
+    def once_dsh_builds_requests(self) -> Impact:
+        """The impact of content that older releases pass on or leave out, and that fails the turn from 0.2."""
+        return NO_SEND if self.format.builds_requests_itself else Impact(upgrade_to=V4)
 
     def if_visible(self, row: int) -> Impact:
-        return NO_SEND if row in self.visible and self.version < NEWEST else HARMLESS
+        """A release that checks lifecycles never gets as far as sending the row."""
+        return NO_SEND if row in self.visible and not self.format.checks_lifecycles else HARMLESS
+
+    @cached_property
+    def ascends(self) -> bool:
+        """Whether seqs only go up, so that a reference can mean only one row."""
+        return self.dense or (
+            NO_SEQ not in self.seqs and all(self.seq_after(row) <= seq for row, seq in enumerate(self.seqs[1:]))
+        )
 
     @cached_property
     def visible(self) -> set[int]:
         return set(self.surface.nodes)
 
     @cached_property
-    def calls_by_message(self) -> dict[int, list[Call]]:
-        grouped: dict[int, list[Call]] = {}
-        for call in self.calls.all:
-            grouped.setdefault(call.message_row, []).append(call)
-        return grouped
+    def calls_by_reply(self) -> dict[int, list[Call]]:
+        return by_reply(self.calls.all)
 
     @cached_property
     def _rewrites(self) -> dict[int, int]:
@@ -61,15 +72,17 @@ class Exam(Replay):
             yield result_row
             result_row = self._rewrites.get(result_row)
 
+    def schema_name(self, kind: object) -> str:
+        return kind if isinstance(kind, str) and kind in self.format.row_types else "unknown"
+
     def failed_tier(self, event: Json) -> schemas.Tier | None:
         """`readable` if the log's own release refuses this row, `upgradable` if only a newer one does."""
-        kind = event.get("type")
-        name = kind if isinstance(kind, str) and kind in row_types(self.version) else "unknown"
+        name = self.schema_name(event.get("type"))
         tiers: dict[schemas.Tier, dict[str, constraints.Constraint]] = {"readable": constraints.for_reading()}
-        if self.version < NEWEST:
-            tiers["upgradable"] = constraints.for_upgrading(self.version)
+        if not self.format.checks_lifecycles:
+            tiers["upgradable"] = constraints.for_upgrading(self.format)
         for tier, further in tiers.items():
-            if not schemas.conforms(tier, self.version, name, event) or not further.get(name, bool)(event):
+            if not schemas.conforms(tier, self.format, name, event) or not further.get(name, bool)(event):
                 return tier
         return None
 
@@ -80,8 +93,14 @@ class Exam(Replay):
         for row in sorted({*self.suspects, *self.unknown, *self.unfollowed}):
             tier = self.failed_tier(self.current_event(row))
             if tier or row in self.unfollowed:
-                found[row] = NO_OPEN if tier == "readable" else self.audited
+                found[row] = NO_OPEN if tier == "readable" else self.once_checked
         return {row: impact for row, impact in found.items() if impact.breaks(self.around.target)}
 
     def refused_events(self, *kinds: str) -> Iterator[tuple[int, Json]]:
         return ((row, self.log.event(row)) for row in self.refused if self.kinds[row] in kinds)
+
+    def require_sound(self, *rows: int | None) -> None:
+        """For a cure that builds on these rows' members."""
+        for row in rows:
+            if row is not None and (row in self.unfollowed or self.refused.get(row) == NO_OPEN):
+                raise CannotFix(f"line {self.log.line_number(row)} is malformed, and must be mended first")

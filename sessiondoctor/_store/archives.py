@@ -14,6 +14,7 @@ from pathlib import Path
 from sessiondoctor import _limits
 from sessiondoctor._codec import reader
 from sessiondoctor._errors import DoctorError, OverLimit
+from sessiondoctor._store.layout import LOG_SUFFIXES
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 Archive = Path | bytes
@@ -67,7 +68,7 @@ def is_log(name: str) -> bool:
     """`files/` holds what the user attached, which may be any JSON lines."""
     *folders, base = name.replace("\\", "/").split("/")
     attached = "files" in folders[-3:-2] or "__MACOSX" in folders
-    return base.endswith((".jsonl", ".jsonl.zstd")) and not attached
+    return base.endswith(LOG_SUFFIXES) and not attached
 
 
 def read(archive: Archive, index: int, max_size: int) -> bytes:

@@ -151,6 +151,13 @@ def move(source: Path, destination: Path) -> None:
         sync_folder(folder)
 
 
-def free_name(path: Path) -> Path:
+def remove(path: Path, expected: str) -> None:
+    if hash_of(path) != expected:
+        raise InUse(CHANGED)
+    path.unlink()
+    sync_folder(path.parent)
+
+
+def free_name(path: Path, exists: Callable[[Path], bool] = os.path.lexists) -> Path:
     candidates = (path.with_name(f"{path.name}.{number}") if number > 1 else path for number in range(1, sys.maxsize))
-    return next(candidate for candidate in candidates if not os.path.lexists(candidate))
+    return next(candidate for candidate in candidates if not exists(candidate))

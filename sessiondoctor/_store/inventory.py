@@ -1,34 +1,58 @@
-"""Lists a store as dsh does: workspace folders, session folders, and the generations in each."""
+"""Lists a store as dsh does: workspace folders, session folders, and the generations in each.
+
+A `Store` can also stand for how things will be after some renames. Then `path` is where an entry will be, and
+`found_at` is where it can be read now.
+"""
 
 import os
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._codec import reader
 from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._log import Json
 from sessiondoctor._store import files
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home, folder_name, id_of_folder, workspace_key
+from sessiondoctor._store.layout import (
+    KEY_NAME,
+    LOG_NAME,
+    LOG_SUFFIXES,
+    default_home,
+    folder_name,
+    id_of_folder,
+    is_link,
+    workspace_key,
+)
+from sessiondoctor._store.steps import Rename
 
 _SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 
 
 class Generation(NamedTuple):
     path: Path
-    version: int
+    version: int  # as its name says; it may be beyond the formats that we know
     compressed: bool
+    found_at: Path
+
+
+def _generation(path: Path, found_at: Path) -> Generation | None:
+    match = LOG_NAME.fullmatch(path.name)
+    return Generation(path, int(match[1] or 0), bool(match[2]), found_at) if match else None
+
+
+def _oldest_first(logs: Iterable[Generation | None]) -> list[Generation]:
+    return sorted(filter(None, logs), key=lambda log: (log.version, log.compressed))
 
 
 def generations(folder: Path) -> list[Generation]:
     """Oldest first."""
-    named = ((name, LOG_NAME.fullmatch(name)) for name in os.listdir(folder))
-    found = [Generation(folder / name, int(match[1] or 0), bool(match[2])) for name, match in named if match]
-    return sorted(found, key=lambda generation: (generation.version, generation.compressed))
+    return _oldest_first(_generation(path, path) for path in _entries(folder))
 
 
 def first_object(path: Path) -> Json:
@@ -54,23 +78,24 @@ def peek_header(path: Path) -> Json:
 @dataclass(eq=False)
 class Folder:
     path: Path
+    found_at: Path
     logs: list[Generation]
-    store: "Store"
+    store_is_compressed: bool = True
     error: OSError | DoctorError | None = None  # why its header could not be read
 
     @cached_property
     def current(self) -> Generation:
-        """The one that dsh would open, once any stray is out of the way."""
-        return [log for log in self.logs if log.compressed == self.store.compressed or self.is_foreign][-1]
+        """The one that dsh would open, once every log has the store's compression."""
+        return max(self.logs, key=lambda log: (log.version, log.compressed == self.store_is_compressed))
 
     @property
-    def is_foreign(self) -> bool:
-        return all(log.compressed != self.store.compressed for log in self.logs)
+    def strays(self) -> list[Generation]:
+        return [log for log in self.logs if log.compressed != self.store_is_compressed]
 
     @cached_property
     def header(self) -> Json:
         try:
-            return _read_header(self.current.path)
+            return _read_header(self.current.found_at)
         except (OSError, DoctorError) as error:
             self.error = error
             return {}
@@ -80,39 +105,53 @@ class Folder:
         return self.header.get("id") or id_of_folder(self.path.name)
 
 
+@dataclass(eq=False)
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        self.home = root.parent
-        self.folders: list[Folder] = []
-        self.flat_files: list[Path] = []
-        self.unlistable: dict[Path, OSError] = {}
-        for key in _entries(root):
-            if key.is_dir():
-                self._add_workspace(key)
+    root: Path
+    max_size: int
+    folders: dict[Path, Folder] = field(default_factory=dict)
+    flat_files: list[Path] = field(default_factory=list)  # logs that lie directly in a workspace folder
+    links: list[Path] = field(default_factory=list)  # to folders; dsh lists nothing behind them, nor do we
+    unlistable: dict[Path, OSError] = field(default_factory=dict)
+    compressed: bool = True
+    entered: frozenset[str] = frozenset()  # sessions that will have been added to the list of workspaces
+    _will_exist: dict[Path, bool] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, root: Path, max_size: int) -> "Store":
+        store = cls(root, max_size)
+        for key in store._real_folders(_entries(root)):
+            try:
+                store._add_workspace(key)
+            except OSError as error:
+                store.unlistable[key] = error
+        # The profile that decides it is not ours to read, so the sessions vote. zstd is dsh's default.
+        votes = Counter(frozenset(log.compressed for log in folder.logs) for folder in store.folders.values())
+        store.compressed = votes[frozenset({True})] >= votes[frozenset({False})]
+        for folder in store.folders.values():
+            folder.store_is_compressed = store.compressed
+        return store
+
+    def _real_folders(self, entries: list[Path]) -> Iterator[Path]:
+        for entry in filter(Path.is_dir, entries):
+            if is_link(entry):
+                self.links.append(entry)
+            else:
+                yield entry
 
     def _add_workspace(self, key: Path) -> None:
-        try:
-            for entry in _entries(key):
-                if entry.is_dir():
-                    self._add_session(entry)
-                elif entry.name.endswith((".jsonl", ".jsonl.zstd")):
-                    self.flat_files.append(entry)
-        except OSError as error:
-            self.unlistable[key] = error
+        entries = _entries(key)
+        self.flat_files += (entry for entry in entries if entry.name.endswith(LOG_SUFFIXES) and not entry.is_dir())
+        for path in self._real_folders(entries):
+            try:
+                if logs := generations(path):
+                    self.folders[path] = Folder(path, path, logs)
+            except OSError as error:
+                self.unlistable[path] = error
 
-    def _add_session(self, path: Path) -> None:
-        try:
-            if logs := generations(path):
-                self.folders.append(Folder(path, logs, self))
-        except OSError as error:
-            self.unlistable[path] = error
-
-    @cached_property
-    def compressed(self) -> bool:
-        """The profile that decides it is not ours to read, so the sessions vote. zstd is dsh's default."""
-        votes = Counter(frozenset(log.compressed for log in folder.logs) for folder in self.folders)
-        return votes[frozenset({True})] >= votes[frozenset({False})]
+    @property
+    def home(self) -> Path:
+        return self.root.parent
 
     @cached_property
     def is_in_a_home(self) -> bool:
@@ -123,19 +162,63 @@ class Store:
     @cached_property
     def subagents(self) -> dict[str, list[Folder]]:
         children = defaultdict(list)
-        for folder in self.folders:
+        for folder in self.folders.values():
             if folder.header.get("origin") == "subagent" and folder.path.name == folder_name(folder.id):
                 children[str(folder.header.get("parentSession"))].append(folder)
         return dict(children)
 
+    def descendants(self, ids: Iterable[str]) -> list[Folder]:
+        """The subagents of these sessions, and theirs."""
+        found: dict[Folder, None] = {}
+        parents = list(ids)
+        while parents:
+            children = [child for parent in parents for child in self.subagents.get(parent, ()) if child not in found]
+            found |= dict.fromkeys(children)
+            parents = [child.id for child in children]
+        return list(found)
+
     @cached_property
     def workspaces(self) -> dict[str, str]:
         """A key cannot be decoded, but a neighbour's header says which workspace it stands for."""
-        cwds = (folder.header["cwd"] for folder in self.folders if "cwd" in folder.header)
+        cwds = (folder.header["cwd"] for folder in self.folders.values() if "cwd" in folder.header)
         return {workspace_key(cwd): cwd for cwd in set(cwds)}
 
     def place_for(self, header: Json) -> Path:
         return self.root / workspace_key(header.get("cwd")) / folder_name(header["id"])
+
+    def exists(self, path: Path) -> bool:
+        if path in self._will_exist:
+            return self._will_exist[path]
+        folder = self.folders.get(path.parent)
+        return os.path.lexists(folder.found_at / path.name if folder else path)
+
+    def free_name(self, path: Path) -> Path:
+        return files.free_name(path, self.exists)
+
+    def after(self, renames: Iterable[Rename]) -> "Store":
+        store = replace(
+            self, folders=copy(self.folders), flat_files=copy(self.flat_files), _will_exist=copy(self._will_exist)
+        )
+        for rename in renames:
+            store._rename(*rename)
+        return store
+
+    def _rename(self, path: Path, destination: Path) -> None:
+        self._will_exist |= {path: False, destination: True}
+        if path in self.flat_files:
+            self.flat_files.remove(path)
+        elif folder := self.folders.pop(path, None):
+            if destination.parent.parent == self.root:
+                logs = [log._replace(path=destination / log.path.name) for log in folder.logs]
+                self.folders[destination] = replace(folder, path=destination, logs=logs)
+        elif folder := self.folders.get(path.parent):
+            logs = _oldest_first(
+                _generation(destination, log.found_at) if log.path == path else log for log in folder.logs
+            )
+            if logs:
+                self.folders[folder.path] = replace(folder, logs=logs, error=None)
+            else:
+                del self.folders[folder.path]
 
 
 def _entries(folder: Path) -> list[Path]:

@@ -2,12 +2,16 @@
 
 import os
 import re
+import stat
+import sys
 from pathlib import Path
 
 LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
+LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 KEY_NAME = re.compile(r"--.+--|_no-cwd")
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
+BRANCH_MARK = "-branch-"  # in the id of a session that was split off another
 
 
 def default_home() -> Path:
@@ -16,6 +20,31 @@ def default_home() -> Path:
 
 def log_name(version: int, compressed: bool) -> str:
     return f"session{f'.v{version}' if version else ''}.jsonl{'.zstd' if compressed else ''}"
+
+
+def backup_name(log: Path) -> Path:
+    """A name in the same folder that dsh ignores."""
+    return log.with_name(log.name + ".bak")
+
+
+def set_aside_path(root: Path, entry: Path) -> Path:
+    """Where an entry of a store goes when it must leave."""
+    return root.parent / OWN_FOLDER / "set-aside" / entry.relative_to(root)
+
+
+def is_link(path: Path) -> bool:
+    """A junction counts as one."""
+    if sys.platform == "win32" and os.path.lexists(path):
+        return path.lstat().st_reparse_tag in (stat.IO_REPARSE_TAG_MOUNT_POINT, stat.IO_REPARSE_TAG_SYMLINK)
+    return os.path.islink(path)
+
+
+def link_in_store(home: Path, path: Path) -> Path | None:
+    """A link on the way to a path in a store. The store's own folder may be one."""
+    parts = path.relative_to(home).parts
+    if parts[0] in (OWN_FOLDER, "storages"):
+        return None
+    return next(filter(is_link, (home.joinpath(*parts[:depth]) for depth in range(2, len(parts) + 1))), None)
 
 
 def _escaped(text: str) -> str:

@@ -7,31 +7,27 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._log import MALFORMED, Json
+from sessiondoctor._codec.values import MALFORMED, Json
+from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._store import files
-from sessiondoctor._store.journal import DONE, RECORD, RECORD_VERSION, UNDONE, backups, numbered
+from sessiondoctor._store.journal import DONE, RECORD, RECORD_VERSION, UNDONE, backups, numbered_folders
 from sessiondoctor._store.layout import LOG_NAME
+from sessiondoctor._store.steps import Rename, Role, moved
 
 
 class Wrote(NamedTuple):
-    role: str
+    role: Role
     path: Path
     before: str | None
     after: str
     backup: Path | None
-    enters: str | None
+    enters: tuple[str, ...]
 
     def original(self) -> bytes:
         data = files.read_if_present(self.backup) if self.backup else None
         if data is None or files.sha256(data) != self.before:
             raise DoctorError(f"the backup {self.backup} is missing or damaged, so nothing was restored")
         return data
-
-
-class Moved(NamedTuple):
-    path: Path
-    destination: Path
 
 
 @dataclass(frozen=True)
@@ -44,29 +40,53 @@ class Change:
     command: str
     time: str
     session: str | None
-    steps: list[Wrote | Moved]
+    steps: list[Wrote | Rename]
 
     @property
-    def main_steps(self) -> list[Wrote | Moved]:
+    def main_steps(self) -> list[Wrote | Rename]:
         """Those that decide whether the change stands: dsh rewrites its caches and lists at any time."""
-        return [step for step in self.steps if isinstance(step, Moved) or step.role == "log"] or self.steps
+        return [step for step in self.steps if isinstance(step, Rename) or step.role == "log"] or self.steps
 
     @property
-    def is_undone(self) -> bool:
-        return (self.folder / UNDONE).exists()
+    def logs(self) -> list[Wrote]:
+        return [step for step in self.steps if isinstance(step, Wrote) and step.role == "log"]
+
+    def now_at(self, step: Wrote | Rename) -> Path:
+        """Where a step's file is now, given which of the change's moves have been made and not yet taken back."""
+        path = step.destination if isinstance(step, Rename) else step.path
+        position = self.steps.index(step)
+        for later in self.steps[position + 1 :]:
+            if isinstance(later, Rename) and not os.path.lexists(path):
+                path = moved(path, later.path, later.destination)
+        for earlier in reversed(self.steps[:position]):
+            if isinstance(earlier, Rename) and not os.path.lexists(earlier.destination):
+                path = moved(path, earlier.destination, earlier.path)
+        return path
 
     def stands(self) -> bool:
         """False once it is undone, and for a run that was stopped before it changed anything."""
-        if self.is_undone:
+        if (self.folder / UNDONE).exists():
             return False
         finished = (self.folder / DONE).exists()
         for step in self.main_steps:
-            if isinstance(step, Moved):
-                if os.path.lexists(step.destination) and (finished or not os.path.lexists(step.path)):
+            if isinstance(step, Rename):
+                if os.path.lexists(self.now_at(step)) and (finished or not os.path.lexists(step.path)):
                     return True
-            elif (now := files.hash_of(step.path)) == step.after or (finished and now != step.before):
+            elif (now := files.hash_of(self.now_at(step))) == step.after or (finished and now != step.before):
                 return True
         return False
+
+
+class Unreadable(NamedTuple):
+    record: Path
+    reason: str
+
+
+class PastRun(NamedTuple):
+    number: int
+    folder: Path
+    changes: list[Change]
+    unreadable: list[Unreadable]
 
 
 def _inside(base: Path, relative: str) -> Path:
@@ -78,33 +98,39 @@ def _inside(base: Path, relative: str) -> Path:
     return base.joinpath(*parts)
 
 
-def _step(home: Path, folder: Path, entry: Json) -> Wrote | Moved:
+def _step(home: Path, folder: Path, entry: Json) -> Wrote | Rename:
     path = _inside(home, entry["path"])
     if entry["op"] == "move":
-        return Moved(path, _inside(home, entry["to"]))
+        return Rename(path, _inside(home, entry["to"]))
     parts = path.relative_to(home).parts
     is_log = len(parts) == 4 and LOG_NAME.fullmatch(parts[3])
     if entry["op"] != "write" or not (is_log if entry["role"] == "log" else parts[0] == "storages"):
         raise ValueError(entry["path"])
     backup = None if entry["before"] is None else _inside(folder, entry["backup"])
-    return Wrote(entry["role"], path, entry["before"], entry["after"], backup, entry.get("enters"))
+    enters = (entry["enters"], *entry.get("also_enters", ())) if entry.get("enters") else ()
+    return Wrote(entry["role"], path, entry["before"], entry["after"], backup, tuple(map(str, enters)))
 
 
-def changes_of(home: Path, run: int, run_folder: Path) -> Iterator[Change]:
-    for _, folder in numbered(run_folder):
-        text = files.read_if_present(folder / RECORD)
-        if text is None:
-            continue  # stopped before it was recorded, so before anything was changed
-        try:
-            record = json.loads(text)
-            if record["version"] > RECORD_VERSION:
-                raise DoctorError(f"{folder / RECORD} was written by a newer sessiondoctor; upgrade to undo it")
-            steps = [_step(home, folder, entry) for entry in record["steps"]]
-            session = None if record["session"] is None else str(record["session"])
-            yield Change(home, run, folder, str(record["command"]), str(record["time"]), session, steps)
-        except (ValueError, RecursionError, *MALFORMED):
-            raise DoctorError(f"{folder / RECORD} is damaged, or names a place outside the store") from None
+def _change(home: Path, run: int, folder: Path) -> Change | Unreadable | None:
+    path = folder / RECORD
+    try:
+        if (text := files.read_if_present(path)) is None:
+            return None  # stopped before it was recorded, so before anything was changed
+        record = json.loads(text)
+        if record["version"] > RECORD_VERSION:
+            return Unreadable(path, f"{path} was written by a newer sessiondoctor; upgrade to undo it")
+        steps = [_step(home, folder, entry) for entry in record["steps"]]
+        session = None if record["session"] is None else str(record["session"])
+        return Change(home, run, folder, str(record["command"]), str(record["time"]), session, steps) if steps else None
+    except (OSError, DoctorError) as error:
+        return Unreadable(path, str(as_doctor_error(error)))
+    except (ValueError, RecursionError, *MALFORMED):
+        return Unreadable(path, f"{path} is damaged, or names a place outside the store")
 
 
-def runs(home: Path) -> list[tuple[int, Path]]:
-    return list(numbered(backups(home)))
+def runs(home: Path) -> Iterator[PastRun]:
+    """The newest first."""
+    for number, folder in reversed(numbered_folders(backups(home))):
+        found = [_change(home, number, change) for _, change in numbered_folders(folder)]
+        changes = [change for change in found if isinstance(change, Change)]
+        yield PastRun(number, folder, changes, [record for record in found if isinstance(record, Unreadable)])

@@ -3,15 +3,17 @@
 import json
 import os
 import uuid
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._log import Json, dig, objects
+from sessiondoctor._codec.values import Json, dig, objects, string
+from sessiondoctor._formats.format import numbered
 from sessiondoctor._store import files
-from sessiondoctor._store.journal import Write
 from sessiondoctor._store.layout import folder_name
+from sessiondoctor._store.steps import Write
 
 # The sidebar has no other source for these two, and in both the last event wins, so replaying them is harmless.
 _SIDEBAR_ROWS = ("title", "sessionListMetadata")
@@ -32,6 +34,10 @@ def _cache_path(home: Path, session_id: str) -> Path:
 
 def cached(home: Path, session_id: str, *path: str) -> Any:
     return dig(_load(_cache_path(home, session_id))[0], "record", *path)
+
+
+def cached_title(home: Path, session_id: str) -> str | None:
+    return string(cached(home, session_id, "rows", "title", "val"))
 
 
 def _reset(record: Any, inherited: int | None) -> bool:
@@ -59,15 +65,27 @@ def cache_resets(home: Path, session_id: str, inherited: int | None = None) -> l
     return writes
 
 
-def cache_for_fork(home: Path, header: Json, inherited: int) -> list[Write]:
+def cache_for_new_session(
+    home: Path, header: Json, inherited: int, title: str | None, active: int | None
+) -> list[Write]:
     """Without a record the sidebar shows a session untitled until it is opened."""
-    document, _ = _load(_cache_path(home, header["parentSession"]))
-    path = _cache_path(home, header["id"])
-    if not isinstance(identity := dig(document, "record", "identity"), dict) or path.exists():
+    path, form = _cache_path(home, header["id"]), numbered(header["version"])
+    if path.exists():
         return []
-    identity.update(createdAt=header["createdAt"], isSeeded=True, inheritedEventCount=inherited)
-    _reset(document["record"], None)
+    identity = {} if form.has_seed_length else {"formatVersion": form.number}
+    identity |= {key: header[key] for key in ("createdAt", "cwd") if key in header}
+    identity |= {"isSeeded": header.get("isSeeded", "seedLength" in header), "inheritedEventCount": inherited}
+    values = {"title": title, "sessionListMetadata": {"blank": False, "lastPromptAt": active}}
+    rows = {name: {"ver": 1, "seq": -1, "val": value} for name, value in values.items()}
+    document = {"version": form.cache_version, "record": {"identity": identity, "rows": rows}}
     return [Write("cache", path, _text(document))]
+
+
+class Enter(NamedTuple):
+    """Adds a session to the list of workspaces. The file is shared, so its new bytes are worked out under the lock."""
+
+    session: str
+    cwd: str
 
 
 class Workspaces:
@@ -85,32 +103,46 @@ class Workspaces:
         ]
         self.listed = {str(session) for ids in lists if isinstance(ids, list) for session in ids}
 
-    def _record_for(self, cwd: str) -> Json | None:
-        path = os.path.realpath(cwd) if os.path.isdir(cwd) else cwd
-        record = next((record for record in self._records if record.get("path") in (path, cwd)), None)
-        order = dig(self._document, "global", "workspaceIds")
-        if record is None and os.path.isdir(cwd) and isinstance(order, list):
-            now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-            record = {"path": path, "title": os.path.basename(path) or path, "sessionIds": []}
-            record |= {"createdAt": now, "updatedAt": now}
-            order.append(str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(path))))
-            self._document["tables"]["workspaces"][order[-1]] = record
+    def _record_at(self, cwd: str) -> Json | None:
+        spellings = cwd, os.path.realpath(cwd) if os.path.isdir(cwd) else cwd
+        return next((record for record in self._records if record.get("path") in spellings), None)
+
+    def can_list(self, cwd: str) -> bool:
+        can_add = os.path.isdir(cwd) and isinstance(dig(self._document, "global", "workspaceIds"), list)
+        return can_add or self._record_at(cwd) is not None
+
+    def _new_record(self, cwd: str) -> Json:
+        path = os.path.realpath(cwd)
+        now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+        record = {
+            "path": path,
+            "title": os.path.basename(path) or path,
+            "sessionIds": [],
+            "createdAt": now,
+            "updatedAt": now,
+        }
+        workspace_id = str(uuid.uuid5(uuid.NAMESPACE_URL, ascii(path)))
+        self._document["global"]["workspaceIds"].append(workspace_id)
+        self._document["tables"]["workspaces"][workspace_id] = record
         return record
 
-    def entering(self, session_id: str, cwd: str | None, beside: str | None = None) -> list[Write]:
-        if not self.exists or session_id in self.listed:
+    def entering(self, session_ids: Sequence[str], cwd: str | None, beside: str | None = None) -> list[Write]:
+        new_ids = tuple(session_id for session_id in session_ids if session_id not in self.listed)
+        if not self.exists or not new_ids:
             return []
         record = next((record for record in self._records if beside in record["sessionIds"]), None)
-        record = record or (self._record_for(cwd) if cwd else None)
         if record is None:
-            return []
+            if cwd is None or not self.can_list(cwd):
+                return []
+            record = self._record_at(cwd) or self._new_record(cwd)
         ids = record["sessionIds"]
-        ids.insert(ids.index(beside) if beside in ids else 0, session_id)
-        return [Write("workspaces", self._path, _text(self._document), self._digest, enters=session_id)]
+        at = ids.index(beside) if beside in ids else 0
+        ids[at:at] = new_ids
+        return [Write("workspaces", self._path, _text(self._document), self._digest, enters=new_ids)]
 
-    def leaving(self, session_id: str) -> list[Write]:
-        if session_id not in self.listed:
+    def leaving(self, session_ids: Sequence[str]) -> list[Write]:
+        if self.listed.isdisjoint(session_ids):
             return []
         for record in self._records:
-            record["sessionIds"] = [session for session in record["sessionIds"] if session != session_id]
+            record["sessionIds"] = [session for session in record["sessionIds"] if session not in session_ids]
         return [Write("workspaces", self._path, _text(self._document), self._digest)]

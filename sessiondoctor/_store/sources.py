@@ -1,33 +1,17 @@
 """One log to examine, wherever it lies, in a form that can be sent to a worker process."""
 
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._codec import frames, reader
+from sessiondoctor._codec.values import Json, count
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import ExportImages, HomeImages
-from sessiondoctor._store.inventory import Folder, Generation
+from sessiondoctor._store.inventory import Folder, Generation, Store
+from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
+from sessiondoctor._store.place import Place, Relocation
+from sessiondoctor._store.reading import size_of
 
 STDIN = Path("-")
-
-
-class Place(NamedTuple):
-    """What a log's store says about it."""
-
-    generation: Generation
-    older: tuple[Path, ...]
-    subagents: tuple[Path, ...]  # their folders
-    workspace: str | None
-    in_a_home: bool
-
-    @property
-    def folder(self) -> Path:
-        return self.generation.path.parent
-
-    @property
-    def home(self) -> Path:
-        return self.folder.parents[2]
 
 
 class Source(NamedTuple):
@@ -48,30 +32,31 @@ class Source(NamedTuple):
         return files.read(self.path, max_size) if self.piped is None else self.piped
 
 
-def size_of(path: Path) -> int:
-    with suppress(OSError):
-        return path.stat().st_size
-    return 0
+def _in_store(store: Store, place: Place) -> Source:
+    path = place.generation.found_at
+    return Source(path, size_of(path), place, images=HomeImages(store.home) if store.is_in_a_home else None)
 
 
-def source_of(folder: Folder) -> Source:
-    store, current = folder.store, folder.current
+def source_of(store: Store, folder: Folder) -> Source:
+    current, relocation = folder.current, None
+    if current in folder.strays and folder.header:
+        belongs_at = folder.path / log_name(current.version, store.compressed)
+        relocation = Relocation(belongs_at, store.free_name(backup_name(current.path)))
     place = Place(
-        current,
-        tuple(
-            log.path for log in folder.logs if log.version < current.version and log.compressed == current.compressed
-        ),
-        tuple(child.path for child in store.subagents.get(folder.id, ())),
-        store.workspaces.get(folder.path.parent.name),
+        store.home,
         store.is_in_a_home,
+        current,
+        store.max_size,
+        older=tuple(log.found_at for log in folder.logs if log is not current and log not in folder.strays),
+        subagents=tuple(child.found_at for child in store.subagents.get(folder.id, ())),
+        workspace=store.workspaces.get(folder.path.parent.name),
+        relocation=relocation,
     )
-    return Source(
-        current.path, size_of(current.path), place, images=HomeImages(store.home) if place.in_a_home else None
-    )
+    return _in_store(store, place)
 
 
-def readable_lines(path: Path, max_size: int) -> list[bytes]:
-    """All that can be read of another log, for comparisons."""
-    blob = files.read(path, max_size)
-    decoded = reader.decode(blob, compressed=frames.MAGIC in blob[: 1 << 16], max_size=max_size)
-    return [*decoded.lines, decoded.unterminated]
+def source_of_flat_file(store: Store, path: Path, header: Json) -> Source:
+    generation = Generation(path, count(header.get("version")) or 0, path.suffix == ".zstd", path)
+    belongs_at = store.place_for(header) / log_name(generation.version, store.compressed)
+    relocation = Relocation(belongs_at, store.free_name(set_aside_path(store.root, path)))
+    return _in_store(store, Place(store.home, store.is_in_a_home, generation, store.max_size, relocation=relocation))

@@ -12,8 +12,9 @@ from sessiondoctor._limits import MIB
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import ExportImages
 from sessiondoctor._store.inventory import Folder, Store, first_object, is_store_root
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home
-from sessiondoctor._store.sources import STDIN, Source, size_of, source_of
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
+from sessiondoctor._store.reading import size_of
+from sessiondoctor._store.sources import STDIN, Source, source_of
 
 Target = str | os.PathLike[str]
 _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
@@ -31,7 +32,7 @@ class Chosen:
 
     @property
     def folders(self) -> list[Folder]:
-        return [folder for folder in self.store.folders if self.includes(folder.path)]
+        return [folder for folder in self.store.folders.values() if self.includes(folder.found_at)]
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Selection:
 
     def only_source(self) -> Source:
         """For the commands that take one session. An export stands for its top session, and a file for itself."""
-        found = [source_of(folder) for chosen in self.stores.values() for folder in chosen.folders]
+        found = [source_of(chosen.store, folder) for chosen in self.stores.values() for folder in chosen.folders]
         in_one_zip = len({source.path for source in self.loose}) == 1
         found += (
             [min(self.loose, key=lambda source: (source.entry or (0, ""))[1].count("/"))] if in_one_zip else self.loose
@@ -60,35 +61,35 @@ class Selection:
     def _chosen(self, root: Path) -> Chosen:
         same = Path(os.path.realpath(root))
         if same not in self.stores:
-            self.stores[same] = Chosen(Store(root))
+            self.stores[same] = Chosen(Store.read(root, self.max_size))
         return self.stores[same]
 
     def _choose(self, root: Path, path: Path) -> bool:
         chosen = self._chosen(root)
         store, scope = chosen.store, chosen.store.root / path.relative_to(root)
         chosen.scopes.add(scope)
-        entries = (*(folder.path for folder in store.folders), *store.flat_files, *store.unlistable)
+        entries = (*store.folders, *store.flat_files, *store.links, *store.unlistable)
         return any(scope in (store.root, entry, entry.parent) for entry in entries)
 
     def add_session_id(self, text: str) -> None:
         root = default_home() / "sessions"
         chosen = self._chosen(root) if root.is_dir() else None
-        folders = chosen.store.folders if chosen else []
+        folders = list(chosen.store.folders.values()) if chosen else []
         matches = [folder for folder in folders if folder.id == text] or [f for f in folders if text in f.id]
         ids = sorted({folder.id for folder in matches})
         if chosen is None or not ids:
             raise DoctorError(f"{text} is neither a path nor the id of a session in {root}")
         if len(ids) > 1:
-            raise DoctorError(
-                f"{text} is part of {len(ids)} session ids: {', '.join(ids[:5])}" + ", ..." * (len(ids) > 5)
-            )
+            shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
+            raise DoctorError(f"{text} is part of {len(ids)} session ids: {', '.join(shown)}")
         chosen.scopes.update(folder.path for folder in matches)
 
     def add_path(self, path: Path) -> bool:
         """False if it holds no log."""
         for spelling in dict.fromkeys((path, Path(os.path.realpath(path)))):
             if place := _in_store(spelling):
-                self.named_logs += [spelling] * (place[1] != spelling)
+                if place[1] != spelling:
+                    self.named_logs.append(spelling)
                 return self._choose(*place)
         if path.is_dir():
             return self._search(path)
@@ -119,7 +120,7 @@ class Selection:
         return found or bool(self.unreadable)
 
     def _add_file(self, path: Path, images: ExportImages | None, *, named: bool) -> bool:
-        by_name = path.name.endswith((".jsonl", ".jsonl.zstd")) and (named or path.name.startswith("session"))
+        by_name = path.name.endswith(LOG_SUFFIXES) and (named or path.name.startswith("session"))
         try:
             with files.open_regular(path) as file:
                 head = file.read(64)
@@ -155,7 +156,8 @@ class Selection:
         source = Source(STDIN, len(piped), piped=piped)
         if piped.startswith(archives.MAGIC):
             return self.add_archive(source)
-        self.loose += [source] * bool(piped)
+        if piped:
+            self.loose.append(source)
         return bool(piped)
 
 
@@ -166,7 +168,7 @@ def _in_store(path: Path) -> tuple[Path, Path] | None:
     elif path.is_dir():
         depths = [(0, path), (1, path), (2, path)]
     else:
-        depths = [(2, path)] if path.name.endswith((".jsonl", ".jsonl.zstd")) else []
+        depths = [(2, path)] if path.name.endswith(LOG_SUFFIXES) else []
     chain = [path, *path.parents]
     for depth, scope in depths:
         if depth >= len(chain):

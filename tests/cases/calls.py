@@ -62,7 +62,7 @@ def result_without_tool_call(s, home, broken):
         s.drop(calls[1])
 
 
-@case("inexact-repair", lost=("Not run.",))
+@case("inexact-repair")
 def not_started_in_other_words(s, home, broken):
     _, calls, results = first_calls(s)
     exact = "The tool call was interrupted before the Harness recorded it as started. Retry it if it is still needed."

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from sessiondoctor._results import Consequence, Health, Outcome, Remedy
+from sessiondoctor._results import Command, Consequence, Health, Remedy, SessionOutcome
 
 from .dsl import BOOLEAN, COUNT, NAME, STRING, described, list_of, loose, nullable, one_of, ref
 
@@ -14,9 +14,15 @@ def report() -> dict:
     finding = place | {"row": number, "seq": number, "turn": number, "rule": NAME, "detail": NAME}
     finding |= {"severity": one_of("problem", "note"), "breaks": list_of(one_of(*get_args(Consequence)))}
     finding |= {"remedy": one_of(*get_args(Remedy)), "cure": text, "loses": text, "advice": text}
+    finding |= {"command?": one_of(*get_args(Command), None), "allow?": list_of(NAME)}
+    finding |= {"caused_by?": text, "withdrawn?": text}
     change = {"path": NAME, "sha256_before": digest, "sha256_after": digest, "moved_to": text, "backup": text}
     session = place | {"id": text, "parent": text, "subagent": BOOLEAN, "format": number, "size": COUNT}
-    session |= {"last_activity": number, "health": one_of(*get_args(Health)), "outcome": one_of(*get_args(Outcome))}
+    session |= {
+        "last_activity": number,
+        "health": one_of(*get_args(Health)),
+        "outcome": one_of(*get_args(SessionOutcome)),
+    }
     session |= {"error": text, "findings": list_of(ref("finding")), "cured": list_of(ref("finding"))}
     run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
@@ -31,6 +37,8 @@ def report() -> dict:
             ),
             "finding": described("One problem or note, with its place and its remedy.", loose(finding)),
             "change": described("One file that the command changed.", loose(change | {"run": number})),
-            "run": described("One recorded run of a command that wrote.", loose(run | {"folder": NAME})),
+            "run": described(
+                "One recorded run of a command that wrote.", loose(run | {"unreadable?": COUNT, "folder": NAME})
+            ),
         },
     }

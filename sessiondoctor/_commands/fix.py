@@ -1,0 +1,119 @@
+"""`fix`: first the store's layout, then each log in place, or a repaired copy of an export."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._commands import pool
+from sessiondoctor._commands.arrange import arrange, combined
+from sessiondoctor._commands.diff import row_changes
+from sessiondoctor._commands.options import Options, Progress
+from sessiondoctor._commands.plan import Plan
+from sessiondoctor._commands.publish import encoded, findings_after, new_session, publish, write_output
+from sessiondoctor._commands.sessions import describe, examined, guarded, patient_of
+from sessiondoctor._commands.survey import report, survey
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._repair.consent import Consent
+from sessiondoctor._repair.logs import LogPatient, treat_log
+from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._store import archives, files
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Rename, Step, Write
+from sessiondoctor._store.targets import Selection, Target, resolve
+from sessiondoctor._store.transaction import Transaction
+
+
+def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -> list[Step]:
+    patient, place = treatment.patient, source.place
+    data = encoded(patient.readable.log, compressed=patient.around.compressed)
+    if place and place.relocation and not patient.file.is_stray:
+        belongs_at, retired_to = place.relocation
+        return [Write("log", belongs_at, data, like=source.path), Rename(place.generation.path, retired_to)]
+    return [Write("log", place.generation.path if place else source.path, data, source_hash)]
+
+
+def plan_fix(options: Options, source: Source) -> Plan:
+    blob = source.read(options.max_size)
+    patient, source_hash = patient_of(source, blob, options), files.sha256(blob)
+    del blob  # the log is about to be in memory twice
+    treatment = treat_log(patient, Consent(options.allow))
+    if treatment.obstacle or not treatment.applied:
+        if treatment.obstacle or treatment.problems:
+            return Plan(examined(source, patient))
+        notes = tuple(outcome.finding for outcome in treatment.standing)
+        return Plan(replace(describe(source, patient.exam), findings=notes))
+    exam = treatment.patient.readable
+    result = replace(
+        describe(source, exam),
+        outcome="repaired",
+        cured=tuple(outcome.finding for outcome in treatment.applied),
+        findings=findings_after(treatment),
+    )
+    if options.diff and (original := treatment.patient.file.log()):
+        result = replace(result, _diff=tuple(row_changes(original, exam.log)))
+    branches = [new_session(source, branch) for branch in treatment.branches]
+    return Plan(result, _steps(source, treatment, source_hash), source_hash, exam.inherited, branches)
+
+
+def _fix_in_place(selection: Selection, options: Options, progress: Progress | None) -> list[SessionResult]:
+    transaction = Transaction("fix", dry_run=options.dry_run, keep_originals=options.backup)
+    arranged: dict[Path, SessionResult] = {}
+    for chosen in selection.stores.values():
+        arranged |= arrange(chosen, options, transaction)
+
+    def with_layout(path: Path, result: SessionResult) -> SessionResult:
+        return combined(arranged.pop(path), result) if path in arranged else result
+
+    found = survey(selection, options)
+    results = [with_layout(Path(other.file), other) for other in found.others]
+    work = partial(guarded, partial(plan_fix, options))
+    for source, plan in zip(found.sources, pool.run(work, found.sources, options.jobs, progress), strict=True):
+        result, *branches = publish(transaction, source, plan, work)
+        results += [with_layout(source.path.parent, found.completed(source, result)), *branches]
+    return [*arranged.values(), *results]
+
+
+def _fix_copy(selection: Selection, options: Options, output: Path) -> list[SessionResult]:
+    sources = selection.loose or [selection.only_source()._replace(place=None)]
+    if len({source.path for source in sources}) > 1 or (selection.loose and selection.stores):
+        raise DoctorError("-o takes one ZIP file or one log")
+    plans = [guarded(partial(plan_fix, options), source) for source in sources]
+    results = [plan.result for plan in plans]
+    if any(result.error for result in results):
+        return [
+            replace(r, findings=r.cured + r.findings, cured=(), outcome="failed" if r.error else "unchanged")
+            for r in results
+        ]
+    repaired = {
+        source.entry[0] if source.entry else None: step.data
+        for source, plan in zip(sources, plans, strict=True)
+        for step in plan.steps
+        if isinstance(step, Write)
+    }
+    first = sources[0]
+    if first.entry:
+        data = archives.rewritten(first.archive, {at: log for at, log in repaired.items() if at is not None})
+    else:
+        data = repaired.get(None) or first.read(options.max_size)
+    written = write_output(output, data, dry_run=options.dry_run)
+    return [replace(results[0], changes=(written,)), *results[1:]]
+
+
+def fix(
+    targets: Iterable[Target], options: Options, progress: Progress | None = None, *, output: Path | None = None
+) -> Report:
+    try:
+        selection = resolve(targets, options.max_size)
+        if output is not None:
+            results = _fix_copy(selection, options, output)
+        elif selection.loose and not options.dry_run:
+            raise DoctorError(
+                f"{selection.loose[0].path} is in no dsh home, so it stays as it is; name a repaired copy with -o"
+            )
+        else:
+            results = _fix_in_place(selection, options, progress)
+    finally:
+        archives.close()
+    return report("fix", results, dry_run=options.dry_run)

@@ -1,0 +1,96 @@
+"""`migrate`: repairs each old log in memory, converts it, and writes only the new generation."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._commands import pool
+from sessiondoctor._commands.options import Options, Progress
+from sessiondoctor._commands.plan import Plan
+from sessiondoctor._commands.publish import encoded, new_session, publish
+from sessiondoctor._commands.sessions import describe, examined, failed, guarded, patient_of, plan_scan
+from sessiondoctor._commands.survey import report, survey
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._repair.upgrade import upgrade
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._store import files
+from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Write
+from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._store.transaction import Transaction
+
+
+def plan_migration(options: Options, held_back: frozenset[Path], source: Source) -> Plan:
+    """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
+    assert source.place is not None
+    place = source.place._replace(unreadable_subagents=held_back.intersection(source.place.subagents))
+    source, to = source._replace(place=place), options.target
+    form = format_named(place.generation.version) or NEWEST
+    if not form.upgrades_to(to):
+        return plan_scan(replace(options, target=form), source)
+    if place.is_stray or source.path.parent in held_back:
+        return plan_scan(options, source)
+    blob = source.read(options.max_size)
+    patient = patient_of(source, blob, options)
+    upgraded = upgrade(patient, options.allow)
+    if not upgraded.succeeds:
+        result = examined(source, patient, to_migrate=True)
+        is_explained = not upgraded.refusal or any(finding.withdrawn for finding in result.findings)
+        return Plan(result if is_explained else failed(result, DoctorError(f"it was not migrated: {upgraded.refusal}")))
+    new, *branches = upgraded.after
+    cured = tuple(outcome.finding for outcome in (*upgraded.before.applied, *new.applied))
+    result = replace(
+        describe(source, new.patient.exam),
+        outcome="repaired-and-converted" if cured else "converted",
+        cured=cured,
+        findings=tuple(outcome.finding for outcome in new.standing),
+    )
+    compressed = place.generation.compressed
+    data = encoded(new.patient.readable.log, compressed=compressed)
+    write = Write("log", place.folder / log_name(to.number, compressed), data, like=source.path)
+    pairs = zip(branches, upgraded.before.branches, strict=True)
+    new_sessions = [new_session(source, branch, old.applied) for branch, old in pairs]
+    return Plan(result, [write], files.sha256(blob), new_sessions=new_sessions)
+
+
+def _waves(sources: list[Source]) -> list[list[Source]]:
+    """Subagents before their parents, whose catalog records what dsh can read of them."""
+    waiting, waves = sources, []
+    while waiting:
+        folders = {source.path.parent for source in waiting}
+        parents = [source for source in waiting if source.place and not folders.isdisjoint(source.place.subagents)]
+        if len(parents) == len(waiting):  # they name each other in a circle
+            parents = []
+        later = {source.path for source in parents}
+        waves.append([source for source in waiting if source.path not in later])
+        waiting = parents
+    return waves
+
+
+def migrate(targets: Iterable[Target], options: Options, progress: Progress | None = None) -> Report:
+    selection = resolve(targets, options.max_size)
+    if selection.loose:
+        raise DoctorError(f"{selection.loose[0].path} is in no dsh home; migrate works on the sessions of a home")
+    for chosen in selection.stores.values():
+        chosen.scopes |= {child.path for child in chosen.store.descendants(folder.id for folder in chosen.folders)}
+    found = survey(selection, options)
+    transaction = Transaction("migrate", dry_run=options.dry_run)
+    held_back = {folder for folder, faults in found.layout.items() if any(f.severity == "problem" for f in faults)}
+    results: dict[Path, list[SessionResult]] = {}
+    done, total = 0, sum(map(pool.weight, found.sources))
+    for wave in _waves(found.sources):
+        work = partial(guarded, partial(plan_migration, options, frozenset(held_back)))
+        if progress:
+            progress(done, total)
+        for source, plan in zip(wave, pool.run(work, wave, options.jobs, None), strict=True):
+            result, *branches = publish(transaction, source, plan, work)
+            results[source.path] = [found.completed(source, result), *branches]
+            if {"open", "upgrade"} & {harm for problem in plan.result.problems for harm in problem.breaks}:
+                held_back.add(source.path.parent)
+            if progress:
+                progress(done := done + pool.weight(source), total)
+    in_order = [result for source in found.sources for result in results[source.path]]
+    return report("migrate", found.others + in_order, dry_run=options.dry_run)

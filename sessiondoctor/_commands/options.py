@@ -1,0 +1,39 @@
+"""What a caller asked for, checked once and passed down to the workers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
+from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._repair.consent import ALL
+from sessiondoctor._rules.registry import checked_ids
+
+# Called with the bytes done so far, and their total.
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    target: Format = DEFAULT_TARGET
+    allow: frozenset[str] = frozenset()
+    backup: bool = True
+    dry_run: bool = False
+    diff: bool = False
+    jobs: int | None = 1  # None chooses by the size of the work
+    max_size: int = DECODED_BYTES
+
+    def __post_init__(self) -> None:
+        if self.allow and not self.backup:
+            raise DoctorError("--allow cannot be used with --no-backup: a cure that loses something needs a way back")
+
+
+def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
+    if (form := format_named(number)) is None or form not in choices:
+        *others, last = (str(choice.number) for choice in choices)
+        raise DoctorError(f"the target format must be {', '.join(others)} or {last}, not {number}")
+    return form
+
+
+def allowed(names: Iterable[str]) -> frozenset[str]:
+    return checked_ids([names] if isinstance(names, str) else names, also=ALL)

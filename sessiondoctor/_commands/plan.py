@@ -1,0 +1,24 @@
+"""What a worker hands back: what it found in one log, and the files that it wants written."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._results import SessionResult
+from sessiondoctor._store.steps import Step, Write
+
+
+class NewSession(NamedTuple):
+    result: SessionResult
+    header: Json
+    inherited: int
+    write: Write
+
+
+@dataclass
+class Plan:
+    result: SessionResult
+    steps: list[Step] = field(default_factory=list)
+    source_hash: str | None = None  # of the log that the plan was made from
+    inherited: int | None = None  # how many events the rewritten log inherits
+    new_sessions: list[NewSession] = field(default_factory=list)

@@ -1,0 +1,142 @@
+"""Turns a plan into files. Plans are made without the lock, so the log is compared again once it is held."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._codec import frames
+from sessiondoctor._commands.plan import NewSession, Plan
+from sessiondoctor._commands.sessions import describe, failed
+from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._log import Log
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._results import FileChange, Finding, SessionResult
+from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store import files, sidecars
+from sessiondoctor._store.inventory import generations, is_store_root
+from sessiondoctor._store.layout import LOG_SUFFIXES, folder_name, id_of_folder, log_name
+from sessiondoctor._store.place import Place
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Step, Write
+from sessiondoctor._store.transaction import FAILURES, Transaction
+
+
+def encoded(log: Log, *, compressed: bool) -> bytes:
+    """The log's bytes, once they have been decoded again and found to hold exactly its lines."""
+    data = frames.encode(log.header_line, log.lines, compressed=compressed)
+    if not frames.holds_exactly(data, log.header_line, log.lines, compressed=compressed):
+        raise DoctorError("the new log failed its check, and was not written")
+    return data
+
+
+def new_session(source: Source, treatment: Treatment[LogPatient], cured: Iterable[Outcome] = ()) -> NewSession:
+    """A session that is made from another, in a folder beside it."""
+    assert source.place is not None
+    exam = treatment.patient.readable
+    log, compressed = exam.log, exam.around.compressed
+    path = source.place.folder.with_name(folder_name(log.header["id"])) / log_name(log.format.number, compressed)
+    write = Write("log", path, encoded(log, compressed=compressed), like=source.path)
+    result = replace(
+        describe(source, exam),
+        file=str(path),
+        size=len(write.data),
+        outcome="created",
+        findings=findings_after(treatment),
+        cured=tuple(outcome.finding for outcome in (*cured, *treatment.applied)),
+    )
+    return NewSession(result, log.header, exam.inherited, write)
+
+
+def findings_after(treatment: Treatment[LogPatient]) -> tuple[Finding, ...]:
+    """What is wrong with a log once it is written. A fault that stays may hide others, so it is examined afresh."""
+    if treatment.problems:
+        return diagnose(LogPatient.of(treatment.patient.readable.log, _as_written(treatment.patient)))[0]
+    return tuple(outcome.finding for outcome in treatment.standing)
+
+
+def _as_written(patient: LogPatient) -> Surroundings:
+    around = patient.around
+    if around.place and not patient.file.is_stray:
+        return around._replace(place=around.place._replace(relocation=None))
+    return around
+
+
+def steps_for_new_sessions(place: Place, sessions: Sequence[NewSession]) -> list[Step]:
+    """Their logs, and what the sidebar needs to show them. A run that was stopped may have written a log already."""
+    steps: list[Step] = [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
+    if place.in_a_home and sessions:
+        for new in sessions:
+            steps += sidecars.cache_for_new_session(
+                place.home, new.header, new.inherited, new.result.title, new.result.last_activity
+            )
+        first = sessions[0].header
+        ids = [new.header["id"] for new in sessions]
+        steps += sidecars.Workspaces(place.home).entering(ids, first.get("cwd"), beside=id_of_folder(place.folder.name))
+    return steps
+
+
+def _steps(place: Place, plan: Plan) -> list[Step]:
+    """The new sessions come before the log that loses their rows.
+
+    So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
+    """
+    steps = steps_for_new_sessions(place, plan.new_sessions)
+    if place.in_a_home and plan.result.id and plan.inherited is not None:
+        steps += sidecars.cache_resets(place.home, plan.result.id, plan.inherited)
+    return steps + plan.steps
+
+
+def _confirm(source: Source, plan: Plan) -> None:
+    if files.hash_of(source.path) != plan.source_hash:
+        raise InUse(files.CHANGED)
+
+
+def _as_it_is_now(source: Source, place: Place) -> Source:
+    """dsh may have upgraded the session since it was listed."""
+    if place.is_stray or place.generation.path != source.path:
+        return source
+    alike = [log for log in generations(place.folder) if log.compressed == place.generation.compressed]
+    return source._replace(path=alike[-1].path, place=place._replace(generation=alike[-1])) if alike else source
+
+
+def publish(
+    transaction: Transaction, source: Source, plan: Plan, work: Callable[[Source], Plan]
+) -> list[SessionResult]:
+    """The result for the session, then one for each session that was split off it."""
+    place = source.place
+    if not plan.steps or place is None:
+        return [plan.result]
+    try:
+        with transaction.locked(place.home, [source.path.parent] if source.path.parent != place.folder.parent else []):
+            current = _as_it_is_now(source, place)
+            if current != source or files.hash_of(source.path) != plan.source_hash:
+                plan = work(current)
+            changes = transaction.commit(
+                place.home, plan.result.id, _steps(place, plan), partial(_confirm, current, plan)
+            )
+    except FAILURES as error:
+        result = plan.result
+        findings = result.cured + result.findings
+        return [failed(replace(result, findings=findings, cured=(), format=place.generation.version), error)]
+    return [replace(plan.result, changes=changes), *(new.result for new in plan.new_sessions)]
+
+
+def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChange:
+    """A file that the user named. It never replaces anything that has other content."""
+    path = Path(os.path.abspath(path))
+    if any(map(is_store_root, path.parents[1:3])) and path.name.endswith(LOG_SUFFIXES):
+        raise DoctorError(f"{path} is inside a dsh store, where a stray log breaks every session; choose another place")
+    try:
+        before = files.hash_of(path)
+        if before not in (None, files.sha256(b""), files.sha256(data)):
+            raise DoctorError(f"{path} exists, and the doctor overwrites nothing; remove it, or choose another name")
+        if not dry_run:
+            files.put(path, data, for_folder_owner=False)
+    except OSError as error:
+        raise DoctorError(f"cannot write {path}: {error.strerror}") from None
+    return FileChange(path=str(path), sha256_before=before, sha256_after=files.sha256(data))

@@ -1,0 +1,81 @@
+"""`rewind`: writes a new session that holds another's history up to the end of a turn."""
+
+import time
+import uuid
+from dataclasses import replace
+
+from sessiondoctor._commands.options import Options
+from sessiondoctor._commands.publish import new_session, steps_for_new_sessions
+from sessiondoctor._commands.sessions import failed, patient_of
+from sessiondoctor._commands.survey import report
+from sessiondoctor._edit.fork import fork
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._repair.consent import SAFE_CURES
+from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of
+from sessiondoctor._repair.loop import Treatment, treat
+from sessiondoctor._replay.turns import Turn
+from sessiondoctor._results import Finding, Report
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._store.transaction import FAILURES, Transaction
+
+_GOOD_ENDINGS = ("completed", "max-tokens")
+
+
+def _forked_at(exam: Exam, turn: Turn, session_id: str) -> Treatment[LogPatient]:
+    assert turn.end_row is not None
+    around = as_new_session(exam.around)
+    history = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), around), SAFE_CURES)
+    if history.obstacle:
+        return history
+    title = f"{title_of(exam) or 'Untitled'} (up to turn {turn.number})"
+    log = fork(history.patient.readable, session_id, int(time.time() * 1000), title)
+    return treat(LogPatient.of(log, around), SAFE_CURES)
+
+
+def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
+    """Those that a new session in the same format would suffer from."""
+    problems = (problem for problem in treatment.problems if not problem.outside_log)
+    return [problem.finding for problem in problems if problem.finding.command != "migrate"]
+
+
+def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Treatment[LogPatient]]:
+    exam, session_id = whole.patient.readable, f"session-{uuid.uuid4()}"
+    closed = [(turn, turn.end_row) for turn in exam.turns.all if turn.end_row is not None]
+    if to_turn is not None:
+        turn = next((turn for turn, _ in closed if turn.number == to_turn), None)
+        if turn is None:
+            raise DoctorError(f"the session has no turn {to_turn} that ended; `doctor show` lists its turns")
+        if faults := _faults(new := _forked_at(exam, turn, session_id)):
+            raise DoctorError(f"up to turn {to_turn} the log has a fault ({faults[0].rule}); choose an earlier turn")
+        return turn, new
+    faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
+    for turn, end_row in reversed(closed):
+        is_before_faults = all(exam.log.line_number(end_row) < line for line in faulty_lines)
+        if turn.ending in _GOOD_ENDINGS and is_before_faults and not _faults(new := _forked_at(exam, turn, session_id)):
+            return turn, new
+    raise DoctorError("the session has no good turn to go back to; `doctor export` still gets the conversation out")
+
+
+def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Report, int]:
+    """The report of the new session, and the last turn that it holds."""
+    source = resolve([target], options.max_size).only_source()
+    if (place := source.place) is None:
+        raise DoctorError("rewind works on the current log of a session in a dsh home")
+    if place.is_stray:
+        raise DoctorError("the log is not where dsh looks for it; `doctor fix` says how to put that right first")
+    patient = patient_of(source, source.read(options.max_size), options)
+    # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
+    if (log := patient.file.log()) is None:
+        raise DoctorError(f"the log cannot be read: {treat(patient, SAFE_CURES).standing[-1].finding.detail}")
+    whole = treat(LogPatient.of(log, as_new_session(patient.around)), SAFE_CURES)
+    turn, treatment = _choose(whole, to_turn)
+    new = new_session(source, treatment)
+    transaction = Transaction("rewind", dry_run=options.dry_run)
+    try:
+        with transaction.locked(place.home):
+            changes = transaction.commit(place.home, new.result.id, steps_for_new_sessions(place, [new]))
+        result = replace(new.result, changes=changes)
+    except FAILURES as error:
+        result = failed(new.result, error)
+    return report("rewind", [result], dry_run=options.dry_run), turn.number

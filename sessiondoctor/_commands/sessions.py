@@ -1,0 +1,92 @@
+"""Opens one log and describes it. Shared by every command; runs in workers."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import replace
+
+from sessiondoctor._codec import frames
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.values import count, string
+from sessiondoctor._commands.options import Options
+from sessiondoctor._commands.plan import Plan
+from sessiondoctor._errors import EXTERNAL, InUse, as_doctor_error
+from sessiondoctor._formats.events import last_time
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.outcomes import findings_at
+from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._results import SessionResult
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.log_file import read_log_file
+from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store.inventory import peek_header
+from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.transaction import PartlyDone
+
+
+def patient_of(source: Source, blob: bytes, options: Options) -> LogPatient:
+    compressed = source.place.generation.compressed if source.place else frames.looks_compressed(blob)
+    around = Surroundings(options.target, compressed, source.place, source.images, options.max_size)
+    return LogPatient(read_log_file(blob, around))
+
+
+def describe(source: Source, exam: Exam | None = None) -> SessionResult:
+    place = source.place
+    header = exam.log.header if exam else peek_header(source.path) if place else {}
+    session_id = string(header.get("id")) or (id_of_folder(place.folder.name) if place else None)
+    title = exam.ledger.title if exam else None
+    if title is None and place and session_id:
+        title = place.cached_title(session_id)
+    active = last_time(loads_object(exam.log.lines[-1]) or {}) if exam and exam.log.lines else None
+    return SessionResult(
+        file=str(source.path),
+        entry=source.entry[1] if source.entry else None,
+        home=str(place.home) if place else None,
+        id=session_id,
+        title=title,
+        workspace=string(header.get("cwd")),
+        parent=string(header.get("parentSession")),
+        subagent=header.get("origin") == "subagent",
+        format=count(header.get("version", place and place.generation.version)),
+        size=source.size,
+        last_activity=active or count(header.get("createdAt")),
+    )
+
+
+def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
+    findings, exam = diagnose(patient, to_migrate=to_migrate)
+    return replace(describe(source, exam), findings=findings)
+
+
+def plan_scan(options: Options, source: Source) -> Plan:
+    return Plan(examined(source, patient_of(source, source.read(options.max_size), options)))
+
+
+def failed(result: SessionResult, error: Exception) -> SessionResult:
+    if isinstance(error, PartlyDone):
+        return failed(replace(result, changes=result.changes + error.done), error.reason)
+    return replace(
+        result, outcome="in-use" if isinstance(error, InUse) else "failed", error=str(as_doctor_error(error))
+    )
+
+
+def unchecked(source: Source, error: Exception) -> SessionResult:
+    """A bug of ours is an error too, but no finding: the log may be sound."""
+    result = failed(describe(source), error)
+    if isinstance(error, EXTERNAL):
+        return replace(result, findings=findings_at(Stage.READING, as_doctor_error(error)))
+    return result
+
+
+def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
+    """One bad session never stops the others."""
+    collecting = gc.isenabled()
+    gc.disable()  # a log is millions of short-lived objects; collecting between logs is enough
+    try:
+        return work(source)
+    except Exception as error:
+        return Plan(unchecked(source, error))
+    finally:
+        if collecting:
+            gc.enable()

@@ -1,0 +1,46 @@
+"""What a cure may ask of the editor. Edits name rows and seqs of the log as it was."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._log import Log
+
+
+@dataclass(frozen=True, eq=False)
+class Insert:
+    """`owner` is the reply that a new result answers: whatever replaces the reply must replace the result too."""
+
+    before: int
+    event: Json | Callable[[int], Json]  # a function is given the new row's seq
+    owner: int | None = None
+
+
+class Move(NamedTuple):
+    row: int
+    before: int
+    owner: int | None = None
+
+
+class Drop(NamedTuple):
+    row: int
+
+
+class Replace(NamedTuple):
+    row: int
+    event: Json
+
+
+class SetHeader(NamedTuple):
+    header: Json
+
+
+class Rebuild(NamedTuple):
+    """A whole new log, for cures that come before seqs can be trusted. Each branch becomes a session of its own."""
+
+    log: Log
+    branches: tuple[Log, ...] = ()
+
+
+Edit = Insert | Move | Drop | Replace | SetHeader | Rebuild

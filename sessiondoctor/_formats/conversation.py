@@ -1,0 +1,43 @@
+"""Compares what two logs say, without replaying either: they may be in different formats, or broken."""
+
+from collections.abc import Iterable, Iterator
+
+from sessiondoctor._codec.jsjson import loads_object, well_formed
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.messages import messages_in, texts_in
+from sessiondoctor._formats.vocabulary import MESSAGES
+
+
+def events_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[Json]:
+    needles = [f'"{kind}"'.encode() for kind in kinds]
+    for line in lines:
+        # dsh writes the type first; only a row that someone else wrote needs searching whole.
+        start = line[:40] if line.startswith(b'{"type":') else line
+        if any(needle in start for needle in needles) and (event := loads_object(line)) and event.get("type") in kinds:
+            yield event
+
+
+def conversation_in(lines: Iterable[bytes]) -> list[Json]:
+    """The prompts and the replies."""
+    events = events_of_type(lines, "user/message", "steering/message", "assistant/message")
+    return [message for event in events for message in messages_in(event)]
+
+
+def _text(message: Json) -> str:
+    return well_formed("\n".join(texts_in(message.get("content"))))
+
+
+def absent_from(logs: Iterable[Iterable[bytes]], wanted: Iterable[Json]) -> list[Json]:
+    """Messages are told by their id. Early ones had none, or one that the upgrade made up, and are told by text."""
+    ids: set[str] = set()
+    texts: set[str] = set()
+    for lines in logs:
+        for event in events_of_type(lines, *MESSAGES, "steering/message"):
+            ids.update(str(message.get("id")) for message in messages_in(event))
+            texts.update(map(_text, messages_in(event)))
+
+    def is_there(message: Json) -> bool:
+        own_id = str(message.get("id") or "")
+        return own_id in ids if own_id and not own_id.startswith("legacy-") else _text(message) in texts
+
+    return [message for message in wanted if not is_there(message)]

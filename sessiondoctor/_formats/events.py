@@ -1,0 +1,60 @@
+"""What any event says about itself, whatever its format."""
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import MALFORMED, Json, count, dig
+from sessiondoctor._formats.builders import (
+    FORKED_ID,
+    NOT_STARTED,
+    NOT_STARTED_TEXT,
+    OUTCOME_UNKNOWN,
+    OUTCOME_UNKNOWN_TEXT,
+)
+from sessiondoctor._formats.messages import texts_in
+from sessiondoctor._formats.vocabulary import PACKED
+
+
+def seq_key(kind: object) -> str:
+    return "seq0" if isinstance(kind, str) and kind in PACKED else "seq"
+
+
+def first_time(event: Json) -> int | None:
+    return count(event.get("time0", event.get("time")))
+
+
+def last_time(event: Json) -> int | None:
+    try:
+        return count(event["time0"] + sum(event["data"]["dt"]) if "time0" in event else event["time"])
+    except MALFORMED:
+        return None
+
+
+def is_replacement(event: Json) -> bool:
+    return isinstance(event.get("surfaceOp"), dict)
+
+
+def retry_chain(data: Json) -> bytes:
+    """What the retries of one request have in common."""
+    return dumps([data.get(key) for key in ("turn", "step", "provider", "policyKey")])
+
+
+def is_stand_in(event: Json) -> bool:
+    """Whether it is a result that dsh made up for an open call, and holds no words but dsh's."""
+    if dig(event, "data", "error", "code") not in (NOT_STARTED["code"], OUTCOME_UNKNOWN["code"]):
+        return False
+    message = event["data"].get("message", event["data"])
+    if str(dig(message, "id")).startswith(FORKED_ID):
+        return True
+    return set(texts_in(dig(message, "content"))) <= {NOT_STARTED_TEXT, OUTCOME_UNKNOWN_TEXT}
+
+
+def is_written_on_opening(event: Json) -> bool:
+    """Whether dsh writes it by itself when it opens a session: closers for an open turn, and a resume marker."""
+    match event.get("type"):
+        case "session/end-seed":
+            return not dig(event, "data", "inherited")
+        case "turn/end":
+            return bool(dig(event, "data", "reason", "kind") == "interrupted")
+        case "tool/result":
+            return is_stand_in(event)
+        case kind:
+            return kind == "step/end"

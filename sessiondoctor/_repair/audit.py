@@ -1,0 +1,220 @@
+"""Proves, without asking any rule, that a cure kept the conversation: in the log, and in the model's view.
+
+Every message must still be there, once and in order, with its text, its calls and its images, unless the cure declared
+that it discards some of that. Each function raises CannotFix to say what went missing.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from sessiondoctor._codec.jsjson import dumps, loads_object, well_formed
+from sessiondoctor._codec.values import Json
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats import citations
+from sessiondoctor._formats.builders import SET_ASIDE
+from sessiondoctor._formats.conversation import absent_from, conversation_in
+from sessiondoctor._formats.events import is_stand_in
+from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
+from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
+from sessiondoctor._log import Log
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fix import Fix, Safety
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._store.inventory import Store, peek_header
+from sessiondoctor._store.reading import readable_lines
+
+
+def _event(line: bytes) -> Json:
+    event = loads_object(line) or {}
+    return event["data"] if event.get("type") == SET_ASIDE and isinstance(event.get("data"), dict) else event
+
+
+def _texts(event: Json) -> list[str]:
+    texts = (text for message in messages_in(event) for text in texts_in(message.get("content")))
+    return [well_formed(text) for text in texts if text]
+
+
+def _blocks(event: Json) -> Counter[str]:
+    """How many calls, images and files it holds."""
+    blocks = blocks_of(event) if messages_in(event) and event["type"] != INBOX else []
+    return Counter(block["type"] for block in blocks if block.get("type") in ("tool-call", "image", "file"))
+
+
+def _has_same_payload(old: bytes, new: bytes) -> bool:
+    """A quick way to tell that a row was only renumbered."""
+    start, stop = old.find(b'"data":'), old.rfind(b'"sourceEventSeqs":')
+    if start < 0 or old[: old.find(b'"seq')] != new[: new.find(b'"seq')]:
+        return False
+    return new.startswith(old[start : stop if stop > start else None], new.find(b'"data":'))
+
+
+def _is_message(kind: object) -> bool:
+    return str(kind) in MESSAGES or kind == "steering/message"
+
+
+class _Results:
+    """The logs that a cure leaves, by the line that each row came from."""
+
+    def __init__(self, logs: Sequence[Log]) -> None:
+        self.logs = logs
+        self.lines = {
+            origin: line for log in reversed(logs) for origin, line in zip(log.origins, log.lines, strict=True)
+        }
+
+    @cached_property
+    def _with_messages(self) -> list[Json]:
+        return [event for log in self.logs for event in map(_event, log.lines) if messages_in(event)]
+
+    @cached_property
+    def texts(self) -> set[str]:
+        return {text for event in self._with_messages for text in _texts(event)}
+
+    @cached_property
+    def _essences(self) -> set[bytes]:
+        return {dumps(without_numbering(event)) for event in self._with_messages}
+
+    def has_twin_of(self, event: Json) -> bool:
+        return dumps(without_numbering(event)) in self._essences
+
+
+def _check_row(old: bytes, new: bytes | None, results: _Results, line: int) -> None:
+    was = loads_object(old) or {}
+    if not messages_in(was) or is_stand_in(was):
+        return
+    if not _is_message(was["type"]):  # a copy, as in the inbox: its words need only be somewhere
+        if not results.texts.issuperset(set(_texts(was)).difference(_texts(_event(new or b"")))):
+            raise CannotFix(f"it would lose the only copy of a prompt, on line {line}")
+        return
+    now = loads_object(new or b"") or {}
+    if not _is_message(now.get("type")):
+        if not results.has_twin_of(was):
+            raise CannotFix(f"it would lose the message on line {line}")
+    elif Counter(_texts(was)) - Counter(_texts(now)):
+        raise CannotFix(f"it would lose text of the message on line {line}")
+    elif _blocks(was) - _blocks(now):
+        raise CannotFix(f"it would lose a tool call or an attachment of the message on line {line}")
+
+
+def _check_content(before: Exam, results: _Results, discarded: Collection[int]) -> None:
+    for origin, old in zip(before.log.origins, before.log.lines, strict=True):
+        new = results.lines.get(origin)
+        if origin < 0 or origin in discarded or new is old or (new and _has_same_payload(old, new)):
+            continue
+        _check_row(old, new, results, origin)
+
+
+def _in_turn(exam: Exam, rows: Iterable[int]) -> list[int]:
+    """The lines of the messages whose order matters. dsh pairs a result with its call by id, so that may move."""
+    origins, kinds = exam.log.origins, exam.kinds
+    return [origins[row] for row in rows if origins[row] > 0 and kinds[row] in MESSAGES and kinds[row] != "tool/result"]
+
+
+def _check_order(before: list[int], positions: dict[int, int]) -> None:
+    for earlier, later in pairwise(line for line in before if line in positions):
+        if positions[earlier] > positions[later]:
+            raise CannotFix(f"it would put the message on line {later} before the one on line {earlier}")
+
+
+def _positions(lines: Iterable[int]) -> dict[int, int]:
+    return {line: position for position, line in enumerate(lines)}
+
+
+def _ascending_stretches(exam: Exam) -> list[range]:
+    """Where seqs jump back, the order of the file is not that of the conversation."""
+    jumps = (
+        [] if exam.ascends else [row for row in range(1, len(exam.seqs)) if exam.seqs[row] < exam.seq_after(row - 1)]
+    )
+    return [range(start, stop) for start, stop in pairwise([0, *jumps, len(exam.seqs)])]
+
+
+def _check_once(before: Exam, after: Exam) -> None:
+    old_ids = Counter(map(str, before.surface.ids.values()))
+    new_ids = Counter(map(str, after.surface.ids.values()))
+    for row, message_id in after.surface.ids.items():
+        if after.log.origins[row] < 0 and 0 < old_ids[str(message_id)] < new_ids[str(message_id)]:
+            raise CannotFix(f"it would repeat a message after line {after.log.line_number(row)}")
+
+
+def _is_summarised(exam: Exam, line: int) -> bool:
+    """Whether a replacement that was there before cites the message, and so was meant to hide it."""
+    seq = exam.seqs[exam.log.origins.index(line)]
+    cited = (exam.log.event(row).get("sourceEventSeqs") for row in exam.surface.replacing)
+    return any(first <= seq <= last for seqs in cited for first, last in citations.spans(seqs))
+
+
+def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collection[int], *, is_safe: bool) -> None:
+    seen_before, seen_after = ({exam.log.origins[row] for row in exam.surface.nodes} for exam in (before, after))
+    # A result can only be sent after its call, so it follows its reply out of the view.
+    hidden_calls = (call for call in after.calls.all if call.message_row not in after.visible)
+    excused = {after.log.origins[row] for call in hidden_calls for row in after.versions_of(call.result_row)}
+    for line in sorted(seen_before - seen_after - excused):
+        if line > 0 and line not in discarded and line in results.lines and not _is_summarised(before, line):
+            raise CannotFix(f"it would hide the message on line {line} from the model")
+    if is_safe:
+        was_a_message = {before.log.origins[row] for row in before.surface.ids}
+        if shown_again := [line for line in (seen_after - seen_before) & was_a_message if line > 0]:
+            raise CannotFix(f"it would show the model the replaced message on line {min(shown_again)} again")
+    kept = [line for line in _in_turn(before, before.surface.nodes) if line not in discarded]
+    _check_order(kept, _positions(_in_turn(after, after.surface.nodes)))
+
+
+def _discarded(fixes: Iterable[Fix]) -> list[int | Path]:
+    return [thing for fix in fixes if fix.safety is Safety.LOSSY for thing in fix.discards]
+
+
+def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequence[Fix]) -> None:
+    discarded = {before.log.origins[row] for row in _discarded(fixes) if isinstance(row, int)}
+    results = _Results([after.log, *branches])
+    _check_content(before, results, discarded)
+    for log in results.logs:
+        positions = _positions(log.origins)
+        for stretch in _ascending_stretches(before):
+            _check_order(_in_turn(before, stretch), positions)
+    _check_once(before, after)
+    if before.ascends and after.ascends:  # otherwise a reference may mean several rows, and there is no one view
+        _check_view(before, after, results, discarded, is_safe=all(fix.safety is Safety.SAFE for fix in fixes))
+
+
+def audit_file(before: LogFile, after: LogFile) -> None:
+    """Only the first line may change."""
+    rows = before.lines[1:]
+    if after.lines is not before.lines and after.lines[len(after.lines) - len(rows) :] != rows:
+        raise CannotFix("it would lose rows of the log")
+
+
+def _outline(exam: Exam, rows: Iterable[int]) -> list[tuple[str, Any, int | None, int]]:
+    """The upgrade makes system messages out of request headers, so those do not count."""
+    surface = exam.surface
+    return [
+        (exam.kinds[row], surface.ids.get(row), surface.lengths.get(row), len(exam.calls_by_reply.get(row, ())))
+        for row in rows
+        if exam.kinds[row] in exam.format.message_types and exam.kinds[row] != "system/message"
+    ]
+
+
+def audit_conversion(old: Exam, new: Exam) -> None:
+    if _outline(old, range(len(old.kinds))) != _outline(new, range(len(new.kinds))):
+        raise CannotFix("the converted log would not hold the same messages")
+    if _outline(old, old.surface.nodes) != _outline(new, new.surface.nodes):
+        raise CannotFix("the model would not see the same messages in the converted log")
+
+
+def _logs_by_session(store: Store) -> dict[Path, str | None]:
+    in_folders = {log.found_at: folder.id for folder in store.folders.values() for log in folder.logs}
+    return in_folders | {path: peek_header(path).get("id") for path in store.flat_files}
+
+
+def audit_store(before: Store, after: Store, fixes: Sequence[Fix]) -> None:
+    """A log may leave dsh's sight only if its session keeps every message of it."""
+    discarded, remaining = set(_discarded(fixes)), _logs_by_session(after)
+    for path, session in _logs_by_session(before).items():
+        if path in remaining or path in discarded or path.parent in discarded:
+            continue
+        kept = (readable_lines(other, after.max_size) for other in remaining if remaining[other] == session)
+        if absent_from(kept, conversation_in(readable_lines(path, before.max_size))):
+            raise CannotFix(f"{path.name} holds messages that would be in no other log")

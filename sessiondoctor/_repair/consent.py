@@ -1,0 +1,39 @@
+"""Which cures may run."""
+
+from typing import NamedTuple
+
+from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fix import Safety
+from sessiondoctor._rules.rule import Rule
+
+ALL = "all"
+
+
+class Consent(NamedTuple):
+    """`all` covers every opt-in cure of a problem. A note's cure runs only if its rule is named."""
+
+    allowed: frozenset[str] = frozenset()
+    migrating: bool = False
+    only_looking: bool = False
+
+    def covers(self, rule: Rule, fault: Fault, caused_by: Rule | None) -> bool:
+        if fault.fix is None or self.only_looking:
+            return False
+        if fault.fix.needs_migration:
+            # The old log is left alone only where it is as dsh wrote it.
+            return self.migrating or (caused_by is not None and fault.fix.build is not None)
+        if not must_be_asked(fault, caused_by) or rule.id in self.allowed:
+            return True
+        return ALL in self.allowed and fault.impact is not NOTE
+
+
+def must_be_asked(fault: Fault, caused_by: Rule | None) -> bool:
+    """Whoever allows a cure also allows the tidying of what it caused, and nothing else."""
+    if fault.impact is NOTE:
+        return True
+    return fault.fix is not None and fault.fix.safety is not Safety.SAFE and caused_by is None
+
+
+NOTHING = Consent(only_looking=True)
+SAFE_CURES = Consent()
+EVERYTHING = Consent(frozenset({ALL}))

@@ -1,0 +1,158 @@
+"""A log as the loop's patient, and the treatment of one with all the sessions that it may be split into."""
+
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.values import count
+from sessiondoctor._edit import editor
+from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader
+from sessiondoctor._edit.fork import fork
+from sessiondoctor._formats.builders import digest
+from sessiondoctor._formats.events import seq_key
+from sessiondoctor._formats.format import Format
+from sessiondoctor._log import Log
+from sessiondoctor._repair.audit import audit_file, audit_rows
+from sessiondoctor._repair.consent import Consent
+from sessiondoctor._repair.loop import Treatment, treat
+from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._repair.patient import Cure
+from sessiondoctor._results import Finding
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store.layout import BRANCH_MARK, is_link
+
+_ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
+_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps inside its own rows cannot follow."
+_LINKED = "the log is a link, and the doctor changes nothing through one; put a copy of the file in the link's place"
+
+
+@dataclass(frozen=True, eq=False)
+class LogPatient:
+    file: LogFile
+    edited: Log | None = None  # once a cure has changed its rows
+    branches: tuple[Log, ...] = ()
+    has_shifted_unknown_rows: bool = False
+
+    @classmethod
+    def of(cls, log: Log, around: Surroundings) -> "LogPatient":
+        """As a later command would find it, had it been written."""
+        return cls(LogFile.of(log, around))
+
+    @property
+    def around(self) -> Surroundings:
+        return self.file.around
+
+    @property
+    def target(self) -> Format:
+        return self.around.target
+
+    @cached_property
+    def exam(self) -> Exam | None:
+        log = self.edited or self.file.log()
+        return Exam(log, self.around) if log else None
+
+    @property
+    def readable(self) -> Exam:
+        """The exam of a log that is known to have a header."""
+        assert self.exam is not None
+        return self.exam
+
+    def views(self) -> Iterator[tuple[Stage, Any]]:
+        yield Stage.FILE, self.file
+        for stage in _ROW_STAGES:
+            yield stage, self.readable
+
+    def place_of(self, fault: Fault) -> Hashable:
+        return self.readable.log.line_number(fault.where) if isinstance(fault.where, int) else fault.where
+
+    def _seq_on_line(self, line_number: int) -> int | None:
+        at = min(bisect_left(self.file.line_numbers, line_number, lo=1), len(self.file.lines) - 1)
+        event = loads_object(self.file.lines[at]) or {}
+        return count(event.get(seq_key(event.get("type"))))
+
+    def located(self, finding: Finding, fault: Fault) -> Finding:
+        """In terms of the file as it was read, whatever has been cured since."""
+        if not isinstance(fault.where, int):
+            return finding
+        line_number, turn = self.readable.log.line_number(fault.where), self.readable.turns.at(fault.where)
+        return replace(finding, row=line_number, seq=self._seq_on_line(line_number), turn=turn.number if turn else None)
+
+    def is_in_scope(self, fault: Fault) -> bool:
+        return True
+
+    def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
+        touched: set[Hashable] = {edit.row for edit in edits if isinstance(edit, Replace | Drop | Move)}
+        if any(isinstance(edit, LogFile | Rebuild | SetHeader) for edit in edits):
+            touched.add("the whole")
+        return touched
+
+    def after(self, cures: Sequence[Cure]) -> "LogPatient":
+        edits = [edit for cure in cures for edit in cure.edits]
+        match edits:
+            case [LogFile() as file]:
+                audit_file(self.file, file)
+                return replace(self, file=file)
+            case [Rebuild(log, branches)]:
+                pass
+            case _:
+                log, branches = editor.apply(self.readable, edits), ()
+        shifts = bool(self.readable.unknown) and len(log.lines) != len(self.readable.kinds)
+        cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
+        audit_rows(self.readable, cured.readable, branches, [fix for cure in cures for fix in cure.fixes])
+        return cured
+
+
+def as_new_session(around: Surroundings) -> Surroundings:
+    """The surroundings of a session that is made from this one, beside it."""
+    place = around.place and around.place._replace(older=(), subagents=(), relocation=None)
+    return around._replace(place=place)
+
+
+def title_of(exam: Exam) -> str | None:
+    place = exam.around.place
+    return exam.ledger.title or (place.cached_title(exam.log.header["id"]) if place else None)
+
+
+def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
+    """Repair each conversation that was split off, then make it a fork with an id and a title of its own."""
+    around = as_new_session(whole.patient.around)
+    waiting, sessions = list(whole.patient.branches), []
+    while waiting:
+        branch = waiting.pop(0)
+        repaired = treat(LogPatient(replace(whole.patient.file, around=around), branch), consent, whole.gaps)
+        waiting += repaired.patient.branches
+        if repaired.obstacle:
+            sessions.append(repaired)
+            continue
+        exam, header = repaired.patient.readable, branch.header
+        session_id = f"{header['id']}{BRANCH_MARK}{digest(*(line.hex() for line in branch.lines[-50:]))[:8]}"
+        title = f"{title_of(exam) or 'Untitled'} (branch {len(sessions) + 2})"
+        session = treat(LogPatient(repaired.patient.file, fork(exam, session_id, header["createdAt"], title)), consent)
+        session.applied[:0] = [outcome for outcome in repaired.applied if outcome not in session.applied]
+        sessions.append(session)
+    return sessions
+
+
+def _without_any_cure(treatment: Treatment[LogPatient], reason: str) -> list[Outcome]:
+    outcomes = [*treatment.applied, *treatment.standing]
+    return [outcome.withdrawn(reason) if outcome.finding.command == "fix" else outcome for outcome in outcomes]
+
+
+def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
+    treatment = treat(patient, consent)
+    place = patient.around.place
+    if place and not place.is_stray and not consent.migrating and is_link(place.generation.found_at):
+        return Treatment(patient, [], _without_any_cure(treatment, _LINKED))
+    treatment.branches = _as_sessions(treatment, consent)
+    if treatment.patient.has_shifted_unknown_rows:
+        last = treatment.applied[-1]
+        advice = " ".join(filter(None, [last.finding.advice, _OPAQUE_ROWS]))
+        treatment.applied[-1] = replace(last, finding=replace(last.finding, advice=advice))
+    return treatment

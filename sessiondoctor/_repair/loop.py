@@ -1,0 +1,253 @@
+"""The one repair loop: check, cure the earliest rule that may run, audit, and start again. It touches no file."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
+from sessiondoctor._repair.consent import NOTHING, Consent, must_be_asked
+from sessiondoctor._repair.outcomes import Applied, NeedsConsent, Outcome, Withdrawn, finding_of
+from sessiondoctor._repair.patient import Cure, Patient
+from sessiondoctor._results import Consequence
+from sessiondoctor._rules.fault import Entry, Fault
+from sessiondoctor._rules.fix import Build
+from sessiondoctor._rules.gaps import Gap
+from sessiondoctor._rules.registry import checks
+from sessiondoctor._rules.rule import Rule, Stage
+
+_TRIES_PER_FAULT = 4
+_ENDLESS = "the fault came back each time it was cured"
+_WORSE_OFF = "dsh would be worse off with it than it is now"
+# While a fault of these stages blocks, nothing is written: a newer dsh could take the log and drop its tail in silence.
+_BEFORE_ANY_WRITE = (Stage.FILE, Stage.NUMBERING)
+
+P = TypeVar("P", bound=Patient)
+_Result = TypeVar("_Result")
+_Key = tuple[Rule, Hashable]  # a fault, from one round to the next
+
+
+@dataclass
+class Treatment(Generic[P]):
+    patient: P  # with the cures applied
+    applied: list[Applied]
+    standing: list[Outcome]
+    gaps: dict[Gap, Rule] = field(default_factory=dict)
+    branches: list["Treatment[P]"] = field(default_factory=list)  # the new sessions that were split off
+
+    @property
+    def obstacle(self) -> Outcome | None:
+        """The fault, if any, that keeps the cures from being written."""
+        standing = (outcome for treatment in (self, *self.branches) for outcome in treatment.standing)
+        return next((outcome for outcome in standing if outcome.prevents_writing), None)
+
+    @property
+    def problems(self) -> list[Outcome]:
+        return [outcome for outcome in self.standing if outcome.is_problem]
+
+
+class _StartOver(Exception):
+    """A cure that has already been applied was withdrawn."""
+
+
+def _attempt(work: Callable[[], _Result]) -> _Result | str:
+    """The result, or why there is none."""
+    try:
+        return work()
+    except CannotFix as refusal:
+        return str(refusal)
+    except EXTERNAL:
+        raise
+    except Exception as error:
+        return bug_report(error)
+
+
+class _Course(Generic[P]):
+    """One pass from the untouched patient to the last cure."""
+
+    def __init__(self, patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]) -> None:
+        self._patient = patient
+        self._consent = consent
+        self._gaps = dict(gaps)
+        self._withdrawn = withdrawn
+        self._applied: dict[tuple[_Key, str], Applied] = {}
+        self.tries: Counter[_Key] = Counter()
+
+    def run(self) -> Treatment[P]:
+        while (left := self._round()) is None:
+            pass
+        standing = []
+        for stage, rule, fault in left:
+            if self._may_run(rule, fault) and fault.fix and fault.fix.build is None:
+                self._record(stage, rule, fault, ())  # the conversion that follows is its cure
+            else:
+                standing.append(self._unresolved(stage, rule, fault))
+        return Treatment(self._patient, list(self._applied.values()), standing, self._gaps)
+
+    def _round(self) -> list[tuple[Stage, Rule, Fault]] | None:
+        """The faults that stand, or None if a cure was tried and everything must be checked again."""
+        left: list[tuple[Stage, Rule, Fault]] = []
+        found: set[Rule] = set()
+        for stage, view in self._patient.views():
+            for rule, check in checks(stage):
+                if not found.isdisjoint(rule.superseded_by):
+                    continue
+                faults = [fault for fault in check(view) if self._counts(fault)]
+                if not faults:
+                    continue
+                if ready := self._ready(rule, faults):
+                    self._cure(stage, rule, ready)
+                    return None
+                found.add(rule)
+                left += ((stage, rule, fault) for fault in faults)
+                if any(fault.blocks for fault in faults):
+                    return left
+        return left
+
+    def _counts(self, fault: Fault) -> bool:
+        return fault.impact is None or bool(fault.impact.breaks(self._patient.target))
+
+    def _key(self, rule: Rule, fault: Fault) -> _Key:
+        return rule, self._patient.place_of(fault)
+
+    def _cause_of(self, fault: Fault) -> Rule | None:
+        missing = fault.missing
+        return (
+            next((rule for gap, rule in self._gaps.items() if missing.is_explained_by(gap)), None) if missing else None
+        )
+
+    def _may_run(self, rule: Rule, fault: Fault) -> bool:
+        if self._key(rule, fault) in self._withdrawn or not self._patient.is_in_scope(fault):
+            return False
+        return self._consent.covers(rule, fault, self._cause_of(fault))
+
+    def _ready(self, rule: Rule, faults: list[Fault]) -> dict[Build, list[Fault]]:
+        """A fix that several faults share runs only if it may for each of them."""
+        sharing: dict[Build, list[Fault]] = defaultdict(list)
+        for fault in faults:
+            if fault.fix and fault.fix.build:
+                sharing[fault.fix.build].append(fault)
+        return {build: group for build, group in sharing.items() if all(self._may_run(rule, fault) for fault in group)}
+
+    def _withdraw(self, rule: Rule, faults: Iterable[Fault], reason: str) -> None:
+        self._withdrawn.update({self._key(rule, fault): reason for fault in faults})
+
+    def _built(self, rule: Rule, ready: dict[Build, list[Fault]]) -> list[Cure]:
+        cures: list[Cure] = []
+        taken: set[Hashable] = set()
+        for build, faults in ready.items():
+            edits = _attempt(partial(_edits_of, build))
+            if isinstance(edits, str):
+                self._withdraw(rule, faults, edits)
+            elif taken.isdisjoint(touched := self._patient.touched_by(edits)):  # or the next round sees what is left
+                taken |= touched
+                cures.append(Cure(faults, edits))
+        return cures
+
+    def _cure(self, stage: Stage, rule: Rule, ready: dict[Build, list[Fault]]) -> None:
+        cures = self._built(rule, ready)
+        if not cures:
+            return
+        result = _attempt(partial(self._patient.after, cures))
+        if isinstance(result, str):
+            if self._withdraw_failing(rule, cures, result):
+                return
+            cures = cures[:1]  # each works alone
+            result = self._patient.after(cures)
+        keys = {self._key(rule, fault) for cure in cures for fault in cure.faults}
+        self.tries.update(keys)
+        if endless := [key for key in keys if self.tries[key] > _TRIES_PER_FAULT]:
+            self._withdrawn.update(dict.fromkeys(endless, _ENDLESS))
+            raise _StartOver
+        for cure in cures:
+            for fault in cure.faults:
+                self._record(stage, rule, fault, cure.edits)
+        self._patient = result
+
+    def _withdraw_failing(self, rule: Rule, cures: list[Cure], reason: str) -> bool:
+        """Halve cures that fail together until those to blame are found. False if none fails alone."""
+        if len(cures) == 1:
+            self._withdraw(rule, cures[0].faults, reason)
+            return True
+        found_one = False
+        for half in cures[: len(cures) // 2], cures[len(cures) // 2 :]:
+            result = _attempt(partial(self._patient.after, half))
+            if isinstance(result, str) and self._withdraw_failing(rule, half, result):
+                found_one = True
+        return found_one
+
+    def _described(self, stage: Stage, rule: Rule, fault: Fault) -> dict[str, Any]:
+        return {
+            "rule": rule,
+            "finding": self._patient.located(finding_of(rule, fault, self._patient.target), fault),
+            "entry": fault.where if isinstance(fault.where, Entry) else None,
+            "blocks": fault.blocks,
+            "prevents_writing": fault.blocks and stage in _BEFORE_ANY_WRITE,
+            "outside_log": fault.outside_log,
+        }
+
+    def _record(self, stage: Stage, rule: Rule, fault: Fault, edits: Sequence[Any]) -> None:
+        assert fault.fix is not None
+        members, cause = self._described(stage, rule, fault), self._cause_of(fault)
+        if cause is not None:
+            members["finding"] = replace(members["finding"], caused_by=cause.id, allow=())
+            if not self._consent.migrating:
+                members["finding"] = replace(members["finding"], remedy="opt-in", command="fix")
+        steps = edits if isinstance(fault.where, Entry) else ()
+        outcome = Applied(**members, was_asked=must_be_asked(fault, cause), steps=steps)
+        # A cure that takes two rounds is reported once.
+        tag = fault.detail + fault.fix.summary + repr(steps)
+        self._applied.setdefault((self._key(rule, fault), tag), outcome)
+        self._gaps |= dict.fromkeys(fault.fix.gaps, cause or rule)
+
+    def _unresolved(self, stage: Stage, rule: Rule, fault: Fault) -> Outcome:
+        members = self._described(stage, rule, fault)
+        if fault.fix is None:
+            return Withdrawn(**members)
+        if reason := self._withdrawn.get(self._key(rule, fault)):
+            return Outcome(**members).withdrawn(reason)
+        return NeedsConsent(**members)
+
+
+def _edits_of(build: Build) -> list[Any]:
+    return list(build())
+
+
+def _harms(treatment: Treatment[P]) -> set[Consequence]:
+    return {harm for outcome in treatment.standing for harm in outcome.finding.breaks}
+
+
+def _leaves_dsh_worse_off(patient: P, treatment: Treatment[P]) -> bool:
+    after = _harms(treatment)
+    if not treatment.applied or treatment.obstacle or after.isdisjoint({"open", "send"}):
+        return False
+    before = _harms(_Course(patient, NOTHING, {}, {}).run())
+    return "open" not in before and ("open" in after or ("send" in after and "send" not in before))
+
+
+def _converged(
+    patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]
+) -> tuple[Treatment[P], list[_Key]]:
+    while True:
+        course = _Course(patient, consent, gaps, withdrawn)
+        with suppress(_StartOver):
+            return course.run(), list(course.tries)
+
+
+def treat(patient: P, consent: Consent, gaps: dict[Gap, Rule] | None = None) -> Treatment[P]:
+    """`gaps` are those that cures have already left in it."""
+    gaps = gaps or {}
+    withdrawn: dict[_Key, str] = {}
+    while True:
+        treatment, tried = _converged(patient, consent, gaps, withdrawn)
+        if not _leaves_dsh_worse_off(patient, treatment):
+            return treatment
+        # Do without one rule if that is enough, and otherwise without all that ran.
+        for rule in dict.fromkeys(rule for rule, _ in reversed(tried)):
+            without = withdrawn | {key: _WORSE_OFF for key in tried if key[0] is rule}
+            treatment, _ = _converged(patient, consent, gaps, without)
+            if not _leaves_dsh_worse_off(patient, treatment):
+                return treatment
+        withdrawn |= dict.fromkeys(tried, _WORSE_OFF)

@@ -1,0 +1,80 @@
+"""How a fault ends. A `Fault` lives only as long as the log that it was found in; its `Finding` is what is reported."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from sessiondoctor._formats.format import DEFAULT_TARGET, Format
+from sessiondoctor._repair.consent import must_be_asked
+from sessiondoctor._results import Command, Finding
+from sessiondoctor._rules.fault import Entry, Fault, Line
+from sessiondoctor._rules.registry import checks
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def finding_of(rule: Rule, fault: Fault, target: Format) -> Finding:
+    fix = fault.fix
+    finding = Finding(
+        rule=rule.id,
+        detail=fault.detail,
+        severity="note" if fault.impact is None else "problem",
+        breaks=fault.impact.breaks(target) if fault.impact else (),
+        row=fault.where.number if isinstance(fault.where, Line) else None,
+        advice=fault.advice,
+        quote=fault.quote,
+    )
+    if fix is None:
+        return finding
+    command: Command = "migrate" if fix.needs_migration else "fix"
+    finding = replace(finding, remedy=command, command=command, cure=fix.summary, loses=fix.loses)
+    return needing(finding, [rule.id]) if must_be_asked(fault, None) else finding
+
+
+def findings_at(stage: Stage, view: object) -> tuple[Finding, ...]:
+    """For the stages whose faults have no cure."""
+    found: dict[Rule, list[Fault]] = {}
+    for rule, check in checks(stage):
+        if not any(found.get(other) for other in rule.superseded_by):
+            found[rule] = list(check(view))
+    return tuple(finding_of(rule, fault, DEFAULT_TARGET) for rule, faults in found.items() for fault in faults)
+
+
+def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
+    """The finding, with its cure made to wait for `--allow` of these rules too."""
+    allow = tuple(dict.fromkeys([*rule_ids, *finding.allow]))
+    return replace(finding, remedy="opt-in", allow=allow) if allow else finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    rule: Rule
+    finding: Finding
+    entry: Entry | None = None  # for a fault of the store
+    blocks: bool = False  # while it stands, later rules do not look
+    prevents_writing: bool = False
+    outside_log: bool = False
+
+    @property
+    def is_problem(self) -> bool:
+        return self.finding.severity == "problem"
+
+    def withdrawn(self, reason: str) -> "Withdrawn":
+        finding = replace(
+            self.finding, remedy="manual", command=None, allow=(), cure=None, loses=None, withdrawn=reason
+        )
+        shared: dict[str, Any] = {member.name: getattr(self, member.name) for member in fields(Outcome)}
+        return replace(Withdrawn(**shared), finding=finding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Applied(Outcome):
+    was_asked: bool = False  # it ran only because its own rule was allowed
+    steps: Sequence[Any] = ()  # what it does to the store's files
+
+
+class NeedsConsent(Outcome):
+    """Its cure waits for `--allow`, or for `migrate`."""
+
+
+class Withdrawn(Outcome):
+    """It has no cure, or one that does not work here. Then `finding.withdrawn` says why."""

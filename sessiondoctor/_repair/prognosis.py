@@ -1,0 +1,106 @@
+"""Says what each command would do, by doing it in memory. So what `scan` promises is what `fix` and `migrate` do.
+
+First comes a plain `fix`. If that leaves problems, every opt-in cure is tried on the result, which also uncovers the
+faults that others hide. If it leaves something to `migrate`, that is tried too.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Generic, NamedTuple
+
+from sessiondoctor._formats.format import MIGRATION_TARGETS, migration_target
+from sessiondoctor._repair.consent import EVERYTHING, SAFE_CURES, Consent
+from sessiondoctor._repair.logs import LogPatient, treat_log
+from sessiondoctor._repair.loop import P, Treatment
+from sessiondoctor._repair.outcomes import Applied, Outcome, needing
+from sessiondoctor._results import Command, Finding
+from sessiondoctor._rules.exam import Exam
+
+
+def _with_branches(treatment: Treatment[P]) -> tuple[list[Applied], list[Outcome]]:
+    """A fault in the history that branches share is the same fault in each."""
+    everyone = (treatment, *treatment.branches)
+    applied = {outcome.finding: outcome for each in everyone for outcome in each.applied}
+    standing = {outcome.finding: outcome for each in everyone for outcome in each.standing}
+    return (
+        (list(applied.values()), list(standing.values()))
+        if treatment.branches
+        else (treatment.applied, treatment.standing)
+    )
+
+
+def _asked(outcomes: Iterable[Applied]) -> list[str]:
+    return list(dict.fromkeys(outcome.rule.id for outcome in outcomes if outcome.was_asked))
+
+
+def _waiting_for(outcomes: Iterable[Outcome], obstacle: Outcome) -> list[Outcome]:
+    reason = f"it cannot be written while the log has the fault {obstacle.rule.id}"
+    return [outcome.withdrawn(reason) if outcome.finding.command else outcome for outcome in outcomes]
+
+
+def _needing(outcomes: Iterable[Outcome], command: Command, rule_ids: list[str]) -> list[Outcome]:
+    """Make the cures of one command wait for consent to these rules."""
+    return [
+        replace(outcome, finding=needing(outcome.finding, rule_ids)) if outcome.finding.command == command else outcome
+        for outcome in outcomes
+    ]
+
+
+def _with_consent(full: Treatment[P]) -> list[Outcome]:
+    """What only `--allow` brings about, each with the rules that must be named."""
+    applied, standing = _with_branches(full)
+    if full.obstacle:
+        return _waiting_for([*applied, *standing], full.obstacle)
+    in_the_way = _asked(outcome for outcome in applied if outcome.blocks)
+    outcomes: list[Outcome] = []
+    for outcome in applied:
+        # A plain fix did not get to it, so even a safe cure waits for someone's consent.
+        needed = in_the_way if in_the_way or outcome.was_asked else _asked(applied)
+        outcomes.append(replace(outcome, finding=needing(outcome.finding, needed)))
+    return outcomes + _needing(standing, "fix", in_the_way)
+
+
+class Prognosis(NamedTuple, Generic[P]):
+    outcomes: list[Outcome]
+    after_plain_fix: P
+    after_every_cure: P
+
+
+def foresee(patient: P, treat: Callable[[P, Consent], Treatment[P]]) -> Prognosis[P]:
+    plain = treat(patient, SAFE_CURES)
+    promised, rest = ([], patient) if plain.obstacle else (plain.applied, plain.patient)
+    if all(problem.finding.command == "migrate" for problem in plain.problems):
+        return Prognosis([*promised, *plain.standing], rest, rest)
+    full = treat(rest, EVERYTHING)
+    return Prognosis([*promised, *_with_consent(full)], rest, full.patient)
+
+
+def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcome]:
+    from sessiondoctor._repair.upgrade import upgrade
+
+    if patient.target not in MIGRATION_TARGETS:
+        around = patient.around._replace(target=migration_target(patient.target))
+        patient = LogPatient(replace(patient.file, around=around))
+    trial = upgrade(patient, frozenset())
+    if not trial.succeeds:
+        trial = upgrade(patient, EVERYTHING.allowed)
+    in_new_log = [outcome for treatment in trial.after for outcome in treatment.applied]
+    if trial.succeeds:
+        needed = _asked([*_with_branches(trial.before)[0], *in_new_log])
+        return _needing([*outcomes, *(outcome for outcome in in_new_log if outcome.was_asked)], "migrate", needed)
+    reason = trial.refusal or f"the log cannot be migrated while it has the fault {trial.obstacles[0].rule.id}"
+    outcomes = [outcome.withdrawn(reason) if outcome.finding.command == "migrate" else outcome for outcome in outcomes]
+    return outcomes + [
+        problem for treatment in trial.after for problem in treatment.problems if not problem.outside_log
+    ]
+
+
+def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Finding, ...], Exam | None]:
+    """All that is wrong with a log, problems first, and the best reading of it."""
+    outcomes, _, cured = foresee(patient, treat_log)
+    if to_migrate or any(outcome.finding.command == "migrate" for outcome in outcomes):
+        outcomes = _with_migration(patient, outcomes)
+    found = {outcome.rule for outcome in outcomes}
+    findings = [each.finding for each in outcomes if each.is_problem or found.isdisjoint(each.rule.superseded_by)]
+    findings.sort(key=lambda finding: (finding.severity == "note", finding.row is None, finding.row))
+    return tuple(findings), cured.exam

@@ -1,0 +1,50 @@
+"""A store as the loop's patient. Its cures are steps on files, tried on the listing before any is carried out."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats.format import Format
+from sessiondoctor._repair.audit import audit_store
+from sessiondoctor._repair.patient import Cure
+from sessiondoctor._results import Finding
+from sessiondoctor._rules.fault import Entry, Fault
+from sessiondoctor._rules.rule import Stage
+from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.layout import link_in_store
+from sessiondoctor._store.sidecars import Enter
+from sessiondoctor._store.steps import Rename
+
+
+@dataclass(frozen=True, eq=False)
+class StorePatient:
+    store: Store
+    target: Format
+    covers: Callable[[Entry], bool] | None = None  # what the user named, if that is not the whole store
+
+    def views(self) -> Iterator[tuple[Stage, Any]]:
+        yield Stage.STORE, self.store
+
+    def place_of(self, fault: Fault) -> Hashable:
+        return fault.where, fault.detail
+
+    def located(self, finding: Finding, fault: Fault) -> Finding:
+        return finding
+
+    def is_in_scope(self, fault: Fault) -> bool:
+        return self.covers is None or (isinstance(fault.where, Entry) and self.covers(fault.where))
+
+    def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
+        return {path for step in edits if isinstance(step, Rename) for path in step}
+
+    def after(self, cures: Sequence[Cure]) -> "StorePatient":
+        steps = [step for cure in cures for step in cure.edits]
+        renames = [step for step in steps if isinstance(step, Rename)]
+        for rename in renames:
+            if link := link_in_store(self.store.home, rename.destination.parent):
+                raise CannotFix(f"{link.name} is a link, and the doctor moves nothing through one")
+        store = self.store.after(renames)
+        store.entered |= {step.session for step in steps if isinstance(step, Enter)}
+        audit_store(self.store, store, [fix for cure in cures for fix in cure.fixes])
+        return replace(self, store=store)

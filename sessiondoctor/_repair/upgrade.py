@@ -1,0 +1,64 @@
+"""Migrates a log in memory: repair it, convert it, audit the conversion, and repair what only the new format minds."""
+
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._migrate.convert import convert
+from sessiondoctor._repair.audit import audit_conversion
+from sessiondoctor._repair.consent import Consent
+from sessiondoctor._repair.logs import LogPatient, as_new_session, treat_log
+from sessiondoctor._repair.loop import Treatment, treat
+from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._rules.exam import Exam
+
+_Kind = TypeVar("_Kind", bound=Outcome)
+
+
+@dataclass
+class Upgrade:
+    before: Treatment[LogPatient]  # of the old log
+    after: list[Treatment[LogPatient]] = field(default_factory=list)  # of the new one, then of each branch
+    refusal: str | None = None
+
+    @property
+    def obstacles(self) -> list[Outcome]:
+        treatments = (self.before, *self.before.branches, *self.after)
+        return [outcome for treatment in treatments for outcome in treatment.problems if not outcome.outside_log]
+
+    @property
+    def succeeds(self) -> bool:
+        return not self.refusal and not self.obstacles
+
+
+def _without_place(outcome: _Kind) -> _Kind:
+    """The lines of a log that has not been written yet mean nothing to a user."""
+    finding = outcome.finding
+    return replace(
+        outcome, finding=replace(finding, row=None, seq=None, command="migrate" if finding.command else None)
+    )
+
+
+def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:
+    around, to = old.around, old.around.target
+    children = around.place.children() if around.place and to.lists_every_subagent else []
+    patient = LogPatient.of(convert(old, to, children), as_new_session(around)._replace(just_converted=True))
+    audit_conversion(old, patient.readable)
+    treatment = treat(patient, consent)
+    treatment.applied = [_without_place(outcome) for outcome in treatment.applied]
+    treatment.standing = [_without_place(outcome) for outcome in treatment.standing]
+    return treatment
+
+
+def upgrade(patient: LogPatient, allowed: frozenset[str]) -> Upgrade:
+    """To the format that is the patient's target."""
+    consent = Consent(allowed, migrating=True)
+    result = Upgrade(treat_log(patient, consent))
+    if not result.obstacles:
+        try:
+            result.after = [
+                _converted(old.patient.readable, consent) for old in (result.before, *result.before.branches)
+            ]
+        except CannotFix as refusal:
+            result.refusal = str(refusal)
+    return result

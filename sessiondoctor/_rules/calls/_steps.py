@@ -1,0 +1,21 @@
+"""What the step around a row holds, for the rules about rows that match no call."""
+
+from bisect import bisect_left
+
+from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.gaps import Missing
+
+SHOWS_MORE = "nothing, but the model sees something that it did not see before"
+
+
+def calls_in_step(exam: Exam, row: int) -> list[Call]:
+    """The calls that the step has made, before the row or after it."""
+    first = exam.last_before(row, "step/start")
+    last = next((at for at in range(row, len(exam.kinds)) if exam.kinds[at] == "step/end"), len(exam.kinds))
+    start, stop = (bisect_left(exam.calls.all, at, key=lambda call: call.message_row) for at in (first, last))
+    return exam.calls.all[start:stop]
+
+
+def missing_reply(exam: Exam, row: int) -> Missing:
+    return Missing.event(exam.log, exam.last_before(row, "step/start"), row, "assistant/message")

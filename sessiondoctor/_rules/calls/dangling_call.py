@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import dig
+from sessiondoctor._edit.edits import Edit, Insert
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats.builders import interrupted_result
+from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules.calls import orphan_result
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+SCHEDULER_CRASH = "reading 'prepare'"
+TWO_COPIES = (
+    "This will happen again until the installation is mended: dsh has loaded two copies of dsh-tools, "
+    "usually through a plugin or a source build."
+)
+
+
+def _results_for(exam: Exam, calls: list[Call]) -> Iterator[Edit]:
+    for call in calls:
+        assert call.closed_at is not None
+        if not isinstance(call.id, str):
+            raise CannotFix("the call has no id that a result could name")
+        call_seq = None if call.call_row is None else exam.seqs[call.call_row]
+        result = partial(interrupted_result, exam.format, call.place, call.id, call_seq)
+        yield Insert(call.closed_at, result, owner=call.message_row)
+
+
+def _summary(calls: list[Call]) -> str:
+    summary = f"Marked {plural(len(calls), 'call')} as interrupted."
+    started = [call for call in calls if call.call_row is not None]
+    if not started:
+        return summary
+    if len(started) < len(calls):
+        return f"{summary} {len(started)} of them may have run: check the effects."
+    return f"{summary} {'It' if len(calls) == 1 else 'They'} may have run: check the effects."
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds calls whose step ended without a result for them."""
+    for row, calls in by_reply(exam.calls.unanswered).items():
+        turn = exam.turns.at(row)
+        crashed = turn is not None and SCHEDULER_CRASH in str(dig(turn.error, "message"))
+        yield Fault(
+            row,
+            f"{plural(len(calls), 'tool call')} never got a result",
+            exam.once_checked | exam.if_visible(row),
+            Fix.safe(_summary(calls), partial(_results_for, exam, calls)),
+            advice=TWO_COPIES if crashed else None,
+        )
+
+
+RULE = Rule(
+    id="dangling-call",
+    stage=Stage.CALLS,
+    kind="safe",
+    cause=(
+        "A turn died while tools were in flight, and dsh closed the step without a result for each call. If it died "
+        "of `reading 'prepare'`, dsh has loaded two copies of dsh-tools, usually through a plugin or a source "
+        "build, and it will happen again until the installation is mended."
+    ),
+    cure="Inserts the results that dsh itself writes after a crash. A call that had started may have run.",
+    errors=(
+        "leaves unresolved tool call",
+        "must be followed by tool messages",
+        "need immediate results",
+        "history ends with unresolved tools",
+        "insufficient tool messages",
+        "reading 'prepare'",
+    ),
+    check=check,
+    after=[orphan_result.RULE],
+)

@@ -1,0 +1,89 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._edit.edits import Drop, Edit, Move, Replace
+from sessiondoctor._formats import builders
+from sessiondoctor._formats.events import is_stand_in
+from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, set_answered_id
+from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules.calls import unadvertised_call
+from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
+from sessiondoctor._rules.draft import Draft
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def _readdressed(exam: Exam, row: int, call: Call) -> list[Edit]:
+    draft = Draft(exam)
+    for version in exam.versions_of(row):
+        set_answered_id(draft[version], call.id)
+    return draft.edits()
+
+
+def _as_messages(exam: Exam, row: int) -> Iterator[Edit]:
+    for version in exam.versions_of(row):
+        event = exam.log.event(version)
+        content = [builders.text_block("[Output of a tool call that is no longer in this log]"), *blocks_of(event)]
+        message_id = dig(event, "data", "message", "id") or builders.minted_id(exam.log.header["id"], row)
+        source = builders.plugin_source(exam.format, "sessiondoctor")
+        data = {"id": message_id, "role": "user", "content": content, "source": source}
+        yield Replace(version, event | {"type": "user/message", "data": data})
+
+
+def _cure_for_second_result(exam: Exam, row: int, event: Json) -> Fix | None:
+    made = [call for call in exam.calls.all if call.id == answered_id(event) and call.message_row < row]
+    if not made or (first := made[-1].result_row) is None:
+        return None
+    earlier = exam.log.event(first)
+    if without_numbering(earlier) == without_numbering(event) or is_stand_in(event):
+        return Fix.safe("Removed the copy.", lambda: [Drop(row)])
+    if is_stand_in(earlier):
+        return Fix.safe("Removed the stand-in, and kept the real result.", lambda: [Drop(first)])
+    return None
+
+
+def _cure_for_misaddressed_result(exam: Exam, row: int, event: Json) -> Fix | None:
+    unanswered = [call for call in calls_in_step(exam, row) if call.result_row is None]
+    if later := [call for call in unanswered if call.id == answered_id(event) and call.message_row > row]:
+        last_row = later[0].message_row if later[0].call_row is None else later[0].call_row
+        return Fix.safe("Moved it after its call.", lambda: [Move(row, last_row + 1)])
+    cited = exam.row_of(dig(event, "sourceEventSeqs", 0))
+    for call in unanswered:
+        if cited is not None and call.call_row == cited and "toolCallId" in body_of(event):
+            return Fix.safe("Gave it the id of the call that it cites.", partial(_readdressed, exam, row, call))
+    return None
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds results for which no call is waiting."""
+    for row in exam.calls.stray_results:
+        event = exam.log.event(row)
+        fix = (
+            _cure_for_second_result(exam, row, event)
+            or _cure_for_misaddressed_result(exam, row, event)
+            or Fix.guess("Kept its content as a message.", partial(_as_messages, exam, row), SHOWS_MORE)
+        )
+        impact = exam.once_checked | exam.if_visible(row)
+        is_answered = any(call.id == answered_id(event) for call in calls_in_step(exam, row))
+        missing = None if is_answered else missing_reply(exam, row)
+        yield Fault(row, "a tool result answers no waiting call", impact, fix, missing=missing)
+
+
+RULE = Rule(
+    id="orphan-result",
+    stage=Stage.CALLS,
+    kind="safe or opt-in",
+    cause="A result answers a call that was answered already, or was never made.",
+    cure="Removes a copy or a stand-in. Any other result becomes a plain message on request.",
+    errors=(
+        "has no advertised tool lifecycle",
+        "tool result has no matching call",
+        "must be a response to a preceding",
+    ),
+    check=check,
+    after=[unadvertised_call.RULE],
+)

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit
+from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules.cures import with_new_ids
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def _with_unique_ids(exam: Exam, calls: list[Call]) -> list[Edit]:
+    return [edit for row, own in by_reply(calls).items() for edit in with_new_ids(exam, row, own)]
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds calls that have the id of a call in an earlier reply."""
+    first_use: dict[str, Call] = {}
+    later = [
+        call for call in exam.calls.all if first_use.setdefault(str(call.id), call).message_row != call.message_row
+    ]
+    if later:
+        subject = plural(len(later), "tool call")
+        detail = f"{subject} reused the id of an earlier step's call, which dsh's web chat may fail to show"
+        fix = Fix.safe(f"Gave {subject} a new id.", partial(_with_unique_ids, exam, later))
+        yield Fault(later[0].message_row, detail, NOTE, fix)
+
+
+RULE = Rule(
+    id="reused-call-id",
+    stage=Stage.CHAT,
+    kind="note",
+    cause="A gateway numbers calls afresh in each step. dsh goes on, but its web chat may show no history.",
+    cure="Makes the ids unique.",
+    check=check,
+)

@@ -1,0 +1,61 @@
+"""What a check yields: where the fault is, who suffers from it, and how it can be cured."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiondoctor._formats.format import Format
+from sessiondoctor._results import Consequence
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import Missing
+
+
+class Impact(NamedTuple):
+    """What breaks under the log's own release, and the first newer format whose release objects."""
+
+    now: tuple[Consequence, ...] = ()
+    upgrade_to: Format | None = None
+
+    def __or__(self, other: "Impact") -> "Impact":
+        return Impact(tuple(dict.fromkeys(self.now + other.now)), self.upgrade_to or other.upgrade_to)
+
+    def breaks(self, target: Format) -> tuple[Consequence, ...]:
+        return (*self.now, "upgrade") if self.upgrade_to and target.reads(self.upgrade_to) else self.now
+
+
+HARMLESS = Impact()
+NO_LIST = Impact(("list", "open"))
+NO_OPEN = Impact(("open",))
+NO_SEND = Impact(("send",))
+LOSES_HISTORY = Impact(("history",))
+NOTE = None  # in place of an impact: worth knowing, but nothing is broken
+
+
+class Line(NamedTuple):
+    """The place of a fault that is in no row."""
+
+    number: int
+
+
+class Entry(NamedTuple):
+    """The place of a fault in a store: a session's folder, or a file. It is `surplus` if it should not be there."""
+
+    path: Path
+    session: str | None
+    surplus: bool = False
+
+
+HEADER = Line(1)
+
+
+@dataclass(frozen=True)
+class Fault:
+    where: int | Line | Entry | None  # a number is a row
+    detail: str
+    impact: Impact | None
+    fix: Fix | None = None
+    advice: str | None = None
+    quote: str | None = None
+    blocks: bool = False  # until it is cured, later rules would misread the log
+    missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
+    outside_log: bool = False  # the log itself is sound, so it can be migrated all the same

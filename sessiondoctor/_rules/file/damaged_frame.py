@@ -1,0 +1,68 @@
+from bisect import bisect_left
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.reader import Damage
+from sessiondoctor._codec.values import count, dig
+from sessiondoctor._rules.fault import LOSES_HISTORY, NO_LIST, NO_OPEN, Fault, Impact, Line
+from sessiondoctor._rules.file import wrong_encoding
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def _turn_before(file: LogFile, line_number: int) -> int | None:
+    for at in reversed(range(bisect_left(file.line_numbers, line_number))):
+        if b'"turn/start"' in file.lines[at] and (turn := count(dig(loads_object(file.lines[at]), "data", "turn"))):
+            return turn
+    return None
+
+
+def _impact(damage: Damage) -> Impact:
+    if damage.stretch.start == 0:
+        return NO_LIST
+    return LOSES_HISTORY if damage.stretch.looks_torn else NO_OPEN
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds the bytes that are no frame with a true checksum."""
+
+    def without_damage() -> list[LogFile]:
+        return [replace(file, damage=[other for other in file.damage if other.stretch.kind in ("zeros", "torn")])]
+
+    for damage in file.damage:
+        stretch = damage.stretch
+        if stretch.kind not in ("mended", "lost"):
+            continue
+        turn = _turn_before(file, damage.line)
+        place = f"at byte {stretch.start:,}" + (f", in or after turn {turn}," if turn else "")
+        if stretch.kind == "mended":
+            detail = f"the frame {place} has one wrong bit"
+            loses = "nothing, if the frame's checksum is to be trusted"
+            fix = Fix.guess("Corrected the wrong bit.", without_damage, loses)
+        else:
+            detail = f"{plural(len(stretch.data), 'byte')} {place} cannot be read"
+            gap = Gap(damage.line - 1, damage.line, UNREADABLE_TEXT)
+            loses = "whatever the damaged bytes held"
+            fix = Fix.lossy("Kept every frame that verifies.", without_damage, loses, gaps=[gap])
+        yield Fault(Line(damage.line), detail, _impact(damage), fix, blocks=True)
+
+
+RULE = Rule(
+    id="damaged-frame",
+    stage=Stage.FILE,
+    kind="opt-in",
+    cause="Bytes in the file are wrong, usually through a failing disk or a sync tool.",
+    cure=(
+        "Corrects a single wrong bit if the checksum proves it. Otherwise keeps every frame that verifies, before "
+        "and after, and goes on as for `seq-hole`."
+    ),
+    loses="What the damaged frames held, unless one bit explains them.",
+    errors=("failed validation", "invalid frame magic", "reserved block type", "reserved frame-header bit"),
+    check=check,
+    after=[wrong_encoding.RULE],
+    means_missing_rows=True,
+)

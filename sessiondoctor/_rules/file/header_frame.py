@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sessiondoctor._rules.fault import HEADER, NO_LIST, Fault
+from sessiondoctor._rules.file import missing_header
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds a file that is not compressed as its name says, or whose first frame holds more than the header."""
+
+    def framed() -> list[LogFile]:
+        return [replace(file, compressed=file.around.compressed, header_alone=True)]
+
+    if file.compressed != file.around.compressed:
+        detail = (
+            "the file is compressed, but not named so" if file.compressed else "the file is named .zstd, but is plain"
+        )
+        yield Fault(HEADER, detail, NO_LIST, Fix.safe("Wrote the file as its name promises.", framed))
+    elif not file.header_alone:
+        fix = Fix.safe("Wrote the header in a frame of its own.", framed)
+        yield Fault(HEADER, "the first frame is not exactly the header", NO_LIST, fix)
+
+
+RULE = Rule(
+    id="header-frame",
+    stage=Stage.FILE,
+    kind="safe",
+    cause="The log was recompressed as one frame, or is not compressed as its name says.",
+    cure="Writes it with the header in a frame of its own.",
+    errors=("first frame is not exactly one header line",),
+    check=check,
+    after=[missing_header.RULE],
+)

@@ -1,0 +1,77 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sessiondoctor._codec.jsjson import dumps, loads_object
+from sessiondoctor._codec.values import Json, count, dig
+from sessiondoctor._formats.format import format_named
+from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault
+from sessiondoctor._rules.file import editor_debris, missing_newline, zero_tail
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import Missing
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._store.place import Place
+
+
+def _why(file: LogFile) -> str:
+    first = file.lines[0]
+    if file.header.get("type") == "session":
+        return "the header's version, id or createdAt is missing or has the wrong type"
+    if b"}\r{" in first:
+        return "lines end in a carriage return alone, but dsh needs a line feed"
+    if first.strip() in (b"[", b"{") or first.startswith(b"[{"):
+        return "the file is one JSON document, but dsh needs one JSON object a line"
+    if any(dig(loads_object(line), "type") == "session" for line in file.lines[1:5]):
+        return "other text comes before the session header; remove it"
+    return "the first line is not a session header" if file.header else "the first line, the header, is not valid JSON"
+
+
+def _rebuilt_header(found: Json, rows: list[bytes], place: Place) -> Json | None:
+    known = place.known_header() or {key: found[key] for key in ("id", "cwd") if "cwd" in found and key in found}
+    first = next((event for event in map(loads_object, rows[:10]) if event and "time" in event), None)
+    form = format_named(place.generation.version)
+    if not known or first is None or form is None:
+        return None
+    header = {"type": "session", "version": form.number, "createdAt": first["time"], "delegationDepth": 0}
+    if not form.has_seed_length:
+        header["isSeeded"] = any(b'"inherited":true' in line and b'"session/end-seed"' in line for line in rows)
+    usable = {key: value for key, value in found.items() if key != "createdAt" or count(value) is not None}
+    return header | usable | known | {"version": form.number}
+
+
+def _with_header(file: LogFile) -> LogFile | None:
+    starts_with_a_row = "seq" in file.header or "seq0" in file.header
+    first_row = 0 if starts_with_a_row else 1
+    rows, place = file.lines[first_row:], file.around.place
+    found = file.header if file.header.get("type") == "session" else {}
+    if place is None or (header := _rebuilt_header(found, rows, place)) is None:
+        return None
+    line_numbers = [1, *file.line_numbers[first_row:]]
+    rebuilt = replace(file, lines=[dumps(header), *rows], line_numbers=line_numbers, header_alone=True)
+    return rebuilt if rebuilt.has_header else None
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds a file that does not start with a usable session header."""
+    if not file.lines:
+        yield Fault(HEADER, "the file holds no whole line that can be read", NO_OPEN, blocks=True)
+    elif not file.has_header:
+        fix = None
+        if rebuilt := _with_header(file):
+            loses = "what only the header said, such as the agent preset and the parent session"
+            fix = Fix.lossy("Rebuilt the header from the path and the cache.", lambda: [rebuilt], loses)
+        impact = NO_LIST if file.compressed else NO_OPEN
+        yield Fault(HEADER, _why(file), impact, fix, blocks=True, missing=Missing.text(None, 1))
+
+
+RULE = Rule(
+    id="missing-header",
+    stage=Stage.FILE,
+    kind="opt-in",
+    cause="The first line is not a session header, or the file is empty.",
+    cure="Rebuilds the header from the path, the cache and the neighbouring sessions, if they name the workspace.",
+    loses="What only the header said, such as the preset and the parent.",
+    errors=("first frame is not exactly one header line", "header-less", "first line is not a session header"),
+    check=check,
+    after=[zero_tail.RULE, missing_newline.RULE, editor_debris.RULE],
+)

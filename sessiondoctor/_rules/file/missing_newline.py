@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sessiondoctor._rules.fault import LOSES_HISTORY, NO_OPEN, Fault, Line
+from sessiondoctor._rules.file import damaged_frame
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds a whole last line that does not end in a line feed, or only does so in a torn frame."""
+
+    def terminated() -> list[LogFile]:
+        return [replace(file, lacks_line_feed=False, torn_mid_line=False)]
+
+    # dsh never reads a loose plain log, and editors often leave the last line feed out.
+    if file.lacks_line_feed and (file.compressed or file.around.place):
+        impact = NO_OPEN if file.compressed or len(file.lines) == 1 else LOSES_HISTORY
+        fix = Fix.safe("Added it.", terminated)
+        yield Fault(Line(file.line_numbers[-1]), "the last line has no line feed", impact, fix)
+    elif file.torn_mid_line and file.lines:
+        fix = Fix.safe("Completed the line from the torn frame.", terminated)
+        yield Fault(Line(file.line_numbers[-1]), "the last whole frame ends in the middle of a line", NO_OPEN, fix)
+
+
+RULE = Rule(
+    id="missing-newline",
+    stage=Stage.FILE,
+    kind="safe",
+    cause="The last line is whole, but has no line feed.",
+    cure="Adds it.",
+    errors=("complete frame contains a torn JSONL record",),
+    check=check,
+    after=[damaged_frame.RULE],
+)

@@ -1,0 +1,33 @@
+from collections.abc import Iterator
+
+from sessiondoctor._codec.values import count
+from sessiondoctor._formats.format import format_named, is_beyond_us
+from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds a log in a format that is newer than the user's dsh, or than this doctor."""
+    place, target = file.around.place, file.around.target
+    named = place.generation.version if place else None
+    claimed = file.header.get("version") if file.header.get("type") == "session" else None
+    for version in named, claimed:
+        if is_beyond_us(version):
+            detail = f"the log is in format v{count(version)}, which is newer than this doctor knows"
+            yield Fault(HEADER, detail, NO_OPEN, advice="Upgrade sessiondoctor.", blocks=True)
+            return
+    if (form := format_named(claimed)) and not target.reads(form):
+        detail = f"the log is in format v{form.number}, which is newer than a dsh that reads v{target.number} knows"
+        yield Fault(HEADER, detail, NO_OPEN, advice="Upgrade dsh.")
+
+
+RULE = Rule(
+    id="newer-format",
+    stage=Stage.FILE,
+    kind="manual",
+    cause="The log's format is newer than `--target`, or than this doctor.",
+    cure="Upgrade dsh, or the doctor. There is no way back to an older format.",
+    errors=("written by a newer harness — upgrade",),
+    check=check,
+)

@@ -1,0 +1,24 @@
+from collections.abc import Iterator
+
+from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
+from sessiondoctor._rules.file import newer_format
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds a log that was saved as UTF-16."""
+    if file.is_utf16:
+        detail = "the file was saved as UTF-16, which dsh cannot read"
+        yield Fault(HEADER, detail, NO_OPEN, advice="Save it as UTF-8 without a byte order mark.", blocks=True)
+
+
+RULE = Rule(
+    id="wrong-encoding",
+    stage=Stage.FILE,
+    kind="manual",
+    cause="The log was saved as UTF-16, as PowerShell's `>` does.",
+    cure="Save it again as UTF-8.",
+    check=check,
+    after=[newer_format.RULE],
+)

@@ -1,0 +1,27 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sessiondoctor._rules.fault import NO_OPEN, Fault, Line
+from sessiondoctor._rules.file import damaged_frame
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(file: LogFile) -> Iterator[Fault]:
+    """Finds zeros after the last frame."""
+    if file.damage and file.damage[-1].stretch.kind == "zeros":
+        fix = Fix.safe("Cut off the zeros.", lambda: [replace(file, damage=file.damage[:-1])])
+        yield Fault(Line(file.damage[-1].line), "zeros follow the last frame", NO_OPEN, fix)
+
+
+RULE = Rule(
+    id="zero-tail",
+    stage=Stage.FILE,
+    kind="safe",
+    cause="A power cut left zeros after the last frame.",
+    cure="Cuts them off.",
+    errors=("invalid frame magic",),
+    check=check,
+    after=[damaged_frame.RULE],
+)

@@ -1,0 +1,98 @@
+"""What the checks of a file look at: its lines, read as leniently as can be, and all that dsh would stumble over."""
+
+import codecs
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sessiondoctor._codec import frames, reader
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.reader import Damage
+from sessiondoctor._codec.values import Json, count
+from sessiondoctor._formats.format import is_beyond_us
+from sessiondoctor._log import Log
+from sessiondoctor._rules.surroundings import Surroundings
+
+
+@dataclass(frozen=True, eq=False)
+class LogFile:
+    """A cure returns a copy without its flaw. Writing the log out again is what really removes it."""
+
+    around: Surroundings
+    compressed: bool
+    lines: list[bytes]  # the header's too, but no blank ones
+    line_numbers: Sequence[int]
+    frame_starts: Callable[[], Collection[int]] = tuple
+    damage: Sequence[Damage] = ()
+    blank_lines: Sequence[int] = ()
+    is_utf16: bool = False
+    has_byte_order_mark: bool = False
+    header_alone: bool = True
+    lacks_line_feed: bool = False
+    torn_mid_line: bool = False
+    is_stray: bool = False  # dsh does not look for it under this name
+
+    @classmethod
+    def of(cls, log: Log, around: Surroundings) -> "LogFile":
+        """The file that writing a log would give."""
+        return cls(
+            around,
+            around.compressed,
+            [log.header_line, *log.lines],
+            range(1, len(log.lines) + 2),
+            is_stray=bool(around.place and around.place.is_stray),
+        )
+
+    @cached_property
+    def header(self) -> Json:
+        return (loads_object(self.lines[0]) or {}) if self.lines else {}
+
+    @property
+    def has_header(self) -> bool:
+        has_counts = None not in (count(self.header.get("version")), count(self.header.get("createdAt")))
+        return self.header.get("type") == "session" and has_counts and isinstance(self.header.get("id"), str)
+
+    def log(self) -> Log | None:
+        if not self.has_header or is_beyond_us(self.header["version"]):
+            return None
+        return Log(self.lines[0], self.header, self.lines[1:], self.line_numbers[1:], self.frame_starts)
+
+
+def _is_blank(line: bytes) -> bool:
+    return not line or line.isspace()
+
+
+def read_log_file(blob: bytes, around: Surroundings) -> LogFile:
+    compressed = frames.looks_compressed(blob) or (around.compressed and not frames.looks_like_text(blob))
+    decoded = reader.decode(blob, compressed=compressed, max_size=around.max_size)
+    lines, rest = decoded.lines, decoded.unterminated
+    is_utf16 = decoded.is_utf16
+    lacks_line_feed = loads_object(rest.removeprefix(codecs.BOM_UTF8)) is not None
+    # Half a last line in a plain log is a write that was cut short, which dsh discards by itself.
+    if lacks_line_feed or (rest and (compressed or not lines)):
+        lines.append(rest)
+    has_byte_order_mark = bool(lines) and lines[0].startswith(codecs.BOM_UTF8)
+    if has_byte_order_mark:
+        lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
+
+    line_numbers: Sequence[int] = range(1, len(lines) + 1)
+    blank_lines = []
+    if b"" in lines or any(map(bytes.isspace, lines)):
+        blank_lines = [number for number, line in enumerate(lines, 1) if _is_blank(line)]
+        line_numbers = [number for number, line in enumerate(lines, 1) if not _is_blank(line)]
+        lines = [lines[number - 1] for number in line_numbers]
+    return LogFile(
+        around,
+        compressed,
+        lines,
+        line_numbers,
+        frame_starts=decoded.frame_starts,
+        damage=decoded.damage,
+        blank_lines=blank_lines,
+        is_utf16=is_utf16,
+        has_byte_order_mark=has_byte_order_mark,
+        header_alone=decoded.header_alone,
+        lacks_line_feed=lacks_line_feed,
+        torn_mid_line=decoded.torn_mid_line,
+        is_stray=around.place is not None and around.place.is_stray,
+    )

@@ -1,0 +1,228 @@
+"""The places where a version of a segment could join what came before it, and how unlikely each is.
+
+Costs only rank the readings of one log. They were chosen so that a contradiction outweighs any mere coincidence.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import count
+from sessiondoctor._formats import citations
+from sessiondoctor._formats.events import is_written_on_opening
+from sessiondoctor._formats.vocabulary import MESSAGES
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.numbering._clues import WINDOW, Beginning, Ending
+from sessiondoctor._rules.numbering._overlaps import Piece, Run
+
+_NAMES_ITS_IDS = -4
+_RUNS_ON_BETWEEN_TURNS = -1  # a user tends to stay in one window
+_SHARES_ITS_TIME = -2  # dsh gives closers the time of the row that they follow
+_FORK_AFTER_A_TURN = 2
+_HOLE = 4
+_FORK_ELSEWHERE = 4
+_FORK_WITHOUT_MARKER = 6  # in a log whose other writers did leave one
+_FORK_INSIDE_A_FRAME = 6
+MISCOUNTING = 7
+_EARLIER_TIME = 8
+_WRONG_CITATIONS = 9
+_WRONG_TURN_OR_IDS = 10
+
+_LOOKED_BACK = 400  # rows
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    """A piece, and the point on an earlier link that it continues."""
+
+    piece: Piece
+    copies: list[Run]  # every run that holds these events
+    follows: "Point | None"
+
+
+class Point(NamedTuple):
+    link: Link
+    seq: int  # the first that is not included
+
+    @property
+    def is_an_end(self) -> bool:
+        return self.seq == self.link.piece.stop
+
+
+class Arrival(NamedTuple):
+    """One version of a segment."""
+
+    piece: Piece
+    copies: list[Run]
+    beginning: Beginning
+    is_inside_a_frame: bool  # one writer wrote the whole frame, so it has no choice
+
+    def runs_on_from(self, link: Link) -> bool:
+        return link.piece.stop == self.piece.start and any(run in link.copies for run in self.copies)
+
+
+class Joins:
+    def __init__(self, exam: Exam, runs: Sequence[Run]) -> None:
+        self._exam = exam
+        self._event = lru_cache(maxsize=4 * _LOOKED_BACK)(exam.log.event)
+        frame_starts = exam.log.frame_starts()
+        # A frame with a jump in it is not as dsh flushed it: the file was compressed again, and its frames say nothing.
+        are_flushes = all(exam.log.line_number(run.first_row) in frame_starts for run in runs[1:])
+        self._frame_starts = frame_starts if are_flushes else None
+        self._writers_leave_markers = any(self._beginning(run, run.start).is_a_resume for run in runs[1:])
+
+    def _beginning(self, run: Run, start: int) -> Beginning:
+        rows = Piece(run, start, run.stop).rows(self._exam)[:WINDOW]
+        if self._frame_starts:  # the next frame may be another writer's
+            later = (row for row in rows[1:] if self._exam.log.line_number(row) in self._frame_starts)
+            rows = range(rows.start, next(later, rows.stop))
+        first_row = Piece(run, start, self._exam.seq_after(rows[0]))
+        return Beginning.of([*first_row.events(self._exam), *map(self._event, rows[1:])])
+
+    def _is_inside_a_frame(self, run: Run, seq: int) -> bool:
+        if self._frame_starts is None or not run.start < seq < run.stop:
+            return False
+        row = Piece(run, seq, run.stop).rows(self._exam)[0]
+        return self._exam.seqs[row] != seq or self._exam.log.line_number(row) not in self._frame_starts
+
+    def frame_starts_in(self, piece: Piece) -> Iterator[int]:
+        """As seqs."""
+        if self._frame_starts:
+            rows = piece.rows(self._exam)[1:]
+            yield from (self._exam.seqs[row] for row in rows if self._exam.log.line_number(row) in self._frame_starts)
+
+    def arrival(self, copies: list[Run], start: int, stop: int) -> Arrival:
+        beginning = self._beginning(max(copies, key=lambda run: run.stop), start)
+        is_inside = any(self._is_inside_a_frame(run, start) for run in copies)
+        return Arrival(Piece(copies[0], start, stop), copies, beginning, is_inside)
+
+    def _rows_before(self, point: Point | None) -> Iterator[tuple[Link, int]]:
+        """The latest first."""
+        while point:
+            rows = point.link.piece._replace(stop=point.seq).rows(self._exam)
+            yield from ((point.link, row) for row in reversed(rows))
+            point = point.link.follows
+
+    def _ending(self, point: Point) -> Ending:
+        rows = [row for _, row in islice(self._rows_before(point), WINDOW)]
+        holes = (at for at in range(1, len(rows)) if self._exam.seq_after(rows[at]) < self._exam.seqs[rows[at - 1]])
+        return Ending.of([self._event(row) for row in rows], next(holes, None))
+
+    def _has_wrong_citations(self, arrival: Arrival, point: Point) -> bool:
+        """Whether a summary in it cites rows that are no messages on this path, or passes over some that are."""
+        exam = self._exam
+        for row in arrival.piece.rows(exam):
+            if row not in exam.surface.replacing or exam.kinds[row] != "user/message":
+                continue
+            cited = set(citations.expand(citations.spans(self._event(row).get("sourceEventSeqs"))))
+            end = count(self._event(row)["surfaceOp"].get(exam.format.span_keys[1]))
+            covered = range(min(cited), end + 1) if cited and end is not None else range(0)
+            for _, earlier in islice(self._rows_before(point), _LOOKED_BACK):
+                kind, seq = exam.kinds[earlier], exam.seqs[earlier]
+                if seq in cited and kind not in MESSAGES and not kind.startswith("compaction/"):
+                    return True
+                is_said = kind in ("user/message", "assistant/message") and earlier not in exam.surface.replacing
+                if is_said and seq in covered and seq not in cited:
+                    return True
+        return False
+
+    def _cost_of_contradictions(self, arrival: Arrival, point: Point) -> float:
+        beginning, ending = arrival.beginning, self._ending(point)
+        adjoins = point.seq == arrival.piece.start
+        clues = [
+            (_HOLE, not adjoins),
+            (_NAMES_ITS_IDS, beginning.refers_to(ending)),
+            (_SHARES_ITS_TIME, beginning.is_a_resume and beginning.time == ending.time),
+            (_RUNS_ON_BETWEEN_TURNS, point.is_an_end and arrival.runs_on_from(point.link) and ending.is_between_turns),
+            (_EARLIER_TIME, beginning.is_earlier_than(ending)),
+            (
+                _WRONG_TURN_OR_IDS,
+                not (beginning.can_follow(ending) if adjoins else beginning.can_follow_a_hole(ending)),
+            ),
+            (_WRONG_CITATIONS, self._has_wrong_citations(arrival, point)),
+        ]
+        return sum(cost for cost, applies in clues if applies)
+
+    def cost_of_continuing(self, arrival: Arrival, end: Link) -> float:
+        # Long waits count for more than their length, so where nothing else tells, who asked first is answered first.
+        waited = arrival.piece.rows(self._exam)[0] - end.piece.rows(self._exam).stop
+        tie_breaker = (waited / len(self._exam.seqs)) ** 2 / 100
+        return self._cost_of_contradictions(arrival, Point(end, end.piece.stop)) + tie_breaker
+
+    def _cost_of_forking(self, arrival: Arrival, point: Point, *, is_before_a_resume: bool) -> float:
+        cost = self._cost_of_contradictions(arrival, point)
+        if is_before_a_resume or (arrival.beginning.is_a_resume and point.seq == arrival.piece.start):
+            return cost
+        last_row = next((row for _, row in self._rows_before(point)), None)
+        if last_row is not None and self._exam.kinds[last_row] == "turn/end":
+            cost += _FORK_AFTER_A_TURN
+        else:
+            cost += _FORK_ELSEWHERE
+            cost += _FORK_INSIDE_A_FRAME if self._is_inside_a_frame(point.link.piece.run, point.seq) else 0
+        return cost + (_FORK_WITHOUT_MARKER if self._writers_leave_markers else 0)
+
+    def _points_before(self, arrival: Arrival, end: Link) -> Iterator[tuple[Point, int | None]]:
+        """Each point between two rows of a path that is not past the arrival, with the row that follows it there."""
+        following = None
+        point: Point | None = Point(end, end.piece.stop)
+        while point and point.link.piece.start >= arrival.piece.start and point.link.follows:
+            following, point = point.link.piece.rows(self._exam)[0], point.link.follows
+        if point and point.seq > arrival.piece.start:
+            following = point.link.piece._replace(start=arrival.piece.start).rows(self._exam)[0]
+            point = point._replace(seq=arrival.piece.start)
+        for link, row in islice(self._rows_before(point), _LOOKED_BACK):
+            yield Point(link, min(self._exam.seq_after(row), link.piece.stop, arrival.piece.start)), following
+            following = row
+
+    def _starts_a_resume(self, point: Point, row: int) -> bool:
+        rows = range(row, min(row + WINDOW, len(self._exam.seqs)))
+        if self._is_inside_a_frame(point.link.piece.run, point.seq) or not is_written_on_opening(self._event(row)):
+            return False
+        return Beginning.of([self._event(at) for at in rows]).is_a_resume
+
+    def miscounted_from(self, arrival: Arrival, end: Link) -> Point | None:
+        """If the end's own writer simply went on, with seqs that are behind: the point that it takes for the end."""
+        run = arrival.piece.run
+        if arrival.piece.start != run.start or end.piece.run.stop_row != run.first_row:
+            return None
+        if end.piece.stop <= run.start or not goes_on(self._exam, run.first_row):
+            return None
+        return next((point for point, _ in self._points_before(arrival, end) if point.seq == run.start), None)
+
+    def forks(self, arrival: Arrival, end: Link, forked_at: Collection[int]) -> Iterator[tuple[Point, float]]:
+        """Where a second writer may have left the path to an end: as late as can be, or where one opened the log.
+
+        A resume lets the writer before it go on at no cost, unless a fork at that seq shows that it has done so.
+        """
+        first_row = arrival.piece.rows(self._exam)[0]
+        clashes = end.piece.stop > arrival.piece.start
+        is_looking_for_the_latest = clashes
+        for point, following in self._points_before(arrival, end):
+            if following is None:
+                continue
+            adjoins = point.seq == arrival.piece.start
+            # Without a clash of seqs, only a resume that was written later proves a second writer.
+            is_open = point.seq not in forked_at and (clashes or following > first_row)
+            if is_open and self._starts_a_resume(point, following):
+                yield point, self._cost_of_forking(arrival, point, is_before_a_resume=True)
+                return
+            if not is_looking_for_the_latest:
+                continue
+            if adjoins:
+                yield point, self._cost_of_forking(arrival, point, is_before_a_resume=False)
+            elif not self._is_inside_a_frame(point.link.piece.run, point.seq):
+                ending = self._ending(point)
+                if arrival.beginning.can_follow_a_hole(ending) and not arrival.beginning.is_earlier_than(ending):
+                    yield point, self._cost_of_forking(arrival, point, is_before_a_resume=False)
+                    is_looking_for_the_latest = False
+
+
+def goes_on(exam: Exam, row: int) -> bool:
+    """Whether seqs jump back at this row, though it continues the rows before it in the file."""
+    if row == 0 or exam.seqs[row] >= exam.seq_after(row - 1):
+        return False
+    ending = Ending.of([exam.log.event(at) for at in reversed(range(max(row - WINDOW, 0), row))])
+    beginning = Beginning.of([exam.log.event(at) for at in range(row, min(row + WINDOW, len(exam.seqs)))])
+    return beginning.label is not None and not beginning.is_a_resume and beginning.can_follow(ending)

@@ -1,0 +1,121 @@
+"""Searches for the likeliest reading of a log: which of its pieces continues which.
+
+Repeats, late frames and holes leave one path. A second writer starts another. A choice that looks even at first may be
+settled much later, by a summary that cites the messages, so the few cheapest readings are all carried along.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, MESSAGES
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.numbering._joins import MISCOUNTING, Arrival, Joins, Link, Point
+from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, runs_in, segments
+
+_READINGS_KEPT = 24
+_HOPELESS = 16  # a reading that costs this much more than the best is given up
+_AS_GOOD = 3  # and one within this much makes the best a guess
+_WRITERS_WATCHED = 8  # those who wrote last; the others are taken to have finished
+_NEARBY = 40  # seqs
+_START = Link(Piece(Run(0, 0, 0, 0), 0, 0), [], None)
+
+
+class Reading(NamedTuple):
+    cost: float
+    ends: tuple[Link, ...]  # the last link of each path
+    finished: tuple[Link, ...] = ()
+    forked_at: tuple[int, ...] = ()  # the seqs of the last few forks
+    miscounted: tuple[Run, ...] = ()  # the last few whose writer went on under lower seqs, so nothing else follows them
+
+    def continued(self, end: Link, piece: Piece, copies: list[Run], cost: float) -> "Reading":
+        link = Link(piece, copies, Point(end, end.piece.stop))
+        return self._replace(cost=self.cost + cost, ends=(*(other for other in self.ends if other is not end), link))
+
+    def forked(self, point: Point, piece: Piece, copies: list[Run], cost: float) -> "Reading":
+        ends = (*self.ends, Link(piece, copies, point))
+        return Reading(
+            self.cost + cost,
+            ends[-_WRITERS_WATCHED:],
+            self.finished + ends[:-_WRITERS_WATCHED],
+            (*self.forked_at, point.seq)[-_WRITERS_WATCHED:],
+            self.miscounted[-_WRITERS_WATCHED:],
+        )
+
+
+def is_conversation(event: Json) -> bool:
+    """As opposed to bookkeeping, which two writers may well write alike."""
+    kind = str(event.get("type"))
+    return kind in MESSAGES or kind in CHUNKS or kind == "tool/call" or (kind == INBOX and bool(messages_in(event)))
+
+
+def _versions(exam: Exam, segment: Segment, previous: list[list[Run]]) -> list[list[Run]]:
+    """Equal rows are one writer's repeats, unless they say nothing and run on from rows that differ."""
+    versions = []
+    for copies in segment.versions:
+        origins = [[run for run in copies if run in earlier] for earlier in previous]
+        apart = [runs for runs in origins if runs]
+        if len(apart) > 1 and not any(map(is_conversation, Piece(copies[0], segment.start, segment.stop).events(exam))):
+            newcomers = [run for run in copies if not any(run in runs for runs in apart)]
+            versions += [sorted(apart[0] + newcomers), *apart[1:]]
+        else:
+            versions.append(copies)
+    return versions
+
+
+def _extensions(joins: Joins, reading: Reading, arrival: Arrival) -> Iterator[Reading]:
+    piece, copies = arrival.piece, arrival.copies
+    bound_to = [end for end in reading.ends if arrival.runs_on_from(end)] if arrival.is_inside_a_frame else []
+    for end in bound_to[:1] or reading.ends:
+        if end.piece.stop <= piece.start and (end.piece.run not in reading.miscounted or arrival.runs_on_from(end)):
+            yield reading.continued(end, piece, copies, joins.cost_of_continuing(arrival, end))
+    if bound_to:
+        return
+    forks: dict[Point, float] = {}
+    for end in reading.ends:
+        if point := joins.miscounted_from(arrival, end):
+            went_on = reading._replace(miscounted=(*reading.miscounted, end.piece.run))
+            yield went_on.forked(point, piece, copies, MISCOUNTING)
+            continue
+        for point, cost in joins.forks(arrival, end, reading.forked_at):
+            forks[point] = min(cost, forks.get(point, cost))
+    forks.setdefault(Point(_START, 0), 2 * _HOPELESS)  # if all else fails, the writers share nothing
+    for point, cost in forks.items():
+        yield reading.forked(point, piece, copies, cost)
+
+
+def _placed(joins: Joins, readings: list[Reading], arrivals: list[Arrival]) -> list[Reading]:
+    # A resume starts a new writer, so it leaves the ends to the others.
+    for arrival in sorted(arrivals, key=lambda each: (not each.is_inside_a_frame, each.beginning.is_a_resume)):
+        extended = [new for reading in readings for new in _extensions(joins, reading, arrival)]
+        extended.sort(key=lambda reading: reading.cost)
+        readings = [new for new in extended[:_READINGS_KEPT] if new.cost < extended[0].cost + _HOPELESS]
+    return readings
+
+
+def _cuts(joins: Joins, reading: Reading, piece: Piece) -> list[int]:
+    """A writer that has just fallen silent may come back at any frame, if the seqs happen to run on."""
+    nearby = piece._replace(stop=min(piece.stop, piece.start + _NEARBY))
+    has_rivals = len([end for end in reading.ends if end.piece.stop > piece.start - _NEARBY]) > 1
+    return [piece.start, *(joins.frame_starts_in(nearby) if has_rivals else ()), piece.stop]
+
+
+def readings_of(exam: Exam) -> list[Reading]:
+    """The cheapest, and those that are as good."""
+    runs = runs_in(exam)
+    joins = Joins(exam, runs)
+    readings = [Reading(0, (_START,))]
+    versions: list[list[Run]] = []
+    for segment in segments(exam, runs):
+        versions = _versions(exam, segment, versions)
+        best, piece = readings[0], Piece(versions[0][0], segment.start, segment.stop)
+        if len(versions) > 1:
+            readings = _placed(joins, readings, [joins.arrival(copies, piece.start, piece.stop) for copies in versions])
+        elif len(readings) == len(best.ends) == 1 and any(run in best.ends[0].copies for run in versions[0]):
+            readings = [best.continued(best.ends[0], piece, versions[0], 0)]  # nothing to choose from
+        else:
+            for start, stop in pairwise(_cuts(joins, best, piece)):
+                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)])
+    return [reading for reading in readings if reading.cost < readings[0].cost + _AS_GOOD]

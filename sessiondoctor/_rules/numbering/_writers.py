@@ -1,0 +1,202 @@
+"""Sorts the tips of a log's tree into what can be dropped, what can be merged, and real conversations."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._formats import citations
+from sessiondoctor._formats.builders import INTERRUPTED_ID, MINTED_ID
+from sessiondoctor._formats.events import is_replacement, is_written_on_opening
+from sessiondoctor._formats.messages import answered_id
+from sessiondoctor._formats.vocabulary import BOUNDARIES, MESSAGES
+from sessiondoctor._replay.rows import NO_SEQ
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.numbering._joins import goes_on
+from sessiondoctor._rules.numbering._overlaps import Piece, joined
+from sessiondoctor._rules.numbering._readings import Reading, is_conversation, readings_of
+from sessiondoctor._rules.numbering._tree import Node, tree_of
+
+_UNEXPLAINED_OVERLAP = 8  # events; another tool's repair leaves no mark that we know
+
+
+class Twig(NamedTuple):
+    """The nodes from a fork to a tip."""
+
+    fork: Node
+    nodes: list[Node]
+
+    @property
+    def pieces(self) -> list[Piece]:
+        return [node.piece for node in self.nodes]
+
+
+@dataclass
+class Writers:
+    repeats: list[Piece]  # second copies of events
+    stale: list[Twig]  # what a process wrote by itself on opening the session, before another went on
+    asides: list[Twig]  # rows that compete for seqs, but not for a place in the conversation
+    conversations: list[list[Node]]  # each from the start of the log; the one that was written last comes first
+    is_a_guess: bool = False  # whether the messages could as well be shared out otherwise
+
+    @property
+    def has_surplus(self) -> bool:
+        return bool(self.repeats or self.stale)
+
+    def in_order(self, conversation: list[Node]) -> Iterator[Piece | Twig]:
+        """A conversation's pieces, with each of its asides where the file has it."""
+        starting_at = defaultdict(list)
+        for aside in self.asides:
+            starting_at[aside.fork].append(aside)
+        due: list[Twig] = []
+        for node in conversation:
+            yield from (aside for aside in due if aside.nodes[0].piece < node.piece)
+            due = [aside for aside in due if aside.nodes[0].piece >= node.piece] + starting_at[node]
+            if node.parent:
+                yield node.piece
+        yield from due
+
+
+def _walk(root: Node) -> list[Node]:
+    nodes = [root]
+    for node in nodes:
+        nodes += node.children
+    return nodes
+
+
+def _twig(tip: Node) -> Twig | None:
+    nodes = [tip]
+    while (parent := nodes[-1].parent) and len(parent.children) == 1:
+        nodes.append(parent)
+    return Twig(parent, nodes[::-1]) if parent else None
+
+
+def _path_to(tip: Node) -> list[Node]:
+    nodes = [tip]
+    while parent := nodes[-1].parent:
+        nodes.append(parent)
+    return nodes[::-1]
+
+
+def _milestone(event: Json) -> bytes | None:
+    """What can happen only once in a session."""
+    kind, data = event.get("type"), event.get("data")
+    if str(kind) not in (*BOUNDARIES, "tool/result") or not isinstance(data, dict) or is_replacement(event):
+        return None
+    return dumps([kind, data.get("turn"), data.get("step"), answered_id(event)])
+
+
+def _milestones(exam: Exam) -> Counter[bytes | None]:
+    return Counter(_milestone(exam.log.event(row)) for row in exam.of_kind(*BOUNDARIES, "tool/result"))
+
+
+def _seqs_of_other_rows(exam: Exam) -> set[int]:
+    messages = {seq for seq, kind in zip(exam.seqs, exam.kinds, strict=True) if kind in MESSAGES}
+    return set(exam.seqs) - messages
+
+
+def _counts_otherwise(exam: Exam, rival: Node) -> bool:
+    """Whether its replacements miss the earlier messages: its writer never saw some rows that a repair added."""
+    for row in exam.surface.replacing.intersection(range(rival.piece.run.first_row, rival.piece.run.stop_row)):
+        for _, seq in citations.spans(exam.log.event(row).get("sourceEventSeqs")):
+            if seq < rival.piece.start and seq in exam.shared(_seqs_of_other_rows):
+                return True
+    return False
+
+
+def _rivals(twig: Twig) -> list[Node]:
+    return [child for child in twig.fork.children if child is not twig.nodes[0]]
+
+
+def _events(exam: Exam, twig: Twig) -> Iterator[Json]:
+    return (exam.log.event(row) for piece in twig.pieces for row in piece.rows(exam))
+
+
+def _is_stale(exam: Exam, twig: Twig) -> bool:
+    if not all(map(is_written_on_opening, _events(exam, twig))):
+        return False
+    return not any(rival.piece > twig.pieces[0] and _counts_otherwise(exam, rival) for rival in _rivals(twig))
+
+
+def was_added_by_a_repair(exam: Exam, row: int) -> bool:
+    message_id = str(exam.surface.ids.get(row))
+    if exam.kinds[row] == "tool/result":
+        turn = exam.turns.at(row)
+        return message_id.startswith(INTERRUPTED_ID) and turn is not None and turn.ending != "interrupted"
+    return message_id.startswith(MINTED_ID) and exam.kinds[row] != "user/message"
+
+
+def _rows_added_by_repairs(exam: Exam) -> int:
+    return len([row for row in exam.surface.ids if was_added_by_a_repair(exam, row)])
+
+
+def _is_from_a_plugin(event: Json) -> bool:
+    return event.get("type") == "user/message" and dig(event, "data", "source", "kind") != "user"
+
+
+def _is_an_aside(exam: Exam, twig: Twig) -> bool:
+    pieces = joined(twig.pieces)
+    if len(pieces) > 1 or pieces[0].start != twig.fork.piece.stop:
+        return False
+    said_something = False
+    for event in _events(exam, twig):
+        if (milestone := _milestone(event)) and exam.shared(_milestones)[milestone] > 1:
+            return False
+        said_something = said_something or (is_conversation(event) and not _is_from_a_plugin(event))
+    if not said_something:
+        return True
+    # An old dsh that goes on after a repair repeats the last few seqs, and starts right where the log ended.
+    end = pieces[0].run.stop_row
+    rival = next((rival for rival in _rivals(twig) if rival.piece.run.first_row == end), None)
+    if rival is None or rival.piece.start != pieces[0].start:
+        return False
+    is_few = pieces[0].stop - pieces[0].start <= _UNEXPLAINED_OVERLAP + exam.shared(_rows_added_by_repairs)
+    return is_few and goes_on(exam, end)
+
+
+def _prune(tips: list[Node], is_unwanted: Callable[[Twig], bool]) -> list[Twig]:
+    pruned = []
+    for tip in list(tips):
+        if (twig := _twig(tip)) and is_unwanted(twig):
+            twig.fork.children.remove(twig.nodes[0])
+            pruned.append(twig)
+    gone = {twig.nodes[-1] for twig in pruned}
+    tips[:] = [tip for tip in tips if tip not in gone]
+    return pruned
+
+
+def _sorted_out(exam: Exam, reading: Reading) -> Writers:
+    nodes = _walk(tree_of(reading))
+    repeats = joined(sorted(node.piece._replace(run=run) for node in nodes for run in node.copies[1:]))
+    tips = sorted((node for node in nodes if not node.children), key=lambda node: node.piece, reverse=True)
+    stale = _prune(tips, partial(_is_stale, exam))
+    # While copies are there, every milestone in them seems to happen twice.
+    asides = [] if repeats or stale else _prune(tips, partial(_is_an_aside, exam))
+    return Writers(repeats, stale, asides, [_path_to(tip) for tip in tips])
+
+
+def _messages_by_conversation(exam: Exam, writers: Writers) -> set[frozenset[int]]:
+    paths = ([node.piece.rows(exam) for node in path if node.parent] for path in writers.conversations)
+    return {frozenset(row for rows in path for row in rows if exam.kinds[row] in MESSAGES) for path in paths}
+
+
+def _analyse(exam: Exam) -> Writers:
+    best, *as_good = readings_of(exam)
+    writers = _sorted_out(exam, best)
+    if len(writers.conversations) > 1:
+        nodes = {node for path in writers.conversations for node in path}
+        parts_in_a_hole = any(
+            len(node.children) > 1 and child.piece.start != node.piece.stop for node in nodes for child in node.children
+        )
+        ours = _messages_by_conversation(exam, writers)
+        rivals = (_messages_by_conversation(exam, _sorted_out(exam, reading)) for reading in as_good)
+        writers.is_a_guess = parts_in_a_hole or any(theirs != ours for theirs in rivals)
+    return writers
+
+
+def writers_of(exam: Exam) -> Writers | None:
+    """None if seqs never go back, or if some row has none yet."""
+    return None if exam.ascends or NO_SEQ in exam.seqs else exam.shared(_analyse)

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit, Rebuild
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.numbering import seq_collision
+from sessiondoctor._rules.numbering._impact import break_at
+from sessiondoctor._rules.numbering._overlaps import Piece, log_of
+from sessiondoctor._rules.numbering._writers import Twig, Writers, writers_of
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def _split(exam: Exam, writers: Writers) -> list[Edit]:
+    logs = []
+    for conversation in writers.conversations:
+        pieces: list[Piece] = []
+        for part in writers.in_order(conversation):
+            pieces += part.pieces if isinstance(part, Twig) else [part]
+        logs.append(log_of(exam, pieces))
+    return [Rebuild(logs[0], tuple(reversed(logs[1:])))]
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds writers that each went on with the conversation from the same point."""
+    writers = writers_of(exam)
+    if writers is None or len(writers.conversations) < 2:
+        return
+    nodes = {node for conversation in writers.conversations for node in conversation}
+    first_fork = min((node for node in nodes if len(node.children) > 1), key=lambda node: node.piece.stop)
+    row = max(child.piece for child in first_fork.children).rows(exam)[0]
+    number = len(writers.conversations)
+    detail = f"{number} dsh processes each went on with the conversation, from seq {first_fork.piece.stop}"
+    if exam.around.place is None:
+        yield replace(break_at(exam, row, detail, None), advice="In its dsh home, fix can make a session of each.")
+        return
+    summary = f"Kept the conversation that was written last, and made {plural(number - 1, 'new session')} of the rest."
+    loses = "nothing, but each of the other conversations becomes a session of its own"
+    if writers.is_a_guess:
+        summary += " Which rows belong together is partly a guess: read each session through."
+        loses += ", and which rows belong together is partly a guess"
+    yield break_at(exam, row, detail, Fix.guess(summary, partial(_split, exam, writers), loses))
+
+
+RULE = Rule(
+    id="two-branches",
+    stage=Stage.NUMBERING,
+    kind="opt-in",
+    cause="Two or more dsh processes each went on with the conversation from the same point.",
+    cure=(
+        "The session keeps the conversation that was written last, and each other one becomes a new session. Ids, "
+        "turn numbers and times tell whose rows are whose; where they cannot, the finding says that it is a guess."
+    ),
+    errors=("seq gap",),
+    check=check,
+    after=[seq_collision.RULE],
+)

@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+
+from sessiondoctor._errors import OverLimit
+from sessiondoctor._rules.fault import HARMLESS, HEADER, Fault
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(error: Exception) -> Iterator[Fault]:
+    """Finds a log that is larger, longer or deeper than the doctor agrees to read."""
+    if isinstance(error, OverLimit):
+        yield Fault(HEADER, f"the log was not checked: {error}", HARMLESS)
+
+
+RULE = Rule(
+    id="over-limit",
+    stage=Stage.READING,
+    kind="manual",
+    cause="The log is beyond one of the doctor's limits, so it was not checked.",
+    cure="`--max-size` raises the limit on size.",
+    check=check,
+)

@@ -1,0 +1,21 @@
+from collections.abc import Iterator
+
+from sessiondoctor._errors import OverLimit
+from sessiondoctor._rules.fault import HARMLESS, HEADER, Fault
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(error: Exception) -> Iterator[Fault]:
+    """Finds a log that the system does not let us read."""
+    if not isinstance(error, OverLimit):
+        yield Fault(HEADER, f"the log was not checked: {error}", HARMLESS)
+
+
+RULE = Rule(
+    id="unreadable-file",
+    stage=Stage.READING,
+    kind="manual",
+    cause="The log is not a regular file, or the system refuses to read it.",
+    cure="Mend the file or its permissions.",
+    check=check,
+)

@@ -1,0 +1,98 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit, Move
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._replay.calls import Call
+from sessiondoctor._replay.surface import Misfit
+from sessiondoctor._rules.cures import covering
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import Gap
+from sessiondoctor._rules.rule import Rule, Stage
+
+_HOW_IT_IS_WRONG = {
+    Misfit.NO_SUCH_RANGE: "replaces messages that are not there",
+    Misfit.COVERS_THE_HEAD: "replaces the system prompt",
+    Misfit.NOT_ONE_RESULT: "replaces something other than one result",
+    Misfit.CITES_TOO_LITTLE: "does not cite all that it replaces",
+    Misfit.CHANGES_MORE_THAN_CONTENT: "changes more than the content of the result that it replaces",
+    Misfit.LISTS_OTHER_NODES: "does not list the messages that it covers",
+}
+
+
+def _cure(exam: Exam, row: int) -> Fix:
+    if exam.kinds[row] == "assistant/message" and not exam.format.has_chunk_rows:
+        # In these formats a reply may not cite, so it cannot replace.
+        loses = "the replacement: the model sees the old messages again, and the new one after them"
+        return Fix.lossy("Made it a plain reply.", partial(covering, exam, row, []), loses, [row])
+    if row in exam.surface.spans:
+        return Fix.safe("Made it agree with its range.", partial(covering, exam, row, exam.surface.spans[row]))
+    cited = exam.surface.cited_spans[row]
+    gaps = [] if cited else [Gap.in_place_of(exam.log, row, exam.kinds[row])]
+    loses = "nothing, but the new range is a guess from what the row cites"
+    return Fix.guess("Corrected its range.", partial(covering, exam, row, cited), loses, gaps)
+
+
+def _also_hiding_result(call: Call, shown: int) -> list[Edit]:
+    if shown != call.result_row:
+        raise CannotFix("the result has been rewritten since, so the replacement cannot reach it")
+    return [Move(shown, shown, call.message_row)]  # the editor widens the replacement of its owner
+
+
+def _also_hiding_reply(exam: Exam, call: Call, hidden: int) -> Fix:
+    results = (other.result_row for other in exam.calls_by_reply[call.message_row])
+    still_shown = [row for result in results for row in exam.versions_of(result) if row in exam.visible]
+
+    def build() -> Iterator[Edit]:
+        for row, nodes in exam.surface.spans.items():
+            if hidden in nodes and exam.kinds[row] != "tool/result":
+                yield from covering(exam, row, [call.message_row, *(at for at in still_shown if at < nodes[0]), *nodes])
+
+    loses = "the reply that made the call, from the model's view"
+    return Fix.lossy("Extended it over the call.", build, loses, [call.message_row, *still_shown])
+
+
+def _parted_pairs(exam: Exam) -> Iterator[Fault]:
+    for call in exam.calls.all:
+        if call.result_row is None:
+            continue
+        *_, shown = exam.versions_of(call.result_row)
+        if shown in exam.visible and call.message_row not in exam.visible:
+            fix = Fix.safe("Extended it over the result.", partial(_also_hiding_result, call, shown))
+            yield Fault(shown, "a replacement hides a tool call but not its result", NO_SEND, fix)
+        elif call.message_row in exam.visible and shown not in exam.visible:
+            detail = "a replacement hides a tool result but not its call"
+            yield Fault(call.message_row, detail, NO_SEND, _also_hiding_reply(exam, call, shown))
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds replacements that disagree with what they cover; then those that part a call from its result."""
+    for row, misfit in exam.surface.misfits.items():
+        impact = exam.once_checked if misfit is Misfit.LISTS_OTHER_NODES else NO_OPEN
+        yield Fault(row, f"{exam.kinds[row]} {_HOW_IT_IS_WRONG[misfit]}", impact, _cure(exam, row))
+    if exam.surface.replacing and not exam.surface.misfits:
+        yield from _parted_pairs(exam)
+
+
+RULE = Rule(
+    id="bad-replacement",
+    stage=Stage.REFERENCES,
+    kind="safe or opt-in",
+    cause=(
+        "A compaction or prune does not cite what it covers, covers what is not there, or parts a call from its result."
+    ),
+    cure="Makes it agree with its range. If the range itself is wrong, corrects it on request.",
+    loses="Nothing from the log, but a corrected range changes what the model sees.",
+    errors=(
+        "cannot shadow the protected system head",
+        "not on the current surface",
+        "not found in surface",
+        "shadowed surface node",
+        "exact current surface span",
+        "may change only content",
+        "tool result has no matching call",
+    ),
+    check=check,
+)

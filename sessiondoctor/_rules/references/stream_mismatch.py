@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import dig, objects
+from sessiondoctor._edit.edits import Edit, Insert, Replace
+from sessiondoctor._formats import constraints, schemas
+from sessiondoctor._formats.builders import detach_stream
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.references import chunk_provenance
+from sessiondoctor._rules.rule import Rule, Stage
+
+_MEMBERS = {"content": "content", "usage": "token usage", "replayState": "replay state"}
+
+
+def _emptied(exam: Exam, row: int) -> list[Edit]:
+    event = exam.log.event(row)
+    detach_stream(event, exam.format)
+    return [Replace(row, event)]
+
+
+def _kept_as_attempt(exam: Exam, row: int) -> list[Edit]:
+    if exam.format.has_chunk_rows:
+        return _emptied(exam, row)  # the chunk rows stay where they are
+    data = exam.log.event(row)["data"]
+    # The reply keeps the usage, which would otherwise be counted twice.
+    stream = [entry for entry in data["stream"] if dig(entry, "chunk", "type") != "usage"]
+    attempt = {"type": "assistant/attempt", "data": {"turn": data["turn"], "step": data["step"], "stream": stream}}
+    return [Insert(row, attempt), *_emptied(exam, row)]
+
+
+def _is_malformed(exam: Exam, row: int) -> bool:
+    event = exam.log.event(row)
+    stream = dig(event, "data", "stream")
+    if not isinstance(stream, list):
+        return False
+    has_its_shape = schemas.conforms("upgradable", exam.format, "stream", stream) and len(objects(stream)) == len(
+        stream
+    )
+    return not (has_its_shape and constraints.stream_is_even(event))
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds replies that differ from the stream that they came in, and streams that the upgrade cannot read."""
+    malformed = []
+    # In the older formats the schema of the whole row covers the stream; in the newer nothing reads it.
+    if not exam.format.upgrade_wants_exact_rows and not exam.format.checks_lifecycles:
+        replies = (row for row in exam.suspects if exam.kinds[row] in ("assistant/message", "assistant/attempt"))
+        malformed = [row for row in replies if _is_malformed(exam, row)]
+    for row in malformed:
+        fix = Fix.lossy(
+            "Emptied it.", partial(_emptied, exam, row), "the stream, a timed copy of the reply; the reply stays"
+        )
+        yield Fault(row, "a reply's stream is malformed", exam.once_checked, fix)
+    for row, member in exam.attempts.unlike_their_stream.items():
+        if row not in malformed:
+            summary = "Kept the reply as it is, and its stream as an earlier attempt."
+            detail = f"a reply's {_MEMBERS[member]} differs from the stream that it came in"
+            yield Fault(row, detail, exam.once_checked, Fix.safe(summary, partial(_kept_as_attempt, exam, row)))
+
+
+RULE = Rule(
+    id="stream-mismatch",
+    stage=Stage.REFERENCES,
+    kind="safe or opt-in",
+    cause="A reply differs from the stream that it came in, usually after an edit by hand. The upgrade refuses that.",
+    cure="Keeps the reply, and keeps the stream as an earlier attempt. A malformed stream is emptied on request.",
+    loses="A malformed stream, which is a timed copy of the reply.",
+    errors=("disagrees with its embedded stream", "invalid embedded stream"),
+    check=check,
+    after=[chunk_provenance.RULE],
+)

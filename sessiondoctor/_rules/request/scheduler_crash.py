@@ -1,0 +1,29 @@
+from collections.abc import Iterator
+
+from sessiondoctor._rules.calls import dangling_call
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.request._failures import last_failures
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds a last turn that died as soon as it called a tool."""
+    if (failures := exam.shared(last_failures)) and failures.mention(dangling_call.SCHEDULER_CRASH):
+        detail = "the last turn died inside dsh's tool scheduler"
+        yield Fault(failures.turns[-1].end_row, detail, NOTE, advice=dangling_call.TWO_COPIES)
+
+
+RULE = Rule(
+    id="scheduler-crash",
+    stage=Stage.REQUEST,
+    kind="note",
+    cause=(
+        "The last turn died as soon as it called a tool: dsh has loaded two copies of dsh-tools, usually through a "
+        "plugin or a source build. From 0.2 the log stays sound, but every turn with a tool dies the same way."
+    ),
+    cure="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
+    errors=("reading 'prepare'",),
+    check=check,
+    superseded_by=[dangling_call.RULE],
+)

@@ -1,0 +1,57 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit, Insert
+from sessiondoctor._formats import builders
+from sessiondoctor._replay.turns import Turn
+from sessiondoctor._rules.calls import dangling_call
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def _closing_replies(exam: Exam, turns: list[Turn]) -> Iterator[Edit]:
+    for turn in turns:
+        assert turn.end_row is not None
+        place = {"turn": turn.number, "step": turn.steps + 1}
+        message_id = builders.minted_id(place, exam.log.event(turn.end_row).get("time"))
+        content = [builders.text_block("[The turn ended here, before a reply to these tool results.]")]
+        yield Insert(turn.end_row, {"type": "step/start", "data": place})
+        yield Insert(turn.end_row, builders.reply(exam.format, place, message_id, exam.ledger.route, content))
+        yield Insert(turn.end_row, {"type": "step/end", "data": place})
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds turns whose last message in the model's view is a tool result."""
+    if all(turn.ending == "completed" for turn in exam.turns.all):
+        return
+    last_kinds: dict[int, str] = {}  # by the turn's first row
+    for row in exam.surface.nodes:
+        while exam.kinds[row] == "tool/result" and row in exam.surface.spans:
+            row = exam.surface.spans[row][0]
+        if (turn := exam.turns.at(row)) and turn.end_row is not None and row < turn.end_row:
+            last_kinds[turn.start_row] = exam.kinds[row]
+    if turns := [turn for turn in exam.turns.all if last_kinds.get(turn.start_row) == "tool/result"]:
+        others = f", as did {plural(len(turns) - 1, 'later one')}" if turns[1:] else ""
+        summary = f"Closed {plural(len(turns), 'turn')} with a short reply."
+        fix = Fix.safe(summary, partial(_closing_replies, exam, turns)) if exam.ledger.route else None
+        advice = "That is healthy. Cure it only if your gateway rejects later requests."
+        yield Fault(turns[0].end_row, f"the turn ended on a tool result{others}", NOTE, fix, advice=advice)
+
+
+RULE = Rule(
+    id="turn-ends-on-tool-result",
+    stage=Stage.REQUEST,
+    kind="note",
+    cause=(
+        "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
+        "a result."
+    ),
+    cure="Closes each such turn with a short reply.",
+    check=check,
+    superseded_by=[dangling_call.RULE],
+    after=[repeated_provider_error.RULE],
+)

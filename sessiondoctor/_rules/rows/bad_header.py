@@ -1,0 +1,58 @@
+from collections.abc import Iterator
+from functools import partial
+from pathlib import PurePosixPath, PureWindowsPath
+
+from sessiondoctor._edit.edits import Edit, SetHeader
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats import schemas
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault, Impact
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def _tidied(exam: Exam) -> list[Edit]:
+    header = {key: exam.log.header[key] for key in ("type", "version", "id", "createdAt")} | {"delegationDepth": 0}
+    if not exam.format.has_seed_length:
+        header["isSeeded"] = exam.ledger.seed_marker is not None
+    for key, value in exam.log.header.items():
+        if schemas.conforms("session", exam.format, "session", header | {key: value}):
+            header[key] = value
+    if "cwd" in exam.log.header and "cwd" not in header and exam.around.place:
+        known = exam.around.place.known_header()
+        if "cwd" not in known:
+            raise CannotFix("neither the cache nor a neighbouring session says which workspace it belongs to")
+        header["cwd"] = known["cwd"]
+    return [SetHeader(header)]
+
+
+def _impact(exam: Exam) -> Impact:
+    header = exam.log.header
+    if "sandboxMode" in header or "approvalPolicy" in header:
+        return NO_LIST
+    return exam.once_checked if schemas.conforms("readable", exam.format, "session", header) else NO_OPEN
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds members of the header that dsh refuses."""
+    header = exam.log.header
+    if not schemas.conforms("session", exam.format, "session", header):
+        detail = "in the header, " + schemas.complaint("session", exam.format, "session", header)
+        summary = "Kept only the members of the header that dsh accepts."
+        fix = Fix.lossy(summary, partial(_tidied, exam), "the members of the header that dsh refuses")
+        yield Fault(HEADER, detail, _impact(exam), fix)
+    cwd = header.get("cwd")
+    if isinstance(cwd, str) and not (PurePosixPath(cwd).is_absolute() or PureWindowsPath(cwd).root):
+        yield Fault(HEADER, "the header's cwd is not an absolute path", NO_OPEN)
+
+
+RULE = Rule(
+    id="bad-header",
+    stage=Stage.ROWS,
+    kind="opt-in",
+    cause="The header has members that dsh refuses, so it hides the session or fails to list any.",
+    cure="Keeps the members that dsh accepts.",
+    loses="The other members.",
+    errors=("retired policy baseline", "header has unexpected"),
+    check=check,
+)

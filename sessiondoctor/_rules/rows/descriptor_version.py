@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def remove_habit(event: Json) -> None:
+    if event["type"] == "subagent/descriptor" and event["data"].get("version") in (1, 2):
+        event["data"].setdefault("mode", "continuable")  # version 1 had no other
+        event["data"]["version"] = 3
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds subagent descriptors of the versions that dsh 0.1.1 and older wrote."""
+    for row in rows_with_habit(exam, remove_habit):
+        fix = Fix.by_migration("Set the descriptor to version 3.", partial(mended, exam, row, remove_habit))
+        yield Fault(row, "the subagent's descriptor has an old version", exam.once_checked, fix)
+
+
+RULE = Rule(
+    id="descriptor-version",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="dsh 0.1.1 wrote subagents with descriptor version 2. The parent opens, so nobody notices.",
+    cure="Sets it to 3.",
+    errors=("unsupported descriptor version",),
+    check=check,
+    after=[invalid_row.RULE],
+)

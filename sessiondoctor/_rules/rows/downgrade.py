@@ -1,0 +1,11 @@
+from sessiondoctor._rules.rule import Rule, Stage
+
+RULE = Rule(
+    id="downgrade",
+    stage=Stage.ROWS,
+    kind="note",
+    cause="dsh 0.1.1 cannot read the seq ranges that 0.1.2 writes, and calls the log corrupt. Nothing checks for it.",
+    cure="Upgrade dsh; the log is sound.",
+    errors=("must densely contain",),
+    check=None,
+)

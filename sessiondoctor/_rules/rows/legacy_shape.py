@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from sessiondoctor._formats import schemas
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import descriptor_version, preset_origin, source_kind, source_members, thought_signature
+from sessiondoctor._rules.rows._habits import unconvertible_rows
+from sessiondoctor._rules.rule import Rule, Stage
+
+_KNOWN_HABITS = (descriptor_version, preset_origin, thought_signature, source_kind, source_members)
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds the rows that dsh's converter would still refuse without any of the known habits."""
+    worded: set[str] = set()
+    for row in unconvertible_rows(exam):
+        event, name = exam.current_event(row), exam.schema_name(exam.kinds[row])
+        if isinstance(event.get("data"), dict):
+            for habit in _KNOWN_HABITS:
+                habit.remove_habit(event)
+        if not exam.failed_tier(event):
+            continue
+        detail = f"dsh's converter refuses this {name} too"
+        if name not in worded:  # finding the words is slow, and one drifted shape tends to recur in thousands of rows
+            worded.add(name)
+            detail = f"in {name}, " + schemas.complaint("upgradable", exam.format, name, event)
+        yield Fault(row, detail, exam.once_checked, Fix.by_migration("Carried the row over as it is."))
+
+
+RULE = Rule(
+    id="legacy-shape",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="dsh's converter knows exactly one shape for each old row, and this row has another.",
+    cure="Carries the row over as it is, if the new format takes it.",
+    errors=("has unexpected member", "lacks required member", "unclassified message content"),
+    check=check,
+    after=[habit.RULE for habit in _KNOWN_HABITS],
+)

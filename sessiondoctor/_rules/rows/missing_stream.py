@@ -1,0 +1,34 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def _add_stream(event: Json) -> None:
+    event["data"]["stream"] = []
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds replies without a stream, in the formats that keep it in the reply."""
+    if exam.format.has_chunk_rows:
+        return
+    for row, event in exam.refused_events("assistant/message", "assistant/attempt"):
+        if isinstance(event.get("data"), dict) and event["data"].get("stream") is None:
+            fix = Fix.safe("Added an empty one.", partial(mended, exam, row, _add_stream))
+            yield Fault(row, "a reply has no stream", exam.refused[row], fix)
+
+
+RULE = Rule(
+    id="missing-stream",
+    stage=Stage.ROWS,
+    kind="safe",
+    cause="A reply has no `stream`.",
+    cure="Adds an empty one.",
+    errors=("invalid settlement fields",),
+    check=check,
+)

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def remove_habit(event: Json) -> None:
+    if event["type"] == "permission/preset":
+        event["data"].pop("origin", None)
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds permission presets that say where they came from."""
+    for row in rows_with_habit(exam, remove_habit):
+        fix = Fix.by_migration("Dropped the preset's origin.", partial(mended, exam, row, remove_habit))
+        yield Fault(row, "a permission preset has an origin", exam.once_checked, fix)
+
+
+RULE = Rule(
+    id="preset-origin",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="A permission preset has an `origin`.",
+    cure="Drops it.",
+    loses="Where the preset came from.",
+    errors=('unexpected member "origin"',),
+    check=check,
+    after=[invalid_row.RULE],
+)

@@ -1,0 +1,32 @@
+from collections import defaultdict
+from collections.abc import Iterator
+
+from sessiondoctor._formats import schemas
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds rows that are not as dsh writes them, but that it tolerates."""
+    by_kind: dict[str, list[int]] = defaultdict(list)
+    for row in exam.suspects:
+        if row not in exam.refused:
+            by_kind[exam.kinds[row]].append(row)
+    for kind, rows in by_kind.items():
+        complaint = schemas.complaint("session", exam.format, kind, exam.current_event(rows[0]))
+        others = f", like {plural(len(rows) - 1, 'other row')}" if len(rows) > 1 else ""
+        yield Fault(rows[0], f"in {kind}, {complaint}{others}; dsh tolerates it", NOTE)
+
+
+# It is about single rows, but finding its words is slow, so it waits until no cure is left to run.
+RULE = Rule(
+    id="schema",
+    stage=Stage.ROWS,
+    kind="note",
+    cause="A row is not as dsh writes it, but dsh tolerates it.",
+    cure="None is needed.",
+    check=None,
+    later_checks={Stage.REQUEST: check},
+)

@@ -1,0 +1,40 @@
+from collections.abc import Iterator
+
+from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rule import Rule, Stage
+
+_CLASSIFIED_SOURCES = """
+    user plugin model tool goal webhook coordinator agent-instructions agent-message session-reference team-message
+    skill-invocation skill-catalog subagent-report subagent-settled
+"""
+
+
+def remove_habit(event: Json) -> None:
+    for message in messages_in(event):
+        if isinstance(kind := dig(message, "source", "kind"), str) and kind not in _CLASSIFIED_SOURCES.split():
+            message["source"] = {"kind": "plugin", "plugin": kind}
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds messages whose source has a kind of its plugin's own. The newer formats allow that."""
+    for row in rows_with_habit(exam, remove_habit):
+        fix = Fix.by_migration("Carried the source over.")
+        yield Fault(row, "a message has a plugin's own source kind", exam.once_checked, fix)
+
+
+RULE = Rule(
+    id="source-kind",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="A message has a plugin's own kind of source.",
+    cure="Carries it over unchanged.",
+    errors=("unclassified message source",),
+    check=check,
+    after=[invalid_row.RULE],
+)

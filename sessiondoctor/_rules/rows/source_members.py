@@ -1,0 +1,39 @@
+from collections.abc import Iterator
+
+from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._formats import schemas
+from sessiondoctor._formats.format import V2
+from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def remove_habit(event: Json) -> None:
+    for message in messages_in(event):
+        source = message.get("source")
+        if dig(source, "kind") == "plugin" and not schemas.conforms("session", V2, "source", source):
+            kept = ("kind", "plugin", "compactionId") if dig(source, "plugin") == "compact" else ("kind", "plugin")
+            message["source"] = {key: message["source"][key] for key in kept if key in message["source"]}
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds plugins' sources with members of their own. The newer formats allow that."""
+    for row in rows_with_habit(exam, remove_habit):
+        fix = Fix.by_migration("Carried the source's members over.")
+        yield Fault(row, "a plugin's source has members of its own", exam.once_checked, fix)
+
+
+RULE = Rule(
+    id="source-members",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="A plugin's source has members of its own.",
+    cure="Carries them over.",
+    errors=("source has unexpected member", "summary requires notice form"),
+    check=check,
+    after=[invalid_row.RULE],
+)

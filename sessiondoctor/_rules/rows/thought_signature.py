@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json, dig, objects
+from sessiondoctor._formats.messages import content_lists
+from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def remove_habit(event: Json) -> None:
+    streamed = [dig(entry, "chunk", "block") for entry in (event["data"], *objects(event["data"].get("stream")))]
+    for blocks in (*content_lists(event), streamed):
+        for block in objects(blocks):
+            block.pop("thoughtSignature", None)
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds content blocks that carry a provider's thought signature."""
+    for row in rows_with_habit(exam, remove_habit):
+        fix = Fix.by_migration("Took the signature off the block.", partial(mended, exam, row, remove_habit))
+        yield Fault(row, "a block has a thought signature", exam.once_checked, fix)
+
+
+RULE = Rule(
+    id="thought-signature",
+    stage=Stage.ROWS,
+    kind="migrate",
+    cause="A content block has a `thoughtSignature`.",
+    cure="Takes it off the block. The copy in `replayState` stays.",
+    errors=('unexpected member "thoughtSignature"',),
+    check=check,
+    after=[invalid_row.RULE],
+)

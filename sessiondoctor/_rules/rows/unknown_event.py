@@ -1,0 +1,74 @@
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit, Replace
+from sessiondoctor._formats.vocabulary import EARLY_COMPACTION, RETIRED
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import invalid_row
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+_TYPE_NAME = re.compile(r"[\w@:./-]{1,80}", re.ASCII)
+
+
+def _flagged(exam: Exam, rows: list[int]) -> list[Edit]:
+    return [Replace(row, exam.log.event(row) | {"ignorable": True}) for row in rows]
+
+
+def _by_type(exam: Exam) -> dict[tuple[str, bool], list[int]]:
+    """Rows by their type, and by whether they are marked ignorable."""
+    rows = list(exam.unknown)
+    if exam.format.has_early_shapes:  # the replay knows the early names of these, and dsh 0.1.2 does not
+        rows += (row for row, kind in enumerate(exam.kinds) if kind.startswith("compaction/"))
+    groups = defaultdict(list)
+    for row in rows:
+        event = exam.log.event(row)
+        if row not in exam.refused and event["type"] not in exam.format.event_types:
+            groups[event["type"], event.get("ignorable") is True].append(row)
+    return groups
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds rows of a type that dsh does not know, and either refuses to load or refuses to upgrade."""
+    form = exam.format
+    for (kind, is_flagged), rows in _by_type(exam).items():
+        is_retired = form.has_early_shapes and kind in RETIRED
+        converts = not form.upgrade_wants_exact_rows or (form.has_early_shapes and kind in EARLY_COMPACTION)
+        impact = (NO_OPEN if is_retired or not is_flagged else HARMLESS) | (HARMLESS if converts else exam.once_checked)
+        name = kind if _TYPE_NAME.fullmatch(kind) else "unprintable"
+        subject = f"{plural(len(rows), 'row')} of type {name}"
+        if form.upgrade_wants_exact_rows and (is_retired or exam.once_checked.breaks(exam.around.target)):
+            fix = Fix.by_migration(f"Carried {subject} over.")
+        elif form.still_gains_types:
+            loses = "the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can"
+            fix = Fix.lossy(f"Marked {subject} ignorable.", partial(_flagged, exam, rows), loses)
+        else:
+            fix = Fix.safe(f"Marked {subject} ignorable.", partial(_flagged, exam, rows))
+        yield Fault(rows[0], f"dsh does not know the type {name} ({plural(len(rows), 'row')})", impact, fix)
+
+
+RULE = Rule(
+    id="unknown-event",
+    stage=Stage.ROWS,
+    kind="safe or opt-in",
+    cause=(
+        "A plugin logged a type of event that dsh does not know. In v4 it may be a newer dsh's event instead. Up to "
+        "v2 even the ignorable flag does not allow an upgrade."
+    ),
+    cure=(
+        "Marks the rows ignorable: by default in v3, and on request in v4. From older formats `migrate` carries "
+        "them over; `fix --target 0` marks them in place."
+    ),
+    loses="In v4, the rows' effect if a newer dsh wrote them.",
+    errors=(
+        "unknown to this harness and not marked ignorable",
+        "unknown historical event type",
+        "contains unknown event type",
+    ),
+    check=check,
+    after=[invalid_row.RULE],
+)

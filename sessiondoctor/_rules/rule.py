@@ -1,0 +1,51 @@
+"""A rule: one kind of fault, with its explanation and the check that finds it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Literal
+
+from sessiondoctor._rules.fault import Fault
+
+Kind = Literal["safe", "opt-in", "safe or opt-in", "migrate", "manual", "note"]
+# Given what its stage looks at, a check yields a fault for each place. It never writes.
+Check = Callable[[Any], Iterable[Fault]]
+
+
+class Stage(Enum):
+    """In the order in which faults hide each other. Each is a folder of rules, and its value heads them in the docs."""
+
+    STORE = "The store"  # checks get a Store
+    READING = "Logs that cannot be checked"  # the error that stopped the reading
+    FILE = "The file"  # a LogFile
+    NUMBERING = "Seqs"  # an Exam, as do all down to REQUEST
+    ROWS = "Single rows"
+    STRUCTURE = "Turns and steps"
+    CALLS = "Tool calls"
+    REFERENCES = "Rows that refer to others"
+    CHAT = "The chat"
+    REQUEST = "The next request"
+    UNDO = "Undo"  # a Reversal
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Rule:
+    id: str  # once released, it stays
+    stage: Stage
+    kind: Kind
+    cause: str
+    cure: str
+    loses: str | None = None
+    errors: Sequence[str] = ()  # the parts of dsh's and providers' messages by which a user may know the fault
+    check: Check | None  # None if only `explain` knows it
+    # Rules of the same stage whose faults would make this check misread the log.
+    after: Sequence["Rule"] = ()
+    # For a form of the fault that can only be told later; each runs at the end of its stage.
+    later_checks: Mapping[Stage, Check] = field(default_factory=dict)
+    # Rules whose finding already says what this one would.
+    superseded_by: Sequence["Rule"] = ()
+
+    # What reports need to know.
+    explains_failures: bool = False  # even as a note it is what the user came for, so it is never just counted
+    means_missing_rows: bool = False
+    names_its_turns: bool = False  # in the detail, so a report does not name one again

@@ -1,0 +1,54 @@
+"""What it costs to take a copy of a log out of dsh's sight."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sessiondoctor._codec.jsjson import dumps, loads_object
+from sessiondoctor._errors import EXTERNAL
+from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._store.inventory import Folder, Generation, Store
+from sessiondoctor._store.layout import set_aside_path
+from sessiondoctor._store.reading import readable_lines
+from sessiondoctor._store.steps import Rename
+from sessiondoctor._words import plural
+
+
+def _essence(line: bytes) -> bytes:
+    event = loads_object(line)
+    return dumps(without_numbering(event)) if event else line
+
+
+def _rows_of_its_own(store: Store, copy: Path, kept: Path) -> int:
+    """Seqs aside, since a repair may have renumbered either."""
+    theirs = readable_lines(kept, store.max_size)
+    differing = set(readable_lines(copy, store.max_size)[1:]).difference(theirs)
+    return len(set(map(_essence, differing)).difference(map(_essence, theirs))) if differing else 0
+
+
+def loss_of(store: Store, copy: Generation, kept: Sequence[Generation], where: str) -> str | None:
+    twin = next((log for log in kept if log.version == copy.version), kept[-1])
+    try:
+        own = _rows_of_its_own(store, copy.found_at, twin.found_at)
+    except EXTERNAL:
+        return f"whatever only this copy holds, since the two cannot be compared; it stays {where}"
+    return f"{plural(own, 'row')} that the kept log lacks; they stay {where}, where dsh does not look" if own else None
+
+
+def renaming(summary: str, rename: Rename, loses: str | None, found_at: Path) -> Fix:
+    if loses is None:
+        return Fix.safe(summary, lambda: [rename])
+    return Fix.lossy(summary, lambda: [rename], loses, [found_at])
+
+
+def moving_out(store: Store, path: Path) -> Rename:
+    return Rename(path, store.free_name(set_aside_path(store.root, path)))
+
+
+def second_folder(store: Store, folder: Folder, keeper: Folder) -> Fault:
+    losses = (loss_of(store, log, keeper.logs, "in the moved folder") for log in reversed(folder.logs))
+    loses = next(filter(None, losses), None)
+    fix = renaming("Moved the folder out of the store.", moving_out(store, folder.path), loses, folder.found_at)
+    detail = f"{folder.path.parent.name}/{folder.path.name} is a second folder of one session, so dsh's list fails"
+    return Fault(Entry(folder.found_at, folder.id, surplus=True), detail, NO_LIST, fix)

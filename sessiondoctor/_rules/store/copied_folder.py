@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.store._copies import second_folder
+from sessiondoctor._store.claims import claims_in, is_in_place
+from sessiondoctor._store.inventory import Store
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds a second folder of a session that is not where its header says."""
+    for folder, keeper in claims_in(store).surplus.items():
+        if not is_in_place(store, folder):
+            yield second_folder(store, folder, keeper)
+
+
+RULE = Rule(
+    id="copied-folder",
+    stage=Stage.STORE,
+    kind="safe or opt-in",
+    cause="A session's folder was copied inside the store.",
+    cure="Moves the copy to `doctor/set-aside/`.",
+    loses="Nothing, but the cure is opt-in if the copy holds rows of its own.",
+    errors=("and cwd identify",),
+    check=check,
+)

@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.store._copies import second_folder
+from sessiondoctor._store.claims import claims_in, is_in_place
+from sessiondoctor._store.inventory import Store
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds a session whose id another workspace has too."""
+    for folder, keeper in claims_in(store).surplus.items():
+        if is_in_place(store, folder):
+            yield second_folder(store, folder, keeper)
+
+
+RULE = Rule(
+    id="duplicate-session-id",
+    stage=Stage.STORE,
+    kind="safe or opt-in",
+    cause="Two workspaces hold a session with the same id.",
+    cure="Moves the one with less in it to `doctor/set-aside/`.",
+    loses="Nothing, but the cure is opt-in if it holds rows of its own.",
+    errors=("appears in multiple project directories",),
+    check=check,
+)

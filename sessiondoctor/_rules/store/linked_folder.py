@@ -1,0 +1,32 @@
+from collections.abc import Iterator
+
+from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._store.inventory import Store, peek_header
+from sessiondoctor._store.layout import LOG_NAME
+from sessiondoctor._words import plural
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds links to folders that hold a session which the store itself lacks."""
+    listed = {folder.id for folder in store.folders.values()} if store.links else set()
+    for link in store.links:
+        logs = link.glob("*/session*") if link.parent == store.root else link.glob("session*")
+        ids = {peek_header(log).get("id") for log in logs if LOG_NAME.fullmatch(log.name)}
+        if hidden := ids - listed - {None}:
+            detail = f"{link.name} is a link, so dsh does not list the {plural(len(hidden), 'session')} behind it"
+            advice = "Put a copy of the folder in the link's place, or move the link out of the store."
+            yield Fault(Entry(link, None, surplus=True), detail, LOSES_HISTORY, advice=advice)
+
+
+RULE = Rule(
+    id="linked-folder",
+    stage=Stage.STORE,
+    kind="manual",
+    cause=(
+        "A workspace's or a session's folder in the store is a link or a junction. dsh lists nothing behind one, "
+        "and the doctor changes nothing there. Only `sessions` itself may be a link."
+    ),
+    cure="Put a copy of the folder in the link's place, or move the link out of the store.",
+    check=check,
+)

@@ -1,0 +1,48 @@
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.store import misnamed_log
+from sessiondoctor._rules.store._copies import moving_out
+from sessiondoctor._store.claims import claims_in, is_in_place
+from sessiondoctor._store.inventory import Folder, Store
+from sessiondoctor._store.layout import is_link
+from sessiondoctor._store.steps import Rename
+
+
+def _moved_home(store: Store, folder: Folder, place: Path) -> Iterator[Rename]:
+    if is_link(place):
+        raise CannotFix(f"its place, {place.parent.name}/{place.name}, is taken by a link; remove that first")
+    if place in store.folders:  # another session, which is out of place too, and moves on in the next round
+        yield Rename(place, store.free_name(place))
+    elif store.exists(place):
+        yield moving_out(store, place)
+    yield Rename(folder.path, place)
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds a session's folder that is not where its header says."""
+    for folder in claims_in(store).keepers:
+        if folder.header and not is_in_place(store, folder):
+            place = store.place_for(folder.header)
+            fix = Fix.safe(f"Moved it to {place.parent.name}/{place.name}.", partial(_moved_home, store, folder, place))
+            detail = (
+                f"the session is in {folder.found_at.parent.name}/{folder.found_at.name}, not where its header says"
+            )
+            yield Fault(Entry(folder.found_at, folder.id), detail, NO_LIST, fix)
+
+
+RULE = Rule(
+    id="misplaced-folder",
+    stage=Stage.STORE,
+    kind="safe",
+    cause="A workspace or session folder was renamed.",
+    cure="Moves the session to where its header says.",
+    errors=("and cwd identify",),
+    check=check,
+    after=[misnamed_log.RULE],
+)

@@ -1,0 +1,117 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sessiondoctor._codec.values import Json, count
+from sessiondoctor._errors import EXTERNAL
+from sessiondoctor._formats.conversation import conversation_in
+from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.store import copied_folder, duplicate_session_id
+from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
+from sessiondoctor._store.claims import claims_in
+from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
+from sessiondoctor._store.layout import backup_name
+from sessiondoctor._store.reading import readable_lines, size_of
+from sessiondoctor._store.steps import Rename
+
+_MAY_BE_THE_ONLY_COPY = "the file from the store; its header cannot be read, so it may be a session's only copy"
+
+
+def _other_compression(log: Generation) -> str:
+    kind = "compressed" if log.compressed else "plain"
+    return f"{log.path.name} is {kind}, unlike the store's other logs, so dsh opens no session at all"
+
+
+def _outside_any_folder(path: Path) -> str:
+    return f"{path.name} lies directly in a workspace folder, so dsh opens no session at all"
+
+
+def _in_folder(store: Store, folder: Folder) -> Iterator[Fault]:
+    for log in folder.strays:
+        if log is not folder.current:
+            kept = [other for other in folder.logs if other not in folder.strays] or [folder.current]
+            loses = loss_of(store, log, kept, "in the .bak file")
+        elif folder.header:
+            continue  # `check_only_copy` has it
+        else:
+            loses = _MAY_BE_THE_ONLY_COPY
+        rename = Rename(log.path, store.free_name(backup_name(log.path)))
+        fix = renaming(f"Renamed it to {rename.destination.name}.", rename, loses, log.found_at)
+        yield Fault(Entry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix)
+
+
+def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
+    if not header:
+        with suppress(*EXTERNAL):
+            is_named_so = size_of(path) and path.name.startswith("session")
+            if not is_named_so and not conversation_in(readable_lines(path, store.max_size)):
+                return None
+        return _MAY_BE_THE_ONLY_COPY
+    claims = claims_in(store)
+    kept = [log for folder in claims.keepers if folder.id == header["id"] for log in folder.logs]
+    kept += (
+        Generation(flat, 0, False, flat) for flat, other in claims.flat_sessions.items() if other["id"] == header["id"]
+    )
+    return loss_of(store, Generation(path, count(header.get("version")) or 0, False, path), kept, "in the moved file")
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds logs with the other compression, and logs outside any session's folder, that have a twin or no header."""
+    claims = claims_in(store)
+    for folder in claims.keepers:
+        yield from _in_folder(store, folder)
+    for path in store.flat_files:
+        if path not in claims.flat_sessions:
+            header = peek_header(path)
+            loses = _loss_of_flat_file(store, path, header)
+            fix = renaming("Moved it out of the store.", moving_out(store, path), loses, path)
+            yield Fault(Entry(path, header.get("id"), surplus=True), _outside_any_folder(path), NO_LIST, fix)
+
+
+def check_only_copy(file: LogFile) -> Iterator[Fault]:
+    """Finds such a log that is its session's only copy. It must be written anew, so it is repaired like any other."""
+    place = file.around.place
+    if not file.is_stray or place is None or place.relocation is None:
+        return
+    log, compressed = place.generation, place.relocation.belongs_at.suffix == ".zstd"
+
+    def relocated() -> list[LogFile]:
+        return [
+            replace(file, is_stray=False, compressed=compressed, around=file.around._replace(compressed=compressed))
+        ]
+
+    if log.path.parent == place.folder:
+        kind = "compressed" if log.compressed else "plain"
+        loses = f"nothing, but this is the session's only copy: a dsh profile set to {kind} logs will not find it"
+        summary = (
+            f"Wrote it again in the store's compression, and kept the original as {place.relocation.retired_to.name}."
+        )
+        yield Fault(None, _other_compression(log), NO_LIST, Fix.guess(summary, relocated, loses))
+    else:
+        loses = "nothing, but this is the session's only copy, and it will appear in dsh's list"
+        fix = Fix.guess("Gave the session its folder, and moved the file out of the store.", relocated, loses)
+        yield Fault(None, _outside_any_folder(log.path), NO_LIST, fix, blocks=True)
+
+
+RULE = Rule(
+    id="stray-log",
+    stage=Stage.STORE,
+    kind="safe or opt-in",
+    cause=(
+        "A log with the other compression lies in a session folder, or a log lies directly in a workspace folder. "
+        "One is enough to break every session."
+    ),
+    cure=(
+        "Renames it to `.bak`, or moves it out of the store. A session's only copy is also written where dsh finds "
+        "it, which needs the same consent as any other repair of it."
+    ),
+    loses="Nothing, but the cure is opt-in if the stray is the only copy or holds rows of its own.",
+    errors=("this backend is configured for compression", "flat-file layout"),
+    check=check,
+    after=[copied_folder.RULE, duplicate_session_id.RULE],
+    later_checks={Stage.FILE: check_only_copy},
+)

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+
+from sessiondoctor._formats.builders import MINTED_ID
+from sessiondoctor._formats.conversation import absent_from, conversation_in
+from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._rules.fault import HARMLESS, Fault
+from sessiondoctor._rules.reversal import Reversal, WrittenLog
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.undo import changed_since_run
+from sessiondoctor._store.reading import readable_lines
+
+
+def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
+    others = list(reversal.remaining_copies(log))
+    messages = conversation_in(readable_lines(log.path, DECODED_BYTES))
+    written_by_others = [message for message in messages if not str(message.get("id")).startswith(MINTED_ID)]
+    return not any(others) or bool(absent_from(others, written_by_others))
+
+
+def check(reversal: Reversal) -> Iterator[Fault]:
+    """Finds a log that the run created, and whose source has since been removed or has lost messages."""
+    for log in reversal.logs:
+        if log.step.before is None and _is_only_copy(reversal, log):
+            detail = f"{log.path.name} is now the only copy: the log that it was made from is gone, or holds less"
+            advice = "Put that log back first. With --force, undo goes ahead, and keeps a copy of what it removes."
+            yield Fault(None, detail, HARMLESS, advice=advice)
+
+
+RULE = Rule(
+    id="only-copy",
+    stage=Stage.UNDO,
+    kind="manual",
+    cause="`undo` would remove a log that a run created, but the log that it was made from is gone or holds less.",
+    cure="Put the source back. `doctor undo --force` goes ahead.",
+    loses="The session, from dsh's view; a copy stays in the run's folder.",
+    check=check,
+    superseded_by=[changed_since_run.RULE],
+)

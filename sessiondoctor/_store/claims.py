@@ -1,0 +1,70 @@
+"""Which entry of a store stands for each session, where several have its id."""
+
+from collections import defaultdict
+from contextlib import suppress
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._errors import EXTERNAL
+from sessiondoctor._store.inventory import Folder, Store, peek_header
+from sessiondoctor._store.layout import is_link
+from sessiondoctor._store.reading import readable_lines, size_of
+
+
+class Claims(NamedTuple):
+    keepers: list[Folder]
+    surplus: dict[Folder, Folder]  # each further folder of a session, with the one that stays
+    flat_sessions: dict[Path, Json]  # logs outside any folder that are a session's only copy, with their headers
+
+
+def is_in_place(store: Store, folder: Folder) -> bool:
+    place = store.place_for(folder.header)
+    # A file system that ignores case has the folder under both spellings.
+    return place == folder.path or (
+        place not in store.folders and not is_link(place) and place.exists() and place.samefile(folder.found_at)
+    )
+
+
+def _content(store: Store, folder: Folder) -> tuple[int, int]:
+    with suppress(*EXTERNAL):
+        return folder.current.version, len(readable_lines(folder.current.found_at, store.max_size))
+    return folder.current.version, 0
+
+
+def _keeper(store: Store, claimants: list[Folder]) -> Folder:
+    """The one that dsh can open where it is; among equals, the one with the most in it."""
+    candidates = [folder for folder in claimants if is_in_place(store, folder)]
+    if not candidates:
+        # With its own header unreadable, the log in the right place is not among the claimants.
+        occupant = store.folders.get(store.place_for(claimants[0].header))
+        if occupant and not occupant.header:
+            return occupant
+    candidates = candidates or claimants
+    return candidates[0] if len(candidates) == 1 else max(candidates, key=partial(_content, store))
+
+
+def _flat_sessions(store: Store) -> dict[Path, Json]:
+    if not store.flat_files:
+        return {}
+    found, taken = {}, {folder.id for folder in store.folders.values()}
+    for path in sorted(store.flat_files, key=size_of, reverse=True):
+        if (header := peek_header(path)) and header["id"] not in taken:
+            taken.add(header["id"])
+            found[path] = header
+    return found
+
+
+@lru_cache(maxsize=1)
+def claims_in(store: Store) -> Claims:
+    by_id: dict[str, list[Folder]] = defaultdict(list)
+    for folder in store.folders.values():
+        if folder.header:
+            by_id[folder.id].append(folder)
+    surplus: dict[Folder, Folder] = {}
+    for claimants in by_id.values():
+        keeper = _keeper(store, claimants)
+        surplus |= {folder: keeper for folder in claimants if folder is not keeper}
+    keepers = [folder for folder in store.folders.values() if folder not in surplus]
+    return Claims(keepers, surplus, _flat_sessions(store))

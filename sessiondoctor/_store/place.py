@@ -1,0 +1,91 @@
+"""What a store says about one of its logs: its name, its older generations, its subagents, its cache record."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import Json, count, dig
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.catalog import Child
+from sessiondoctor._formats.conversation import events_of_type
+from sessiondoctor._formats.format import format_named
+from sessiondoctor._store import sidecars
+from sessiondoctor._store.inventory import Generation, generations, peek_header
+from sessiondoctor._store.layout import BRANCH_MARK, id_of_folder, workspace_key
+from sessiondoctor._store.reading import readable_lines
+
+
+class Relocation(NamedTuple):
+    """For a session's only copy that dsh does not find: where it belongs, and where the original then goes."""
+
+    belongs_at: Path
+    retired_to: Path
+
+
+class Place(NamedTuple):
+    home: Path
+    in_a_home: bool  # or the store is a bare copy, with no caches or attachments
+    generation: Generation
+    max_size: int
+    older: tuple[Path, ...] = ()
+    subagents: tuple[Path, ...] = ()  # their folders
+    unreadable_subagents: frozenset[Path] = frozenset()  # those that dsh cannot open
+    workspace: str | None = None
+    relocation: Relocation | None = None
+
+    @property
+    def folder(self) -> Path:
+        """The session's folder, whether or not the log is in it yet."""
+        return (self.relocation.belongs_at if self.relocation else self.generation.path).parent
+
+    @property
+    def is_stray(self) -> bool:
+        return self.relocation is not None
+
+    def lines_of(self, other: Path) -> list[bytes]:
+        return readable_lines(other, self.max_size)
+
+    def branches(self) -> list[Path]:
+        """The logs of the sessions that were split off this one."""
+        return sorted(self.folder.parent.glob(f"{self.folder.name}{BRANCH_MARK}*/{self.generation.path.name}"))
+
+    def cached_title(self, session_id: str) -> str | None:
+        with suppress(OSError, DoctorError):
+            return sidecars.cached_title(self.home, session_id) if self.in_a_home else None
+        return None
+
+    def known_header(self) -> Json:
+        """As much of a lost header as can be learned elsewhere; nothing unless the workspace is among it."""
+        session_id = id_of_folder(self.folder.name)
+        identity = sidecars.cached(self.home, session_id, "identity") if self.in_a_home else None
+        known: Json = {"id": session_id, "cwd": dig(identity, "cwd") or self.workspace}
+        if created := count(dig(identity, "createdAt")):
+            known["createdAt"] = created
+        form = format_named(self.generation.version)
+        if form and form.has_seed_length and dig(identity, "isSeeded") is True:
+            known["seedLength"] = count(dig(identity, "inheritedEventCount")) or 0
+        for older in map(peek_header, self.older):
+            kept = ("cwd", "createdAt", "parentSession", "origin", "delegationDepth")
+            known |= {key: older[key] for key in kept if key in older}
+        if not isinstance(known["cwd"], str):
+            del known["cwd"]
+        return known if workspace_key(known.get("cwd")) == self.folder.parent.name else {}
+
+    def _child(self, folder: Path) -> Child:
+        path = generations(folder)[-1].path
+        header = peek_header(path)
+        own: list[Json] = []
+        with suppress(OSError, DoctorError):
+            lines = [] if folder in self.unreadable_subagents else self.lines_of(path)
+            inherited = count(header.get("seedLength")) or 0
+            for event in events_of_type(lines, "session/end-seed", "subagent/descriptor"):
+                if event["type"] == "session/end-seed":
+                    own = [] if dig(event, "data", "inherited") is True else own
+                elif (count(event.get("seq")) or 0) >= inherited:
+                    own.append(event)
+        descriptor = own[0].get("data") if len(own) == 1 else None
+        return Child(header.get("id", folder.name), count(header.get("createdAt")), descriptor)
+
+    def children(self) -> list[Child]:
+        found = map(self._child, self.subagents)
+        return list({child.id: child for child in found if child.created_at is not None}.values())
