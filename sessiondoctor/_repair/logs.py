@@ -11,7 +11,6 @@ from sessiondoctor._codec.values import count
 from sessiondoctor._edit import editor
 from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader
 from sessiondoctor._edit.fork import fork
-from sessiondoctor._formats.builders import digest
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.format import Format
 from sessiondoctor._log import Log
@@ -26,6 +25,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
 
 _ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
@@ -132,7 +132,7 @@ def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatme
             sessions.append(repaired)
             continue
         exam, header = repaired.patient.readable, branch.header
-        session_id = f"{header['id']}{BRANCH_MARK}{digest(*(line.hex() for line in branch.lines[-50:]))[:8]}"
+        session_id = f"{header['id']}{BRANCH_MARK}{files.sha256(b''.join(branch.lines))[:8]}"
         title = f"{title_of(exam) or 'Untitled'} (branch {len(sessions) + 2})"
         session = treat(LogPatient(repaired.patient.file, fork(exam, session_id, header["createdAt"], title)), consent)
         session.applied[:0] = [outcome for outcome in repaired.applied if outcome not in session.applied]

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.events import is_written_on_opening
-from sessiondoctor._formats.vocabulary import MESSAGES
+from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._clues import WINDOW, Beginning, Ending
 from sessiondoctor._rules.numbering._overlaps import Piece, Run
@@ -41,6 +42,11 @@ class Link:
     copies: list[Run]  # every run that holds these events
     follows: "Point | None"
 
+    @property
+    def runs_on(self) -> bool:
+        """Whether the next row of the file has the next seq."""
+        return any(run.stop > self.piece.stop for run in self.copies)
+
 
 class Point(NamedTuple):
     link: Link
@@ -63,14 +69,23 @@ class Arrival(NamedTuple):
         return link.piece.stop == self.piece.start and any(run in link.copies for run in self.copies)
 
 
+def _prompts_never_queued(exam: Exam) -> set[str]:
+    """Their ids. A program that drives dsh may put a prompt straight into the log, so these tell nothing."""
+    queued = (message for row in exam.of_kind(INBOX) for message in messages_in(exam.log.event(row)))
+    prompts = {str(exam.surface.ids.get(row)) for row in exam.surface.humans}
+    return prompts.difference(str(message.get("id")) for message in queued)
+
+
 class Joins:
     def __init__(self, exam: Exam, runs: Sequence[Run]) -> None:
         self._exam = exam
         self._event = lru_cache(maxsize=4 * _LOOKED_BACK)(exam.log.event)
+        self._ending_with = lru_cache(maxsize=4 * _LOOKED_BACK)(self._read_ending)
         frame_starts = exam.log.frame_starts()
         # A frame with a jump in it is not as dsh flushed it: the file was compressed again, and its frames say nothing.
         are_flushes = all(exam.log.line_number(run.first_row) in frame_starts for run in runs[1:])
         self._frame_starts = frame_starts if are_flushes else None
+        self._never_queued = _prompts_never_queued(exam)
         self._writers_leave_markers = any(self._beginning(run, run.start).is_a_resume for run in runs[1:])
 
     def _beginning(self, run: Run, start: int) -> Beginning:
@@ -79,7 +94,8 @@ class Joins:
             later = (row for row in rows[1:] if self._exam.log.line_number(row) in self._frame_starts)
             rows = range(rows.start, next(later, rows.stop))
         first_row = Piece(run, start, self._exam.seq_after(rows[0]))
-        return Beginning.of([*first_row.events(self._exam), *map(self._event, rows[1:])])
+        beginning = Beginning.of([*first_row.events(self._exam), *map(self._event, rows[1:])])
+        return beginning._replace(wanted_ids=beginning.wanted_ids - self._never_queued)
 
     def _is_inside_a_frame(self, run: Run, seq: int) -> bool:
         if self._frame_starts is None or not run.start < seq < run.stop:
@@ -106,7 +122,10 @@ class Joins:
             point = point.link.follows
 
     def _ending(self, point: Point) -> Ending:
-        rows = [row for _, row in islice(self._rows_before(point), WINDOW)]
+        rows = tuple(row for _, row in islice(self._rows_before(point), WINDOW))
+        return self._ending_with(rows)
+
+    def _read_ending(self, rows: tuple[int, ...]) -> Ending:
         holes = (at for at in range(1, len(rows)) if self._exam.seq_after(rows[at]) < self._exam.seqs[rows[at - 1]])
         return Ending.of([self._event(row) for row in rows], next(holes, None))
 

@@ -18,7 +18,7 @@ from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, runs_i
 _READINGS_KEPT = 24
 _HOPELESS = 16  # a reading that costs this much more than the best is given up
 _AS_GOOD = 3  # and one within this much makes the best a guess
-_WRITERS_WATCHED = 8  # those who wrote last; the others are taken to have finished
+_WRITERS_WATCHED = 8  # those who wrote last; any other only goes on where its rows run on in the file
 _NEARBY = 40  # seqs
 _START = Link(Piece(Run(0, 0, 0, 0), 0, 0), [], None)
 
@@ -36,10 +36,11 @@ class Reading(NamedTuple):
 
     def forked(self, point: Point, piece: Piece, copies: list[Run], cost: float) -> "Reading":
         ends = (*self.ends, Link(piece, copies, point))
+        finished = tuple(end for end in ends[:-_WRITERS_WATCHED] if not end.runs_on)
         return Reading(
             self.cost + cost,
-            ends[-_WRITERS_WATCHED:],
-            self.finished + ends[:-_WRITERS_WATCHED],
+            tuple(end for end in ends if end not in finished),
+            self.finished + finished,
             (*self.forked_at, point.seq)[-_WRITERS_WATCHED:],
             self.miscounted[-_WRITERS_WATCHED:],
         )
@@ -67,14 +68,16 @@ def _versions(exam: Exam, segment: Segment, previous: list[list[Run]]) -> list[l
 
 def _extensions(joins: Joins, reading: Reading, arrival: Arrival) -> Iterator[Reading]:
     piece, copies = arrival.piece, arrival.copies
-    bound_to = [end for end in reading.ends if arrival.runs_on_from(end)] if arrival.is_inside_a_frame else []
-    for end in bound_to[:1] or reading.ends:
+    ends = [end for end in reading.ends[:-_WRITERS_WATCHED] if arrival.runs_on_from(end)]
+    ends += reading.ends[-_WRITERS_WATCHED:]
+    bound_to = [end for end in ends if arrival.runs_on_from(end)] if arrival.is_inside_a_frame else []
+    for end in bound_to[:1] or ends:
         if end.piece.stop <= piece.start and (end.piece.run not in reading.miscounted or arrival.runs_on_from(end)):
             yield reading.continued(end, piece, copies, joins.cost_of_continuing(arrival, end))
     if bound_to:
         return
     forks: dict[Point, float] = {}
-    for end in reading.ends:
+    for end in ends:
         if point := joins.miscounted_from(arrival, end):
             went_on = reading._replace(miscounted=(*reading.miscounted, end.piece.run))
             yield went_on.forked(point, piece, copies, MISCOUNTING)
