@@ -221,3 +221,18 @@ def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
     assert (running.returncode, b"Traceback" in errors) == (130 if stop == signal.SIGINT else -9, False)
     doctor("undo", code=0)
     assert logs(home).items() == {name: digest for name, digest in before.items() if name.endswith(".zstd")}.items()
+
+
+def test_fix_never_says_that_nothing_was_changed_after_a_write(home, monkeypatch):
+    """The cache is reset, and then the log cannot be replaced."""
+    path, real = recorded("crashed", 3).write(home), os.replace
+
+    def failing_for_the_log(old, new):
+        if new == path:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        real(old, new)
+
+    write_cache(home, "crashed")
+    monkeypatch.setattr(os, "replace", failing_for_the_log)
+    output = doctor("fix", code=2).stdout
+    assert "Nothing was changed" not in output and "had changed some files" in output

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ import sessiondoctor
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
 from .conftest import doctor, rules_in
-from .logs import ROOT, Session, recorded, snapshot
+from .logs import ROOT, Session, family, line, pack, recorded, snapshot
 from .test_dangling import write_cache
 from .test_targets import held
 
@@ -154,3 +155,85 @@ def test_rewind_stops_before_a_fault_that_has_no_safe_cure(home):
     assert "turns 1 to 2" in doctor("rewind", "full", code=0).stdout
     assert "seq-hole" in doctor("rewind", "full", "--to-turn", 5, code=2).stderr
     assert "no turn 40" in doctor("rewind", "full", "--to-turn", 40, code=2).stderr
+
+
+@pytest.mark.parametrize("words", [["migrate"], ["rewind", "full", "--to-turn", 2]], ids=lambda words: words[0])
+def test_undo_never_removes_the_only_copy(words, home):
+    source = recorded("full", 3).write(home)
+    doctor(*words, code=0)
+    source.unlink()
+    (new,) = home.glob("sessions/*/*/*.zstd")
+    data = new.read_bytes()
+    for flags in [], ["--dry-run"]:
+        assert "only-copy" in doctor("undo", *flags, code=1).stdout
+    assert new.read_bytes() == data
+    (kept,) = (change.backup for change in sessiondoctor.undo(force=True).sessions[0].changes if change.backup)
+    assert (new.exists(), (home / kept).read_bytes()) == (False, data)
+
+
+def test_a_source_that_has_lost_turns_is_no_copy(home):
+    recorded("full", 3).write(home)
+    doctor("migrate", code=0)
+    recorded("full", 3).until(2).write(home)
+    assert rules_in(sessiondoctor.undo()) == {"only-copy"}
+
+
+@pytest.mark.parametrize("continued", ["delegating", "subagent"])
+def test_a_parent_and_its_subagents_go_back_together_or_not_at_all(continued, home):
+    paths = {session.id: session.write(home) for session in [*family(3), recorded("full", 3)]}
+    doctor("migrate", code=0)
+    go_on(paths[recorded(continued, 3).id].with_name("session.v4.jsonl.zstd"))
+    assert "together or not at all" in doctor("undo", code=1).stdout
+    assert {log.parent.name for log in home.glob("sessions/*/*/*.v4.*")} == paths.keys() - {"full"}
+
+
+def test_naming_a_subagent_undoes_its_family(home):
+    for session in family(3):
+        session.write(home)
+    before = snapshot(home)
+    doctor("migrate", code=0)
+    doctor("undo", session.id, code=0)
+    assert snapshot(home) == before
+
+
+def open_chat(path):
+    """What dsh's web client does to a log that is only looked at."""
+    last = Session.read(path).events[-1]
+    with path.open("ab") as file:
+        file.write(pack(line({"type": "session/end-seed", "seq": last["seq"] + 1, "time": last["time"], "data": {}})))
+
+
+def test_looking_at_the_chat_does_not_stop_an_undo(log):
+    original = log.read_bytes()
+    doctor("fix", code=0)
+    open_chat(log)
+    doctor("undo", code=0)
+    assert log.read_bytes() == original
+
+
+def test_nor_does_the_upgrade_that_dsh_writes_on_opening_it(log, home, tmp_path):
+    before = snapshot(home)
+    doctor("fix", code=0)
+    doctor("migrate", shutil.copytree(home, tmp_path / "twin"), code=0)
+    open_chat(Path(shutil.copy(next(tmp_path.glob("twin/sessions/*/*/*.v4.*")), log.parent)))
+    doctor("undo", code=0)
+    assert snapshot(home) == before
+
+
+def test_dry_runs_of_undo_and_rewind_write_nothing(log, home):
+    doctor("fix", code=0)
+    before = snapshot(home, without=())
+    assert "Would undo run 0001" in doctor("undo", "--dry-run", code=0).stdout
+    assert "Would write" in doctor("rewind", "crashed", "--dry-run", code=0).stdout
+    assert snapshot(home, without=()) == before
+
+
+def test_a_damaged_record_blocks_no_other_run(log, home):
+    original = log.read_bytes()
+    doctor("fix", code=0)
+    recorded("crashed", 3).named("other").write(home)
+    doctor("fix", code=0)
+    (home / "doctor/backups/0002/0001/record.json").write_bytes(bytes(40))
+    assert "1 unreadable" in doctor("undo", "--list", code=0).stdout
+    doctor("undo", "--run", 1, code=0)
+    assert log.read_bytes() == original

@@ -1,0 +1,84 @@
+"""The rules of docs/architecture.md, checked on the source."""
+
+import ast
+import re
+
+import pytest
+
+from sessiondoctor._rules.registry import rules
+
+from .logs import ROOT
+
+PACKAGE = ROOT / "sessiondoctor"
+# From the top. A module may import from its own layer, and from those below.
+LAYERS = """
+    __init__ __main__ _api _cli _report _commands _repair _rules _migrate _edit _replay _store _log _formats _codec
+    _results _errors _limits _words
+""".split()  # noqa: SIM905
+SOURCES = {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
+
+
+def layer_of(path):
+    return path.parts[0].removesuffix(".py")
+
+
+def nodes(kind, *layers, but=()):
+    for path, tree in SOURCES.items():
+        if layer_of(path) in (layers or LAYERS) and layer_of(path) not in but:
+            yield from ((path, node) for node in ast.walk(tree) if isinstance(node, kind))
+
+
+def imported_layers(node):
+    if isinstance(node, ast.Import):
+        modules = [alias.name for alias in node.names]
+    else:
+        modules = [f"{node.module}.{alias.name}" for alias in node.names]
+    return [module.split(".")[1] for module in modules if module.startswith("sessiondoctor.")]
+
+
+def test_every_module_is_in_a_layer():
+    assert {layer_of(path) for path in SOURCES} == set(LAYERS)
+
+
+def test_imports_only_go_down():
+    upward = [
+        f"{path} imports {layer}"
+        for path, node in nodes(ast.Import | ast.ImportFrom)
+        for layer in imported_layers(node)
+        if layer != "__version__" and LAYERS.index(layer) < LAYERS.index(layer_of(path))
+    ]
+    assert upward == []
+
+
+def test_only_the_command_line_and_the_reports_print():
+    calls = nodes(ast.Call, but=("_cli", "_report"))
+    assert [path for path, call in calls if ast.unparse(call.func) in ("print", "click.echo")] == []
+
+
+def test_only_formats_compares_the_number_of_a_format():
+    about_formats = re.compile(r"\b(?:version|format)\b['\"\])]*$|\b(?:form|format|target|to)\.number$")
+
+    def compares_one(node):
+        sides = [node.left, *node.comparators]
+        has_number = any(isinstance(side, ast.Constant) and type(side.value) is int for side in sides)
+        return has_number and any(about_formats.search(ast.unparse(side)) for side in sides)
+
+    assert compares_one(ast.parse("log.version >= 3").body[0].value)
+    assert [f"{path}:{node.lineno}" for path, node in nodes(ast.Compare, but=["_formats"]) if compares_one(node)] == []
+
+
+def test_no_rule_is_named_outside_the_rules():
+    strings = nodes(ast.Constant, but=["_rules"])
+    assert [f"{path}: {node.value}" for path, node in strings if node.value in rules().keys() - {"schema"}] == []
+
+
+def test_the_replay_knows_no_fault_and_no_cure():
+    assert [path for path, node in nodes(ast.Name, "_replay") if node.id in ("Fault", "Fix", "CannotFix")] == []
+
+
+@pytest.mark.parametrize("rule", rules().values(), ids=lambda rule: rule.id)
+def test_a_rule_lies_in_the_file_of_its_name_and_its_checks_say_what_they_find(rule):
+    path = PACKAGE / "_rules" / rule.stage.name.lower() / f"{rule.id.replace('-', '_')}.py"
+    assert f'id="{rule.id}"' in path.read_text(encoding="utf-8")
+    for check in filter(None, [rule.check, *rule.later_checks.values()]):
+        assert check.__doc__.startswith("Finds ")
