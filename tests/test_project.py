@@ -78,3 +78,8 @@ def test_the_released_api_is_still_there():
     for name, keywords in released.items():
         assert keywords <= inspect.signature(getattr(sessiondoctor, name)).parameters.keys()
     assert {*released, "DoctorError", "FileChange", "Finding", "Report", "SessionResult"} <= set(sessiondoctor.__all__)
+
+
+def test_the_worked_example_is_the_rule_as_it_stands():
+    source = (ROOT / "sessiondoctor/_rules/rows/missing_stream.py").read_text(encoding="utf-8")
+    assert source.endswith(blocks("docs/architecture.md", "python")[0])

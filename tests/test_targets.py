@@ -167,6 +167,17 @@ def test_no_session_is_moved_into_a_linked_workspace_folder(home, tmp_path):
     assert os.listdir(tmp_path / "elsewhere") == []
 
 
+def test_no_stray_is_written_into_a_linked_session_folder(home, tmp_path):
+    recorded("fork", 3).write(home)
+    log = recorded("full", 3).write(home)
+    log.rename(log.parents[1] / "session.jsonl.zstd")
+    log.parent.rmdir()
+    (tmp_path / "elsewhere").mkdir()
+    log.parent.symlink_to(tmp_path / "elsewhere")
+    assert "changes nothing through one" in doctor("fix", "--allow", "stray-log").stdout
+    assert os.listdir(tmp_path / "elsewhere") == []
+
+
 def test_a_bare_copy_says_that_images_were_not_checked(home, tmp_path):
     recorded("full", 3).write(home)
     shutil.copytree(home / "sessions", tmp_path / "copy/sessions")
