@@ -59,10 +59,14 @@ def test_a_bad_line_hides_no_other_fault(home):
     doctor(*commands_in(doctor("scan").stdout)[0], code=0)
 
 
-def test_converting_a_stray_drops_no_frame_without_consent(home):
+@pytest.mark.parametrize("turns", [0, 3], ids=["small", "large"])
+def test_converting_a_stray_drops_no_frame_without_consent(turns, home):
     for name in "one", "two":
         recorded("full", 3).named(name).write(home, plain=True)
-    session = recorded("full", 3).until(3)
+    session = recorded("full", 3).until(turns or 1)
+    if not turns:  # the header and the damage lie in the first block of the file
+        session.events = []
+        add_failed_turns(session, 2, "overloaded", "SERVER", 503).drop(*session.of("user/message"))
     *sound, last = session.frames()
     session.write(home, b"".join([*sound, flipped(last, 20, 30, 40)]))
     before = snapshot(home)
@@ -80,7 +84,7 @@ def test_scan_promises_no_migration_without_loss_that_migrate_then_refuses(home)
     session.first("request/header")["data"]["header"]["tools"] = ["read", "bash"]
     session.write(home)
     output = doctor("scan", code=1).stdout
-    assert "without loss" not in output
+    assert "without loss" not in output and "1 at risk" in output
     doctor("migrate", code=1)
     doctor(*commands_in(output)[0], code=0)
 

@@ -168,8 +168,10 @@ def first_line(head: bytes) -> bytes:
     """The first line of a log, from as much of the file's start as was read."""
     if head.startswith(frames.MAGIC):
         text = b""
+        # A frame at a time, since damage in a later one would otherwise cost the text before it.
+        decoder = zstandard.ZstdDecompressor().stream_reader(head, read_across_frames=False)
         with suppress(zstandard.ZstdError):
-            for piece in frames.pieces(head):
+            while piece := decoder.read(4096):
                 text += piece
                 if b"\n" in text.lstrip() or len(text) > _limits.MIB:
                     break

@@ -32,11 +32,11 @@ class Upgrade:
 
 
 def _without_place(outcome: _Kind) -> _Kind:
-    """The lines of a log that has not been written yet mean nothing to a user."""
-    finding = outcome.finding
-    return replace(
-        outcome, finding=replace(finding, row=None, seq=None, command="migrate" if finding.command else None)
-    )
+    """The new log has not been written: its lines mean nothing to a user, and only the upgrade suffers from it."""
+    finding = replace(outcome.finding, row=None, seq=None)
+    if outcome.is_problem:
+        finding = replace(finding, breaks=("upgrade",))
+    return replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
 
 
 def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:
