@@ -15,10 +15,19 @@ threads.Worker = function (entry, options) { return new Worker(entry.protocol ==
 syncBuiltinESMExports();
 
 const plan = JSON.parse(readFileSync(process.env.ORACLE_PLAN, "utf8"));
-const agentOptions = { provider: "deepseek-official", model: plan.model };
+const optionsFor = (route) => ({ provider: "deepseek-official", model: plan.model, ...route });
 const report = (row) => appendFileSync(plan.out, JSON.stringify(row) + "\n");
 const explain = (error) => [error?.message ?? String(error), error?.cause && explain(error.cause)].filter(Boolean).join(" <- ");
 const eventsFrom = (session, first) => Array.from({ length: session.seq - first }, (_, i) => session.eventAt(first + i));
+const ofType = (events, type) => events.filter((event) => event.type === type);
+
+// A request does not say which step it belongs to, so the provider is told beforehand.
+const beginStep = (step) => fetch(`${plan.provider}/step`, { method: "POST", body: JSON.stringify(step) }).then((answer) => answer.json());
+const lastRequest = () => fetch(`${plan.provider}/last-request`).then((answer) => answer.json());
+
+async function runCommand(ctx, agent, line) {
+  return (await ctx.get("commands").execute(agent, line, [], new AbortController().signal))?.result;
+}
 
 async function say(ctx, agent, text) {
   const first = agent.session.seq;
@@ -37,12 +46,57 @@ async function withBrokenScheduler(ctx, run) {
   try { return await run(); } finally { tools[key] = scheduler; }
 }
 
-async function fork(ctx, parent, sessionId) {
+// Up to 0.1.5 the web app cuts a fork just before the next turn starts, when that turn's prompt is already queued.
+async function fork(ctx, parent, { fork: sessionId, turn }, agentOptions) {
   const events = eventsFrom(parent.session, 0);
-  const seed = events.slice(0, events.findLastIndex((event) => event.type === "turn/end") + 1);
+  const nextTurn = ofType(events, "turn/start").find((start) => start.data.turn > turn);
+  const seed = events.slice(0, nextTurn ? nextTurn.seq : events.findLastIndex((event) => event.type === "turn/end") + 1);
   const meta = { cwd: parent.session.header.cwd, parentSession: parent.session.id, isSeeded: true };
   return ctx.agents.create({ sessionId, seed, inheritedEventCount: seed.length, meta, agentOptions });
 }
+
+const textOf = (message) => message.content.map((block) => block.text ?? "").join("");
+const whyEnded = (reason) => reason?.error?.message ?? JSON.stringify(reason ?? "no turn ended");
+
+// What went wrong in one step of a probe, if anything. A queued prompt can make it run more than one turn.
+async function tryStep(ctx, agent, step) {
+  const first = agent.session.seq;
+  if (step.command) {
+    const result = await runCommand(ctx, agent, step.command);
+    await agent.whenIdle();
+    if (result?.kind !== "success") return `${step.command}: ${result?.text ?? "no such command"}`;
+  } else {
+    const reason = await say(ctx, agent, step.say);
+    if (reason?.kind !== "completed") return whyEnded(reason);
+  }
+  const events = eventsFrom(agent.session, first);
+  for (const { data } of ofType(events, "turn/end")) {
+    if (data.reason.kind !== "completed") return whyEnded(data.reason);
+  }
+  for (const { data, surfaceOp } of ofType(events, "tool/result")) {
+    const result = data.message.role === "tool" ? data.message : data.message.content[0]; // wrapped before v4
+    // Pruning writes an old result again, as a replacement. That is no new failure.
+    if (result.isError && surfaceOp === "append") return `tool error: ${textOf(result)}`;
+  }
+}
+
+async function runProbe(ctx, agent, { rules, steps = [{ say: "continue" }], keep_request }) {
+  const first = agent.session.seq;
+  const view = structuredClone(agent.session.deriveMessages());
+  let error, request;
+  for (const step of steps) {
+    await beginStep({ rules, replies: step.replies ?? [] });
+    error = await tryStep(ctx, agent, step).catch(explain);
+    if (keep_request) request = (await lastRequest()) ?? request ?? null;
+    if (error !== undefined) break;
+  }
+  const messages = ofType(eventsFrom(agent.session, first), "user/message").map((event) => event.data);
+  const prompts_run = messages.filter((message) => message.source?.kind === "user").map(textOf);
+  return { stage: error === undefined ? "continued" : "stuck", error, view, prompts_run, request };
+}
+
+// Closing a session, as an orderly exit does, cancels its queue. A fork that was cut at a turn must keep it.
+let forkLeftOpen = false;
 
 const jobs = {
   async list(ctx) {
@@ -65,25 +119,31 @@ const jobs = {
   },
 
   // With `history`, the answer holds the messages that the model sees once the turn has run.
-  async continue(ctx, { id, history }) {
-    const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions });
+  async continue(ctx, { id, history, probe }) {
+    await beginStep({}); // the rules of the job before must not apply
+    const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: optionsFor(probe?.route) });
     try {
+      if (probe) return await runProbe(ctx, handle.agent, probe);
       const reason = await say(ctx, handle.agent, "continue");
       const messages = history ? handle.agent.session.deriveMessages() : undefined;
       if (reason?.kind === "completed") return { stage: "continued", messages };
-      return { stage: "stuck", error: reason?.error?.message ?? JSON.stringify(reason) };
+      return { stage: "stuck", error: whyEnded(reason) };
     } finally { await handle.dispose(); }
   },
 
-  async record(ctx, { id, resume, steps }) {
+  async record(ctx, { id, resume, route, rules, hide, steps }) {
+    const agentOptions = optionsFor(route);
     const handles = [await (resume
       ? ctx.agents.resume({ resumeSessionId: id, agentOptions })
       : ctx.agents.create({ sessionId: id, meta: { cwd: process.cwd() }, agentOptions }))];
+    const show = hide ? handles[0].agent.ctx.get("tools").restrict({ deny: hide }) : undefined;
     const outcomes = [];
     for (const step of steps) {
       const { agent } = handles.at(-1);
-      if (step.fork) handles.push(await fork(ctx, agent, step.fork));
-      else if (step.command) outcomes.push((await ctx.get("commands").execute(agent, step.command, [], new AbortController().signal))?.result);
+      await beginStep({ rules: step.rules ?? rules });
+      if (step.fork) handles.push(await fork(ctx, agent, step, agentOptions));
+      else if (step.show) show();
+      else if (step.command) outcomes.push(await runCommand(ctx, agent, step.command));
       else if (step.break_scheduler) outcomes.push(await withBrokenScheduler(ctx, () => say(ctx, agent, step.say)));
       else {
         if (step.kill_after_ms) setTimeout(() => process.kill(process.pid, "SIGKILL"), step.kill_after_ms);
@@ -92,7 +152,11 @@ const jobs = {
       }
       if (step.hold_ms) await new Promise((done) => setTimeout(done, step.hold_ms));
     }
-    for (const handle of handles) { await ctx.sessions.flush(handle.agent.session); await handle.dispose(); }
+    for (const handle of handles) {
+      await ctx.sessions.flush(handle.agent.session);
+      if (steps.some((step) => step.turn && step.fork === handle.agent.session.id)) forkLeftOpen = true;
+      else await handle.dispose();
+    }
     return { stage: "recorded", outcomes };
   },
 };
@@ -104,6 +168,7 @@ export function apply(ctx) {
       const outcome = await jobs[job.op](ctx, job).catch((error) => ({ stage: "refused", error: explain(error) }));
       report({ op: job.op, id: job.id, ...outcome });
     }
+    if (forkLeftOpen) process.exit(0);
     ctx.get("appExit")(0);
   })();
 }

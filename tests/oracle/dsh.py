@@ -1,68 +1,51 @@
 """Runs the real dsh offline, on scratch homes only, against a provider on loopback.
 
-A release is named by the format that it writes, and is installed from DeepSeek's own wheel on first use.
+A step is `{"say": text}` or `{"command": "/compact"}`, with the provider's `replies` (see streams.py) if "ok" will not
+do. `rules` are names from gateways.py. A `route` is `{"provider": a name from settings.ROUTES, "model": "other-1"}`.
 """
 
 import json
-import os
 import shutil
 import subprocess
-import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+from .gateways import RULES
 from .provider import Provider
+from .releases import RELEASES as RELEASES
+from .releases import runtime
+from .settings import WORKSPACE, environment, patch_rows, routes_row
 
-RELEASES = {0: "0.1.2rc1", 3: "0.1.5rc1", 4: "0.2.1rc2"}
-CACHE = Path(os.environ.get("DSH_ORACLE_CACHE", Path.home() / ".cache/dsh-oracle"))
-WORKSPACE = Path("/tmp/demo")  # that of the fixtures; dsh 0.2 runs no turn in a folder that is gone
 WEBP = 'data:image/webp|"media_type": "image/webp"'
-_SWITCHED_OFF = ["sdk-jsonrpc-server", "sdk-app-startup", "session-telemetry-otel", "tool-web", "hmr"]
+_SWITCHED_OFF = ["sdk-jsonrpc-server", "sdk-app-startup"]
 
 
-def runtime(release):
-    folder = CACHE / RELEASES[release]
-    if not folder.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        staging = tempfile.mkdtemp(dir=CACHE)
-        wheel = f"deepseek-harness-runtime-bin=={RELEASES[release]}"
-        subprocess.run(
-            [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", staging, wheel], check=True
-        )
-        os.rename(staging, folder)
-    found = folder.glob("deepseek_harness_runtime/runtime/deepseek-harness-sdk-runtime-*")
-    return min(found, key=lambda path: len(path.name))
+def _asked_for(key, jobs):
+    """Every value that the jobs, their probes and their steps give to a key."""
+    parts = [part for job in jobs for part in (job, job.get("probe") or {}, *job.get("steps", []))]
+    return [part[key] for part in parts if part.get(key)]
 
 
 @contextmanager
 def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False):
     """The dsh process, and the file in which it answers each job with a line."""
+    if unknown := {name for names in _asked_for("rules", jobs) for name in names} - RULES.keys():
+        raise ValueError(f"no such gateway rules: {sorted(unknown)}")  # or a typo would pass for a stuck session
     cwd.mkdir(exist_ok=True)
     replies = [reply for job in jobs for step in job.get("steps", []) for reply in step.get("replies", [])]
-    provider = Provider(replies, reject, lenient)
-    with tempfile.TemporaryDirectory() as name:
+    with Provider(replies, reject, lenient) as provider, tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         answers, plan, patch = scratch / "answers.jsonl", scratch / "plan.json", scratch / "patch.yml"
         answers.touch()
         model = "deepseek-flash" if release else "deepseek-v4-flash-vision-exp"
-        plan.write_text(json.dumps({"jobs": jobs, "out": str(answers), "model": model}))
+        plan.write_text(json.dumps({"jobs": jobs, "out": str(answers), "model": model, "provider": provider.url}))
         driver = Path(shutil.copy(Path(__file__).with_name("driver.mjs"), scratch))
-        store = {"root": str(home / "sessions"), "compression": "none" if plain else "zstd"}
-        rows = [{"id": row, "disabled": True} for row in _SWITCHED_OFF]
-        rows += [{"id": "session-persistence-jsonl", "config": store}]
+        rows = patch_rows(home, _SWITCHED_OFF, plain=plain)
+        if _asked_for("route", jobs):
+            rows.append(routes_row(provider))
         patch.write_text(json.dumps([*rows, {"insert": [{"id": "oracle", "name": driver.as_uri()}]}]))
-        env = {
-            "PATH": os.environ["PATH"],
-            "HOME": name,
-            "XDG_CACHE_HOME": str(CACHE),
-            "DSH_HOME": str(home),
-            "ORACLE_PLAN": str(plan),
-            "DEEPSEEK_BASE_URL": provider.url,
-            "DEEPSEEK_API_KEY": "none",
-            "DSH_TELEMETRY_DISABLED": "1",
-            "DSH_PERMISSION_MODE": "danger-full-access",
-        }
+        env = environment(home, scratch, provider) | {"ORACLE_PLAN": str(plan)}
         command = [runtime(release), "--profile", "sdk", "--patch", patch]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         with subprocess.Popen(command, cwd=cwd, env=env, **quiet) as process:
@@ -70,8 +53,6 @@ def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, p
                 yield process, answers
             finally:
                 process.kill()
-                provider.shutdown()
-                provider.server_close()
     shutil.rmtree(home / "profiles", ignore_errors=True)  # thousands of files that dsh unpacks on each start
 
 
@@ -87,13 +68,22 @@ def run(release, home, jobs, **options):
     return results
 
 
-def ask(verb, release, home, ids=None, *, keep=None, **options):
-    """Have dsh `load`, `migrate` or `continue` sessions in a copy of a home. The key None holds its listing."""
-    if ids is None:
-        ids = sorted({log.parent.name for log in home.glob("sessions/*/*/session*.jsonl*")})
+def session_ids(home):
+    return sorted({log.parent.name for log in home.glob("sessions/*/*/session*.jsonl*")})
+
+
+def ask(verb, release, home, ids=None, *, keep=None, probes=None, **options):
+    """Have dsh `load`, `migrate` or `continue` sessions in a copy of a home. The key None holds its listing.
+
+    `probes` says, by id, how to continue a session: with which `rules` and `route`, and through which `steps`. Those
+    stop at the first turn, command or tool that fails. If the session opens, its answer also holds `view` (the model's
+    messages before the steps), `prompts_run` and, with `keep_request`, the last `request` that the provider got.
+    """
+    ids = session_ids(home) if ids is None else ids
+    probes = probes or {}
     with tempfile.TemporaryDirectory() as scratch:
         copy = shutil.copytree(home, keep or Path(scratch, "home"))
-        jobs = [{"op": "list"}, *({"op": verb, "id": session} for session in ids)]
+        jobs = [{"op": "list"}, *({"op": verb, "id": session, "probe": probes.get(session)} for session in ids)]
         return {answer.get("id"): answer for answer in run(release, copy, jobs, **options)}
 
 
@@ -102,5 +92,11 @@ def errors(answers):
 
 
 def record(release, home, sessions, **options):
+    """Have dsh write sessions into a home. Each has an `id` and `steps`, and perhaps `resume`, `route` and `rules`.
+
+    A step may have `rules` of its own. The tools in a session's `hide` are missing until a step `{"show": True}`.
+    `{"fork": id}` goes on in a fork, which ends after `turn` if that is given.
+    All replies form one queue: a step with too few takes those of later steps, and one with too many leaves them.
+    """
     home.mkdir(parents=True, exist_ok=True)
     return run(release, home, [{"op": "record", **session} for session in sessions], **options)

@@ -1,0 +1,24 @@
+"""The releases of dsh, installed from DeepSeek's own wheels on first use. Each is named by the format it writes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+RELEASES = {0: "0.1.2rc1", 3: "0.1.5rc1", 4: "0.2.1rc2"}
+CACHE = Path(os.environ.get("DSH_ORACLE_CACHE", Path.home() / ".cache/dsh-oracle"))
+
+
+def runtime(release):
+    folder = CACHE / RELEASES[release]
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.mkdtemp(dir=CACHE)
+        wheel = f"deepseek-harness-runtime-bin=={RELEASES[release]}"
+        subprocess.run(
+            [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", staging, wheel], check=True
+        )
+        os.rename(staging, folder)
+    found = folder.glob("deepseek_harness_runtime/runtime/deepseek-harness-sdk-runtime-*")
+    return min(found, key=lambda path: len(path.name))
