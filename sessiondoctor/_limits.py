@@ -10,3 +10,4 @@ RANGE_WIDTH = 5_000_000
 ZIP_ENTRIES = 100_000
 # Trying every bit costs the square of a frame's size.
 BIT_SEARCH_BYTES = 48 << 10
+FEWEST_TOKENS = 500  # that `rescue` can fit a conversation into

@@ -66,6 +66,7 @@ class SessionResult:
     cured: tuple[Finding, ...] = ()
     changes: tuple[FileChange, ...] = ()
     error: str | None = None
+    _can_rewind: bool = field(default=False, repr=False, compare=False)
     _diff: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property

@@ -11,6 +11,7 @@ _COMMANDS = (
     repairing.fix,
     repairing.undo,
     repairing.migrate,
+    repairing.rescue,
     repairing.rewind,
     reading.list_sessions,
     reading.show,

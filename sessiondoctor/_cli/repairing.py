@@ -1,4 +1,4 @@
-"""The commands that check and change: scan, fix, migrate, rewind, undo. Each imports its work when it runs."""
+"""The commands that check and change: scan, fix, migrate, rescue, rewind, undo. Each imports its work when it runs."""
 
 import sys
 from pathlib import Path
@@ -10,6 +10,7 @@ from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, for
 from sessiondoctor._commands.options import Options, allowed
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
+from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import checked_ids
@@ -148,6 +149,38 @@ def migrate(
 
 
 @click.command(
+    epilog=epilog(
+        "0 written, 1 the new session has a problem too, 2 could not run",
+        "doctor rescue 9456f203",
+        "doctor rescue 9456f203 --tokens 30000 --dry-run",
+    )
+)
+@common.session
+@click.option(
+    "--tokens",
+    type=click.IntRange(FEWEST_TOKENS),
+    metavar="N",
+    help="The most that the history may take.  [default: 100000, or less if an error gave a smaller limit]",
+)
+@common.dry_run
+@format_option("text", "json")
+@common.max_size
+def rescue(session: str, tokens: int | None, dry_run: bool, form: str, max_size: int) -> None:
+    """Go on in a new session, whatever the error. Quit dsh first.
+
+    The new session retells the conversation as plain text, which any provider takes. The original stays as it is.
+    """
+    with failures("rescue", form):
+        from sessiondoctor._commands import rescue
+        from sessiondoctor._report import new_session_text
+        from sessiondoctor._report.sessions import Request
+
+        done = rescue.rescue(session, tokens, Options(dry_run=dry_run, max_size=max_size))
+        new = Request([str(Path(done.report.sessions[0].file).parent)])
+        finish(done.report, form, lambda page: new_session_text.rescued(page, done, new))
+
+
+@click.command(
     epilog=epilog("0 written, 2 could not run", "doctor rewind 9456f203", "doctor rewind 9456f203 --to-turn 12")
 )
 @common.session
@@ -160,16 +193,17 @@ def migrate(
 def rewind(session: str, to_turn: int | None, dry_run: bool, form: str, max_size: int) -> None:
     """Start a new session from an earlier turn. Quit dsh first.
 
-    The last resort for what no cure helps, such as a content filter. The original stays as it is.
+    It keeps the tool calls and their output, and so also whatever in them a provider rejects; then use `rescue`.
+    The original stays as it is.
     """
     with failures("rewind", form):
         from sessiondoctor._commands import rewind
-        from sessiondoctor._report import change_text
+        from sessiondoctor._report import new_session_text
         from sessiondoctor._report.sessions import Request
 
         report, turn = rewind.rewind(session, to_turn, Options(dry_run=dry_run, max_size=max_size))
         new = Request([str(Path(report.sessions[0].file).parent)])
-        finish(report, form, lambda page: change_text.rewound(page, report, new, turn))
+        finish(report, form, lambda page: new_session_text.rewound(page, report, new, turn))
 
 
 @click.command(
@@ -188,20 +222,20 @@ def rewind(session: str, to_turn: int | None, dry_run: bool, form: str, max_size
 @format_option("text", "json")
 @common.verbose
 def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: bool, form: str, verbose: bool) -> None:
-    """Take back a fix, migrate or rewind. Quit dsh first.
+    """Take back the last command that wrote. Quit dsh first.
 
     It brings back the exact bytes. Repeat it to walk back through earlier runs.
     """
     with failures("undo", form):
         from sessiondoctor._commands import undo
-        from sessiondoctor._report import change_text, machine
+        from sessiondoctor._report import machine, undo_text
         from sessiondoctor._report.sessions import Request
 
         if not listing:
             report = undo.undo(targets, run, force=force, dry_run=dry_run)
-            finish(report, form, lambda page: change_text.undone(page, report, Request(targets, verbose=verbose)))
+            finish(report, form, lambda page: undo_text.undone(page, report, Request(targets, verbose=verbose)))
         runs = undo.history(targets)
         if form == "json":
             click.echo(machine.as_json(Report(command="undo", sessions=(), exit_code=0), runs=runs))
         else:
-            change_text.history(Page(sys.stdout), runs)
+            undo_text.history(Page(sys.stdout), runs)

@@ -18,8 +18,9 @@ from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import FileChange, Finding, SessionResult
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import files, sidecars
+from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import generations, is_store_root
-from sessiondoctor._store.layout import LOG_SUFFIXES, folder_name, id_of_folder, log_name
+from sessiondoctor._store.layout import LOG_SUFFIXES, id_of_folder
 from sessiondoctor._store.place import Place
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
@@ -34,16 +35,25 @@ def encoded(log: Log, *, compressed: bool) -> bytes:
     return data
 
 
-def new_session(source: Source, treatment: Treatment[LogPatient], cured: Iterable[Outcome] = ()) -> NewSession:
-    """A session that is made from another, in a folder beside it."""
-    assert source.place is not None
+def new_session(
+    source: Source, treatment: Treatment[LogPatient], cured: Iterable[Outcome] = (), into: Destination | None = None
+) -> NewSession:
+    """A session that is made from another: in the same store, unless it goes `into` one from outside."""
+    if into is None:
+        assert source.place is not None
+        into = source.place.destination
     exam = treatment.patient.readable
-    log, compressed = exam.log, exam.around.compressed
-    path = source.place.folder.with_name(folder_name(log.header["id"])) / log_name(log.format.number, compressed)
-    write = Write("log", path, encoded(log, compressed=compressed), like=source.path)
+    log, path = exam.log, into.path_for(exam.log.header)
+    write = Write("log", path, encoded(log, compressed=into.compressed))
+    if source.place and source.place.home == into.home:
+        write = write._replace(like=source.path)
+    elif source.piped is None:
+        write = write._replace(made_from=source.path)
     result = replace(
         describe(source, exam),
         file=str(path),
+        entry=None,
+        home=str(into.home),
         size=len(write.data),
         outcome="created",
         findings=findings_after(treatment),
@@ -66,18 +76,27 @@ def _as_written(patient: LogPatient) -> Surroundings:
     return around
 
 
-def steps_for_new_sessions(place: Place, sessions: Sequence[NewSession]) -> list[Step]:
+def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession], beside: str | None) -> list[Step]:
     """Their logs, and what the sidebar needs to show them. A run that was stopped may have written a log already."""
     steps: list[Step] = [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
-    if place.in_a_home and sessions:
+    if into.in_a_home and sessions:
         for new in sessions:
             steps += sidecars.cache_for_new_session(
-                place.home, new.header, new.inherited, new.result.title, new.result.last_activity
+                into.home, new.header, new.inherited, new.result.title, new.result.last_activity
             )
-        first = sessions[0].header
-        ids = [new.header["id"] for new in sessions]
-        steps += sidecars.Workspaces(place.home).entering(ids, first.get("cwd"), beside=id_of_folder(place.folder.name))
+        ids = [new.header["id"] for new in sessions if not new.result.subagent]
+        steps += sidecars.Workspaces(into.home).entering(ids, sessions[0].header.get("cwd"), beside)
     return steps
+
+
+def create(transaction: Transaction, into: Destination, new: NewSession, beside: str | None) -> SessionResult:
+    """Write one new session, next to another in the sidebar."""
+    try:
+        with transaction.locked(into.home):
+            steps = steps_for_new_sessions(into, [new], beside)
+            return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))
+    except FAILURES as error:
+        return failed(new.result, error)
 
 
 def _steps(place: Place, plan: Plan) -> list[Step]:
@@ -85,7 +104,7 @@ def _steps(place: Place, plan: Plan) -> list[Step]:
 
     So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
     """
-    steps = steps_for_new_sessions(place, plan.new_sessions)
+    steps = steps_for_new_sessions(place.destination, plan.new_sessions, id_of_folder(place.folder.name))
     if place.in_a_home and plan.result.id and plan.inherited is not None:
         steps += sidecars.cache_resets(place.home, plan.result.id, plan.inherited)
     return steps + plan.steps

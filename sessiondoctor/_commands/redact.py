@@ -22,12 +22,12 @@ from sessiondoctor._rules.matching import gist, known_phrases
 
 _TAGS = """
     type kind role op surfaceOp target outcome reason mode status form operation policy blockType mediaType phase
-    context delivery dialect action rating stopReason plugin agentPreset origin source
+    context delivery dialect action rating stopReason plugin agentPreset origin source provider
 """
 _OWN_WORDS = f"""
     compact compact-checkpoint tools-code-mode dsh-session-title-llm runtime-context system-prompt
     {SYSTEM_PROMPT_PLUGIN} code ptc stop tool-calls max-tokens forked fallback thoughtSignature offloaded
-    response blocks sandboxMode approvalPolicy trigger failure
+    response blocks sandboxMode approvalPolicy trigger failure deepseek-official deepseek-account
 """
 _ERROR_CODES = """
     TOOL_NOT_STARTED TOOL_OUTCOME_UNKNOWN ToolNotStartedError ToolOutcomeUnknownError UNKNOWN INVALID_REQUEST AUTH QUOTA
@@ -78,6 +78,8 @@ class _Redactor:
         except ValueError:
             return text and '{"' + self.token(text)
         token = self.token(text)
+        if isinstance(parsed, dict) and list(parsed) == [builders.RAW_ARGUMENTS]:
+            return jsjson.dumps({builders.RAW_ARGUMENTS: token}).decode()
         escaped_half = _HALF not in token and jsjson.SURROGATE.search(
             repr(parsed).encode().decode("unicode_escape", "ignore")
         )
@@ -99,8 +101,9 @@ class _Redactor:
             return self._error(text)
         if key == "id" and (repair := _REPAIR_ID.fullmatch(text)):
             return repair[1] + self.token(repair[2]) + repair[3]
-        if key == "id" and text.startswith(builders.MINTED_ID):
-            return builders.MINTED_ID + self.token(text)
+        for prefix in (builders.REJECTION_ID, builders.MINTED_ID) if key == "id" else ():
+            if text.startswith(prefix):
+                return prefix + self.token(text)
         if key == "cwd" and re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
             return "/" + self.token(text)
         if key == "attachmentId" and text:

@@ -2,11 +2,10 @@
 
 import time
 import uuid
-from dataclasses import replace
 
 from sessiondoctor._commands.options import Options
-from sessiondoctor._commands.publish import new_session, steps_for_new_sessions
-from sessiondoctor._commands.sessions import failed, patient_of
+from sessiondoctor._commands.publish import create, new_session
+from sessiondoctor._commands.sessions import patient_of
 from sessiondoctor._commands.survey import report
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
@@ -17,9 +16,7 @@ from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._store.targets import Target, resolve
-from sessiondoctor._store.transaction import FAILURES, Transaction
-
-_GOOD_ENDINGS = ("completed", "max-tokens")
+from sessiondoctor._store.transaction import Transaction
 
 
 def _forked_at(exam: Exam, turn: Turn, session_id: str) -> Treatment[LogPatient]:
@@ -52,9 +49,9 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
     faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
     for turn, end_row in reversed(closed):
         is_before_faults = all(exam.log.line_number(end_row) < line for line in faulty_lines)
-        if turn.ending in _GOOD_ENDINGS and is_before_faults and not _faults(new := _forked_at(exam, turn, session_id)):
+        if turn.ended_well and is_before_faults and not _faults(new := _forked_at(exam, turn, session_id)):
             return turn, new
-    raise DoctorError("the session has no good turn to go back to; `doctor export` still gets the conversation out")
+    raise DoctorError("the session has no good turn to go back to; `doctor rescue` needs none")
 
 
 def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Report, int]:
@@ -70,12 +67,6 @@ def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Repor
         raise DoctorError(f"the log cannot be read: {treat(patient, SAFE_CURES).standing[-1].finding.detail}")
     whole = treat(LogPatient.of(log, as_new_session(patient.around)), SAFE_CURES)
     turn, treatment = _choose(whole, to_turn)
-    new = new_session(source, treatment)
     transaction = Transaction("rewind", dry_run=options.dry_run)
-    try:
-        with transaction.locked(place.home):
-            changes = transaction.commit(place.home, new.result.id, steps_for_new_sessions(place, [new]))
-        result = replace(new.result, changes=changes)
-    except FAILURES as error:
-        result = failed(new.result, error)
+    result = create(transaction, place.destination, new_session(source, treatment), beside=log.header["id"])
     return report("rewind", [result], dry_run=options.dry_run), turn.number

@@ -17,6 +17,7 @@ from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.log_file import read_log_file
+from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store.inventory import peek_header
@@ -54,9 +55,22 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
     )
 
 
+def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
+    """Whether all that no plain command cures is in rows that a rewind leaves behind. A rejection may lie anywhere."""
+    lasting = [problem for problem in result.problems if problem.remedy in ("manual", "opt-in")]
+    if not lasting or any(rules()[problem.rule].stage in (Stage.STORE, Stage.REQUEST) for problem in lasting):
+        return False
+    good_ends = (turn.end_row for turn in exam.turns.all if turn.ended_well and turn.end_row is not None)
+    first_good = next(map(exam.log.line_number, good_ends), None)
+    return first_good is not None and all(problem.row is not None and problem.row > first_good for problem in lasting)
+
+
 def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
     findings, exam = diagnose(patient, to_migrate=to_migrate)
-    return replace(describe(source, exam), findings=findings)
+    result = replace(describe(source, exam), findings=findings)
+    return (
+        replace(result, _can_rewind=True) if exam and source.place and _lies_after_a_good_turn(result, exam) else result
+    )
 
 
 def plan_scan(options: Options, source: Source) -> Plan:

@@ -172,7 +172,8 @@ class _Editor:
                 origins.append(-abs(origins[-1]) if origins else -1)
         header = self.header
         if cut := count(header.get("seedLength")):
-            header = {**header, "seedLength": min(self.moves.at_or_after(cut), self.total)}
+            added = (self.seqs[entry] + 1 for entry in self.owners if isinstance(entry, Insert) and entry.is_inherited)
+            header = {**header, "seedLength": min(max([self.moves.at_or_after(cut), *added]), self.total)}
         return Log(self.log.header_line if header == self.log.header else dumps(header), header, lines, origins)
 
 

@@ -15,6 +15,7 @@ class Insert:
     before: int
     event: Json | Callable[[int], Json]  # a function is given the new row's seq
     owner: int | None = None
+    is_inherited: bool = False  # at the end of a fork's inherited history, it belongs to that
 
 
 class Move(NamedTuple):

@@ -4,9 +4,10 @@ import hashlib
 from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
-from sessiondoctor._codec.values import Json
+from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, texts_in, with_own_kind
+from sessiondoctor._formats.vocabulary import INBOX
 
 # These two texts are constants of the format: dsh compares them byte for byte.
 OUTCOME_UNKNOWN_TEXT = (
@@ -22,6 +23,9 @@ OUTCOME_UNKNOWN = {"name": "ToolOutcomeUnknownError", "code": "TOOL_OUTCOME_UNKN
 INTERRUPTED_ID = "interrupted-tool-result-"
 FORKED_ID = "forked-tool-result-"
 MINTED_ID = "sessiondoctor-"
+REJECTION_ID = MINTED_ID + "rejected-"  # of a note that stands for what a provider rejected
+RAW_ARGUMENTS = "raw_arguments"  # the one member of arguments that were not JSON, once they are wrapped
+RESCUED_ID = "rescued-"  # of a message that is retold in a new session
 SET_ASIDE = "plugin:sessiondoctor/set-aside"  # the type of a row that holds another, out of effect
 
 
@@ -92,6 +96,13 @@ def detach_stream(event: Json, form: Format) -> None:
         event["data"]["stream"] = []
 
 
+def attempt_from(reply_data: Json) -> Json:
+    """Keeps a reply's stream as an earlier attempt. The reply keeps the usage, which would otherwise count twice."""
+    stream = [entry for entry in reply_data["stream"] if dig(entry, "chunk", "type") != "usage"]
+    place = {key: reply_data[key] for key in ("turn", "step")}
+    return {"type": "assistant/attempt", "data": {**place, "stream": stream}}
+
+
 def boundary(kind: str, turn: int, step: int | None = None) -> Json:
     data: Json = {"turn": turn} if step is None else {"turn": turn, "step": step}
     if kind == "turn/end":
@@ -99,9 +110,23 @@ def boundary(kind: str, turn: int, step: int | None = None) -> Json:
     return {"type": kind, "data": data}
 
 
-def inbox_cancellation(target: str, removed: int) -> Json:
-    data = {"target": target, "start": 0, "removedCount": removed, "inserted": [], "outcome": "canceled"}
+def inbox_cancellation(target: str, removed: int, start: int = 0) -> Json:
+    data = {"target": target, "start": start, "removedCount": removed, "inserted": [], "outcome": "canceled"}
     return {"type": "agent/inbox/spliced", "data": data}
+
+
+def cure_mark() -> Json:
+    """Says that the cause of the failed turns before it is cured.
+
+    It cancels nothing in the queue of prompts. dsh never writes such a row, every format takes it, and nobody sees it.
+    """
+    return {"type": INBOX, "data": {"target": "next-step", "start": 0, "inserted": [], "outcome": "canceled"}}
+
+
+def note(form: Format, message_id: str, content: list[Json]) -> Json:
+    """A message from the doctor to the model."""
+    data = {"id": message_id, "role": "user", "content": content, "source": plugin_source(form, "sessiondoctor")}
+    return message_event("user/message", data)
 
 
 def title(text: str) -> Json:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from sessiondoctor._codec.jsjson import loads_object, well_formed
-from sessiondoctor._codec.values import Json
+from sessiondoctor._codec.values import Json, objects
 from sessiondoctor._formats.messages import messages_in, texts_in
 from sessiondoctor._formats.vocabulary import MESSAGES
 
@@ -27,17 +27,24 @@ def _text(message: Json) -> str:
     return well_formed("\n".join(texts_in(message.get("content"))))
 
 
-def absent_from(logs: Iterable[Iterable[bytes]], wanted: Iterable[Json]) -> list[Json]:
+def _call_ids(message: Json) -> set[str]:
+    return {str(block.get("id")) for block in objects(message.get("content")) if block.get("type") == "tool-call"}
+
+
+def absent_from(logs: Iterable[Iterable[bytes]], wanted: Iterable[Json], *, ids_may_differ: bool = False) -> list[Json]:
     """Messages are told by their id. Early ones had none, or one that the upgrade made up, and are told by text."""
     ids: set[str] = set()
     texts: set[str] = set()
     for lines in logs:
         for event in events_of_type(lines, *MESSAGES, "steering/message"):
-            ids.update(str(message.get("id")) for message in messages_in(event))
-            texts.update(map(_text, messages_in(event)))
+            for message in messages_in(event):
+                ids |= {str(message.get("id")), *_call_ids(message)}
+                texts.add(_text(message))
 
     def is_there(message: Json) -> bool:
-        own_id = str(message.get("id") or "")
-        return own_id in ids if own_id and not own_id.startswith("legacy-") else _text(message) in texts
+        own_id, text, calls = str(message.get("id") or ""), _text(message), _call_ids(message)
+        if own_id in ids or (calls and not text and calls <= ids):  # a cure may move calls into another reply
+            return True
+        return (ids_may_differ or not own_id or own_id.startswith("legacy-")) and text in texts
 
     return [message for message in wanted if not is_there(message)]

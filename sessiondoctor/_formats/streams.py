@@ -105,6 +105,35 @@ def parts_of(records: list[Record]) -> dict[Any, Part]:
     return parts
 
 
+def _streamed_whole(block: Json, index: int, time: Any) -> list[Json]:
+    chunks = [
+        {"type": "block-start", "index": index, "blockType": block["type"]},
+        {"type": "block-end", "index": index, "block": dict(block)},
+    ]
+    return [{"type": "chunk", "time": time, "chunk": chunk} for chunk in chunks]
+
+
+def rearranged(stream: list[Json], blocks: list[Json], old_places: list[int | None], replay_state: Any) -> list[Json]:
+    """The stream of a reply that now has these blocks. `old_places` says where each stood, or None if it is new."""
+    by_block: dict[Any, list[Json]] = {}
+    closing = []
+    for entry in stream:
+        chunk = entry.get("chunk", entry)
+        if chunk["type"] not in ("usage", "finish"):
+            by_block.setdefault(chunk.get("index"), []).append(entry)
+            continue
+        closing.append(entry)
+        if "replayState" in chunk:
+            chunk["replayState"] = replay_state
+    old_entries, time = list(by_block.values()), stream[0].get("time", stream[0].get("time0"))
+    entries = []
+    for index, (block, place) in enumerate(zip(blocks, old_places, strict=True)):
+        for entry in _streamed_whole(block, index, time) if place is None else old_entries[place]:
+            entry.get("chunk", entry)["index"] = index
+            entries.append(entry)
+    return entries + closing
+
+
 def _last(records: list[Record], wanted: str) -> Json:
     for kind, record in reversed(records):
         if kind == wanted:

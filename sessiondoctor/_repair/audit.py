@@ -81,6 +81,12 @@ class _Results:
     def has_twin_of(self, event: Json) -> bool:
         return dumps(without_numbering(event)) in self._essences
 
+    def has_the_calls_of(self, event: Json) -> bool:
+        """Whether it is a reply that holds nothing but calls, and another reply now makes them."""
+        blocks = blocks_of(event) if event["type"] == "assistant/message" else []
+        kept = [block for other in self._with_messages if other["type"] == event["type"] for block in blocks_of(other)]
+        return bool(blocks) and all(block.get("type") == "tool-call" and block in kept for block in blocks)
+
 
 def _check_row(old: bytes, new: bytes | None, results: _Results, line: int) -> None:
     was = loads_object(old) or {}
@@ -92,7 +98,7 @@ def _check_row(old: bytes, new: bytes | None, results: _Results, line: int) -> N
         return
     now = loads_object(new or b"") or {}
     if not _is_message(now.get("type")):
-        if not results.has_twin_of(was):
+        if not results.has_twin_of(was) and not results.has_the_calls_of(was):
             raise CannotFix(f"it would lose the message on line {line}")
     elif Counter(_texts(was)) - Counter(_texts(now)):
         raise CannotFix(f"it would lose text of the message on line {line}")
@@ -177,7 +183,8 @@ def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequen
             _check_order(_in_turn(before, stretch), positions)
     _check_once(before, after)
     if before.ascends and after.ascends:  # otherwise a reference may mean several rows, and there is no one view
-        _check_view(before, after, results, discarded, is_safe=all(fix.safety is Safety.SAFE for fix in fixes))
+        hidden = discarded | {before.log.origins[row] for fix in fixes for row in fix.hides}
+        _check_view(before, after, results, hidden, is_safe=all(fix.safety is Safety.SAFE for fix in fixes))
 
 
 def audit_file(before: LogFile, after: LogFile) -> None:

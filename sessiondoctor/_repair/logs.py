@@ -23,6 +23,7 @@ from sessiondoctor._results import Finding
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.request._cured import mark_for
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import files
@@ -30,7 +31,8 @@ from sessiondoctor._store.layout import BRANCH_MARK, is_link
 
 _ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
 _OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps inside its own rows cannot follow."
-_LINKED = "the log is a link, and the doctor changes nothing through one; put a copy of the file in the link's place"
+_LINKED = "the log is a link, and the doctor changes nothing through one"
+_UNLINK = "Put a copy of the file in the link's place, and scan again."
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,8 @@ class LogPatient:
         shifts = bool(self.readable.unknown) and len(log.lines) != len(self.readable.kinds)
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
         audit_rows(self.readable, cured.readable, branches, [fix for cure in cures for fix in cure.fixes])
+        if mark := mark_for(cured.readable, cures[0].rule, [fault for cure in cures for fault in cure.faults]):
+            return replace(cured, edited=editor.apply(cured.readable, [mark]))
         return cured
 
 
@@ -140,16 +144,17 @@ def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatme
     return sessions
 
 
-def _without_any_cure(treatment: Treatment[LogPatient], reason: str) -> list[Outcome]:
-    outcomes = [*treatment.applied, *treatment.standing]
-    return [outcome.withdrawn(reason) if outcome.finding.command == "fix" else outcome for outcome in outcomes]
+def _without_any_cure(outcome: Outcome) -> Outcome:
+    if outcome.finding.command != "fix":
+        return outcome
+    return replace(outcome, finding=replace(outcome.finding, advice=_UNLINK)).withdrawn(_LINKED)
 
 
 def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
     treatment = treat(patient, consent)
     place = patient.around.place
     if place and not place.is_stray and not consent.migrating and is_link(place.generation.found_at):
-        return Treatment(patient, [], _without_any_cure(treatment, _LINKED))
+        return Treatment(patient, [], list(map(_without_any_cure, [*treatment.applied, *treatment.standing])))
     treatment.branches = _as_sessions(treatment, consent)
     if treatment.patient.has_shifted_unknown_rows:
         last = treatment.applied[-1]

@@ -143,7 +143,7 @@ class _Course(Generic[P]):
                 self._withdraw(rule, faults, edits)
             elif taken.isdisjoint(touched := self._patient.touched_by(edits)):  # or the next round sees what is left
                 taken |= touched
-                cures.append(Cure(faults, edits))
+                cures.append(Cure(rule, faults, edits))
         return cures
 
     def _cure(self, stage: Stage, rule: Rule, ready: dict[Build, list[Fault]]) -> None:

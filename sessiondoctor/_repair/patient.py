@@ -7,12 +7,13 @@ from sessiondoctor._formats.format import Format
 from sessiondoctor._results import Finding
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.rule import Rule, Stage
 
 
 class Cure(NamedTuple):
     """One built fix, with the faults that share it."""
 
+    rule: Rule
     faults: list[Fault]
     edits: list[Any]
 

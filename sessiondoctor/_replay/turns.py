@@ -23,6 +23,10 @@ class Turn:
         return dig(self.reason, "kind")
 
     @property
+    def ended_well(self) -> bool:
+        return self.ending in ("completed", "max-tokens")
+
+    @property
     def error(self) -> Json | None:
         error = dig(self.reason, "error") if self.ending == "error" else None
         return error if isinstance(error, dict) else None
@@ -37,6 +41,8 @@ class Turns:
         self.step: int | None = None
         self.last_step = 0
         self.out_of_order: list[int] = []  # rows that do not fit the turn and step that are open
+        self.second_replies: list[tuple[int, int]] = []  # each with the reply before it in the same step
+        self._reply_row: int | None = None
         self.outside_turns: list[int] = []  # rows that name no turn, but belong in one
 
     def handlers(self) -> dict[str, Handler]:
@@ -71,7 +77,7 @@ class Turns:
 
     def _close_step(self, row: int) -> None:
         self._on_step_closed(row)
-        self.step = None
+        self.step = self._reply_row = None
 
     def _open_step(self, row: int, data: Json) -> None:
         self._close_step(row)
@@ -118,3 +124,6 @@ class Turns:
         if not self.is_open(data):
             self.require_step(row, event, data)
             self._open_step(row, data)
+        if self._reply_row is not None:
+            self.second_replies.append((self._reply_row, row))
+        self._reply_row = row

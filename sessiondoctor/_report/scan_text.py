@@ -1,16 +1,18 @@
 """The terminal's account of what is wrong, and of what to run next."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._report.page import Page, Style, home_relative, short_path
 from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules.rule import Stage
 from sessiondoctor._words import plural
 
 _LISTED_ONE_BY_ONE = 5
+_WAYS_OUT_SHOWN = 5
 
 
 def _section_of(session: SessionResult) -> str | None:
@@ -120,13 +122,28 @@ def _next_steps(sessions: Sequence[SessionResult], request: Request, command: st
         steps.append(("decide on the --allow commands above", ""))
     if command != "migrate" and any(needs(session, "migrate") and session.home for session in sessions):
         steps.append(("for a newer dsh, run", request.command("migrate")))
-    hopeless = [s for s in sessions if s.health == "stuck" and needs(s, "manual") and s.home and s.id and not s.error]
-    # A rewind goes back to before the fault, so the fault must lie in a turn, and not in the first.
-    for session in [s for s in hopeless if all(p.turn not in (None, 1) for p in s.problems if p.remedy == "manual")][
-        :3
-    ]:
-        steps.append(("as a last resort, run", request.command("rewind", session=session)))
+    for session in [session for session in sessions if _needs_a_way_out(session)][:_WAYS_OUT_SHOWN]:
+        steps += _ways_out(session, request)
     return steps
+
+
+def _needs_a_way_out(session: SessionResult) -> bool:
+    """It has a problem that no cure and no advice deals with, or one whose cure a provider may still reject."""
+    if session.error or session.outcome == "created" or not (session.id or session.home is None):
+        return False
+    return any(
+        (problem.remedy == "manual" and not problem.advice and rules()[problem.rule].stage is not Stage.UNDO)
+        or (problem.remedy == "opt-in" and rules()[problem.rule].explains_failures)
+        for problem in session.problems
+    )
+
+
+def _ways_out(session: SessionResult, request: Request) -> Iterator[tuple[str, str]]:
+    if session._can_rewind:
+        yield "to go on from before the fault, run", request.command("rewind", session=session)
+    yield "to go on in a plain-text copy, run", request.command("rescue", session=session)
+    if any("list" in problem.breaks and problem.remedy == "manual" for problem in session.problems):
+        yield "then move the old session's folder out of the store", ""
 
 
 def closing(page: Page, report: Report, request: Request, first: Sequence[tuple[str, str]] = ()) -> None:

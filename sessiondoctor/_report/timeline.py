@@ -6,12 +6,14 @@ from typing import Any
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._commands.contents import Contents
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats import size
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, message_of, texts_in
 from sessiondoctor._report.page import Page, Style
 from sessiondoctor._report.scan_text import closing
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._rules.fault import HEADER
+from sessiondoctor._words import plural
 
 _Entry = tuple[int, str, str, Style]  # its depth, label, text and style
 
@@ -26,8 +28,20 @@ def ending(event: Json) -> str:
     return f"{dig(reason, 'kind') or 'for no reason'}" + (f": {message}" if message else "")
 
 
+def _turn_sizes(contents: Contents) -> list[int]:
+    """In tokens, for each `turn/start`: what the turn added to the model's view."""
+    sizes: list[int] = []
+    for _, _, event in contents.rows():
+        if event and event.get("type") == "turn/start":
+            sizes.append(0)
+        elif event and sizes and event.get("surfaceOp") == "append":
+            sizes[-1] += size.tokens_in_event(event)
+    return sizes
+
+
 class _Narrator:
-    def __init__(self) -> None:
+    def __init__(self, sizes: list[int]) -> None:
+        self._sizes = sizes  # of the turns that are still to come
         self._names: dict[str, str] = {}
 
     def _reply(self, event: Json) -> list[_Entry]:
@@ -49,7 +63,8 @@ class _Narrator:
             return [(1, "compact", "earlier messages were replaced for the model", "faint")]
         match event.get("type"):
             case "turn/start":
-                return [(0, f"Turn {dig(data, 'turn')}", "", "heading")]
+                tokens = self._sizes.pop(0)
+                return [(0, f"Turn {dig(data, 'turn')}  (about {plural(tokens, 'token')})", "", "heading")]
             case "step/start":
                 return [(1, f"Step {dig(data, 'step')}", "", "faint")]
             case "turn/end":
@@ -95,7 +110,7 @@ def write(page: Page, contents: Contents, request: Request, only_turn: int | Non
     faults: dict[int, list[Finding]] = defaultdict(list)
     for finding in contents.result.findings:
         faults[HEADER.number if finding.row is None else finding.row].append(finding)
-    narrator = _Narrator()
+    narrator = _Narrator(_turn_sizes(contents))
     shown: list[tuple[int, _Entry] | Finding] = []
     turn, last = None, 0
     for number, _, event in contents.rows():

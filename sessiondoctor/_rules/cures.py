@@ -1,7 +1,9 @@
 """Cures that several rules use."""
 
+import re
 from functools import partial
 
+from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.editor import cover
 from sessiondoctor._edit.edits import Drop, Edit, Replace
 from sessiondoctor._formats.builders import SET_ASIDE, digest
@@ -12,6 +14,9 @@ from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Gap
+
+_NAMING_A_CALL = (*DISPATCHES, "approval/asked", "job/registered", "job/settled")
+NEW_CALL_ID = re.compile("call_[0-9a-f]{24}")
 
 
 def set_aside(exam: Exam, row: int) -> list[Edit]:
@@ -70,7 +75,8 @@ def with_new_ids(exam: Exam, row: int, calls: list[Call]) -> list[Edit]:
         new_id = streamed or _new_call_id(exam, call)
         reply.set_member(call, "id", new_id)
         for inner in _rows_while_it_ran(exam, call):
-            data = reply[inner].get("data") if exam.kinds[inner] in (*DISPATCHES, "approval/asked") else None
+            data = reply[inner].get("data") if exam.kinds[inner] in _NAMING_A_CALL else None
+            data = dig(data, "toolCall") or data
             if isinstance(data, dict):
                 data |= {key: new_id for key in ("callId", "rootCallId", "parentCallId") if data.get(key) == call.id}
     return reply.edits()

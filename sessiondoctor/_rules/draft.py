@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._codec.values import MALFORMED, Json
-from sessiondoctor._edit.edits import Edit, Replace
+from sessiondoctor._codec.values import MALFORMED, Json, dig
+from sessiondoctor._edit.edits import Edit, Insert, Replace
 from sessiondoctor._formats import streams
-from sessiondoctor._formats.builders import detach_stream
-from sessiondoctor._formats.messages import blocks_of, set_answered_id
+from sessiondoctor._formats.builders import FORKED_ID, INTERRUPTED_ID, attempt_from, detach_stream
+from sessiondoctor._formats.messages import answered_id, blocks_of, message_of, set_answered_id
 from sessiondoctor._formats.vocabulary import CHUNKS
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.exam import Exam
@@ -31,11 +31,22 @@ class Draft:
         ]
 
 
+def _readdress(result: Json, call_id: str) -> None:
+    """The id of a result that dsh made up holds the id of its call."""
+    message = message_of(result)
+    for prefix in INTERRUPTED_ID, FORKED_ID:
+        if str(message.get("id")).startswith(old := f"{prefix}{answered_id(result)}-"):
+            message["id"] = f"{prefix}{call_id}-{message['id'].removeprefix(old)}"
+    set_answered_id(result, call_id)
+
+
 class Reply(Draft):
     """A reply with every copy of its calls: block, stream or chunk rows, `tool/call`, and results."""
 
     def __init__(self, exam: Exam, row: int) -> None:
         super().__init__(exam)
+        self._row = row
+        self._attempts: list[Edit] = []
         self.event = self[row]
         self.data: Json = self.event["data"]
         self.blocks = blocks_of(self.event)
@@ -77,12 +88,31 @@ class Reply(Draft):
             self[call.call_row]["data"]["callId" if member == "id" else member] = value
         if member == "id":
             for row in self.exam.versions_of(call.result_row):
-                set_answered_id(self[row], value)
+                _readdress(self[row], value)
+
+    def set_content(self, blocks: list[Json]) -> None:
+        """Put the reply's own blocks in another order, or add some. The replay state and the stream follow."""
+        own = {id(block): place for place, block in enumerate(self.blocks)}
+        old_places = [own.get(id(block)) for block in blocks]
+        message = message_of(self.event)
+        state = dig(message, "source", "replayState")
+        if isinstance(states := dig(state, "blocks"), list) and len(states) == len(self.blocks):
+            pairs = zip(blocks, old_places, strict=True)
+            state["blocks"] = [{"type": block["type"]} if at is None else states[at] for block, at in pairs]
+        if self.exam.format.has_chunk_rows or not self.records:
+            pass  # `edits` parts the reply from its chunk rows, which stay
+        elif self._agreed and len(self.parts) == len(self.blocks):
+            self.data["stream"] = streams.rearranged(self.data["stream"], blocks, old_places, state)
+            self.records = streams.records_of_stream(self.data["stream"])
+        else:
+            self._attempts = [Insert(self._row, attempt_from(self.data))]
+            self.data["stream"], self.records = [], []
+        message["content"] = self.blocks = blocks
 
     def edits(self) -> list[Edit]:
         if self._agreed and streams.disagreement(self.records, self.data):
             detach_stream(self.event, self.exam.format)
-        return super().edits()
+        return self._attempts + super().edits()
 
 
 def mended(exam: Exam, row: int, mend: Callable[[Json], None]) -> list[Edit]:

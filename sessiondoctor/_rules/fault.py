@@ -59,3 +59,8 @@ class Fault:
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same
+
+
+def or_else(refusal: Impact, harm: Impact) -> Impact:
+    """Both, unless dsh does not open the log at all: then nobody gets to suffer the other harm."""
+    return refusal if "open" in refusal.now else refusal | harm

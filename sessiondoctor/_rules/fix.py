@@ -28,6 +28,7 @@ class Fix:
     loses: str | None = None
     discards: Collection[int | Path] = ()  # the rows or files of which the audit may find something gone
     gaps: Sequence[Gap] = ()
+    hides: Collection[int] = ()  # the rows that stay whole in the log, but leave the model's view
     needs_migration: bool = False  # the old log stays as it is, and the cure goes into the new one
 
     @classmethod
@@ -43,6 +44,10 @@ class Fix:
         cls, summary: str, build: Build, loses: str, discards: Collection[int | Path] = (), gaps: Sequence[Gap] = ()
     ) -> "Fix":
         return cls(summary, build, Safety.LOSSY, loses, discards, gaps)
+
+    @classmethod
+    def hiding(cls, summary: str, build: Build, loses: str, rows: Collection[int]) -> "Fix":
+        return cls(summary, build, Safety.LOSSY, loses, hides=rows)
 
     @classmethod
     def by_migration(cls, summary: str, build: Build | None = None) -> "Fix":

@@ -5,8 +5,18 @@ import re
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Rule
 
-_TOPICS = r"image|webp|图片|图像|\b413\b|context (?:length|window)|too long"
-_VARYING = re.compile(r"[0-9a-f-]{8,}|\w*\d\w*", re.IGNORECASE)
+_VARYING = re.compile(r"[0-9a-f-]{8,}|\w*\d\w*", re.IGNORECASE | re.ASCII)
+# Gateways often report these with a code that says nothing.
+ACCOUNT_TROUBLE = re.compile(
+    r"api[ _-]?key|unauthori[sz]ed|insufficient[ _](?:balance|quota|credits?)|\bquota\b|rate[ _-]?limit"
+    r"|too many requests|credit balance|余额不足|额度|限流|请求过于频繁",
+    re.IGNORECASE,
+)
+SERVICE_TROUBLE = re.compile(
+    r"econn(?:reset|refused)|etimedout|enotfound|fetch failed|socket hang up|timed out|connection error|overloaded"
+    r"|service unavailable|bad gateway|model[ _]not[ _](?:found|exist)|服务繁忙",
+    re.IGNORECASE,
+)
 
 
 def gist(message: object) -> str:
@@ -16,12 +26,15 @@ def gist(message: object) -> str:
 
 def _flattened(text: str) -> str:
     """A pasted error may be wrapped, or quoted inside JSON."""
-    return " ".join(text.replace("\\", "").casefold().split())
+    return " ".join(text.replace("\\", "").replace("`", "").casefold().split())
 
 
 def phrases_in(text: str, rule: Rule) -> list[str]:
+    """The rule's errors that the text holds. One that only fits the rule's pattern counts as its first."""
     flattened = _flattened(text)
-    return [phrase for phrase in rule.errors if _flattened(phrase) in flattened]
+    if found := [phrase for phrase in rule.errors if _flattened(phrase) in flattened]:
+        return found
+    return list(rule.errors[:1]) if rule.pattern and re.search(rule.pattern, flattened) else []
 
 
 def rules_for_error(text: str) -> list[Rule]:
@@ -31,5 +44,6 @@ def rules_for_error(text: str) -> list[Rule]:
 
 
 def known_phrases(text: str) -> list[str]:
+    """All that a diagnosis takes from an error's words."""
     found = [phrase for rule in rules().values() for phrase in phrases_in(text, rule)]
-    return list(dict.fromkeys(found + re.findall(_TOPICS, _flattened(text))))
+    return list(dict.fromkeys(found + ACCOUNT_TROUBLE.findall(text) + SERVICE_TROUBLE.findall(text)))

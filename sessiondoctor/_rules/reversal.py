@@ -108,6 +108,7 @@ class Reversal:
             folders += log.path.parents[2].glob(f"*/{folder_name(parent)}")
         paths = [generation.path for folder in folders for generation in generations(folder)]
         paths += (self.change.now_at(step) for step in self.change.steps if isinstance(step, Rename))
+        paths += [log.step.made_from[0]] if log.step.made_from else []
         leaving = {other.path for other in self.logs} | {upgrade.path for upgrade in log.upgrades}
         for path in paths:
             if path not in leaving and path.is_file():

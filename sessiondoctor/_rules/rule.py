@@ -37,6 +37,7 @@ class Rule:
     cure: str
     loses: str | None = None
     errors: Sequence[str] = ()  # the parts of dsh's and providers' messages by which a user may know the fault
+    pattern: str | None = None  # a regular expression, for errors that each provider words in its own way
     check: Check | None  # None if only `explain` knows it
     # Rules of the same stage whose faults would make this check misread the log.
     after: Sequence["Rule"] = ()
@@ -45,7 +46,10 @@ class Rule:
     # Rules whose finding already says what this one would.
     superseded_by: Sequence["Rule"] = ()
 
+    # How it bears on failed turns.
+    explains_failures: bool = False  # only the error of a failed turn reveals the fault
+    is_outside_history: bool = False  # no change to the conversation cures its errors
+    trace: Callable[[Any], bool] | None = None  # given an Exam: whether the log shows that its cure has run
     # What reports need to know.
-    explains_failures: bool = False  # even as a note it is what the user came for, so it is never just counted
     means_missing_rows: bool = False
     names_its_turns: bool = False  # in the detail, so a report does not name one again

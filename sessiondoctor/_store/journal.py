@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,6 +45,7 @@ class Journal:
         self._command = command
         self._run: int | None = None
         self._changes = 0
+        self._hash_of_source = cache(files.hash_of)  # one archive may be the source of many logs
 
     def _start_run(self) -> int:
         files.make_folder(self._home / OWN_FOLDER)
@@ -61,6 +63,8 @@ class Journal:
         assert isinstance(step, Write)
         entry: Json = {"op": "write", "role": step.role, "path": self._relative(step.path), "before": step.before}
         entry |= {"after": files.sha256(step.data), "backup": backup.name if backup else None}
+        if step.made_from:
+            entry["made_from"] = {"path": str(step.made_from), "sha256": self._hash_of_source(step.made_from)}
         if step.enters:
             entry["enters"] = step.enters[0]
         if step.enters[1:]:

@@ -10,6 +10,7 @@ from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.conversation import events_of_type
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._store import sidecars
+from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import Generation, generations, peek_header
 from sessiondoctor._store.layout import BRANCH_MARK, id_of_folder, workspace_key
 from sessiondoctor._store.reading import readable_lines
@@ -41,6 +42,12 @@ class Place(NamedTuple):
     @property
     def is_stray(self) -> bool:
         return self.relocation is not None
+
+    @property
+    def destination(self) -> Destination:
+        """The store that it is in."""
+        path = self.relocation.belongs_at if self.relocation else self.generation.path
+        return Destination(self.folder.parents[1], self.in_a_home, path.suffix == ".zstd")
 
     def lines_of(self, other: Path) -> list[bytes]:
         return readable_lines(other, self.max_size)

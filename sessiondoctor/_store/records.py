@@ -22,6 +22,7 @@ class Wrote(NamedTuple):
     after: str
     backup: Path | None
     enters: tuple[str, ...]
+    made_from: tuple[Path, str] | None  # with the hash that it had
 
     def original(self) -> bytes:
         data = files.read_if_present(self.backup) if self.backup else None
@@ -108,7 +109,9 @@ def _step(home: Path, folder: Path, entry: Json) -> Wrote | Rename:
         raise ValueError(entry["path"])
     backup = None if entry["before"] is None else _inside(folder, entry["backup"])
     enters = (entry["enters"], *entry.get("also_enters", ())) if entry.get("enters") else ()
-    return Wrote(entry["role"], path, entry["before"], entry["after"], backup, tuple(map(str, enters)))
+    source = entry.get("made_from")
+    made_from = (Path(source["path"]), str(source["sha256"])) if source else None
+    return Wrote(entry["role"], path, entry["before"], entry["after"], backup, tuple(map(str, enters)), made_from)
 
 
 def _change(home: Path, run: int, folder: Path) -> Change | Unreadable | None:

@@ -102,6 +102,11 @@ class Transaction:
 
         A folder that is only moved gets no lock file if it has none, so that it can be moved back just as it was.
         """
+        if not home.is_dir():
+            if self.dry_run:
+                yield
+                return
+            files.make_folder(home)
         creates_lock = dict.fromkeys(to_move, False) | dict.fromkeys(folders, not self.dry_run)
         with lock.home_lock(home), ExitStack() as held:
             for folder, create in creates_lock.items():

@@ -9,10 +9,19 @@ from sessiondoctor._rules.gaps import Missing
 SHOWS_MORE = "nothing, but the model sees something that it did not see before"
 
 
+def _bounds(exam: Exam, row: int) -> tuple[int, int]:
+    last = next((at for at in range(row, len(exam.kinds)) if exam.kinds[at] == "step/end"), len(exam.kinds))
+    return exam.last_before(row, "step/start"), last
+
+
+def reply_in_step(exam: Exam, row: int) -> int | None:
+    replies = (at for at in range(*_bounds(exam, row)) if exam.kinds[at] == "assistant/message")
+    return next((at for at in replies if at not in exam.surface.replacing), None)
+
+
 def calls_in_step(exam: Exam, row: int) -> list[Call]:
     """The calls that the step has made, before the row or after it."""
-    first = exam.last_before(row, "step/start")
-    last = next((at for at in range(row, len(exam.kinds)) if exam.kinds[at] == "step/end"), len(exam.kinds))
+    first, last = _bounds(exam, row)
     start, stop = (bisect_left(exam.calls.all, at, key=lambda call: call.message_row) for at in (first, last))
     return exam.calls.all[start:stop]
 

@@ -4,7 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.builders import interrupted_result
+from sessiondoctor._formats.builders import INTERRUPTED_ID, interrupted_result
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.calls import orphan_result
 from sessiondoctor._rules.exam import Exam
@@ -40,6 +40,12 @@ def _summary(calls: list[Call]) -> str:
     return f"{summary} {'It' if len(calls) == 1 else 'They'} may have run: check the effects."
 
 
+def _has_been_cured(exam: Exam) -> bool:
+    """dsh writes such results itself only in a turn that it ends as interrupted."""
+    made_up = (row for row in exam.visible if str(exam.surface.ids.get(row)).startswith(INTERRUPTED_ID))
+    return any(turn is not None and turn.ending != "interrupted" for turn in map(exam.turns.at, made_up))
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose step ended without a result for them."""
     for row, calls in by_reply(exam.calls.unanswered).items():
@@ -70,8 +76,10 @@ RULE = Rule(
         "need immediate results",
         "history ends with unresolved tools",
         "insufficient tool messages",
+        "No tool output found for function call",
         "reading 'prepare'",
     ),
     check=check,
+    trace=_has_been_cured,
     after=[orphan_result.RULE],
 )

@@ -11,6 +11,7 @@ from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls import unadvertised_call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
 from sessiondoctor._rules.draft import Draft
+from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -67,7 +68,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             or _cure_for_misaddressed_result(exam, row, event)
             or Fix.guess("Kept its content as a message.", partial(_as_messages, exam, row), SHOWS_MORE)
         )
-        impact = exam.once_checked | exam.if_visible(row)
+        impact = exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call")
         is_answered = any(call.id == answered_id(event) for call in calls_in_step(exam, row))
         missing = None if is_answered else missing_reply(exam, row)
         yield Fault(row, "a tool result answers no waiting call", impact, fix, missing=missing)

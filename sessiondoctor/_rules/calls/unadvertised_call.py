@@ -6,8 +6,9 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Drop, Edit, Insert, Move, Replace
 from sessiondoctor._formats import builders
 from sessiondoctor._replay.calls import Call
-from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
+from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply, reply_in_step
 from sessiondoctor._rules.draft import Reply
+from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -26,12 +27,16 @@ def _aligned(exam: Exam, call: Call, row: int) -> Iterator[Edit]:
 
 
 def _advertised(exam: Exam, rows: list[int]) -> list[Edit]:
-    """A reply to stand for the one that made these calls, so that their results stay what they are."""
+    """The step's reply makes these calls too, or a new reply does, so that their results stay what they are."""
     calls = [exam.log.event(row)["data"] for row in rows]
     blocks = [
         {"type": "tool-call", "id": call["callId"], "name": call["name"], "arguments": call["arguments"]}
         for call in calls
     ]
+    if (own := reply_in_step(exam, rows[0])) is not None:  # the chat draws only one reply for a step
+        reply = Reply(exam, own)
+        reply.set_content([*reply.blocks, *blocks])
+        return reply.edits()
     place = {key: calls[0].get(key) for key in ("turn", "step")}
     route = exam.ledger.route or {"provider": "unknown", "model": "unknown"}
     return [Insert(rows[0], builders.reply(exam.format, place, builders.minted_id(place, blocks), route, blocks))]
@@ -57,7 +62,7 @@ def _meant_call(exam: Exam, data: Json, unstarted: list[Call]) -> Call | None:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds `tool/call` rows that differ from the call in the reply, or that no reply makes."""
-    impact = exam.once_checked
+    impact = exam.once_checked | if_chat_stops(exam, "call") if exam.calls.stray_calls else exam.once_checked
     for call in exam.calls.misquoted:
         assert call.call_row is not None
         fix = Fix.safe("Made it match the reply.", partial(_aligned, exam, call, call.call_row))
@@ -77,7 +82,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             unmade[f"{data.get('turn')} {data.get('step')}"].append(row)
     for rows in unmade.values():
         detail = "no reply makes the call in this row" + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
-        fix = Fix.guess("Added a reply that makes the calls.", partial(_advertised, exam, rows), SHOWS_MORE)
+        fix = Fix.guess("Put the calls into the step's reply.", partial(_advertised, exam, rows), SHOWS_MORE)
         yield Fault(rows[0], detail, impact, fix, missing=missing_reply(exam, rows[0]))
 
 
@@ -86,7 +91,7 @@ RULE = Rule(
     stage=Stage.CALLS,
     kind="safe or opt-in",
     cause="A `tool/call` row differs from the call in the reply, or no reply makes it.",
-    cure="Makes the row match the reply. If no reply makes the call, adds one on request.",
+    cure="Makes the row match the reply. If no reply makes the call, adds it to the step's reply on request.",
     errors=("has no advertised tool lifecycle", "does not match one advertised tool call"),
     check=check,
 )

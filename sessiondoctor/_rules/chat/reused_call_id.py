@@ -5,7 +5,7 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.cures import with_new_ids
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
@@ -23,16 +23,17 @@ def check(exam: Exam) -> Iterator[Fault]:
     ]
     if later:
         subject = plural(len(later), "tool call")
-        detail = f"{subject} reused the id of an earlier step's call, which dsh's web chat may fail to show"
+        detail = f"{subject} reused the id of an earlier step's call, so the web chat does not show everything"
         fix = Fix.safe(f"Gave {subject} a new id.", partial(_with_unique_ids, exam, later))
-        yield Fault(later[0].message_row, detail, NOTE, fix)
+        yield Fault(later[0].message_row, detail, LOSES_HISTORY, fix)
 
 
 RULE = Rule(
     id="reused-call-id",
     stage=Stage.CHAT,
-    kind="note",
-    cause="A gateway numbers calls afresh in each step. dsh goes on, but its web chat may show no history.",
+    kind="safe",
+    cause="A gateway numbers calls afresh in each step. dsh goes on, but its web chat stops or merges rows.",
     cure="Makes the ids unique.",
+    errors=("more than one start Match", "an update before its start Match"),
     check=check,
 )

@@ -54,7 +54,8 @@ def _with_header(file: LogFile) -> LogFile | None:
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a file that does not start with a usable session header."""
     if not file.lines:
-        yield Fault(HEADER, "the file holds no whole line that can be read", NO_OPEN, blocks=True)
+        advice = "Nothing can be recovered from it. Put a backup in its place, or move it out of the store."
+        yield Fault(HEADER, "the file holds no whole line that can be read", NO_OPEN, advice=advice, blocks=True)
     elif not file.has_header:
         fix = None
         if rebuilt := _with_header(file):

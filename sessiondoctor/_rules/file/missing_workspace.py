@@ -21,7 +21,8 @@ RULE = Rule(
     kind="note",
     cause="The project folder was moved, and from 0.2 dsh runs no turn without it.",
     cure="There is no cure in the log. Restore the folder, or put a link there.",
-    errors=("directory does not exist",),
+    errors=("directory does not exist", "spawn bash ENOENT"),
     check=check,
+    is_outside_history=True,
     superseded_by=[foreign_workspace.RULE],
 )

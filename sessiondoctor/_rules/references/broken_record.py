@@ -10,12 +10,21 @@ from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._replay.compactions import Compaction
 from sessiondoctor._rules.cures import setting_aside
 from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.drawing import Family, if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
-from sessiondoctor._rules.references import duplicate_subcall_id, inbox_splice, retry_chain, title_citations
+from sessiondoctor._rules.references import (
+    duplicate_subcall_id,
+    inbox_splice,
+    repeated_id,
+    retry_chain,
+    title_citations,
+)
 from sessiondoctor._rules.rule import Rule, Stage
+
+_CHAT_KEYS: dict[str, Family] = {"command": "command", "compaction": "compaction", "llm": "retry", "tool": "call"}
 
 
 class _Contradiction(NamedTuple):
@@ -141,7 +150,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     for rows, detail, lacks, since in _contradictions(exam):
         for row in rows:
             missing = Missing.event(exam.log, exam.last_before(row, *since), row, lacks) if lacks else None
-            yield Fault(row, detail, exam.once_checked, _cure(exam, row), missing=missing)
+            family = _CHAT_KEYS.get(exam.kinds[row].partition("/")[0])
+            impact = exam.once_checked | if_chat_stops(exam, family) if family else exam.once_checked
+            yield Fault(row, detail, impact, _cure(exam, row), missing=missing)
     yield from _catalog_conflicts(exam)
 
 
@@ -165,5 +176,5 @@ RULE = Rule(
         "pairs no prior scheduled attempt",
     ),
     check=check,
-    after=[retry_chain.RULE, duplicate_subcall_id.RULE, title_citations.RULE, inbox_splice.RULE],
+    after=[repeated_id.RULE, retry_chain.RULE, duplicate_subcall_id.RULE, title_citations.RULE, inbox_splice.RULE],
 )

@@ -4,7 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import dig, objects
 from sessiondoctor._edit.edits import Edit, Insert, Replace
 from sessiondoctor._formats import constraints, schemas
-from sessiondoctor._formats.builders import detach_stream
+from sessiondoctor._formats.builders import attempt_from, detach_stream
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -23,11 +23,7 @@ def _emptied(exam: Exam, row: int) -> list[Edit]:
 def _kept_as_attempt(exam: Exam, row: int) -> list[Edit]:
     if exam.format.has_chunk_rows:
         return _emptied(exam, row)  # the chunk rows stay where they are
-    data = exam.log.event(row)["data"]
-    # The reply keeps the usage, which would otherwise be counted twice.
-    stream = [entry for entry in data["stream"] if dig(entry, "chunk", "type") != "usage"]
-    attempt = {"type": "assistant/attempt", "data": {"turn": data["turn"], "step": data["step"], "stream": stream}}
-    return [Insert(row, attempt), *_emptied(exam, row)]
+    return [Insert(row, attempt_from(exam.log.event(row)["data"])), *_emptied(exam, row)]
 
 
 def _is_malformed(exam: Exam, row: int) -> bool:

@@ -2,17 +2,15 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import groupby
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._edit.edits import Edit, Insert, Replace
-from sessiondoctor._formats.builders import text_block
+from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.request._failures import marked
+from sessiondoctor._rules.request._hiding import replacement, retold, steps_in_view, told, visible_blocks
 from sessiondoctor._words import plural
 
 
@@ -36,27 +34,50 @@ def visible_images(exam: Exam) -> list[Image]:
     ]
 
 
-def _withdrawn(exam: Exam, row: int, images: list[Image], why: str) -> list[Edit]:
-    # Taking a block out would shift the indexes of an earlier offload.
-    if exam.format.offloads_images or row in exam.surface.offloaded:
-        target = {"seq": exam.seqs[row], "imageIndexes": [image.nth for image in images]}
-        return [Insert(len(exam.kinds), {"type": "image/offload", "data": {"targets": [target]}})]
-    event = exam.log.event(row)
-    blocks = image_blocks(event)
-    turn = exam.turns.all[-1].number if exam.turns.all else 0
-    for image in images:
-        name, attachment_id = image.attachment.get("name", "here"), image.attachment.get("attachmentId")
-        blocks[image.nth].clear()
-        blocks[image.nth].update(text_block(marked(turn, f"the image {name} ({attachment_id}) {why}")))
-    return [Replace(row, event)]
+def _offloaded(exam: Exam, images: list[Image]) -> list[Edit]:
+    targets = [
+        {"seq": exam.seqs[row], "imageIndexes": [image.nth for image in images if image.row == row]}
+        for row in dict.fromkeys(image.row for image in images)
+    ]
+    return [Insert(len(exam.kinds), {"type": "image/offload", "data": {"targets": targets}})]
+
+
+def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> list[Edit]:
+    """Between turns a result cannot be replaced alone, so its whole step is told again without the images."""
+    unwanted = [image.attachment for image in images]
+
+    def kept(block: Json) -> Json:
+        attachment = block["attachment"] if isinstance(block.get("attachment"), dict) else {}
+        if block.get("type") == "image" and attachment in unwanted:
+            return told(f"the image {attachment.get('name', 'that stood here')} {why}")
+        return block
+
+    content = [told("this step is shown as text, because an image had to be taken out of it.")] if step[1:] else []
+    for row in step:
+        content += retold(exam, row, list(map(kept, visible_blocks(exam, row))))
+    return [replacement(exam, step, content)]
 
 
 def faults_of(exam: Exam, images: list[Image], fate: str, why: str, advice: str) -> Iterator[Fault]:
-    """One for each message. `fate` is for the user, and `why` for the model."""
-    for row, group in groupby(images, key=lambda image: image.row):
-        here = list(group)
+    """One for each step. `fate` is for the user, and `why` for the model."""
+    rows = {image.row for image in images}
+    for step in (step for step in steps_in_view(exam) if not rows.isdisjoint(step)) if images else ():
+        here = [image for image in images if image.row in step]
         subject = plural(len(here), "image")
+        build = (
+            partial(_offloaded, exam, here)
+            if exam.format.offloads_images
+            else partial(_replaced, exam, step, here, why)
+        )
         loses = f"{subject} from the model's view; a note takes the place"
-        fix = Fix.lossy(f"Put a note in place of {subject}.", partial(_withdrawn, exam, row, here, why), loses, [row])
+        fix = Fix.hiding(f"Put a note in place of {subject}.", build, loses, step)
         names = ", ".join(str(image.attachment["name"]) for image in here if "name" in image.attachment)
-        yield Fault(row, f"{subject} {fate}", NO_SEND, fix, advice=advice, quote=names or None)
+        yield Fault(here[0].row, f"{subject} {fate}", NO_SEND, fix, advice=advice, quote=names or None)
+
+
+def true_references(exam: Exam) -> list[tuple[Image, Json | None]]:
+    """Each visible image with the reference that its file calls for. Nothing if there is no store to look in."""
+    store = exam.around.images
+    return (
+        [(image, store.true_reference(image.attachment)) for image in visible_images(exam)] if store is not None else []
+    )

@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._edit.edits import Edit
+from sessiondoctor._formats.builders import RAW_ARGUMENTS
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
@@ -23,9 +24,15 @@ def _is_json(arguments: object) -> bool:
 def _wrapped(exam: Exam, row: int, calls: list[Call]) -> list[Edit]:
     reply = Reply(exam, row)
     for call in calls:
-        wrapper = {"raw_arguments": reply.block_of(call).get("arguments")}
+        wrapper = {RAW_ARGUMENTS: reply.block_of(call).get("arguments")}
         reply.set_member(call, "arguments", jsjson.dumps(wrapper).decode())
     return reply.edits()
+
+
+def _has_been_cured(exam: Exam) -> bool:
+    blocks = (block for row in exam.calls_by_reply if row in exam.visible for block in Reply(exam, row).blocks)
+    parsed = (jsjson.loads_object(str(block.get("arguments")).encode(errors="replace")) for block in blocks)
+    return any(arguments is not None and list(arguments) == [RAW_ARGUMENTS] for arguments in parsed)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -53,4 +60,5 @@ RULE = Rule(
     cure="Wraps the text in a JSON object.",
     errors=("Unterminated string", "arguments are not JSON"),
     check=check,
+    trace=_has_been_cured,
 )

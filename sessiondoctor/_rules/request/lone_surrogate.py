@@ -7,12 +7,13 @@ from sessiondoctor._codec.jsjson import SURROGATE
 from sessiondoctor._codec.values import MALFORMED, Json, objects
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import streams
-from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._formats.messages import content_lists, messages_in
 from sessiondoctor._rules.draft import Draft, Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import invalid_arguments
+from sessiondoctor._rules.request._failures import is_unaccepted
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
 
@@ -70,6 +71,12 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
+def _has_been_cured(exam: Exam) -> bool:
+    """The half came after the last accepted request, and U+FFFD now stands there."""
+    events = (exam.log.event(row) for row in exam.visible if is_unaccepted(exam, row))
+    return any("\ufffd" in text for event in events for text in _strings(content_lists(event)))
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds half a surrogate pair in what the model sees, or in a prompt that is waiting."""
     waiting = {entry.row for queue in exam.inbox.queues.values() for entry in queue}
@@ -98,5 +105,6 @@ RULE = Rule(
     cure="Replaces the half with U+FFFD.",
     errors=("lone leading surrogate", "lone trailing surrogate", "unexpected end of hex escape", "no low surrogate"),
     check=check,
+    trace=_has_been_cured,
     after=[invalid_arguments.RULE],
 )

@@ -38,4 +38,5 @@ RULE = Rule(
     cure="Rewrites `code` to `ptc`. Before v3, `migrate` does that.",
     errors=("agent-presets: preset", "Unknown agent preset"),
     check=check,
+    is_outside_history=True,
 )

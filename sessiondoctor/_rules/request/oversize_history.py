@@ -1,30 +1,122 @@
 from collections.abc import Iterator
+from functools import partial
 
+from sessiondoctor._edit.edits import Edit
+from sessiondoctor._formats import builders, size
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.request import upload_deadlock
-from sessiondoctor._rules.request._failures import last_failures
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.request import rejected_tool_addition, upload_deadlock
+from sessiondoctor._rules.request._failures import Failure, rejection, rejection_for
+from sessiondoctor._rules.request._hiding import is_checkpoint, replacement, told
+from sessiondoctor._rules.request._shrinking import Part, Shrinking
+from sessiondoctor._rules.request._window import FILLED_AT_MOST, configured_limit, window_in
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import listed, plural
 
-_TOO_LONG = r"CONTEXT_WINDOW|context (length|window)|maximum context|too long|Invalid string length|\b413\b"
+_TOO_LONG = (
+    r"context[ _-](?:length|window|size|limit)|(?:prompt|input|request|conversation)(?: entity| body)?(?: is)? too "
+    r"(?:long|large)|request_too_large|payload too large|\(413\)|input (?:length|tokens?|token count).{0,40}"
+    r"(?:exceed|should be)|exceeded model token limit|maximum prompt length"
+    r"|上下文.{0,12}(?:超|过长)|超[过出].{0,12}(?:长度|上下文)"
+)
+_WHY = "because the conversation had outgrown the context window"
+
+
+def _request_tokens(exam: Exam) -> int:
+    """What a request holds besides the model's view: the tools, and before v3 the system prompt."""
+    headers = exam.of_kind("request/header")
+    return size.tokens_in_text(exam.log.lines[headers[-1]].decode(errors="replace")) if headers else 0
+
+
+def _budget(exam: Exam, failure: Failure, tokens: int) -> int:
+    """In our own tokens, of which the history now has `tokens`. The error's numbers tell how they compare."""
+    limit, requested = window_in(failure.message)
+    limit = limit or min(configured_limit(exam) or tokens, requested or tokens)
+    requested = max(requested or 0, limit, tokens, 1)
+    fixed = min(requested - tokens, _request_tokens(exam))
+    return int(max(FILLED_AT_MOST * limit - fixed, limit / 10) * tokens / max(requested - fixed, 1))
+
+
+def _turns(parts: list[Part]) -> str:
+    first, last = min(part.turn for part in parts), max(part.turn for part in parts)
+    return f"turn {first}" if first == last else f"turns {first} to {last}"
+
+
+def _note(exam: Exam, run: list[Part]) -> Edit:
+    if run[0].fate == "hidden":
+        content = [told(f"messages of {_turns(run)} were taken out here, {_WHY}. Ask the user if you need them.")]
+    elif run[0].fate == "shortened":
+        whose = "your reply" if exam.kinds[run[0].rows[0]] == "assistant/message" else "this message"
+        content = [told(f"only the start and the end of {whose} are shown, {_WHY}."), builders.text_block(run[0].text)]
+    else:
+        note = told(f"the output of these calls was taken out, {_WHY}. If you need some, ask for less at a time.")
+        content = [note, builders.text_block("\n" + "\n".join(part.text for part in run))]
+    return replacement(exam, [row for part in run for row in part.rows], content)
+
+
+def _notes(exam: Exam, runs: list[list[Part]]) -> list[Edit]:
+    return [_note(exam, run) for run in runs]
+
+
+def _account(parts: list[Part]) -> str:
+    items = []
+    if steps := [part for part in parts if part.fate == "without output"]:
+        items.append(f"the tool output of {plural(len(steps), 'step')} in {_turns(steps)}")
+    if messages := [part for part in parts if part.fate == "shortened"]:
+        items.append(f"the middle of {plural(len(messages), 'long message')} in {_turns(messages)}")
+    if hidden := [part for part in parts if part.fate == "hidden"]:
+        items.append(f"{plural(sum(len(part.rows) for part in hidden), 'message')} of {_turns(hidden)}")
+    return listed(items)
+
+
+def _cure(exam: Exam, failure: Failure) -> Fix | None:
+    plan = Shrinking(exam)
+    plan.fit(_budget(exam, failure, plan.tokens))
+    if not (runs := list(plan.runs())):
+        return None
+    account, left = _account(plan.parts), sum(part.tokens for part in plan.parts)
+    summary = f"Hid {account} from the model. About {left:,} of {plan.tokens:,} tokens are left."
+    loses = f"{account} from the model's view; the log and the chat keep everything"
+    return Fix.hiding(
+        summary, partial(_notes, exam, runs), loses, [row for run in runs for part in run for row in part.rows]
+    )
+
+
+def _was_compacted_since(exam: Exam) -> bool:
+    failure = exam.shared(rejection)
+    return failure is not None and any(row > failure.row and is_checkpoint(exam, row) for row in exam.surface.replacing)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that failed because the history is too long."""
-    if (failures := exam.shared(last_failures)) and failures.mention(_TOO_LONG):
-        advice = "Try /compact or a model with a larger context, or `doctor rewind --to-turn N`."
-        detail = "the history is too long to send"
-        yield Fault(failures.turns[-1].end_row, detail, NOTE, advice=advice, quote=failures.message)
+    if (failure := rejection_for(exam, RULE)) and not _was_compacted_since(exam):
+        yield failure.fault(exam, "the history is too long to send", _cure(exam, failure))
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="oversize-history",
     stage=Stage.REQUEST,
-    kind="note",
-    cause="The history is too long for the model, or for dsh to put into one request.",
-    cure="There is no cure in the log. Try `/compact`, a larger model, or `doctor rewind --to-turn N`.",
-    errors=("CONTEXT_WINDOW_EXCEEDED", "maximum context length", "Invalid string length"),
+    kind="opt-in",
+    cause=(
+        "The history is too long for the model, or for dsh to put into one request. `/compact` fails too, since it "
+        "must send the same history. A model with a larger context also cures it."
+    ),
+    cure=(
+        "Hides the largest and oldest tool output from the model, then the oldest turns, until the history fills at "
+        "most 60% of the limit. The first prompt, the latest summary and the newest turns stay."
+    ),
+    loses="What it hides, from the model's view. The log and the chat keep everything.",
+    errors=(
+        "maximum context length",
+        "CONTEXT_WINDOW_EXCEEDED",
+        "Invalid string length",
+        "Compaction could not produce a useful summary",
+    ),
+    pattern=_TOO_LONG,
     check=check,
+    after=[rejected_tool_addition.RULE],
     superseded_by=[upload_deadlock.RULE],
     explains_failures=True,
+    trace=_was_compacted_since,
 )

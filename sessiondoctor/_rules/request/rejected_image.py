@@ -3,24 +3,35 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import dig
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
-from sessiondoctor._rules.request import missing_attachment
-from sessiondoctor._rules.request._failures import is_dealt_with, last_failures
+from sessiondoctor._rules.request import oversize_history
+from sessiondoctor._rules.request._cured import shows_its_cure
+from sessiondoctor._rules.request._failures import is_unaccepted, rejection, rejection_for
 from sessiondoctor._rules.request._images import faults_of, visible_images
 from sessiondoctor._rules.rule import Rule, Stage
 
+_IMAGE = r"(?:images?\b|image_url|vision|multimodal|webp)"
+_REFUSED = (
+    r"(?:invalid|unsupported|corrupt|malformed|not (?:be )?(?:supported|allowed|valid|a valid)|not support"
+    r"|(?:could not|cannot|unable to|failed to) (?:be )?(?:process|decode|parse|load|download)|unknown variant)"
+)
+_COMPLAINT = (
+    rf"{_REFUSED}(?: \S+){{0,3}} .?{_IMAGE}|{_IMAGE}\S*(?: \S+){{0,4}} (?:{_REFUSED}|too (?:large|small)|exceeds?)"
+    r"|(?:不支持|无效|无法(?:解析|识别|处理)).{0,8}图[片像]|图[片像].{0,12}(?:不支持|无效|错误|失败|过大|不合法)"
+)
+
+
+def _has_offloaded_since(exam: Exam) -> bool:
+    failure = exam.shared(rejection)
+    return failure is not None and "image/offload" in exam.kinds[failure.row :]
+
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds the images that the provider has not yet accepted, when the last turns failed over an image."""
-    failures = exam.shared(last_failures) if exam.surface.images else None
-    if (
-        not failures
-        or failures.is_external
-        or not failures.mention("image|webp|图片|图像")
-        or is_dealt_with(exam, failures)
-    ):
+    """Finds the images that the provider has not yet accepted, when the last turn failed over an image."""
+    failure = rejection_for(exam, RULE) if exam.surface.images else None
+    if failure is None or oversize_history.RULE in failure.rules or shows_its_cure(exam, failure):
         return
     images = visible_images(exam)
-    suspected = [image for image in images if image.row > failures.last_reply] or images
+    suspected = [image for image in images if is_unaccepted(exam, image.row)] or images
     webp = [image for image in suspected if dig(image.attachment, "mediaType") == "image/webp"]
     if webp:
         advice = "To keep it from recurring, convert the WebP file to PNG before a tool reads it."
@@ -30,16 +41,19 @@ def check(exam: Exam) -> Iterator[Fault]:
     yield from faults_of(exam, webp or suspected, "made the provider reject every request", why, advice)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="rejected-image",
     stage=Stage.REQUEST,
     kind="opt-in",
     cause=(
         "The provider refuses an image that every request repeats. Convert WebP files to PNG before a tool reads them."
     ),
-    cure="In v4, offloads the image. Before v4, puts a note in its place.",
+    cure="In v4, offloads the image. Before v4, replaces its message or step with a copy that has a note in its place.",
     loses="The image, from the model's view.",
-    errors=("must be a base64 encoded image", "unsupported image"),
+    errors=("unsupported image", "must be a base64 encoded image"),
+    pattern=_COMPLAINT,
     check=check,
-    after=[missing_attachment.RULE],
+    after=[oversize_history.RULE],
+    explains_failures=True,
+    trace=_has_offloaded_since,
 )

@@ -1,75 +1,124 @@
+import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 from sessiondoctor._codec.jsjson import well_formed
+from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders
-from sessiondoctor._formats.messages import body_of
-from sessiondoctor._rules.draft import Draft
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.request import rejected_image, rejected_tool_addition
-from sessiondoctor._rules.request._failures import Failures, marked
-from sessiondoctor._rules.request._repaired import rewind_advice, unexplained_failures
+from sessiondoctor._rules.request import (
+    foreign_reasoning,
+    missing_reasoning,
+    oversize_history,
+    reasoning_only_reply,
+    rejected_image,
+    rejected_tool_addition,
+    text_after_call,
+    turn_ends_on_tool_result,
+    upload_deadlock,
+)
+from sessiondoctor._rules.request._cured import shows_its_cure
+from sessiondoctor._rules.request._failures import Failure, last_failure, last_reply, rejection
+from sessiondoctor._rules.request._hiding import replacement, told
+from sessiondoctor._rules.request._suspects import notes_since_last_reply, suspects
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._words import plural
+from sessiondoctor._words import listed, plural
+
+_QUOTED = re.compile("['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]")
+_ATTEMPTS = 2  # the second also takes the last answer out
+_NOT_THE_LOG = "That is a matter of the key, quota, rate or network. The log is not at fault."
 
 
-def _failed_results(exam: Exam, failures: Failures, results: list[int]) -> list[Edit]:
-    draft = Draft(exam)
-    error = well_formed(failures.message[:500])
-    text = f'this result was removed, as the provider rejected every request with it: "{error}". Try another way.'
-    for result in results:
-        *earlier, shown = exam.versions_of(result)
-        for row in (*earlier, shown):
-            body_of(draft[row])["isError"] = True
-        body_of(draft[shown])["content"] = [builders.text_block(marked(failures.turns[-1].number, text))]
-    return draft.edits()
+def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
+    """An error may repeat the very words that the provider objects to."""
+    hidden = "\n".join(exam.log.lines[row].decode(errors="replace") for row in rows).casefold()
+    masked = _QUOTED.sub(lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], failure.message[:500])
+    return well_formed(masked)
+
+
+def _account(exam: Exam, rows: list[int]) -> str:
+    kinds = Counter("prompt" if row in exam.surface.humans else exam.kinds[row] for row in rows)
+    nouns = {"assistant/message": "answer", "tool/result": "tool result", "prompt": "prompt"}
+    return listed(plural(kinds[kind], noun) for kind, noun in nouns.items() if kinds[kind]) or "a note"
+
+
+def _withdrawn(exam: Exam, failure: Failure, runs: list[list[int]]) -> Iterator[Edit]:
+    rows = [row for run in runs for row in run]
+    error = "" if notes_since_last_reply(exam) else f': "{_safe_to_quote(exam, failure, rows)}"'
+    for run in runs:
+        calls = sorted({str(call.name) for row in run for call in exam.calls_by_reply.get(row, ())})
+        ran = f" Your calls to {', '.join(calls)} did run, but do not repeat them." if calls else ""
+        text = f"{_account(exam, run)} stood here. The provider rejected every request with them{error}.{ran}"
+        yield replacement(exam, run, [told(text)], builders.REJECTION_ID)
+
+
+def _has_changed_provider(exam: Exam) -> bool:
+    """Then the present one has accepted nothing, and any part of the history may be at fault."""
+    reply = exam.shared(last_reply)
+    accepted_by = dig(exam.current_event(reply), "data", "message", "source", "provider") if reply is not None else None
+    return accepted_by is not None and exam.ledger.route.get("provider", accepted_by) != accepted_by
+
+
+def _cure(exam: Exam, failure: Failure) -> Fix | None:
+    runs = suspects(exam)
+    if not runs or notes_since_last_reply(exam) >= _ATTEMPTS or _has_changed_provider(exam):
+        return None
+    rows = [row for run in runs for row in run]
+    account = _account(exam, rows)
+    summary = f"Hid {account} from the model, which reads the provider's error instead."
+    loses = f"{account} from the model's view: all since the last accepted request. The log and the chat keep them"
+    return Fix.hiding(summary, partial(_withdrawn, exam, failure, runs), loses, rows)
+
+
+def _detail(failure: Failure) -> str:
+    first, last = failure.turns[0].number, failure.turns[-1].number
+    return f"turns {first} to {last} failed with the same error" if failure.is_repeated else f"turn {last} was rejected"
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds last turns that failed alike, where no other rule knows why."""
-    failures = exam.shared(unexplained_failures)
-    if failures is None or len(failures.turns) < 2:
-        return
-    first, last = failures.turns[0], failures.turns[-1]
-    detail = f"turns {first.number} to {last.number} failed with the same error"
-    fault = Fault(first.end_row, detail, NOTE, advice=rewind_advice(failures), quote=failures.message)
-    calls = exam.calls_by_reply.get(failures.last_reply, ()) if failures.last_reply in exam.visible else ()
-    results = [call.result_row for call in calls if call.result_row is not None]
-    if failures.is_external:
-        yield replace(fault, advice="That is a matter of the key, quota, rate or network. The log is not at fault.")
-    elif results:  # no request that held them has succeeded
-        subject = plural(len(results), "tool result")
-        loses = f"the content of {subject}; the model reads the provider's error instead"
-        versions = [row for result in results for row in exam.versions_of(result)]
-        fix = Fix.lossy(
-            f"Turned {subject} into a failure.", partial(_failed_results, exam, failures, results), loses, versions
-        )
-        advice = fault.advice if failures.last_good else None
-        yield replace(fault, detail=f"{detail}, beginning right after {subject}", fix=fix, advice=advice)
-    else:
-        yield fault
+    """Finds last turns that the provider rejected, where no other rule knows why; and mentions an outage."""
+    failure = exam.shared(rejection)
+    if failure and (failure.is_repeated or RULE in failure.rules) and not shows_its_cure(exam, failure):
+        yield failure.fault(exam, _detail(failure), _cure(exam, failure))
+    elif (failure := last_failure(exam)) and failure.is_external and failure.is_repeated:
+        yield replace(failure.fault(exam, _detail(failure), None, NOTE), advice=_NOT_THE_LOG)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="repeated-provider-error",
     stage=Stage.REQUEST,
-    kind="note",
+    kind="opt-in",
     cause=(
-        "The last turns failed alike, and no other rule explains it. Failures of the key, quota, rate or network "
-        "are not the log's fault."
+        "The provider rejects something since the last request that it accepted, as a content filter does, and no "
+        "other rule explains it. Failures of the key, quota, rate or network are only a note, and have no cure."
     ),
     cure=(
-        "If the failures began right after tool results, turns those into failures that quote the provider. "
-        "Otherwise use `doctor rewind`."
+        "Replaces the prompts and the tool step since that request with a note that quotes the error. If requests "
+        "still fail, a second run also takes the last answer out. After that, use `doctor rescue`."
     ),
-    loses="The content of those results.",
+    loses="Those messages, from the model's view. The log and the chat keep them.",
     errors=("Content Exists Risk",),
+    pattern=r"content[ _](?:filter|management policy|policy)|data_inspection_failed|inappropriate content|敏感内容",
     check=check,
-    superseded_by=[*rejected_tool_addition.RULE.superseded_by, rejected_tool_addition.RULE, rejected_image.RULE],
+    superseded_by=[
+        rule.RULE
+        for rule in (
+            foreign_reasoning,
+            missing_reasoning,
+            oversize_history,
+            reasoning_only_reply,
+            rejected_image,
+            rejected_tool_addition,
+            text_after_call,
+            upload_deadlock,
+        )
+    ],
+    after=[turn_ends_on_tool_result.RULE],
     explains_failures=True,
     names_its_turns=True,
 )

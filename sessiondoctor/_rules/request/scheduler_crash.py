@@ -3,18 +3,18 @@ from collections.abc import Iterator
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.request._failures import last_failures
+from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that died as soon as it called a tool."""
-    if (failures := exam.shared(last_failures)) and failures.mention(dangling_call.SCHEDULER_CRASH):
+    if (failure := last_failure(exam)) and RULE in failure.rules:
         detail = "the last turn died inside dsh's tool scheduler"
-        yield Fault(failures.turns[-1].end_row, detail, NOTE, advice=dangling_call.TWO_COPIES)
+        yield Fault(failure.row, detail, NOTE, advice=dangling_call.TWO_COPIES)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="scheduler-crash",
     stage=Stage.REQUEST,
     kind="note",
@@ -26,4 +26,5 @@ RULE = Rule(
     errors=("reading 'prepare'",),
     check=check,
     superseded_by=[dangling_call.RULE],
+    is_outside_history=True,
 )

@@ -6,9 +6,10 @@ from sessiondoctor._formats import builders
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.request import oversize_history
+from sessiondoctor._rules.request._failures import rejection_for
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
 
@@ -38,20 +39,27 @@ def check(exam: Exam) -> Iterator[Fault]:
         others = f", as did {plural(len(turns) - 1, 'later one')}" if turns[1:] else ""
         summary = f"Closed {plural(len(turns), 'turn')} with a short reply."
         fix = Fix.safe(summary, partial(_closing_replies, exam, turns)) if exam.ledger.route else None
-        advice = "That is healthy. Cure it only if your gateway rejects later requests."
-        yield Fault(turns[0].end_row, f"the turn ended on a tool result{others}", NOTE, fix, advice=advice)
+        detail = f"the turn ended on a tool result{others}"
+        if failure := rejection_for(exam, RULE):
+            yield Fault(
+                turns[0].end_row, f"{detail}, and this provider rejects that", NO_SEND, fix, quote=failure.message
+            )
+        else:
+            advice = "That is healthy. Cure it only if your gateway rejects later requests."
+            yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="turn-ends-on-tool-result",
     stage=Stage.REQUEST,
     kind="note",
     cause=(
         "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
-        "a result."
+        "a result. Once one has said so, it is a problem, and its cure runs by default."
     ),
     cure="Closes each such turn with a short reply.",
+    errors=("Unexpected role 'user' after role 'tool'",),
     check=check,
     superseded_by=[dangling_call.RULE],
-    after=[repeated_provider_error.RULE],
+    after=[oversize_history.RULE],
 )

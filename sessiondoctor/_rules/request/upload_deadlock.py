@@ -1,10 +1,11 @@
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sessiondoctor._limits import MIB
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.request import rejected_image
-from sessiondoctor._rules.request._failures import last_failures
+from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
+from sessiondoctor._rules.request import missing_attachment
+from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
 
 # dsh 0.2.1 uploads at most this much with one request; the releases before it try to send everything.
@@ -20,29 +21,28 @@ def check(exam: Exam) -> Iterator[Fault]:
         )
         yield Fault(None, detail, NOTE, advice=_ADVICE)
         return
-    failures = exam.shared(last_failures)
-    if failures is None or not exam.format.uploads_log or exam.ledger.delivered:
+    failure = last_failure(exam)
+    if failure is None or not exam.format.uploads_log or exam.ledger.delivered:
         return
-    too_large = failures.mention(r"\b413\b")
-    uploads_by_default = exam.format.builds_requests_itself
-    if (too_large and uploads_by_default) or (
-        (too_large or failures.mention("transport failed")) and exam.log.size > _UPLOAD_BYTES
-    ):
+    is_large, uploads_by_default = exam.log.size > _UPLOAD_BYTES, exam.format.builds_requests_itself
+    is_too_large = failure.status == 413 and not failure.is_external and (is_large or uploads_by_default)
+    if is_too_large or (is_large and RULE in failure.rules):
         detail = "requests fail, and dsh has never managed to upload this log with one"
-        yield Fault(failures.turns[-1].end_row, detail, NOTE, advice=_ADVICE, quote=failures.message)
+        fault = failure.fault(exam, detail, None, NO_SEND if is_too_large else NOTE)
+        yield replace(fault, advice=_ADVICE)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="upload-deadlock",
     stage=Stage.REQUEST,
-    kind="note",
+    kind="manual",
     cause=(
         "dsh sends the part of a log that it has not yet uploaded with each request, and after a migration that is "
         "all of it. 0.2.1 sends at most 8 MiB at a time; earlier releases are reported to fail for ever on a large "
         "log."
     ),
-    cure="There is no cure in the log. Disable the plugin `session-log-deepseek`.",
+    cure="Disable the plugin `session-log-deepseek`, or go on in a small log with `doctor rescue`.",
     errors=("request failed (413)", "transport failed"),
     check=check,
-    after=[rejected_image.RULE],
+    after=[missing_attachment.RULE],
 )

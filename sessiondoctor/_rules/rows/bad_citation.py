@@ -6,7 +6,7 @@ from sessiondoctor._formats import citations
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rows import bad_header
+from sessiondoctor._rules.rows import null_step_marker
 from sessiondoctor._rules.rule import Rule, Stage
 
 
@@ -42,5 +42,5 @@ RULE = Rule(
     cure="Drops the bad citations.",
     errors=("sourceEventSeqs must", "cannot carry sourceEventSeqs", "exceeds its event seq"),
     check=check,
-    after=[bad_header.RULE],
+    after=[null_step_marker.RULE],
 )

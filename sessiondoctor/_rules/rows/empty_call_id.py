@@ -7,6 +7,7 @@ from sessiondoctor._formats.builders import digest
 from sessiondoctor._replay.calls import by_reply
 from sessiondoctor._rules.cures import with_new_ids
 from sessiondoctor._rules.draft import mended
+from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -38,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose id is the empty string, in replies or in the packed rows of their streams."""
     affected = by_reply(call for call in exam.calls.all if call.id == "")
     for row, calls in affected.items():
-        impact = exam.once_checked | exam.if_visible(row)
+        impact = exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call")
         for call in calls:
             if call.result_row in exam.refused:
                 impact |= exam.refused[call.result_row]

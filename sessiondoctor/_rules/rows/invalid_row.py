@@ -11,7 +11,7 @@ from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rows import empty_call_name, plugin_source, turn_end_reason
+from sessiondoctor._rules.rows import empty_call_name, plugin_source, queued_without_source, turn_end_reason
 from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -94,7 +94,7 @@ RULE = Rule(
     cause="dsh refuses the shape of a row, in a way that no other rule knows.",
     cure=(
         "Rebuilds the row from its sound parts, or sets it aside. A message with text is never set aside; if it "
-        "cannot be rebuilt, use `doctor rewind`."
+        "cannot be rebuilt, use `doctor rescue`."
     ),
     loses="The members that dsh refuses, or the row's effect.",
     errors=(
@@ -105,6 +105,6 @@ RULE = Rule(
         "lacks provider/model",
     ),
     check=check,
-    after=[plugin_source.RULE, turn_end_reason.RULE, empty_call_name.RULE],
+    after=[plugin_source.RULE, queued_without_source.RULE, turn_end_reason.RULE, empty_call_name.RULE],
     later_checks={Stage.REFERENCES: check_settings},
 )

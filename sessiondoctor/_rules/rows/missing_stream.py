@@ -6,6 +6,7 @@ from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rows import null_step_marker
 from sessiondoctor._rules.rule import Rule, Stage
 
 
@@ -31,4 +32,5 @@ RULE = Rule(
     cure="Adds an empty one.",
     errors=("invalid settlement fields",),
     check=check,
+    after=[null_step_marker.RULE],
 )

@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._formats.format import V4
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -13,14 +14,33 @@ def _give_reason(event: Json) -> None:
     event["data"]["reason"] = {"kind": "interrupted"}
 
 
+def _give_cause(event: Json) -> None:
+    event["data"]["reason"]["reason"] = {"kind": "legacy"}  # what dsh's upgrade writes where the cause is unknown
+
+
+def _give_error(event: Json) -> None:
+    reason = event["data"]["reason"]
+    reason["error"] = {"message": string(reason.get("message")) or "The error was not recorded.", "code": "UNKNOWN"}
+
+
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds a `turn/end` that gives no reason."""
+    """Finds a `turn/end` whose reason is missing, or lacks the part that the web chat reads."""
     for row in exam.suspects:
-        data = exam.log.event(row).get("data") if exam.kinds[row] == "turn/end" else None
-        if isinstance(data, dict) and not isinstance(dig(data, "reason", "kind"), str):
-            impact = exam.refused.get(row, NOTE)  # from v3 dsh goes on; only its web chat is reported to stay blank
+        data = exam.current_event(row).get("data") if exam.kinds[row] == "turn/end" else None
+        if not isinstance(data, dict):
+            continue
+        kind, refusal = dig(data, "reason", "kind"), exam.refused.get(row, HARMLESS)
+        if not isinstance(kind, str):
             fix = Fix.safe("Marked it as interrupted.", partial(mended, exam, row, _give_reason))
-            yield Fault(row, "a turn ends for no reason", impact, fix)
+            yield Fault(row, "a turn ends for no reason", or_else(refusal, LOSES_HISTORY), fix)
+        elif kind == "aborted" and dig(data, "reason", "reason") is None:
+            # Only the client of 0.2 looks at the cause.
+            harm = LOSES_HISTORY if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
+            fix = Fix.safe("Marked the cause as unknown.", partial(mended, exam, row, _give_cause))
+            yield Fault(row, "a turn was cancelled, but the log does not say by whom", or_else(refusal, harm), fix)
+        elif kind == "error" and dig(data, "reason", "error") is None:
+            fix = Fix.safe("Marked the error as unknown.", partial(mended, exam, row, _give_error))
+            yield Fault(row, "a turn failed, but the log does not say why", or_else(refusal, LOSES_HISTORY), fix)
 
 
 RULE = Rule(
@@ -28,10 +48,10 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="safe",
     cause=(
-        "A `turn/end` has no reason. A v0 reader and the upgrade refuse that. From v3 it is a note: dsh goes on, "
-        "but its web chat may stay blank."
+        "A `turn/end` has no reason, or only half of one. A v0 reader refuses that. From v3 dsh goes on, but its web "
+        "chat stops drawing there, and in 0.2 every chat can stay blank until a reload."
     ),
-    cure="Uses `interrupted`.",
+    cure="Uses `interrupted`, or marks the missing cause or error as unknown.",
     errors=("malformed pre-react-loop turn/end", "reason must be a JSON object"),
     check=check,
 )

@@ -2,7 +2,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._replay.calls import by_reply
-from sessiondoctor._rules.cures import with_new_ids
+from sessiondoctor._rules.cures import NEW_CALL_ID, with_new_ids
+from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -10,12 +11,21 @@ from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
 
 
+def _has_been_cured(exam: Exam) -> bool:
+    return any(NEW_CALL_ID.fullmatch(str(call.id)) for call in exam.calls.all if call.nth)
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls that have the id of another call that is still waiting for its result."""
     for row, calls in by_reply(exam.calls.repeated).items():
         subject = plural(len(calls), "tool call")
         fix = Fix.safe(f"Gave {subject} a new id.", partial(with_new_ids, exam, row, calls))
-        yield Fault(row, f"{subject} took another's id", exam.once_checked | exam.if_visible(row), fix)
+        yield Fault(
+            row,
+            f"{subject} took another's id",
+            exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call"),
+            fix,
+        )
 
 
 RULE = Rule(
@@ -26,4 +36,5 @@ RULE = Rule(
     cure="Gives the later one a new id, in every copy of the call.",
     errors=("repeats advertised tool call", "Duplicate value for 'tool_call_id'", "duplicate tool call id"),
     check=check,
+    trace=_has_been_cured,
 )

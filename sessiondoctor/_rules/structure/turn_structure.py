@@ -1,13 +1,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sessiondoctor._edit.edits import Edit
+from sessiondoctor._codec.values import count, dig
+from sessiondoctor._edit.edits import Drop, Edit, Move
 from sessiondoctor._errors import CannotFix
+from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.structure import misplaced_result
+from sessiondoctor._rules.structure._first_step import first_step
 from sessiondoctor._rules.structure._planner import Planner
 
 _HOW_IT_IS_WRONG = {
@@ -17,10 +20,46 @@ _HOW_IT_IS_WRONG = {
 }
 
 
+def _opens_with_turn_zero(exam: Exam) -> bool:
+    """A plugin may seed a session with a turn that has the number 0, and no step."""
+    turns = exam.turns.all
+    if len(turns) < 2 or turns[0].steps or turns[0].end_row is None or first_step(exam) is None:
+        return False
+    return count(dig(exam.log.event(turns[0].start_row), "data", "turn")) == 0
+
+
+def _without_turn_zero(exam: Exam) -> list[Edit]:
+    """The other turns keep the numbers that their owner knows."""
+    zero, step = exam.turns.all[0], first_step(exam)
+    assert zero.end_row is not None and step is not None
+    early = [row for row in range(step) if exam.kinds[row] in (*exam.format.message_types, "session/title")]
+    return [Drop(zero.start_row), Drop(zero.end_row), *(Move(row, step + 1) for row in early)]
+
+
 def _planned(exam: Exam) -> list[Edit]:
-    if edits := Planner(exam).plan():
+    if edits := _without_turn_zero(exam) if _opens_with_turn_zero(exam) else Planner(exam).plan():
         return edits
     raise CannotFix("no change to the boundaries of turns and steps puts the row into its step")
+
+
+def _stops_compaction(exam: Exam) -> bool:
+    """dsh's token meter wants steps that end before the next starts, and each reply inside its own."""
+    open_step = None
+    for row in exam.of_kind("step/start", "step/end", "assistant/message"):
+        data = exam.log.event(row).get("data")
+        place = dig(data, "turn"), dig(data, "step")
+        if open_step != (None if exam.kinds[row] == "step/start" else place):
+            return True
+        open_step = None if exam.kinds[row] == "step/end" else place
+    return False
+
+
+def _impact(exam: Exam) -> Impact:
+    ends = (exam.log.event(row) for row in exam.of_kind("turn/end"))
+    if exam.format.has_early_shapes and any(dig(end, "data", "turn") == 0 for end in ends):
+        return NO_OPEN | exam.once_checked
+    harm = if_chat_stops(exam, "turn", "step") | (NO_SEND if _stops_compaction(exam) else HARMLESS)
+    return or_else(exam.once_checked, harm)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -29,14 +68,17 @@ def check(exam: Exam) -> Iterator[Fault]:
         row = min(exam.turns.out_of_order)
         detail = _HOW_IT_IS_WRONG.get(exam.kinds[row], f"{exam.kinds[row]} is not in the step that it names")
         fix = Fix.safe("Mended the boundaries of turns and steps.", partial(_planned, exam))
-        yield Fault(row, detail, exam.once_checked, fix)
+        yield Fault(row, detail, _impact(exam), fix)
 
 
 RULE = Rule(
     id="turn-structure",
     stage=Stage.STRUCTURE,
     kind="safe",
-    cause="Turns and steps do not nest or count up: a boundary is early, missing or repeated.",
+    cause=(
+        "Turns and steps do not nest or count up: a boundary is early, missing or repeated. Releases that still load "
+        "such a log may fail to compact it or to draw it."
+    ),
     cure="Drops, moves or adds boundaries, and corrects their numbers.",
     errors=(
         "does not match an open turn and step",
@@ -44,6 +86,8 @@ RULE = Rule(
         "does not open expected turn",
         "does not match the open turn",
         "does not close the prior turn",
+        "malformed pre-react-loop turn/end",
+        "has no matching step/start event",
     ),
     check=check,
     after=[misplaced_result.RULE],

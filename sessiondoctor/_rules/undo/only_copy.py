@@ -1,20 +1,30 @@
 from collections.abc import Iterator
 
-from sessiondoctor._formats.builders import MINTED_ID
+from sessiondoctor._formats.builders import MINTED_ID, RESCUED_ID
 from sessiondoctor._formats.conversation import absent_from, conversation_in
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.fault import HARMLESS, Fault
 from sessiondoctor._rules.reversal import Reversal, WrittenLog
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.undo import changed_since_run
+from sessiondoctor._store import files
 from sessiondoctor._store.reading import readable_lines
 
 
+def _has_its_source(log: WrittenLog) -> bool:
+    if log.step.made_from is None:
+        return False
+    path, digest = log.step.made_from
+    return path.is_file() and files.hash_of(path) == digest
+
+
 def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
+    if _has_its_source(log):
+        return False
     others = list(reversal.remaining_copies(log))
     messages = conversation_in(readable_lines(log.path, DECODED_BYTES))
-    written_by_others = [message for message in messages if not str(message.get("id")).startswith(MINTED_ID)]
-    return not any(others) or bool(absent_from(others, written_by_others))
+    taken_over = [message for message in messages if not str(message.get("id")).startswith((MINTED_ID, RESCUED_ID))]
+    return not any(others) or bool(absent_from(others, taken_over, ids_may_differ=True))
 
 
 def check(reversal: Reversal) -> Iterator[Fault]:

@@ -1,0 +1,123 @@
+"""`rescue`: writes a new session that retells another as plain text, however broken that one's log is."""
+
+import time
+import uuid
+from dataclasses import replace
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import NamedTuple
+
+from sessiondoctor._codec.jsjson import dumps, well_formed
+from sessiondoctor._codec.values import Json, string
+from sessiondoctor._commands.options import Options
+from sessiondoctor._commands.publish import create, new_session
+from sessiondoctor._commands.sessions import describe, patient_of
+from sessiondoctor._commands.survey import report
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._limits import FEWEST_TOKENS
+from sessiondoctor._log import Log
+from sessiondoctor._repair.consent import SAFE_CURES, Consent
+from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of
+from sessiondoctor._repair.loop import treat
+from sessiondoctor._repair.retelling import Retelling, fitted, log_of
+from sessiondoctor._repair.story import Story, story_of
+from sessiondoctor._results import Report
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules.request import oversize_history
+from sessiondoctor._rules.request._failures import rejection_for
+from sessiondoctor._rules.request._window import FILLED_AT_MOST, window_in
+from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store import archives
+from sessiondoctor._store.destination import Destination
+from sessiondoctor._store.place import Place
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._store.transaction import Transaction
+
+DEFAULT_TOKENS = 100_000
+_SETTINGS = (
+    "permission/preset",
+    "sandbox/mode",
+    "approval/policy",
+)  # so that the new session may do no more than the old
+
+
+class Rescue(NamedTuple):
+    report: Report
+    story: Story
+    retelling: Retelling
+    other_conversations: int  # that competing writers left in the log
+
+
+def _readable(source: Source, file: LogFile) -> Log:
+    """The log, under a made-up header if its own is lost or is of a format that we do not know."""
+    if log := file.log():
+        return log
+    if file.is_utf16:
+        raise DoctorError("the log was saved as UTF-16; save it as UTF-8")
+    place = source.place
+    found = file.header if file.header.get("type") == "session" else {}
+    form = format_named(found.get("version", place and place.generation.version)) or NEWEST
+    header = (place.known_header() if place else {}) | {
+        key: found[key] for key in ("id", "cwd") if string(found.get(key))
+    }
+    header = (
+        {"type": "session", "id": describe(source).id or "unknown", "createdAt": 1} | header | {"version": form.number}
+    )
+    first_row = 0 if "seq" in file.header else 1
+    return Log(dumps(header), header, file.lines[first_row:], file.line_numbers[first_row:])
+
+
+def _best_reading(log: Log, around: Surroundings) -> LogPatient:
+    """Every cure of the log may run, since it is never written. Those for a provider's errors would only hide more."""
+    consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not Stage.REQUEST))
+    file = replace(LogFile.of(log, around), frame_starts=log.frame_starts)
+    return treat(LogPatient(file, log), consent).patient
+
+
+def _token_limit(exam: Exam) -> int:
+    too_long = rejection_for(exam, oversize_history.RULE)
+    limit = window_in(too_long.message).limit if too_long else None
+    return min(DEFAULT_TOKENS, max(int(limit * FILLED_AT_MOST), FEWEST_TOKENS)) if limit else DEFAULT_TOKENS
+
+
+def _header(exam: Exam) -> Json:
+    """It names no agent preset, since one that is gone would stop the new session too."""
+    old = exam.log.header
+    form = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
+    header = {"type": "session", "version": form.number, "id": f"session-{uuid.uuid4()}"}
+    header |= {"createdAt": int(time.time() * 1000), "parentSession": old["id"] or "unknown", "delegationDepth": 0}
+    if (cwd := string(old.get("cwd"))) and (PurePosixPath(cwd).is_absolute() or PureWindowsPath(cwd).root):
+        header["cwd"] = cwd
+    return header if form.has_seed_length else header | {"isSeeded": False}
+
+
+def _settings(exam: Exam) -> list[Json]:
+    sound = {exam.kinds[row]: row for row in exam.of_kind(*_SETTINGS) if row not in exam.suspects}
+    return [{"type": kind, "data": exam.log.event(row)["data"]} for kind, row in sound.items()]
+
+
+def rescue(target: Target, tokens: int | None, options: Options) -> Rescue:
+    try:
+        source = resolve([target], options.max_size).only_source()
+        original = patient_of(source, source.read(options.max_size), options)
+    finally:
+        archives.close()
+    around = as_new_session(original.around)
+    patient = _best_reading(_readable(source, original.file), around)
+    exam = patient.readable
+    story = story_of(exam)
+    if not (story.exchanges or story.summary or story.left_out):
+        raise DoctorError(f"no message can be read in {source.path}, so there is nothing to rescue")
+    retelling = fitted(story, tokens or _token_limit(exam))
+    header, title = _header(exam), f"{title_of(exam) or 'Untitled'} (rescued)"
+    log = log_of(retelling, header, _settings(exam), well_formed(title))
+    into = source.place.destination if source.place else Destination.default(options.max_size)
+    place = Place(into.home, into.in_a_home, into.generation_for(header), options.max_size)
+    checked = treat(LogPatient.of(log, Surroundings(options.target, into.compressed, place)), SAFE_CURES)
+    transaction = Transaction("rescue", dry_run=options.dry_run)
+    result = create(transaction, into, new_session(source, checked, into=into), beside=exam.log.header["id"])
+    return Rescue(report("rescue", [result], dry_run=options.dry_run), story, retelling, len(patient.branches))

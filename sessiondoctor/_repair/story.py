@@ -1,0 +1,148 @@
+"""What was said in a session, as plain text: the prompts, the replies, and a line for each tool call."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sessiondoctor._codec.jsjson import well_formed
+from sessiondoctor._codec.values import Json, dig, objects, string
+from sessiondoctor._formats import builders
+from sessiondoctor._formats.events import first_time
+from sessiondoctor._formats.messages import messages_in, texts_in
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.request._failures import is_minted, is_unaccepted, rejection
+from sessiondoctor._rules.request._hiding import call_line, is_checkpoint
+from sessiondoctor._rules.request._suspects import is_last_reply_a_suspect, is_rejection_note
+
+_KINDS = {"user/message": "prompt", "assistant/message": "reply", "tool/result": "tool result"}
+
+
+class Said(NamedTuple):
+    text: str
+    time: int | None
+
+
+@dataclass
+class Exchange:
+    """Prompts, and all that the model did until the next."""
+
+    prompts: list[Said] = field(default_factory=list)
+    replies: list[Said] = field(default_factory=list)
+    route: Json = field(default_factory=dict)  # the provider and the model of the last reply
+
+
+class LeftOut(NamedTuple):
+    kind: str  # "prompt", "queued prompt", "reply" or "tool result"
+    turn: int | None
+    text: str
+
+
+@dataclass
+class Story:
+    exchanges: list[Exchange] = field(default_factory=list)
+    summary: Said | None = None  # from the latest compaction
+    left_out: list[LeftOut] = field(default_factory=list)  # what no provider has accepted
+
+
+def _text(message: Json) -> str:
+    lines = []
+    content = message.get("content")
+    for block in objects(content) if not isinstance(content, str) else [builders.text_block(content)]:
+        kind = block.get("type")
+        if kind == "tool-call":
+            lines.append(f"(Called {call_line(block)})")
+        elif kind in ("image", "file"):
+            lines.append(f"(The {kind} {dig(block, 'attachment', 'name') or 'that stood here'} is left out.)")
+        elif kind != "reasoning":
+            lines += texts_in([block])
+    return well_formed("\n".join(line for line in lines if line.strip()))
+
+
+def _rows_still_meant(exam: Exam) -> Iterator[int]:
+    """The model's view, with what was hidden only to save room put back.
+
+    Of what a compaction covers, only the first prompt and the last completed turn come back. What the user withdrew,
+    or a provider rejected, stays away.
+    """
+    first_prompt = min(exam.surface.humans, default=None)
+    completed = (turn.start_row for turn in reversed(exam.turns.all) if turn.ending == "completed")
+    kept_from = next(completed, len(exam.kinds))
+    waiting = [(row, False) for row in reversed(exam.surface.nodes)]
+    while waiting:
+        row, is_compacted = waiting.pop()
+        covered = exam.surface.spans.get(row) or exam.surface.cited_spans.get(row, [])
+        if is_checkpoint(exam, row):
+            waiting += ((inner, True) for inner in reversed(covered))
+        elif row in exam.surface.replacing and is_minted(exam, row):
+            waiting += ((inner, is_compacted) for inner in reversed(covered) if not is_rejection_note(exam, row))
+        elif not is_compacted or row == first_prompt or row >= kept_from:
+            yield row
+
+
+def _is_a_prompt(exam: Exam, row: int, message: Json, *, is_first: bool) -> bool:
+    """A subagent's task may come from its parent, and a plugin may replace a prompt with an edited one."""
+    if dig(message, "source", "kind") == "user" or message.get("source") is None:
+        return True
+    return (is_first and not exam.surface.humans) or row in exam.surface.replacing
+
+
+class _Teller:
+    def __init__(self, exam: Exam) -> None:
+        self._exam = exam
+        self._told: set[tuple[str, str]] = set()
+        self.story = Story()
+        failure = exam.shared(rejection)
+        self._is_last_reply_rejected = failure is not None and is_last_reply_a_suspect(exam)
+        self._is_content_rejected = failure is not None and set(failure.rules) <= {repeated_provider_error.RULE}
+
+    def _is_left_out(self, row: int) -> bool:
+        if not is_unaccepted(self._exam, row):
+            return False
+        if not self.story.exchanges:  # a session needs its first prompt, unless that is what the provider rejects
+            return self._is_content_rejected
+        return self._is_last_reply_rejected or self._exam.kinds[row] == "user/message"
+
+    def take(self, row: int) -> None:
+        exam, exchanges = self._exam, self.story.exchanges
+        event, kind = exam.current_event(row), _KINDS.get(exam.kinds[row])
+        message = next(iter(messages_in(event)), {})
+        if kind == "prompt" and not _is_a_prompt(exam, row, message, is_first=not exchanges):
+            return
+        said = Said(_text(message), first_time(event))
+        identity = str(message.get("id") or row), said.text  # a log that nothing cures may hold a row twice
+        if kind is None or not said.text or identity in self._told or (kind == "reply" and is_minted(exam, row)):
+            return
+        self._told.add(identity)
+        if self._is_left_out(row):
+            turn = exam.turns.at(row)
+            self.story.left_out.append(LeftOut(kind, turn.number if turn else None, said.text))
+        elif kind == "prompt":
+            if not exchanges or exchanges[-1].replies:
+                exchanges.append(Exchange())
+            exchanges[-1].prompts.append(said)
+        elif kind == "reply":
+            exchanges[:] = exchanges or [Exchange()]
+            exchanges[-1].replies.append(said)
+            exchanges[-1].route = {
+                key: string(dig(message, "source", key)) or "unknown" for key in ("provider", "model")
+            }
+
+
+def _queued(exam: Exam) -> Iterator[LeftOut]:
+    for waiting in (waiting for queue in exam.inbox.queues.values() for waiting in queue):
+        for message in messages_in(exam.log.event(waiting.row)):
+            if message.get("id") == waiting.id and (text := _text(message)):
+                yield LeftOut("queued prompt", None, text)
+
+
+def story_of(exam: Exam) -> Story:
+    teller = _Teller(exam)
+    for row in _rows_still_meant(exam):
+        teller.take(row)
+    story = teller.story
+    story.left_out += _queued(exam)
+    if summaries := [row for row in exam.surface.nodes if is_checkpoint(exam, row)]:
+        event = exam.current_event(max(summaries))
+        story.summary = Said(_text(event["data"]), first_time(event))
+    return story

@@ -1,0 +1,31 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._edit.edits import Edit, Replace
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def _with_empty_data(exam: Exam, row: int) -> list[Edit]:
+    return [Replace(row, exam.log.event(row) | {"data": {}})]
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds rows whose data is null, which dsh's back end steps over."""
+    for row in sorted({*exam.unknown, *exam.suspects}.difference(exam.refused)):
+        if exam.log.event(row).get("data") is None:
+            fix = Fix.safe("Gave the row empty data.", partial(_with_empty_data, exam, row))
+            yield Fault(row, "a row has no data, so the web chat stays blank", LOSES_HISTORY, fix)
+
+
+RULE = Rule(
+    id="null-data",
+    stage=Stage.CHAT,
+    kind="safe",
+    cause="A plugin logged a row whose `data` is null. dsh goes on, but its web chat stays blank.",
+    cure="Makes the data an empty object.",
+    errors=("Cannot read properties of null (reading 'turn')",),
+    check=check,
+)

@@ -1,0 +1,56 @@
+from collections.abc import Iterator
+from functools import partial
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._edit.edits import Edit
+from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._rules.draft import Reply
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.request import missing_attachment
+from sessiondoctor._rules.request._failures import rejection_for
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
+
+
+def _is_call(block: Json) -> bool:
+    return block.get("type") == "tool-call"
+
+
+def _goes_on_after_a_call(exam: Exam, row: int) -> bool:
+    blocks = blocks_of(exam.current_event(row))
+    return blocks != sorted(blocks, key=_is_call)
+
+
+def _with_calls_last(exam: Exam, rows: list[int]) -> Iterator[Edit]:
+    for row in rows:
+        reply = Reply(exam, row)
+        reply.set_content(sorted(reply.blocks, key=_is_call))
+        yield from reply.edits()
+
+
+def check(exam: Exam) -> Iterator[Fault]:
+    """Finds replies that go on after a tool call, once a provider has objected to that."""
+    if (failure := rejection_for(exam, RULE)) is None:
+        return
+    if rows := [row for row in exam.calls_by_reply if row in exam.visible and _goes_on_after_a_call(exam, row)]:
+        subject = plural(len(rows), "message")
+        fix = Fix.safe(f"Moved the text before the calls in {subject}.", partial(_with_calls_last, exam, rows))
+        yield failure.fault(exam, f"every request fails over text after a tool call, in {subject}", fix)
+
+
+RULE: Rule = Rule(
+    id="text-after-call",
+    stage=Stage.REQUEST,
+    kind="safe",
+    cause=(
+        "One provider's reply has text after a tool call, and another wants the result right after the call. dsh "
+        "0.1.5 joins the text first, and 0.2 sends the reply as it is."
+    ),
+    cure="Moves the text before the first call.",
+    errors=("ids were found without `tool_result` blocks immediately after",),
+    check=check,
+    after=[missing_attachment.RULE],
+    explains_failures=True,
+)
