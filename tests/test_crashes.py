@@ -22,7 +22,14 @@ from .test_dangling import write_cache
 
 _OPERATIONS = ("open", "mkdir", "fsync", "replace", "rename", "link", "unlink", "rmdir", "fchmod", "utime")
 _FAULTS = ("kill", "interrupt", errno.ENOSPC, errno.EIO, errno.EACCES)
-_COMMANDS = {"fix": ["fix"], "migrate": ["migrate"], "rewind": ["rewind", "crashed"], "undo": ["undo"]}
+_COMMANDS = {
+    "fix": ["fix"],
+    "migrate": ["migrate"],
+    "rewind": ["rewind", "crashed"],
+    "rescue": ["rescue", "crashed"],
+    "undo": ["undo"],
+}
+_WITH_A_RANDOM_ID = ("rewind", "rescue")
 _NOT_REACHED = 77
 
 
@@ -118,7 +125,7 @@ def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monk
     new = logs(finished)
     for home, original in wrecks(command, fault, tmp_path, monkeypatch):
         for name, digest in logs(home).items():
-            if command == "rewind" and name not in old:
+            if command in _WITH_A_RANDOM_ID and name not in old:
                 assert sessiondoctor.scan(home / name).exit_code == 0
             else:
                 assert digest in (old.get(name), new.get(name)), home
@@ -127,7 +134,7 @@ def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monk
         doctor("undo", undone, code=0)
         assert logs(undone) == {name: digest for name, digest in original.items() if name.endswith(".zstd")}, home
         doctor(*_COMMANDS[command], code=0)
-        assert logs(home) == new or (command == "rewind" and len(logs(home)) > len(old)), home
+        assert logs(home) == new or (command in _WITH_A_RANDOM_ID and len(logs(home)) > len(old)), home
         shutil.rmtree(undone)
 
 

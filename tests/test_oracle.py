@@ -18,11 +18,16 @@ from .test_rules import cure
 pytestmark = pytest.mark.oracle
 
 
-def fails_somewhere(home, version, ids):
+PROBES = {case.name: case.probe for case in CASES}
+
+
+def fails_somewhere(home, version, ids, probes=PROBES):
     """The sessions that their own release, or the newest, cannot continue."""
     failed = {}
     for release in sorted({version, 4}):
-        answers = dsh.errors(dsh.ask("continue", release, home, [i for i in ids if i not in failed], reject=dsh.WEBP))
+        answers = dsh.errors(
+            dsh.ask("continue", release, home, [i for i in ids if i not in failed], probes=probes, reject=dsh.WEBP)
+        )
         failed |= dict.fromkeys(ids, answers[None]) if None in answers else answers
     return failed
 
@@ -42,7 +47,7 @@ def judge(cases, version, home):
     for release in sorted({version, 4}) if curable else ():
         left = home.with_name(f"left-{release}")
         wanted = ids if release == 4 else [name for name in ids if name not in migrated]
-        assert dsh.errors(dsh.ask("continue", release, home, wanted, keep=left, reject=dsh.WEBP)) == {}
+        assert dsh.errors(dsh.ask("continue", release, home, wanted, keep=left, probes=PROBES, reject=dsh.WEBP)) == {}
         if not cases[0].alone:  # some logs run one turn and never open again
             assert dsh.errors(dsh.ask("load", release, left, wanted)) == {}
 
@@ -62,7 +67,7 @@ def test_dsh_continues_every_near_miss(version, home):
     cases = [case for case in CASES if case.version == version and not case.alone and case.rule != "rejected-image"]
     for case in cases:
         case.write(home, broken=False)
-    assert fails_somewhere(home, version, [case.name for case in cases]) == {}
+    assert fails_somewhere(home, version, [case.name for case in cases], probes=None) == {}
 
 
 @pytest.mark.parametrize("to", [3, 4])

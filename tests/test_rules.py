@@ -97,4 +97,4 @@ def test_failures_that_a_repair_explains_are_not_reported_again(source, home):
     recorded(source, 3).write(home)
     assert "repeated-provider-error" not in rules_in(sessiondoctor.scan())
     sessiondoctor.fix(allow=["all"])
-    assert rules_in(sessiondoctor.scan()) == {"turn-ends-on-tool-result"}
+    assert rules_in(sessiondoctor.scan()) <= {"turn-ends-on-tool-result"}

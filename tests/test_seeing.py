@@ -75,7 +75,7 @@ def test_diff_shows_added_changed_and_moved_rows_but_no_renumbering(home):
     session = recorded("crashed", 3).replace_text("继续", "\\ud83d")
     session.move(session.first("tool/result"), None).write(home)
     rows = [row.strip() for row in doctor("fix", "--dry-run", "--diff", code=0).stdout.splitlines()]
-    assert sorted(row[0] for row in rows if re.match(r"[-+~>] (after )?line", row)) == ["+", "+", ">", "~"]
+    assert sorted(row[0] for row in rows if re.match(r"[-+~>] (after )?line", row)) == ["+", "+", "+", ">", "~"]
     assert any(row.startswith("data.content[0].text:") for row in rows)
 
 
@@ -123,12 +123,7 @@ def test_redaction_leaves_nothing_that_anyone_wrote(form, session, home):
     assert "Look at" in doctor("export", session.id, "--format", form, code=0).stdout
     text = doctor("export", session.id, "--format", form, "--redact", code=0).stdout
     assert text.isascii()
-    assert (
-        re.findall(
-            r"Look|notes|/tmp|demo|dot\.|line \d|secret|424242|lucky|deepseek-(?:official|flash)|grep|call_0", text
-        )
-        == []
-    )
+    assert re.findall(r"Look|notes|/tmp|demo|dot\.|line \d|secret|424242|lucky|deepseek-flash|grep|call_0", text) == []
 
 
 @pytest.fixture

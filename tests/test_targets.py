@@ -103,7 +103,7 @@ def test_a_bug_in_one_session_is_a_sentence_and_stops_no_other(home, monkeypatch
         recorded(name, 3).write(home)
     monkeypatch.delenv("SESSIONDOCTOR_DEBUG")
     monkeypatch.setattr(
-        "sessiondoctor._rules.request.missing_attachment.visible_images",
+        "sessiondoctor._rules.request.missing_attachment.true_references",
         lambda exam: 1 / 0 if exam.surface.images else [],
     )
     output = doctor("fix", code=2).stdout
@@ -129,7 +129,7 @@ def test_a_linked_log_is_not_written_through_and_the_advice_works(home, tmp_path
     original = outside.read_bytes()
     for verb in "scan", "fix":
         output = doctor(verb, code=1).stdout
-        assert "put a copy of the file in the link's place" in output and "doctor fix" not in output
+        assert "Put a copy of the file in the link's place" in output and "doctor fix" not in output
     log.unlink()
     shutil.copy(outside, log)
     doctor("fix", code=0)

@@ -75,7 +75,7 @@ def not_started_in_other_words(s, home, broken):
 @case("duplicate-call-id")
 def one_id_twice(s, home, broken):
     ids = [call["data"]["callId"] for call in s.of("tool/call")]
-    s.replace_text(ids[1 if broken else 2], ids[0])
+    s.replace_text(ids[1], ids[0] if broken else ids[0] + "x")
 
 
 @case("empty-call-id")
@@ -177,7 +177,7 @@ def block_of_a_plugin(s, home, broken):
 @case("rejected-image", "opt-in", source="webp", turns=None)
 def webp(s, home, broken):
     if not broken:
-        s.replace_text("'url' field must be a base64 encoded image.", "Content Exists Risk")
+        s.replace_text("'url' field must be a base64 encoded image.", "The image service is overloaded")
 
 
 @case("missing-attachment", "opt-in", turns=5, alone=True)
@@ -193,7 +193,7 @@ def image_gone(s, home, broken):
     return WRITTEN
 
 
-@case("missing-attachment", "opt-in", versions=(3, 4), turns=5, dsh_minds=False)  # it does, but only after slow retries
+@case("image-reference", versions=(3, 4), turns=5, dsh_minds=False)  # it does, but only after slow retries
 def image_is_not_as_described(s, home, broken):
     body(s.first("tool/result", turn=5))["content"][1]["attachment"]["width" if broken else "name"] = (
         7 if broken else "x"

@@ -1,7 +1,8 @@
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..logs import VERSIONS, Session, recorded
+from ..logs import VERSIONS, Session, message, recorded
 
 CASES = []
 
@@ -20,6 +21,8 @@ class Case:
     alone: bool  # it breaks a whole store, so it needs its own
     lost: tuple[str, ...]  # parts of the texts that the cure may take away
     dsh_minds: bool
+    probe: dict | None  # how dsh must go on for the fault to show; see `dsh.ask`
+    only_in_chat: bool  # dsh goes on, but its web client does not draw it all
 
     @property
     def name(self):
@@ -41,12 +44,16 @@ WRITTEN = object()
 
 
 def case(
-    rule, remedy="fix", versions=VERSIONS, *, source="full", turns=3, note=False, alone=False, lost=(), dsh_minds=True
-):
+    rule, remedy="fix", versions=VERSIONS, *, source="full", turns=3, note=False, alone=False, lost=(), dsh_minds=True,
+    probe=None, only_in_chat=False,
+):  # fmt: skip
+    minds = dsh_minds and not note and not only_in_chat
+
     def register(build):
-        CASES.extend(
-            Case(rule, remedy, v, build, source, turns, note, alone, lost, dsh_minds and not note) for v in versions
-        )
+        for version in versions:
+            CASES.append(
+                Case(rule, remedy, version, build, source, turns, note, alone, lost, minds, probe, only_in_chat)
+            )
         return build
 
     return register
@@ -102,3 +109,26 @@ def dispatch(session, parent, own, *, start):
     kind = ("tool/ptc-dispatch" if session.version else "tool/code-dispatch") + ("-start" if start else "")
     data = {"rootCallId": parent, "parentCallId": parent, "subCallId": own, "name": "grep", "arguments": {"n": 1}}
     return {"type": kind, "data": data | ({} if start else {"isError": False, "content": []})}
+
+
+def add_reply(session, text="Back again."):
+    """A turn that the provider accepts."""
+    add_failed_turns(session, 1, "")
+    end = session.events[-1]
+    end["data"]["reason"] = {"kind": "completed"}
+    reply = without_stream(session, copy.deepcopy(session.of("assistant/message")[-1]))
+    reply["data"] |= {"turn": end["data"]["turn"], "step": 1}
+    message(reply).update(id=f"reply-{end['data']['turn']}", content=[{"type": "text", "text": text}])
+    message(reply)["source"].pop("replayState", None)
+    return session.insert(session.events[-2], reply)
+
+
+def queued(text, prompt_id="queued", **members):
+    prompt = {"id": prompt_id, "role": "user", "content": [{"type": "text", "text": text}], "source": {"kind": "user"}}
+    return {"type": "agent/inbox/spliced", "data": {"target": "next-turn", "start": 0, "inserted": [prompt | members]}}
+
+
+def replacing(session, event, *replaced):
+    keys = ("startSeq", "endSeq") if session.version else ("start", "end")
+    seqs = [old["seq"] for old in replaced]
+    return event | {"surfaceOp": {"op": "replace", keys[0]: seqs[0], keys[1]: seqs[-1]}, "sourceEventSeqs": seqs}

@@ -69,12 +69,6 @@ def reply_with_a_bare_string(s, home, broken):
     content(reply)[0] = "Lucky." if broken else {"type": "text", "text": "Lucky."}
 
 
-@case("turn-end-reason", versions=(0,))
-@case("turn-end-reason", "opt-in", versions=(3, 4), note=True)
-def null_reason(s, home, broken):
-    s.first("turn/end")["data"]["reason"] = None if broken else {"kind": "blocked"}
-
-
 def _plugin_row(s, broken):
     row = {"type": "cost-meter/usage", "data": {"cents": 3}}
     s.insert(s.first("turn/end"), row if broken else row | {"ignorable": True})

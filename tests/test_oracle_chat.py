@@ -1,0 +1,56 @@
+"""dsh's real web client judges what is drawn, and what the sidebar lists."""
+
+import pytest
+
+from .cases import CASES
+from .cases.stores import write_workspaces
+from .conftest import doctor
+from .logs import Session, content, recorded
+from .oracle import dsh, web
+
+pytestmark = pytest.mark.oracle
+
+
+def is_drawn_whole(chat, session):
+    prompts = session.of("user/message", source={"kind": "user"})
+    replies = [
+        block["text"]
+        for event in session.of("assistant/message")
+        for block in content(event)
+        if block["type"] == "text"
+    ]
+    drawn = " ".join(chat.replies)
+    return (
+        chat.listed
+        and not chat.trouble
+        and len(chat.prompts) == len(prompts)
+        and chat.tools >= len(session.of("tool/result"))
+        and all(text.strip() in drawn for text in replies)
+    )
+
+
+def not_drawn_whole(release, home, cases):
+    chats = web.look(release, home)
+    sessions = {case.name: Session.read(case.untouched().path(home)) for case in cases}
+    return {name for name, session in sessions.items() if not is_drawn_whole(chats[name], session)}
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_each_fault_of_the_chat_is_real_and_each_cure_holds(version, home):
+    cases = [case for case in CASES if case.version == version and (case.only_in_chat or case.rule == "reused-call-id")]
+    for case in cases:
+        case.write(home)
+    assert not_drawn_whole(version, home, cases) == {case.name for case in cases}
+    doctor("fix", code=0)
+    assert not_drawn_whole(version, home, cases) == set()
+
+
+def test_new_sessions_are_listed_under_their_own_titles_and_answer(home):
+    recorded("full", 4).until(3).write(home)
+    write_workspaces(home, "full")
+    doctor("rewind", "full", "--to-turn", 2, code=0)
+    doctor("rescue", "full", code=0)
+    new = [name for name in dsh.session_ids(home) if name != "full"]
+    chats = web.look(4, home, new, say="Are you there?").values()
+    assert {chat.title for chat in chats} == {"Look at the notes (rescued)", "Look at the notes (up to turn 2)"}
+    assert all(chat.answer and not chat.trouble and chat.prompts[0] == "Look at the notes" for chat in chats)
