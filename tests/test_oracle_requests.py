@@ -67,10 +67,11 @@ def test_a_position_in_an_error_is_counted_as_dsh_lays_the_request_out(version, 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_a_fork_no_longer_runs_its_parents_prompt(version, home):
-    next(case for case in CASES if case.name == f"the_parents_next_prompt.v{version}").write(home)
+    name = f"the_parents_next_prompt.v{version}"
+    next(case for case in CASES if case.name == name).write(home)
 
     def prompts_run():
-        return str(dsh.ask("continue", 4, home)[f"the_parents_next_prompt.v{version}"]["prompts_run"])
+        return dsh.ask("continue", 4, home, probes={name: under()})[name]["prompts_run"]
 
     before = prompts_run()
     doctor("fix", code=0)
@@ -79,8 +80,8 @@ def test_a_fork_no_longer_runs_its_parents_prompt(version, home):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_every_rescued_session_goes_on_and_compacts_under_all_rules_at_once(version, home):
-    unreadable = ("newer-format", "wrong-encoding")
-    cases = [case for case in CASES if case.version == version and not case.alone and case.rule not in unreadable]
+    unfit = ("newer-format", "wrong-encoding", "split-history")  # not in this format, or not readable
+    cases = [case for case in CASES if case.version == version and not case.alone and case.rule not in unfit]
     originals = [case.write(home).path(home).parent for case in cases]
     for folder in originals:
         doctor("rescue", folder, code=0)

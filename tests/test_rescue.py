@@ -1,6 +1,5 @@
 """`rescue` gets a plain conversation that fits out of any log, and touches nothing else."""
 
-import copy
 import json
 import re
 import zipfile
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import sessiondoctor
+from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import size
 
 from .cases import CASES
@@ -109,12 +109,13 @@ def test_a_log_with_no_message_is_a_clear_error(home):
     assert "nothing to rescue" in doctor("rescue", "full", code=2).stderr
 
 
-def test_rewind_is_advised_only_where_the_fault_lies_after_a_good_turn(home):
+def test_rewind_is_advised_only_where_the_fault_lies_after_a_good_turn(home, monkeypatch):
+    def refusal(exam, calls):
+        raise CannotFix("this test has switched it off")
+
+    monkeypatch.setattr("sessiondoctor._rules.calls.dangling_call._results_for", refusal)
     for turn, is_advised in (1, False), (2, True):
         session = recorded("full", 4).until(3)
-        second = copy.deepcopy(session.first("assistant/message", turn=turn, step=2))
-        second["data"]["step"] = 1
-        session.insert(session.first("tool/call", turn=turn), second)  # no cure parts a call from its result
-        session.write(home)
+        session.drop(session.first("tool/result", turn=turn)).write(home)
         output = doctor("scan", code=1).stdout
         assert "doctor rescue full" in output and ("doctor rewind full" in output) == is_advised

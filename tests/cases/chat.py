@@ -61,12 +61,6 @@ def aborted_by_nobody(s, home, broken):
     s.first("turn/end")["data"]["reason"] = {"kind": "aborted"} | ({} if broken else {"reason": {"kind": "user"}})
 
 
-@undrawn("turn-end-reason", versions=(3, 4))
-def failed_without_an_error(s, home, broken):
-    error = {"error": {"message": "Bad day", "code": "UNKNOWN"}}
-    s.first("turn/end")["data"]["reason"] = {"kind": "error"} | ({} if broken else error)
-
-
 @undrawn("null-data", versions=(3, 4))
 def plugin_row_without_data(s, home, broken):
     s.insert(s.first("turn/end"), {"type": "cost-meter/tick", "data": {}, "ignorable": True})

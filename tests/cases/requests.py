@@ -74,7 +74,7 @@ def failing_since_tools_were_added(s, home, broken):
     s.insert(s.first("step/end", turn=4), {"type": "developer/message", "data": data, "surfaceOp": "append"})
 
 
-@case("oversize-history", "opt-in", probe=under("small_window"))
+@case("oversize-history", "opt-in", probe=under("small_window"), dsh_minds=False)  # given the chance, it prunes one
 def one_giant_result(s, home, broken):
     set_output(s.first("tool/result"), "many words " * (7000 if broken else 7))
     add_failed_turns(s, 1, TOO_LONG, "CONTEXT_WINDOW_EXCEEDED")

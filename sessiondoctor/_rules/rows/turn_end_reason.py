@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import V4
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
@@ -16,11 +16,6 @@ def _give_reason(event: Json) -> None:
 
 def _give_cause(event: Json) -> None:
     event["data"]["reason"]["reason"] = {"kind": "legacy"}  # what dsh's upgrade writes where the cause is unknown
-
-
-def _give_error(event: Json) -> None:
-    reason = event["data"]["reason"]
-    reason["error"] = {"message": string(reason.get("message")) or "The error was not recorded.", "code": "UNKNOWN"}
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -38,9 +33,6 @@ def check(exam: Exam) -> Iterator[Fault]:
             harm = LOSES_HISTORY if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
             fix = Fix.safe("Marked the cause as unknown.", partial(mended, exam, row, _give_cause))
             yield Fault(row, "a turn was cancelled, but the log does not say by whom", or_else(refusal, harm), fix)
-        elif kind == "error" and dig(data, "reason", "error") is None:
-            fix = Fix.safe("Marked the error as unknown.", partial(mended, exam, row, _give_error))
-            yield Fault(row, "a turn failed, but the log does not say why", or_else(refusal, LOSES_HISTORY), fix)
 
 
 RULE = Rule(
@@ -51,7 +43,7 @@ RULE = Rule(
         "A `turn/end` has no reason, or only half of one. A v0 reader refuses that. From v3 dsh goes on, but its web "
         "chat stops drawing there, and in 0.2 every chat can stay blank until a reload."
     ),
-    cure="Uses `interrupted`, or marks the missing cause or error as unknown.",
+    cure="Uses `interrupted`, or marks the missing cause as unknown.",
     errors=("malformed pre-react-loop turn/end", "reason must be a JSON object"),
     check=check,
 )
