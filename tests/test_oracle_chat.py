@@ -52,5 +52,5 @@ def test_new_sessions_are_listed_under_their_own_titles_and_answer(home):
     doctor("rescue", "full", code=0)
     new = [name for name in dsh.session_ids(home) if name != "full"]
     chats = web.look(4, home, new, say="Are you there?").values()
-    assert {chat.title for chat in chats} == {"Look at the notes (rescued)", "Look at the notes (up to turn 2)"}
+    assert {chat.title for chat in chats} == {"Rescued: Look at the notes", "To turn 2: Look at the notes"}
     assert all(chat.answer and not chat.trouble and chat.prompts[0] == "Look at the notes" for chat in chats)

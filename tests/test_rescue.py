@@ -41,11 +41,13 @@ def test_it_retells_the_conversation_as_text_beside_the_original(version, home):
     assert snapshot(home, without=()) == before
     new = rescued("full")
     said = "\n".join(new.said())
-    assert re.search(r"Look at the notes.*Reading\..*\(Called read .*读完了.*Plan.*Third time lucky", said, re.DOTALL)
+    assert re.search(
+        r"Look at the notes.*Reading\..*\(Called `` read .*读完了.*Plan.*Third time lucky", said, re.DOTALL
+    )
     assert not re.search("先读文件|第 0 行|Still waiting", said)
     assert {block["type"] for event in new.events if event["type"] in MESSAGES for block in content(event)} == {"text"}
     assert (new.version, new.header["cwd"], new.of("agent/inbox/spliced")) == (version, session.header["cwd"], [])
-    assert new.events[-1]["data"]["title"] == "Look at the notes (rescued)"
+    assert new.events[-1]["data"]["title"] == "Rescued: Look at the notes"
     assert json.loads(workspaces.read_text())["tables"]["workspaces"]["w"]["sessionIds"] == ["first", new.id, "full"]
     doctor("undo", code=0)
     assert snapshot(home) == before

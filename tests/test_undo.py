@@ -131,7 +131,7 @@ def test_rewind_forks_at_the_last_good_turn_and_can_be_undone(version, home):
     assert "turns 1 to 3" in doctor("rewind", "full", code=0).stdout
     (new,) = (Session.read(path) for path in home.glob("sessions/*/*/*.zstd") if path != original)
     assert (new.header["parentSession"], new.events[:-2]) == ("full", session.until(3).events)
-    assert new.events[-1]["data"]["title"].endswith(" (up to turn 3)")
+    assert new.events[-1]["data"]["title"].startswith("To turn 3: ")
     assert json.loads(workspaces.read_text())["tables"]["workspaces"]["w"]["sessionIds"] == ["first", new.id, "full"]
     doctor("scan", new.id, code=0)
     doctor("undo", code=0)

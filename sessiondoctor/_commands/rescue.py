@@ -17,7 +17,7 @@ from sessiondoctor._formats.format import NEWEST, format_named
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import SAFE_CURES, Consent
-from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of
+from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.retelling import Retelling, fitted, log_of
 from sessiondoctor._repair.story import Story, story_of
@@ -113,7 +113,7 @@ def rescue(target: Target, tokens: int | None, options: Options) -> Rescue:
     if not (story.exchanges or story.summary or story.left_out):
         raise DoctorError(f"no message can be read in {source.path}, so there is nothing to rescue")
     retelling = fitted(story, tokens or _token_limit(exam))
-    header, title = _header(exam), f"{title_of(exam) or 'Untitled'} (rescued)"
+    header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))
     into = source.place.destination if source.place else Destination.default(options.max_size)
     place = Place(into.home, into.in_a_home, into.generation_for(header), options.max_size)

@@ -10,7 +10,7 @@ from sessiondoctor._commands.survey import report
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._repair.consent import SAFE_CURES
-from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of
+from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
@@ -25,7 +25,7 @@ def _forked_at(exam: Exam, turn: Turn, session_id: str) -> Treatment[LogPatient]
     history = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), around), SAFE_CURES)
     if history.obstacle:
         return history
-    title = f"{title_of(exam) or 'Untitled'} (up to turn {turn.number})"
+    title = title_of_copy(exam, f"To turn {turn.number}")
     log = fork(history.patient.readable, session_id, int(time.time() * 1000), title)
     return treat(LogPatient.of(log, around), SAFE_CURES)
 

@@ -119,9 +119,11 @@ def as_new_session(around: Surroundings) -> Surroundings:
     return around._replace(place=place)
 
 
-def title_of(exam: Exam) -> str | None:
+def title_of_copy(exam: Exam, label: str) -> str:
+    """The label comes first, since the sidebar cuts a title short."""
     place = exam.around.place
-    return exam.ledger.title or (place.cached_title(exam.log.header["id"]) if place else None)
+    title = exam.ledger.title or (place.cached_title(exam.log.header["id"]) if place else None)
+    return f"{label}: {title or 'Untitled'}"
 
 
 def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
@@ -137,7 +139,7 @@ def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatme
             continue
         exam, header = repaired.patient.readable, branch.header
         session_id = f"{header['id']}{BRANCH_MARK}{files.sha256(b''.join(branch.lines))[:8]}"
-        title = f"{title_of(exam) or 'Untitled'} (branch {len(sessions) + 2})"
+        title = title_of_copy(exam, f"Branch {len(sessions) + 2}")
         session = treat(LogPatient(repaired.patient.file, fork(exam, session_id, header["createdAt"], title)), consent)
         session.applied[:0] = [outcome for outcome in repaired.applied if outcome not in session.applied]
         sessions.append(session)

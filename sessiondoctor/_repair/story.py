@@ -51,7 +51,7 @@ def _text(message: Json) -> str:
     for block in objects(content) if not isinstance(content, str) else [builders.text_block(content)]:
         kind = block.get("type")
         if kind == "tool-call":
-            lines.append(f"(Called {call_line(block)})")
+            lines.append(f"(Called `` {call_line(block).replace('``', '` `')} ``)")  # or the chat reads it as Markdown
         elif kind in ("image", "file"):
             lines.append(f"(The {kind} {dig(block, 'attachment', 'name') or 'that stood here'} is left out.)")
         elif kind != "reasoning":
