@@ -19,6 +19,7 @@ TESTED_ELSEWHERE = {
     "only-copy",
     "linked-folder",
     "downgrade",
+    "newer-dsh",
 }
 
 

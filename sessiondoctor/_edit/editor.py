@@ -72,6 +72,7 @@ class _Editor:
         self.moves = Renumbering((replay.seqs[row], self.seqs[row], replay.width(row)) for row in rows)
         self.spans = self._refold() if replay.surface.spans and (self.arrivals or self.dropped) else {}
         self.parsed = {*self.replaced, *replay.surface.replacing, *replay.calls.coded_not_started}
+        self.parsed |= replay.surface.card_notices
 
     def _note(self, edit: Edit) -> None:
         match edit:

@@ -1,7 +1,9 @@
 """What any event says about itself, whatever its format."""
 
-from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._codec.values import MALFORMED, Json, count, dig
+from collections.abc import Sequence
+
+from sessiondoctor._codec.jsjson import dumps, loads_object
+from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
 from sessiondoctor._formats.builders import (
     FORKED_ID,
     NOT_STARTED,
@@ -10,7 +12,7 @@ from sessiondoctor._formats.builders import (
     OUTCOME_UNKNOWN_TEXT,
 )
 from sessiondoctor._formats.messages import texts_in
-from sessiondoctor._formats.vocabulary import PACKED
+from sessiondoctor._formats.vocabulary import DELIVERY, PACKED
 
 
 def seq_key(kind: object) -> str:
@@ -35,6 +37,13 @@ def is_replacement(event: Json) -> bool:
 def retry_chain(data: Json) -> bytes:
     """What the retries of one request have in common."""
     return dumps([data.get(key) for key in ("turn", "step", "provider", "policyKey")])
+
+
+def parent_in_markers(lines: Sequence[bytes], own_id: str) -> str | None:
+    """The session that a fork's last inherited upload marker names. Up to 0.2.1 its header must then name a parent."""
+    events = (loads_object(line) or {} for line in reversed(lines) if DELIVERY.encode() in line)
+    named = (string(dig(event, "data", "sessionId")) for event in events if event.get("type") == DELIVERY)
+    return next((name for name in named if name and name != own_id), None)
 
 
 def is_stand_in(event: Json) -> bool:

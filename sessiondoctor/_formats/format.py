@@ -6,6 +6,7 @@ from typing import Any
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats import seq_fields
+from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.seq_fields import SeqField
 from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
 
@@ -24,6 +25,7 @@ class Format:
     has_code_preset: bool = True  # later called `ptc`
     has_plugin_source_kind: bool = True  # otherwise each plugin has a kind of its own
     has_fork_results: bool = False  # a fork answers the calls that were open when it was made
+    has_later_shapes: bool = False  # releases after 0.2.1 write it too, so a shape that we do not know may be theirs
     wraps_results: bool = True  # a result's content sits inside one `tool-result` block
     span_keys: tuple[str, str] = ("start", "end")
 
@@ -72,6 +74,8 @@ class Format:
     @cached_property
     def seq_fields(self) -> tuple[SeqField, ...]:
         fields = [field for field in seq_fields.IN_PAYLOADS if field.event_type in self.event_types]
+        if self.has_later_shapes:
+            fields.append(seq_fields.IN_CARD_NOTICE)
         for kind in sorted(self.message_types):
             may_cite = self.has_chunk_rows or kind != "assistant/message"
             fields += seq_fields.in_envelope(kind, self.span_keys, may_cite=may_cite)
@@ -129,9 +133,12 @@ V4 = replace(
     V3,
     number=4,
     releases="from 0.2",
-    event_types=V3.event_types | _types("developer/message job/registered job/settled working-directory/change"),
+    event_types=V3.event_types
+    | _types("developer/message job/registered job/settled working-directory/change")
+    | LATER_TYPES,
     has_plugin_source_kind=False,
     has_fork_results=True,
+    has_later_shapes=True,
     wraps_results=False,
     checks_lifecycles=True,
     builds_requests_itself=True,

@@ -12,7 +12,7 @@ from sessiondoctor._formats import citations, seq_fields
 from sessiondoctor._formats.builders import FORKED_ID, NOT_STARTED
 from sessiondoctor._formats.citations import Span
 from sessiondoctor._formats.format import Format
-from sessiondoctor._formats.seq_fields import EACH, IfLost, SeqField
+from sessiondoctor._formats.seq_fields import CARD_NOTICE, EACH, IN_CARD_NOTICE, IfLost, SeqField
 from sessiondoctor._formats.vocabulary import EARLY_COMPACTION
 
 _SUFFIX = re.compile(r"(?<=-)[0-9]{1,15}\Z")
@@ -52,6 +52,10 @@ class Renumbering:
             return self._ends[-1] + self._shifts[-1] if run else 0
         return max(old, self._starts[run]) + self._shifts[run]
 
+    def at_or_before(self, old: int) -> int:
+        run = bisect_right(self._starts, old) - 1
+        return min(old, self._ends[run] - 1) + self._shifts[run] if run >= 0 else 0
+
     def spans(self, cited: list[Span]) -> Iterator[Span]:
         for first, last in cited:
             for run in range(bisect_right(self._ends, first), bisect_right(self._starts, last)):
@@ -63,6 +67,10 @@ class Renumbering:
 def payload_fields(kind: str) -> tuple[SeqField, ...]:
     current = kind.replace("compact/", "compaction/") if kind in EARLY_COMPACTION else kind
     return tuple(field for field in seq_fields.IN_PAYLOADS if field.event_type == current)
+
+
+def _is_card_notice(event: Json) -> bool:
+    return event.get("type") == IN_CARD_NOTICE.event_type and dig(event, "data", "source", "kind") == CARD_NOTICE
 
 
 def _rewrite(holder: Any, path: tuple[str, ...], new_seq: Callable[[int], int | None]) -> bool:
@@ -128,6 +136,8 @@ def remap_in_place(event: Json, form: Format, moves: Renumbering) -> None:
         if field.if_lost is IfLost.WATERMARK:
             # Left low, some events are uploaded again; moved up, they would be skipped.
             _rewrite(event, field.path, lambda through: min(through, max(event["seq"] - 1, 0)))
+    if form.has_later_shapes and _is_card_notice(event):
+        _rewrite(event, IN_CARD_NOTICE.path, moves.at_or_before)
     if form.has_fork_results and dig(event, "data", "error", "code") == NOT_STARTED["code"]:
         message_id = dig(event, "data", "message", "id")
         if isinstance(message_id, str) and message_id.startswith(FORKED_ID):
@@ -139,7 +149,7 @@ def without_numbering(event: Json) -> Json:
     rest = {key: value for key, value in event.items() if key not in ("seq", "seq0", "sourceEventSeqs")}
     if isinstance(rest.get("surfaceOp"), dict):
         rest["surfaceOp"] = "replace"
-    if fields := payload_fields(str(event.get("type"))):
+    if fields := (IN_CARD_NOTICE,) if _is_card_notice(event) else payload_fields(str(event.get("type"))):
         rest = deepcopy(rest)
         for field in fields:
             _rewrite(rest, field.path, lambda seq: None)

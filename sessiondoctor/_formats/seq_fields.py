@@ -12,6 +12,7 @@ class IfLost(Enum):
     LEAVE_OUT = "leave-out"  # the member, or the list item that holds it, is removed
     DANGLE = "dangle"  # it must stay, so it names its own row, which no check accepts; it never moves to a neighbour
     CITATIONS = "citations"  # as LEAVE_OUT, in a list that may hold [first, last] ranges
+    EARLIER = "earlier"  # it means "up to here", so it moves to the event before
     WATERMARK = "watermark"  # it is never renumbered, only kept below its own row
 
 
@@ -39,6 +40,9 @@ IN_PAYLOADS = (
     _field("developer/message", "data.headerSeq", IfLost.DANGLE),
     _field("session-log-deepseek/delivery-accepted", "data.throughSeq", IfLost.WATERMARK),
 )
+# The last decision on an action card that the model was told of. Under any other kind of source it is a plugin's own.
+CARD_NOTICE = "action-cards"
+IN_CARD_NOTICE = _field("user/message", "data.source.through", IfLost.EARLIER)
 
 
 def in_envelope(event_type: str, span_keys: tuple[str, str], *, may_cite: bool) -> list[SeqField]:

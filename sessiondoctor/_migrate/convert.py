@@ -12,13 +12,14 @@ from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.format import FORMATS, Format
+from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.vocabulary import EARLY_TYPES
 from sessiondoctor._log import Log
 from sessiondoctor._replay.replay import Replay
 
 
 def _events(log: Log, rows_read: list[int]) -> Iterator[Json]:
-    """A plugin's rows come along as ignorable, under a prefix if another format gave their name a meaning."""
+    """A plugin's rows come along as ignorable, under a prefix if a format up to dsh 0.2.1's uses their name."""
     form = log.format
     own = form.row_types | EARLY_TYPES if form.has_early_shapes else form.row_types
     for row in range(len(log.lines)):
@@ -26,7 +27,7 @@ def _events(log: Log, rows_read: list[int]) -> Iterator[Json]:
         event = log.event(row)
         if form.upgrade_wants_exact_rows and event["type"] not in own:
             event["ignorable"] = True
-            if any(event["type"] in other.row_types for other in FORMATS):
+            if event["type"] not in LATER_TYPES and any(event["type"] in other.row_types for other in FORMATS):
                 event["type"] = f"plugin:{event['type']}"
         yield event
 

@@ -19,6 +19,7 @@ from sessiondoctor._formats.builders import SET_ASIDE
 from sessiondoctor._formats.conversation import absent_from, conversation_in
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
+from sessiondoctor._formats.newer import has_newer_version
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._log import Log
@@ -114,6 +115,17 @@ def _check_content(before: Exam, results: _Results, discarded: Collection[int]) 
         _check_row(old, new, results, origin)
 
 
+def _check_newer_rows(before: Exam, results: _Results) -> None:
+    """No cure knows what such a row means, so not even a lossy one may change more than its seq."""
+    if not before.newer:
+        return
+    events = (loads_object(line) or {} for log in results.logs for line in log.lines)
+    kept = {dumps(without_numbering(event)) for event in events if has_newer_version(event)}
+    for row in before.newer:
+        if dumps(without_numbering(before.log.event(row))) not in kept:
+            raise CannotFix(f"it would change line {before.log.line_number(row)}, which a newer dsh wrote")
+
+
 def _in_turn(exam: Exam, rows: Iterable[int]) -> list[int]:
     """The lines of the messages whose order matters. dsh pairs a result with its call by id, so that may move."""
     origins, kinds = exam.log.origins, exam.kinds
@@ -177,6 +189,7 @@ def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequen
     discarded = {before.log.origins[row] for row in _discarded(fixes) if isinstance(row, int)}
     results = _Results([after.log, *branches])
     _check_content(before, results, discarded)
+    _check_newer_rows(before, results)
     for log in results.logs:
         positions = _positions(log.origins)
         for stretch in _ascending_stretches(before):

@@ -30,7 +30,7 @@ from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
 
 _ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
-_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps inside its own rows cannot follow."
+_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin or a newer dsh keeps in its own rows cannot follow."
 _LINKED = "the log is a link, and the doctor changes nothing through one"
 _UNLINK = "Put a copy of the file in the link's place, and scan again."
 
@@ -105,7 +105,7 @@ class LogPatient:
                 pass
             case _:
                 log, branches = editor.apply(self.readable, edits), ()
-        shifts = bool(self.readable.unknown) and len(log.lines) != len(self.readable.kinds)
+        shifts = bool(self.readable.unknown or self.readable.newer) and len(log.lines) != len(self.readable.kinds)
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
         audit_rows(self.readable, cured.readable, branches, [fix for cure in cures for fix in cure.fixes])
         if mark := mark_for(cured.readable, cures[0].rule, [fault for cure in cures for fault in cure.faults]):

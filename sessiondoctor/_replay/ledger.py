@@ -6,6 +6,7 @@ from sessiondoctor._codec.values import Json, count, dig, objects
 from sessiondoctor._formats.events import retry_chain
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._formats.messages import is_from_plugin
+from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.vocabulary import DELIVERY, DISPATCHES
 from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.surface import Surface
@@ -31,6 +32,8 @@ class Ledger:
         self.delivered = False
         self.catalog: list[tuple[int, Json]] = []
         self.prompts_outside_steps: list[int] = []
+        self.later_types: list[int] = []  # rows that 0.2.1 neither knows nor may step over
+        self.markers_of_unnamed_parent: list[int] = []  # inherited upload markers, in a fork that names no parent
         # The rows that disagree with the others.
         self.retries_outside_their_step: list[int] = []
         self.retries_of_other_providers: list[int] = []
@@ -64,6 +67,7 @@ class Ledger:
             "developer/message": self._tool_changes,
             DELIVERY: self._delivery,
             **dict.fromkeys(DISPATCHES, self._dispatch),
+            **dict.fromkeys(LATER_TYPES, self._later_type),
         }
 
     @property
@@ -74,15 +78,22 @@ class Ledger:
         return self._rows.seed_length
 
     def finish(self) -> None:
-        own_from = self.inherited if "parentSession" in self._rows.log.header else 0
+        has_parent = "parentSession" in self._rows.log.header
+        own_from = self.inherited if has_parent or self._rows.format.has_later_shapes else 0
         for row in self._foreign_markers:
             if self._rows.seqs[row] >= own_from:
                 self.markers_of_other_sessions.append(row)
+            elif not has_parent:
+                self.markers_of_unnamed_parent.append(row)
         children: set[str] = set()
         for row, entry in self.catalog:
             if (child := str(dig(entry, "childId"))) in children:
                 self.repeated_children.append(row)
             children.add(child)
+
+    def _later_type(self, row: int, event: Json, data: Json) -> None:
+        if event.get("ignorable") is not True:
+            self.later_types.append(row)
 
     def _end_seed(self, row: int, event: Json, data: Json) -> None:
         if data.get("inherited") is True and not self._rows.format.has_seed_length:

@@ -16,7 +16,7 @@ from sessiondoctor import _limits
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._errors import OverLimit
-from sessiondoctor._formats import constraints, early, schemas
+from sessiondoctor._formats import constraints, early, newer, schemas
 from sessiondoctor._formats.vocabulary import PACKED
 from sessiondoctor._log import Log
 from sessiondoctor._replay.attempts import Attempts
@@ -39,6 +39,7 @@ class Replay(Rows):
         self.bad_lines: list[int] = []
         self.suspects: list[int] = []  # rows that are not as dsh writes them
         self.unknown: list[int] = []
+        self.newer: list[int] = []  # rows of a payload version above ours: they are neither judged nor followed
         self.half_characters: set[int] = set()  # rows that may hold half a surrogate pair
         self.unfollowed: set[int] = set()  # rows too malformed for a tracker
         self.dense = True
@@ -75,6 +76,7 @@ class Replay(Rows):
         tables = [tracker.handlers() for tracker in trackers]
         routes: dict[str, _Route] = {}
         known = self.format.row_types
+        versioned = newer.HIGHEST_VERSIONS if self.format.has_later_shapes else {}
         modernise = early.Moderniser(self.log.header["id"]) if self.format.has_early_shapes else None
         kinds, seqs, loads = self.kinds, self.seqs, orjson.loads
         expected = 0
@@ -115,6 +117,9 @@ class Replay(Rows):
                 continue
             kind, checker, constraint, followers = route
             kinds.append(kind)
+            if kind in versioned and newer.has_newer_version(event):
+                self.newer.append(row)
+                continue
             try:
                 sound = checker(event) and (constraint is None or constraint(event))
             except ValueError:  # half a surrogate pair where Rust needs a string

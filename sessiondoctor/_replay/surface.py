@@ -8,6 +8,7 @@ from typing import Any
 from sessiondoctor._codec.values import Json, count, dig, objects
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.messages import body_of
+from sessiondoctor._formats.seq_fields import CARD_NOTICE
 from sessiondoctor._replay.rows import Handler, Rows
 
 
@@ -45,6 +46,7 @@ class Surface:
         self.images: dict[int, int] = {}
         self.offloaded: dict[int, set[int]] = {}
         self.humans: set[int] = set()
+        self.card_notices: set[int] = set()  # their source holds a seq
         self.ids: dict[int, Any] = {}  # of every message, seen or not
         self.lengths: dict[int, int] = {}  # how many characters of text each holds
 
@@ -69,6 +71,8 @@ class Surface:
         self.ids[row] = message["id"]
         if kind == "user/message" and message["source"]["kind"] == "user":
             self.humans.add(row)
+        elif kind == "user/message" and message["source"]["kind"] == CARD_NOTICE:
+            self.card_notices.add(row)
         elif kind == "tool/result" and self._rows.format.wraps_results:
             content = content[0]["content"]
         length = 0

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats import constraints, schemas
+from sessiondoctor._formats import constraints, newer, schemas
 from sessiondoctor._formats.format import V4
 from sessiondoctor._log import Log
 from sessiondoctor._replay.calls import Call, by_reply
@@ -42,6 +42,10 @@ class Exam(Replay):
     def once_dsh_builds_requests(self) -> Impact:
         """The impact of content that older releases pass on or leave out, and that fails the turn from 0.2."""
         return NO_SEND if self.format.builds_requests_itself else Impact(upgrade_to=V4)
+
+    @property
+    def has_newer_origin(self) -> bool:
+        return self.format.has_later_shapes and newer.has_newer_origin(self.log.header)
 
     def if_visible(self, row: int) -> Impact:
         """A release that checks lifecycles never gets as far as sending the row."""

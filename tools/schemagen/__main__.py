@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from sessiondoctor._formats.format import FORMATS, Format
+from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.schemas import file_name
 
 from . import envelope
@@ -37,7 +38,10 @@ def _document(name: str, title: str, format: Format, rows: dict[str, Schema]) ->
 def _rows(format: Format, payloads: dict[str, Schema], *, tolerant: bool) -> dict[str, Schema]:
     rows = {"session": envelope.header(format, tolerant=tolerant and format.has_early_shapes)}
     for kind in sorted(format.event_types):
-        rows[kind] = envelope.event(format, kind, payloads.get(kind, ANY) if tolerant else payloads[kind])
+        if tolerant and kind in LATER_TYPES:  # to 0.2.1 it is a plugin's row, and some plugins do use these names
+            rows[kind] = envelope.unknown_event(format)
+        else:
+            rows[kind] = envelope.event(format, kind, payloads.get(kind, ANY) if tolerant else payloads[kind])
     return rows | (envelope.packed_rows(tolerant=tolerant) if format.has_chunk_rows else {})
 
 

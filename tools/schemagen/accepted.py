@@ -144,7 +144,7 @@ def _audited_records(format: Format) -> dict[str, Schema]:
         "compaction/summary": loose({**span, "summary" + optional: output, "rawOutput?": output}),
         "compaction/prune": loose(span),
         "image/offload": image_offload(),
-        "subagent/catalog": catalog_entry(),
+        "subagent/catalog": catalog_entry(format),
         "session-log-deepseek/delivery-accepted": loose({"sessionFormatVersion?": COUNT}),
         **dict.fromkeys(("compaction/end", "request/context", "tool/call"), OBJECT),
         **dict.fromkeys(("turn/start", "turn/end", "step/start", "step/end"), OBJECT),

@@ -77,6 +77,12 @@ LINES = {
     "team/task": "The state of one of a team's tasks.",
     "team/message/queued": "A message from one member of a team is waiting for another.",
     "team/message/delivered": "A waiting message reached its member of the team.",
+    # After dsh 0.2.1
+    "action-cards/decision": "What became of an action that a reply offered to the user on a card.",
+    "agent/retry": "The user had a failed turn tried again, without a new prompt.",
+    "subagent-name/bound": "The name that one of the session's subagents goes by.",
+    "team/mode": "Working as a team of agents was switched on or off.",
+    "workspace-root/change": "The folder that is the session's workspace from here on.",
     # Early v0
     "early:user/message": "An early user/message, which has no id and no role.",
     "early:assistant/message": "An early assistant/message, with its content directly in the payload.",

@@ -1,6 +1,7 @@
 """What surrounds a payload: the header line, an event's envelope, and packed rows."""
 
 from sessiondoctor._formats.format import V3, Format
+from sessiondoctor._formats.newer import ORIGINS
 
 from .dsl import (
     ABSENT,
@@ -44,7 +45,7 @@ def header(format: Format, *, tolerant: bool = False) -> Schema:
         "delegationDepth": COUNT,
         "cwd?": STRING,
         "parentSession?": STRING,
-        "origin?": one_of("subagent"),
+        "origin?": one_of(*ORIGINS) if format.has_later_shapes else one_of("subagent"),
         "agentPreset?": STRING,
         **({"seedLength?": COUNT} if format.has_seed_length else {"isSeeded": BOOLEAN}),
     }

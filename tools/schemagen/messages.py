@@ -1,6 +1,7 @@
 """Messages as dsh writes them: content blocks, sources, streams."""
 
 from sessiondoctor._formats.format import V1, V2, V4, Format
+from sessiondoctor._formats.seq_fields import CARD_NOTICE
 
 from .dsl import (
     ABSENT,
@@ -201,6 +202,9 @@ def message_events(format: Format) -> dict[str, Schema]:
         "assistant/chunk": loose({**place, "chunk": _chunk(format)}),
         "assistant/attempt": shape({**place, **streamed}),
     }
+    if format.has_later_shapes:
+        notice = when({"kind": one_of(CARD_NOTICE)}, members({"through?": EVENT_SEQ}))
+        events["user/message"] = both(user_message(format), members({"source": notice}))
     if format.reads(V4):
         system = message(format, one_of("system"), loose({"kind": one_of("system-prompt")}))
         events["system/message"] = loose({**place, "message": system})

@@ -1,6 +1,7 @@
 """The payloads of every event that is not a message, as dsh writes them."""
 
 from sessiondoctor._formats.format import V1, V3, V4, Format
+from sessiondoctor._formats.newer import NAMED_CATALOG_VERSION
 
 from .dsl import (
     ABSENT,
@@ -59,12 +60,17 @@ def shadowed_range(shape) -> Schema:
     return named("shadowed-range", "The first and the last message that a compaction takes out of view.", spec)
 
 
-def catalog_entry() -> Schema:
+def catalog_entry(format: Format) -> Schema:
     modes = {0: ("one-shot", "continuable"), 1: ("one-shot", "continuable", "unknown"), 2: ("external",)}
+    later = []
+    if format.has_later_shapes:
+        modes[NAMED_CATALOG_VERSION] = ("continuable", "external")
+        later.append(when({"version": one_of(NAMED_CATALOG_VERSION)}, members({"name": STRING})))
     return both(
         loose({"version": one_of(*modes), "childId": STRING, "childCreatedAt": COUNT, "label?": STRING}),
         *(when({"version": one_of(number)}, members({"mode": one_of(*names)})) for number, names in modes.items()),
         when({"mode": one_of("continuable")}, members({"label": ANY})),
+        *later,
     )
 
 
@@ -245,7 +251,7 @@ def _agents(format: Format) -> dict[str, Schema]:
     mail["delivery?" if format.reads(V3) else "delivery"] = one_of("quiet", "wakeup")
     return {
         "subagent/descriptor": descriptor,
-        "subagent/catalog": catalog_entry(),
+        "subagent/catalog": catalog_entry(format),
         "subagent/model-selection-policy": shape({"allowedModels": list_of(shape(ROUTE), 1) | {"uniqueItems": True}}),
         "team/member": shape({**team, "member": shape(member)}),
         "team/task": shape({**team, "task": shape(task)}),
@@ -254,5 +260,15 @@ def _agents(format: Format) -> dict[str, Schema]:
     }
 
 
+def _after_0_2_1() -> dict[str, Schema]:
+    return {
+        "action-cards/decision": loose({"cardId": NAME, "action": NAME, "phase": NAME, "data?": OBJECT}),
+        "agent/retry": loose({**PLACE, "inputId": NAME, "source": OBJECT}),
+        "subagent-name/bound": loose({"version": one_of(1), "childId": NAME, "name": NAME}),
+        "team/mode": loose({"enabled": BOOLEAN}),
+        "workspace-root/change": loose({"cwd": NAME}),
+    }
+
+
 def record_events(format: Format) -> dict[str, Schema]:
-    return _turns(format) | _tools(format) | _history(format) | _settings(format) | _agents(format)
+    return _turns(format) | _tools(format) | _history(format) | _settings(format) | _agents(format) | _after_0_2_1()

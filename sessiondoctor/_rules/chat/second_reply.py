@@ -33,7 +33,8 @@ def _in_a_step_of_its_own(exam: Exam, first: int, second: int) -> list[Edit]:
         if exam.kinds[row] in ("turn/end", "turn/start"):
             break
         data = draft[row].get("data")
-        if row not in exam.surface.replacing and row not in exam.unknown and count(dig(data, "step")):
+        is_opaque = row in exam.unknown or row in exam.newer
+        if row not in exam.surface.replacing and not is_opaque and count(dig(data, "step")):
             draft[row]["data"]["step"] += 1
     turn, step = place["turn"], place["step"]
     boundaries = boundary("step/end", turn, step), boundary("step/start", turn, step + 1)

@@ -2,13 +2,20 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import PurePosixPath, PureWindowsPath
 
+from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit, SetHeader
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import schemas
+from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+
+
+def _judged(exam: Exam) -> Json:
+    """The header, less an origin that only a newer dsh can judge."""
+    return {key: value for key, value in exam.log.header.items() if key != "origin" or not exam.has_newer_origin}
 
 
 def _tidied(exam: Exam) -> list[Edit]:
@@ -18,6 +25,11 @@ def _tidied(exam: Exam) -> list[Edit]:
     for key, value in exam.log.header.items():
         if schemas.conforms("session", exam.format, "session", header | {key: value}):
             header[key] = value
+    if exam.has_newer_origin:
+        header["origin"] = exam.log.header["origin"]
+    has_lost_parent = "parentSession" in exam.log.header and "parentSession" not in header
+    if has_lost_parent and (parent := parent_in_markers(exam.log.lines, header["id"])):
+        header["parentSession"] = parent
     if "cwd" in exam.log.header and "cwd" not in header and exam.around.place:
         known = exam.around.place.known_header()
         if "cwd" not in known:
@@ -27,7 +39,7 @@ def _tidied(exam: Exam) -> list[Edit]:
 
 
 def _impact(exam: Exam) -> Impact:
-    header = exam.log.header
+    header = _judged(exam)
     if "sandboxMode" in header or "approvalPolicy" in header:
         return NO_LIST
     return exam.once_checked if schemas.conforms("readable", exam.format, "session", header) else NO_OPEN
@@ -35,7 +47,7 @@ def _impact(exam: Exam) -> Impact:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds members of the header that dsh refuses."""
-    header = exam.log.header
+    header = _judged(exam)
     if not schemas.conforms("session", exam.format, "session", header):
         detail = "in the header, " + schemas.complaint("session", exam.format, "session", header)
         summary = "Kept only the members of the header that dsh accepts."
