@@ -30,7 +30,7 @@ from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
 
 _ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
-_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin or a newer dsh keeps in its own rows cannot follow."
+_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps in its rows cannot follow, nor a newer dsh's."
 _LINKED = "the log is a link, and the doctor changes nothing through one"
 _UNLINK = "Put a copy of the file in the link's place, and scan again."
 

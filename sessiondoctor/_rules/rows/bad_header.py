@@ -28,7 +28,7 @@ def _tidied(exam: Exam) -> list[Edit]:
     if exam.has_newer_origin:
         header["origin"] = exam.log.header["origin"]
     has_lost_parent = "parentSession" in exam.log.header and "parentSession" not in header
-    if has_lost_parent and (parent := parent_in_markers(exam.log.lines, header["id"])):
+    if has_lost_parent and (parent := parent_in_markers(exam.log.lines, exam.log.header["id"])):
         header["parentSession"] = parent
     if "cwd" in exam.log.header and "cwd" not in header and exam.around.place:
         known = exam.around.place.known_header()
