@@ -52,6 +52,11 @@ if [ ! -e "$WINEPREFIX/.complete" ]; then
     touch "$WINEPREFIX/.complete"
 fi
 
+# pytest would remove the folders of earlier runs through Wine, which is very slow.
+scratch=$(mktemp -d "$WINEPREFIX/drive_c/run-XXXX")
+trap 'rm -rf "$scratch"' EXIT
+export PYTEST_DEBUG_TEMPROOT="C:\\${scratch##*/}"
+
 WINEPATH="Z:$python;Z:$python/Library/bin"
 export WINEPATH=${WINEPATH//\//\\}
 # Pipes on all three streams: under Wine, Python may fail to start on a redirected file.
