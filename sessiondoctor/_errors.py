@@ -2,13 +2,25 @@
 
 import os
 
+from sessiondoctor._paths import plain
+
 
 class DoctorError(Exception):
     """The work could not be done; the message says why and what to do."""
 
+    def __str__(self) -> str:
+        return plain(super().__str__())
+
 
 class OverLimit(DoctorError):
     """The input is larger, longer or deeper than the doctor agrees to read."""
+
+
+class InSqlite(DoctorError):
+    """The log is only an old copy of the session."""
+
+    def __init__(self) -> None:
+        super().__init__("dsh keeps the session in its SQLite store, which the doctor does not read; this log is stale")
 
 
 class InUse(DoctorError):

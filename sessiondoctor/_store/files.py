@@ -4,6 +4,7 @@ import hashlib
 import os
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
@@ -50,11 +51,21 @@ def hash_of(path: Path) -> str | None:
         return None
 
 
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there, fsync leaves the data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def sync_folder(folder: Path) -> None:
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
 
@@ -72,7 +83,8 @@ def make_folder(folder: Path, *, exclusive: bool = False) -> None:
     if not folder.parent.is_dir():
         make_folder(folder.parent)
     if exclusive or not folder.is_dir():
-        folder.mkdir(0o700, exist_ok=not exclusive)
+        # On Windows, 0o700 in an elevated terminal would admit administrators only, and so lock dsh out.
+        folder.mkdir(0o777 if sys.platform == "win32" else 0o700, exist_ok=not exclusive)
         sync_folder(folder.parent)
     # Also if it was there already: a crash may have come between these two steps.
     if sys.platform != "win32" and os.geteuid() == folder.lstat().st_uid == 0 and not folder.is_symlink():
@@ -93,7 +105,7 @@ def _staged(path: Path, data: bytes, like: os.stat_result | None, owner: os.stat
             if like and sys.platform != "win32":
                 os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
                 os.utime(file.fileno(), ns=(like.st_atime_ns, like.st_mtime_ns))
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         if like and sys.platform == "win32":
             os.utime(staging, ns=(like.st_atime_ns, like.st_mtime_ns))
         yield staging
@@ -121,23 +133,50 @@ def put(path: Path, data: bytes, *, for_folder_owner: bool = True) -> None:
     sync_folder(path.parent)
 
 
+def _replace_once_closed(staging: Path, path: Path, expected: str) -> None:
+    """On Windows any reader, such as another doctor or a virus scanner, blocks the rename for a moment."""
+    for pause in 0.01, 0.05, 0.2, 0.5:
+        with suppress(PermissionError):
+            os.replace(staging, path)
+            return
+        time.sleep(pause)
+        if hash_of(path) != expected:
+            raise InUse(CHANGED)
+    os.replace(staging, path)
+
+
+def _replace_on_windows(staging: Path, path: Path, expected: str, size: int) -> bytes:
+    """Returns what was appended meanwhile. The old file cannot stay open for that, so it gets a second name."""
+    second_name = path.with_name(path.name + ".doctor.old.tmp")
+    second_name.unlink(missing_ok=True)
+    with suppress(OSError):  # FAT has no hard links
+        os.link(path, second_name)
+    try:
+        _replace_once_closed(staging, path, expected)
+        return (read_if_present(second_name) or b"")[size:]
+    finally:
+        with suppress(OSError):
+            second_name.unlink()
+
+
 def replace(path: Path, data: bytes, expected: str) -> bool:
     """Swap a file's bytes if they still have the expected hash. True if rows arrived too late, and were kept."""
-    path = Path(os.path.realpath(path))  # a link stays a link
+    path = path.resolve() if path.is_symlink() else path  # a link stays a link
     model = path.stat()
     with _staged(path, data, model, model) as staging, open_regular(path) as old:
         if hashlib.file_digest(old, "sha256").hexdigest() != expected:
             raise InUse(CHANGED)
         if sys.platform == "win32":
             old.close()  # an open file cannot be replaced there, by us or under a writer
-        os.replace(staging, path)
-        # Old dsh takes no lock, and may have appended in the instant since the hash.
-        late = b"" if old.closed else old.read()
+            late = _replace_on_windows(staging, path, expected, model.st_size)
+        else:
+            os.replace(staging, path)
+            late = old.read()  # old dsh takes no lock, and may have appended in the instant since the hash
     if late:
         with open(path, "ab") as file:
             file.write(late)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
     sync_folder(path.parent)
     return bool(late)
 

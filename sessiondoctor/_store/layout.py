@@ -6,6 +6,8 @@ import stat
 import sys
 from pathlib import Path
 
+from sessiondoctor._paths import absolute
+
 LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 KEY_NAME = re.compile(r"--.+--|_no-cwd")
@@ -15,7 +17,7 @@ BRANCH_MARK = "-branch-"  # in the id of a session that was split off another
 
 
 def default_home() -> Path:
-    return Path(os.path.abspath(os.path.expanduser(os.environ.get("DSH_HOME", "").strip() or "~/.dsh")))
+    return absolute(os.environ.get("DSH_HOME", "").strip() or "~/.dsh")
 
 
 def log_name(version: int, compressed: bool) -> str:
@@ -42,7 +44,7 @@ def is_link(path: Path) -> bool:
 def link_in_store(home: Path, path: Path) -> Path | None:
     """A link on the way to a path in a store. The store's own folder may be one."""
     parts = path.relative_to(home).parts
-    if parts[0] in (OWN_FOLDER, "storages"):
+    if parts[0] in (OWN_FOLDER, "storages", "attachments"):
         return None
     return next(filter(is_link, (home.joinpath(*parts[:depth]) for depth in range(2, len(parts) + 1))), None)
 

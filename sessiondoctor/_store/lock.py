@@ -4,18 +4,27 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sessiondoctor._errors import InUse
+from sessiondoctor._paths import plain
 from sessiondoctor._store import files
-from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER
+from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER, default_home
 
 _HELD = "dsh has this session open; quit dsh, then run the command again"
 
 
 def semaphore_name(lock_path: str) -> str:
     return "Local\\dsh-session-lock-" + hashlib.sha256(lock_path.lower().encode(errors="replace")).hexdigest()
+
+
+def spellings(folder: Path) -> list[str]:
+    """On Windows the lock is named after the path as dsh spells it, so each spelling that dsh may use is locked."""
+    root, own_root = folder.parents[1], default_home() / "sessions"
+    roots = [root, root.resolve(), *([own_root] if own_root.resolve() == root.resolve() else [])]
+    paths = [spelling.joinpath(*folder.parts[-2:]) for spelling in roots]
+    return list(dict.fromkeys(plain(path / LOCK_NAME).lower() for path in paths))
 
 
 if sys.platform == "win32":
@@ -30,8 +39,8 @@ if sys.platform == "win32":
     _kernel.CloseHandle.argtypes = (wintypes.HANDLE,)
 
     @contextmanager
-    def _semaphore(path: Path, wait_ms: int, refusal: str) -> Iterator[None]:
-        handle = _kernel.CreateSemaphoreW(None, 1, 1, semaphore_name(os.path.abspath(path)))
+    def _semaphore(path: str, wait_ms: int, refusal: str) -> Iterator[None]:
+        handle = _kernel.CreateSemaphoreW(None, 1, 1, semaphore_name(path))
         if not handle:
             raise ctypes.WinError(ctypes.get_last_error())
         try:
@@ -44,11 +53,15 @@ if sys.platform == "win32":
         finally:
             _kernel.CloseHandle(handle)
 
-    def session_lock(folder: Path, *, create: bool = True) -> AbstractContextManager[None]:
-        return _semaphore(folder / LOCK_NAME, 0, _HELD)
+    @contextmanager
+    def session_lock(folder: Path, *, create: bool = True) -> Iterator[None]:
+        with ExitStack() as held:
+            for path in spellings(folder):
+                held.enter_context(_semaphore(path, 0, _HELD))
+            yield
 
     def home_lock(home: Path) -> AbstractContextManager[None]:
-        return _semaphore(home / OWN_FOLDER, 60_000, "another doctor is writing to this home")
+        return _semaphore(plain(os.path.realpath(home / OWN_FOLDER)), 60_000, "another doctor is writing to this home")
 
 else:
     import fcntl

@@ -30,7 +30,7 @@ def report() -> dict:
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$id": "report.schema.json",
         "title": "What `doctor --format json` prints",
-        **loose(top | {"sessions": list_of(ref("session")), "runs?": list_of(ref("run"))}),
+        **loose(top | {"sessions": list_of(ref("session")), "runs?": list_of(ref("run")), "info?": {"type": "object"}}),
         "$defs": {
             "session": described(
                 "One session, and what the command found and did.", loose(session | {"changes": list_of(ref("change"))})
