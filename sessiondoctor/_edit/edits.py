@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
@@ -44,4 +45,16 @@ class Rebuild(NamedTuple):
     branches: tuple[Log, ...] = ()
 
 
-Edit = Insert | Move | Drop | Replace | SetHeader | Rebuild
+class TakeOver(NamedTuple):
+    """Another file of the session holds all that the log does, and more: the log becomes that."""
+
+    path: Path
+
+
+class SplitOff(NamedTuple):
+    """Another file of the session went its own way: it becomes a session of its own."""
+
+    path: Path
+
+
+Edit = Insert | Move | Drop | Replace | SetHeader | Rebuild | TakeOver | SplitOff

@@ -1,20 +1,27 @@
 """Compares what two logs say, without replaying either: they may be in different formats, or broken."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sessiondoctor._codec.jsjson import loads_object, well_formed
-from sessiondoctor._codec.values import Json, objects
-from sessiondoctor._formats.messages import messages_in, texts_in
+from sessiondoctor._codec.values import Json, dig, objects
+from sessiondoctor._formats.builders import MINTED_ID, digest
+from sessiondoctor._formats.events import first_time, is_stand_in, needs_no_user
+from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
 from sessiondoctor._formats.vocabulary import MESSAGES
 
 
-def events_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[Json]:
+def lines_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[tuple[bytes, Json]]:
     needles = [f'"{kind}"'.encode() for kind in kinds]
     for line in lines:
         # dsh writes the type first; only a row that someone else wrote needs searching whole.
         start = line[:40] if line.startswith(b'{"type":') else line
         if any(needle in start for needle in needles) and (event := loads_object(line)) and event.get("type") in kinds:
-            yield event
+            yield line, event
+
+
+def events_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[Json]:
+    return (event for _, event in lines_of_type(lines, *kinds))
 
 
 def conversation_in(lines: Iterable[bytes]) -> list[Json]:
@@ -48,3 +55,21 @@ def absent_from(logs: Iterable[Iterable[bytes]], wanted: Iterable[Json], *, ids_
         return (ids_may_differ or not own_id or own_id.startswith("legacy-")) and text in texts
 
     return [message for message in wanted if not is_there(message)]
+
+
+def user_rows(lines: Iterable[bytes]) -> Counter[tuple[str, int | None]]:
+    """The type and time of each row that took a user or a model. An upgrade keeps both."""
+    events = (event for event in map(loads_object, lines) if dig(event, "type") != "session")
+    return Counter((str(dig(event, "type")), first_time(event or {})) for event in events if not needs_no_user(event))
+
+
+def course_of(lines: Iterable[bytes]) -> list[str]:
+    """A digest for each thing that was said, in order. It is the same in every format, and after a repair."""
+    course = []
+    for event in events_of_type(lines, "user/message", "steering/message", "assistant/message", "tool/result"):
+        for message in messages_in(event):
+            if not str(message.get("id")).startswith(MINTED_ID) and not is_stand_in(event):
+                blocks = (block for block in blocks_of(event) if block.get("type") in ("text", "tool-call"))
+                said = sorted(well_formed(str(block.get("text") or block.get("name"))) for block in blocks)
+                course.append(digest(first_time(event), said))
+    return course

@@ -14,6 +14,9 @@ from sessiondoctor._formats.builders import (
 from sessiondoctor._formats.messages import texts_in
 from sessiondoctor._formats.vocabulary import DELIVERY, PACKED
 
+# A session that lacks these settings gets them when it is opened, and its upgrade lists its subagents.
+_ADDED_UNASKED = ("permission/preset", "sandbox/mode", "approval/policy", "subagent/catalog", DELIVERY)
+
 
 def seq_key(kind: object) -> str:
     return "seq0" if isinstance(kind, str) and kind in PACKED else "seq"
@@ -67,3 +70,7 @@ def is_written_on_opening(event: Json) -> bool:
             return is_stand_in(event)
         case kind:
             return kind == "step/end"
+
+
+def needs_no_user(event: Json | None) -> bool:
+    return event is not None and (is_written_on_opening(event) or event.get("type") in _ADDED_UNASKED)

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.vocabulary import INBOX
 
 _WITH_MESSAGE = ("assistant/message", "tool/result", "system/message", "developer/message", "steering/message")
+_CALL_WIDTH = 140
 _MESSAGE_LISTS = {INBOX: "inserted", "session/title-llm-request": "messages"}
 
 _RENAMED_PLUGINS = {
@@ -106,3 +108,9 @@ def is_from_plugin(source: Any, plugin: str, form: Format) -> bool:
     if form.has_plugin_source_kind:
         return bool(dig(source, "kind") == "plugin" and dig(source, "plugin") == plugin)
     return bool(dig(source, "kind") == with_own_kind({"kind": "plugin", "plugin": plugin}, "user")["kind"])
+
+
+def call_line(call: Json) -> str:
+    """A tool call in one short line."""
+    line = " ".join(f"{call.get('name')} {str(call.get('arguments'))[:400]}".split())
+    return well_formed(line if len(line) <= _CALL_WIDTH else line[: _CALL_WIDTH - 3] + "...")

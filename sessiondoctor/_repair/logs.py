@@ -9,7 +9,7 @@ from typing import Any
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count
 from sessiondoctor._edit import editor
-from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader
+from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader, SplitOff, TakeOver
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.format import Format
@@ -91,7 +91,7 @@ class LogPatient:
 
     def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
         touched: set[Hashable] = {edit.row for edit in edits if isinstance(edit, Replace | Drop | Move)}
-        if any(isinstance(edit, LogFile | Rebuild | SetHeader) for edit in edits):
+        if any(isinstance(edit, LogFile | Rebuild | SetHeader | TakeOver | SplitOff) for edit in edits):
             touched.add("the whole")
         return touched
 
@@ -101,6 +101,10 @@ class LogPatient:
             case [LogFile() as file]:
                 audit_file(self.file, file)
                 return replace(self, file=file)
+            case [TakeOver(path) | SplitOff(path) as edit]:
+                from sessiondoctor._repair import other_files  # which runs this very loop on the other file
+
+                return (other_files.taken_over if isinstance(edit, TakeOver) else other_files.split_off)(self, path)
             case [Rebuild(log, branches)]:
                 pass
             case _:
@@ -115,7 +119,7 @@ class LogPatient:
 
 def as_new_session(around: Surroundings) -> Surroundings:
     """The surroundings of a session that is made from this one, beside it."""
-    place = around.place and around.place._replace(older=(), subagents=(), relocation=None)
+    place = around.place and around.place._replace(older=(), copies=(), subagents=(), relocation=None)
     return around._replace(place=place)
 
 
@@ -126,7 +130,7 @@ def title_of_copy(exam: Exam, label: str) -> str:
     return f"{label}: {title or 'Untitled'}"
 
 
-def _as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
+def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
     """Repair each conversation that was split off, then make it a fork with an id and a title of its own."""
     around = as_new_session(whole.patient.around)
     waiting, sessions = list(whole.patient.branches), []
@@ -157,7 +161,7 @@ def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
     place = patient.around.place
     if place and not place.is_stray and not consent.migrating and is_link(place.generation.found_at):
         return Treatment(patient, [], list(map(_without_any_cure, [*treatment.applied, *treatment.standing])))
-    treatment.branches = _as_sessions(treatment, consent)
+    treatment.branches = as_sessions(treatment, consent)
     if treatment.patient.has_shifted_unknown_rows:
         last = treatment.applied[-1]
         advice = " ".join(filter(None, [last.finding.advice, _OPAQUE_ROWS]))

@@ -22,6 +22,7 @@ def finding_of(rule: Rule, fault: Fault, target: Format) -> Finding:
         row=fault.where.number if isinstance(fault.where, Line) else None,
         advice=fault.advice,
         quote=fault.quote,
+        _may_have_run=fault.may_have_run,
     )
     if fix is None:
         return finding

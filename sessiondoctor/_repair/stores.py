@@ -13,8 +13,16 @@ from sessiondoctor._rules.fault import Entry, Fault
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import link_in_store
-from sessiondoctor._store.sidecars import Enter
-from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.steps import Rename, Step, Write
+from sessiondoctor._store.workspaces import Enter
+
+
+def after_steps(store: Store, steps: Sequence[Step | Enter]) -> Store:
+    """The store as it will be."""
+    later = store.after(step for step in steps if isinstance(step, Rename))
+    later.entered |= {step.session for step in steps if isinstance(step, Enter)}
+    later.rewritten = store.rewritten | {step.path: step.data for step in steps if isinstance(step, Write)}
+    return later
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,6 @@ class StorePatient:
         for rename in renames:
             if link := link_in_store(self.store.home, rename.destination.parent):
                 raise CannotFix(f"{link.name} is a link, and the doctor moves nothing through one")
-        store = self.store.after(renames)
-        store.entered |= {step.session for step in steps if isinstance(step, Enter)}
+        store = after_steps(self.store, steps)
         audit_store(self.store, store, [fix for cure in cures for fix in cure.fixes])
         return replace(self, store=store)

@@ -8,11 +8,11 @@ from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.events import first_time
-from sessiondoctor._formats.messages import messages_in, texts_in
+from sessiondoctor._formats.messages import call_line, messages_in, texts_in
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.request._failures import is_minted, is_unaccepted, rejection
-from sessiondoctor._rules.request._hiding import call_line, is_checkpoint
+from sessiondoctor._rules.request._hiding import is_checkpoint
 from sessiondoctor._rules.request._suspects import is_last_reply_a_suspect, is_rejection_note
 
 _KINDS = {"user/message": "prompt", "assistant/message": "reply", "tool/result": "tool result"}

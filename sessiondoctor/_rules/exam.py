@@ -1,6 +1,6 @@
 """What the checks of rows look at: one replay of the log, and the facts about its surroundings."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -8,6 +8,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import constraints, newer, schemas
 from sessiondoctor._formats.format import V4
+from sessiondoctor._formats.messages import call_line
 from sessiondoctor._log import Log
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._replay.replay import Replay
@@ -75,6 +76,10 @@ class Exam(Replay):
         while result_row is not None:
             yield result_row
             result_row = self._rewrites.get(result_row)
+
+    def started(self, calls: Iterable[Call]) -> tuple[str, ...]:
+        """A line for each of these calls that dsh had begun to run."""
+        return tuple(call_line(self.log.event(call.call_row)["data"]) for call in calls if call.call_row is not None)
 
     def schema_name(self, kind: object) -> str:
         return kind if isinstance(kind, str) and kind in self.format.row_types else "unknown"

@@ -56,6 +56,7 @@ class Fault:
     fix: Fix | None = None
     advice: str | None = None
     quote: str | None = None
+    may_have_run: tuple[str, ...] = ()  # the tool calls whose effects the user should check
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same

@@ -1,7 +1,6 @@
 """What the checks of an undo look at: one change, and what has become of its logs since."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,28 +8,21 @@ from typing import NamedTuple
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.values import Json, string
+from sessiondoctor._codec.values import string
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.events import first_time, is_written_on_opening
+from sessiondoctor._formats.conversation import user_rows
+from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
-from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.log_file import read_log_file
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import files
-from sessiondoctor._store.inventory import Generation, generations, peek_header
+from sessiondoctor._store.inventory import Generation, generations, is_a_renamed_log, peek_header
 from sessiondoctor._store.layout import folder_name
 from sessiondoctor._store.reading import lines_in, readable_lines
 from sessiondoctor._store.records import Change, Wrote
 from sessiondoctor._store.steps import Rename
-
-# A session that lacks these settings gets them when it is opened, and its upgrade lists its subagents.
-_ADDED_UNASKED = ("permission/preset", "sandbox/mode", "approval/policy", "subagent/catalog", DELIVERY)
-
-
-def _needs_no_user(event: Json | None) -> bool:
-    return event is not None and (is_written_on_opening(event) or event.get("type") in _ADDED_UNASKED)
 
 
 def _appended(blob: bytes, digest: str) -> bytes | None:
@@ -48,13 +40,7 @@ def _appended(blob: bytes, digest: str) -> bytes | None:
 
 def _was_only_opened(path: Path, digest: str) -> bool:
     added = _appended(files.read(path), digest)
-    return added is not None and all(_needs_no_user(loads_object(line)) for line in lines_in(added, DECODED_BYTES))
-
-
-def _outline(lines: list[bytes]) -> Counter[tuple[str, int | None]]:
-    """The type and time of each row that took a user or a model. An upgrade keeps both."""
-    events = (loads_object(line) or {} for line in lines[1:])
-    return Counter((str(event.get("type")), first_time(event)) for event in events if not _needs_no_user(event))
+    return added is not None and all(needs_no_user(loads_object(line)) for line in lines_in(added, DECODED_BYTES))
 
 
 def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
@@ -67,7 +53,7 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
         converted = convert(Exam(log, Surroundings()), form)
     except CannotFix:
         return False
-    return _outline(readable_lines(newer.path, DECODED_BYTES)) <= _outline([converted.header_line, *converted.lines])
+    return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
 
 
 class WrittenLog(NamedTuple):
@@ -82,7 +68,8 @@ class WrittenLog(NamedTuple):
 class Reversal:
     def __init__(self, change: Change, written_by_later_runs: Collection[Path]) -> None:
         self.change = change
-        self._not_dshs = {*written_by_later_runs, *(step.path for step in change.steps)}
+        self._own = {change.now_at(step) for step in change.logs}
+        self._not_dshs = written_by_later_runs
         in_force = (step for step in change.logs if files.hash_of(change.now_at(step)) != step.before)
         self.logs = list(map(self._state, in_force))
 
@@ -93,7 +80,7 @@ class Reversal:
         has_gone_on = now != step.after and not _was_only_opened(path, step.after)
         logs = generations(path.parent)
         own = next(log for log in logs if log.path == path)
-        newer = [log for log in logs if log.version > own.version]
+        newer = [log for log in logs if log.version > own.version and log.path not in self._own]
         upgrades = [log for log in newer if log.path not in self._not_dshs and _is_only_an_upgrade(log, path)]
         successors = [log for log in newer if log not in upgrades]
         return WrittenLog(step, path, now == step.after, has_gone_on, [] if successors else upgrades, successors)
@@ -107,6 +94,7 @@ class Reversal:
         if parent := string(peek_header(log.path).get("parentSession")):
             folders += log.path.parents[2].glob(f"*/{folder_name(parent)}")
         paths = [generation.path for folder in folders for generation in generations(folder)]
+        paths += (path for folder in folders for path in folder.iterdir() if is_a_renamed_log(path))
         paths += (self.change.now_at(step) for step in self.change.steps if isinstance(step, Rename))
         paths += [log.step.made_from[0]] if log.step.made_from else []
         leaving = {other.path for other in self.logs} | {upgrade.path for upgrade in log.upgrades}

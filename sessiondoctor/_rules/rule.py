@@ -52,4 +52,5 @@ class Rule:
     trace: Callable[[Any], bool] | None = None  # given an Exam: whether the log shows that its cure has run
     # What reports need to know.
     means_missing_rows: bool = False
+    is_cured_by_move: bool = False
     names_its_turns: bool = False  # in the detail, so a report does not name one again

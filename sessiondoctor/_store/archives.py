@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import reader
 from sessiondoctor._errors import DoctorError, OverLimit
-from sessiondoctor._store.layout import LOG_SUFFIXES
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, OWN_FOLDER
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 Archive = Path | bytes
@@ -64,11 +65,28 @@ def entries(archive: Archive, max_size: int) -> list[zipfile.ZipInfo]:
     return found
 
 
-def is_log(name: str) -> bool:
-    """`files/` holds what the user attached, which may be any JSON lines."""
-    *folders, base = name.replace("\\", "/").split("/")
-    attached = "files" in folders[-3:-2] or "__MACOSX" in folders
-    return base.endswith(LOG_SUFFIXES) and not attached
+def _parts(entry: zipfile.ZipInfo) -> list[str]:
+    return entry.filename.replace("\\", "/").split("/")
+
+
+def _is_log(entry: zipfile.ZipInfo) -> bool:
+    """`files/` holds what the user attached, which may be any JSON lines. A home holds our backups."""
+    *folders, name = _parts(entry)
+    is_ours = any(pair in ((OWN_FOLDER, "backups"), (OWN_FOLDER, "set-aside")) for pair in pairwise(folders))
+    return name.endswith(LOG_SUFFIXES) and not (is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders)
+
+
+def logs_among(entries: list[zipfile.ZipInfo]) -> list[tuple[int, zipfile.ZipInfo]]:
+    """With their positions. Of a session's generations, dsh opens only the newest."""
+    newest: dict[object, tuple[tuple[int, bool], int]] = {}
+    for index, entry in enumerate(entries):
+        if _is_log(entry):
+            *folders, name = _parts(entry)
+            match = LOG_NAME.fullmatch(name) if folders[1:] and KEY_NAME.fullmatch(folders[-2]) else None
+            session = tuple(folders) if match else index
+            rank = (int(match[1] or 0), bool(match[2])) if match else (0, False)
+            newest[session] = max(newest.get(session, (rank, index)), (rank, index))
+    return [(index, entries[index]) for index in sorted(index for _, index in newest.values())]
 
 
 def read(archive: Archive, index: int, max_size: int) -> bytes:

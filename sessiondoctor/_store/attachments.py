@@ -2,14 +2,16 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sessiondoctor._codec.values import Json
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.values import Json, string
 from sessiondoctor._store import files
 
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp", "GIF": "image/gif"}
+_FILE_NAME = re.compile(r'[^\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]{1,255}(?<![. ])')  # dsh refuses any other
 _EXIF_ORIENTATION = 0x0112
 _TURNED_SIDEWAYS = (5, 6, 7, 8)
 
@@ -21,6 +23,37 @@ def digest_of(attachment: Json) -> str | None:
 
 def image_path(home: Path, digest: str) -> Path:
     return home / "attachments/v1/objects" / digest[:2] / digest
+
+
+class Wanted(NamedTuple):
+    """An image, or with a name a file, that a log refers to."""
+
+    digest: str
+    name: str | None
+
+    def paths(self, home: Path) -> list[Path]:
+        if self.name is None:
+            return [image_path(home, self.digest)]
+        place = Path(self.digest[:2], self.digest)
+        return [home / "attachments/v1/file-objects" / place, home / "attachments/v1/files" / place / self.name]
+
+
+def _wanted_in(value: Any) -> Iterator[Wanted]:
+    if isinstance(value, dict) and (digest := digest_of(value)):
+        name = string(value.get("name")) or ""
+        if "mediaType" in value:
+            yield Wanted(digest, None)
+        elif _FILE_NAME.fullmatch(name):
+            yield Wanted(digest, name)
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _wanted_in(item)
+
+
+def attachments_in(lines: Iterable[bytes]) -> list[Wanted]:
+    """All of them, since the chat also shows those that the model no longer sees."""
+    found = (wanted for line in lines if b'"attachmentId"' in line for wanted in _wanted_in(loads_object(line)))
+    return list(dict.fromkeys(found))
 
 
 def _described(data: bytes) -> Json | None:
@@ -50,12 +83,15 @@ class HomeImages(NamedTuple):
 
 class ExportImages(NamedTuple):
     digests: frozenset[str]
+    also_in: HomeImages | None = None  # the home that the export is going into
 
     @classmethod
     def named(cls, names: Iterable[str]) -> "ExportImages":
         # Unpacking on Windows turns the colon into something else.
-        return cls(frozenset(digest for name in names for digest in re.findall(r"sha256.?([0-9a-f]{64})\.", name)))
+        return cls(frozenset(digest for name in names for digest in re.findall(r"[0-9a-f]{64}(?![^.])", name)))
 
     def true_reference(self, attachment: Json) -> Json | None:
         """dsh exports only images that match their reference, so the name is proof enough."""
-        return attachment if digest_of(attachment) in self.digests else None
+        if digest_of(attachment) in self.digests:
+            return attachment
+        return self.also_in.true_reference(attachment) if self.also_in else None

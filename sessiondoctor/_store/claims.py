@@ -66,5 +66,10 @@ def claims_in(store: Store) -> Claims:
     for claimants in by_id.values():
         keeper = _keeper(store, claimants)
         surplus |= {folder: keeper for folder in claimants if folder is not keeper}
+    for folder in store.folders.values():
+        # dsh finds a session by its folder's name, so an unreadable twin blocks the good one.
+        if not folder.header and not folder.error and (others := by_id.get(folder.id)):
+            keeper = surplus.get(others[0], others[0])
+            surplus |= {folder: keeper} if keeper is not folder else {}
     keepers = [folder for folder in store.folders.values() if folder not in surplus]
     return Claims(keepers, surplus, _flat_sessions(store))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._store.inventory import Generation, Store
-from sessiondoctor._store.layout import default_home, folder_name, log_name, workspace_key
+from sessiondoctor._store.layout import folder_name, log_name, workspace_key
+from sessiondoctor._store.profiles import asks_for_plain_logs
 
 
 class Destination(NamedTuple):
@@ -14,10 +15,12 @@ class Destination(NamedTuple):
     compressed: bool
 
     @classmethod
-    def default(cls, max_size: int) -> "Destination":
-        """The user's own store, which need not exist yet."""
-        root = default_home() / "sessions"
-        return cls(root, True, Store.read(root, max_size).compressed if root.is_dir() else True)
+    def in_home(cls, home: Path, max_size: int) -> "Destination":
+        """The home need not exist yet."""
+        root = home / "sessions"
+        return cls(
+            root, True, Store.read(root, max_size).compressed if root.is_dir() else not asks_for_plain_logs(root)
+        )
 
     @property
     def home(self) -> Path:

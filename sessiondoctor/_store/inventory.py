@@ -5,7 +5,8 @@ A `Store` can also stand for how things will be after some renames. Then `path` 
 """
 
 import os
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
@@ -29,8 +30,11 @@ from sessiondoctor._store.layout import (
     is_link,
     workspace_key,
 )
+from sessiondoctor._store.profiles import asks_for_plain_logs
+from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Rename
 
+_RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
 _SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 
 
@@ -53,6 +57,11 @@ def _oldest_first(logs: Iterable[Generation | None]) -> list[Generation]:
 def generations(folder: Path) -> list[Generation]:
     """Oldest first."""
     return _oldest_first(_generation(path, path) for path in _entries(folder))
+
+
+def is_a_renamed_log(path: Path) -> bool:
+    """As a sync tool or a download leaves one: "session.v3.jsonl (1).zstd". dsh ignores it."""
+    return bool(_RENAMED_LOG.fullmatch(path.name)) and not LOG_NAME.fullmatch(path.name)
 
 
 def first_object(path: Path) -> Json:
@@ -112,9 +121,11 @@ class Store:
     folders: dict[Path, Folder] = field(default_factory=dict)
     flat_files: list[Path] = field(default_factory=list)  # logs that lie directly in a workspace folder
     links: list[Path] = field(default_factory=list)  # to folders; dsh lists nothing behind them, nor do we
+    renamed_logs: dict[Path, list[Path]] = field(default_factory=dict)  # by the folder that they are found in
     unlistable: dict[Path, OSError] = field(default_factory=dict)
     compressed: bool = True
     entered: frozenset[str] = frozenset()  # sessions that will have been added to the list of workspaces
+    rewritten: dict[Path, bytes] = field(default_factory=dict)  # what files of the home will hold
     _will_exist: dict[Path, bool] = field(default_factory=dict)
 
     @classmethod
@@ -125,9 +136,8 @@ class Store:
                 store._add_workspace(key)
             except OSError as error:
                 store.unlistable[key] = error
-        # The profile that decides it is not ours to read, so the sessions vote. zstd is dsh's default.
-        votes = Counter(frozenset(log.compressed for log in folder.logs) for folder in store.folders.values())
-        store.compressed = votes[frozenset({True})] >= votes[frozenset({False})]
+        kinds = {log.compressed for folder in store.folders.values() for log in folder.logs}
+        store.compressed = kinds.pop() if len(kinds) == 1 else not asks_for_plain_logs(root)
         for folder in store.folders.values():
             folder.store_is_compressed = store.compressed
         return store
@@ -144,8 +154,11 @@ class Store:
         self.flat_files += (entry for entry in entries if entry.name.endswith(LOG_SUFFIXES) and not entry.is_dir())
         for path in self._real_folders(entries):
             try:
-                if logs := generations(path):
+                names = _entries(path)
+                if logs := _oldest_first(_generation(name, name) for name in names):
                     self.folders[path] = Folder(path, path, logs)
+                if renamed := list(filter(is_a_renamed_log, names)):
+                    self.renamed_logs[path] = renamed
             except OSError as error:
                 self.unlistable[path] = error
 
@@ -156,8 +169,11 @@ class Store:
     @cached_property
     def is_in_a_home(self) -> bool:
         """Whether caches and attachments belong with these logs, or they are a bare copy."""
-        lived_in = self.home == default_home() or any((self.home / name).exists() for name in _SIGNS_OF_A_HOME)
-        return lived_in and self.root.name == "sessions"
+        return is_home(self.home) and self.root.name == "sessions"
+
+    @cached_property
+    def in_sqlite(self) -> Takeovers:
+        return Takeovers(self.root)
 
     @cached_property
     def subagents(self) -> dict[str, list[Folder]]:
@@ -192,6 +208,9 @@ class Store:
         folder = self.folders.get(path.parent)
         return os.path.lexists(folder.found_at / path.name if folder else path)
 
+    def content_of(self, path: Path) -> bytes | None:
+        return self.rewritten.get(path) or (files.read_if_present(path) if self.exists(path) else None)
+
     def free_name(self, path: Path) -> Path:
         return files.free_name(path, self.exists)
 
@@ -207,6 +226,13 @@ class Store:
         self._will_exist |= {path: False, destination: True}
         if path in self.flat_files:
             self.flat_files.remove(path)
+        elif path in self.renamed_logs.get(path.parent, ()):
+            self.renamed_logs = self.renamed_logs | {
+                path.parent: [log for log in self.renamed_logs[path.parent] if log != path]
+            }
+            logs = self.folders[path.parent].logs if path.parent in self.folders else []
+            logs = _oldest_first([*logs, _generation(destination, path)])
+            self.folders[path.parent] = Folder(path.parent, path.parent, logs, self.compressed)
         elif folder := self.folders.pop(path, None):
             if destination.parent.parent == self.root:
                 logs = [log._replace(path=destination / log.path.name) for log in folder.logs]
@@ -223,6 +249,10 @@ class Store:
 
 def _entries(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(os.listdir(folder))]
+
+
+def is_home(folder: Path) -> bool:
+    return folder == default_home() or any((folder / name).exists() for name in _SIGNS_OF_A_HOME)
 
 
 def is_store_root(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.conversation import events_of_type
 from sessiondoctor._formats.format import format_named
-from sessiondoctor._store import sidecars
+from sessiondoctor._store import caches
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import Generation, generations, peek_header
 from sessiondoctor._store.layout import BRANCH_MARK, id_of_folder, workspace_key
@@ -29,10 +29,12 @@ class Place(NamedTuple):
     generation: Generation
     max_size: int
     older: tuple[Path, ...] = ()
+    copies: tuple[Path, ...] = ()  # under names that dsh ignores
     subagents: tuple[Path, ...] = ()  # their folders
     unreadable_subagents: frozenset[Path] = frozenset()  # those that dsh cannot open
     workspace: str | None = None
     relocation: Relocation | None = None
+    is_stale: bool = False  # dsh has gone on with the session in its SQLite store
 
     @property
     def folder(self) -> Path:
@@ -54,17 +56,18 @@ class Place(NamedTuple):
 
     def branches(self) -> list[Path]:
         """The logs of the sessions that were split off this one."""
-        return sorted(self.folder.parent.glob(f"{self.folder.name}{BRANCH_MARK}*/{self.generation.path.name}"))
+        folders = sorted(self.folder.parent.glob(f"{self.folder.name}{BRANCH_MARK}*"))
+        return [log.path for folder in folders if folder.is_dir() for log in generations(folder)[-1:]]
 
     def cached_title(self, session_id: str) -> str | None:
         with suppress(OSError, DoctorError):
-            return sidecars.cached_title(self.home, session_id) if self.in_a_home else None
+            return caches.cached_title(self.home, session_id) if self.in_a_home else None
         return None
 
     def known_header(self) -> Json:
         """As much of a lost header as can be learned elsewhere; nothing unless the workspace is among it."""
         session_id = id_of_folder(self.folder.name)
-        identity = sidecars.cached(self.home, session_id, "identity") if self.in_a_home else None
+        identity = caches.cached(self.home, session_id, "identity") if self.in_a_home else None
         known: Json = {"id": session_id, "cwd": dig(identity, "cwd") or self.workspace}
         if created := count(dig(identity, "createdAt")):
             known["createdAt"] = created

@@ -49,8 +49,17 @@ class Change:
         return [step for step in self.steps if isinstance(step, Rename) or step.role == "log"] or self.steps
 
     @property
+    def is_shared(self) -> bool:
+        """Whether it only wrote files that several of the run's sessions use."""
+        return self.session is None and all(isinstance(step, Wrote) and step.role != "log" for step in self.steps)
+
+    @property
+    def files(self) -> list[Wrote]:
+        return [step for step in self.steps if isinstance(step, Wrote)]
+
+    @property
     def logs(self) -> list[Wrote]:
-        return [step for step in self.steps if isinstance(step, Wrote) and step.role == "log"]
+        return [step for step in self.files if step.role == "log"]
 
     def now_at(self, step: Wrote | Rename) -> Path:
         """Where a step's file is now, given which of the change's moves have been made and not yet taken back."""
@@ -75,7 +84,8 @@ class Change:
                     return True
             elif (now := files.hash_of(self.now_at(step))) == step.after or (finished and now != step.before):
                 return True
-        return False
+        # A new session's title is written before its log.
+        return not finished and any(not step.before and files.hash_of(step.path) == step.after for step in self.files)
 
 
 class Unreadable(NamedTuple):
@@ -99,13 +109,18 @@ def _inside(base: Path, relative: str) -> Path:
     return base.joinpath(*parts)
 
 
+def folder_of(role: str) -> str:
+    """The only folder of a home in which a file with this role, other than a log, may lie."""
+    return "attachments" if role == "attachment" else "storages"
+
+
 def _step(home: Path, folder: Path, entry: Json) -> Wrote | Rename:
     path = _inside(home, entry["path"])
     if entry["op"] == "move":
         return Rename(path, _inside(home, entry["to"]))
     parts = path.relative_to(home).parts
     is_log = len(parts) == 4 and LOG_NAME.fullmatch(parts[3])
-    if entry["op"] != "write" or not (is_log if entry["role"] == "log" else parts[0] == "storages"):
+    if entry["op"] != "write" or not (is_log if entry["role"] == "log" else parts[0] == folder_of(entry["role"])):
         raise ValueError(entry["path"])
     backup = None if entry["before"] is None else _inside(folder, entry["backup"])
     enters = (entry["enters"], *entry.get("also_enters", ())) if entry.get("enters") else ()

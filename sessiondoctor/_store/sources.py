@@ -48,9 +48,11 @@ def source_of(store: Store, folder: Folder) -> Source:
         current,
         store.max_size,
         older=tuple(log.found_at for log in folder.logs if log is not current and log not in folder.strays),
+        copies=tuple(store.renamed_logs.get(folder.found_at, ())),
         subagents=tuple(child.found_at for child in store.subagents.get(folder.id, ())),
         workspace=store.workspaces.get(folder.path.parent.name),
         relocation=relocation,
+        is_stale=store.in_sqlite.has(folder.id),
     )
     return _in_store(store, place)
 

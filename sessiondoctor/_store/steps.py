@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-Role = Literal["log", "cache", "workspaces"]
+Role = Literal["log", "cache", "workspaces", "attachment"]
 
 
 class Write(NamedTuple):

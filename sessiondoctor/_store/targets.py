@@ -9,12 +9,15 @@ from pathlib import Path
 
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._limits import MIB
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import ExportImages
-from sessiondoctor._store.inventory import Folder, Store, first_object, is_store_root
+from sessiondoctor._store.inventory import Folder, Store, first_object, is_home, is_store_root
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
+from sessiondoctor._store.machine import other_homes
 from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.sources import STDIN, Source, source_of
+from sessiondoctor._store.sqlite import databases
 
 Target = str | os.PathLike[str]
 _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
@@ -61,14 +64,17 @@ class Selection:
     def _chosen(self, root: Path) -> Chosen:
         same = Path(os.path.realpath(root))
         if same not in self.stores:
-            self.stores[same] = Chosen(Store.read(root, self.max_size))
+            # The real folder behind a linked `sessions` has no caches beside it; the home with the link has.
+            own = default_home() / "sessions"
+            is_linked_to = not is_home(root.parent) and Path(os.path.realpath(own)) == same
+            self.stores[same] = Chosen(Store.read(own if is_linked_to else root, self.max_size))
         return self.stores[same]
 
     def _choose(self, root: Path, path: Path) -> bool:
         chosen = self._chosen(root)
         store, scope = chosen.store, chosen.store.root / path.relative_to(root)
         chosen.scopes.add(scope)
-        entries = (*store.folders, *store.flat_files, *store.links, *store.unlistable)
+        entries = (*store.folders, *store.flat_files, *store.links, *store.renamed_logs, *store.unlistable)
         return any(scope in (store.root, entry, entry.parent) for entry in entries)
 
     def add_session_id(self, text: str) -> None:
@@ -141,7 +147,7 @@ class Selection:
     def add_archive(self, archive: Source) -> bool:
         entries = archives.entries(archive.archive, self.max_size)
         images = ExportImages.named(entry.filename for entry in entries)
-        logs = [(index, entry) for index, entry in enumerate(entries) if archives.is_log(entry.filename)]
+        logs = archives.logs_among(entries)
         self.loose += (
             archive._replace(size=entry.compress_size, entry=(index, entry.filename), images=images)
             for index, entry in logs
@@ -179,13 +185,20 @@ def _in_store(path: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def _refuse_sqlite(folder: Path) -> None:
+    if found := databases(folder / "sessions") or databases(folder):
+        raise DoctorError(f"the sessions are in dsh's SQLite store, {found[0]}, which the doctor does not read")
+
+
 def resolve(targets: Iterable[Target], max_size: int) -> Selection:
     selection = Selection(max_size)
     texts = list(dict.fromkeys(os.fspath(target) for target in targets))
     if not texts and not (default_home() / "sessions").exists():
-        raise DoctorError(f"there is no dsh store at {default_home() / 'sessions'}; name one, or set DSH_HOME")
+        _refuse_sqlite(default_home())
+        hint = "".join(f". There is one in {other}" for other in other_homes(default_home())[:1])
+        raise DoctorError(f"there is no dsh store at {default_home() / 'sessions'}; name one, or set DSH_HOME{hint}")
     for text in texts or [str(default_home() / "sessions")]:
-        path = Path(os.path.abspath(os.path.expanduser(text)))
+        path = absolute(text)
         try:
             if text == "-":
                 found = selection.add_stdin()
@@ -199,6 +212,15 @@ def resolve(targets: Iterable[Target], max_size: int) -> Selection:
         except OSError as error:
             raise as_doctor_error(error) from None
         if not found:
+            _refuse_sqlite(path)
             raise DoctorError(f"{'standard input' if text == '-' else text} holds no dsh session log")
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
     return selection
+
+
+def whole_store(home: Target | None, max_size: int) -> Store:
+    """For the commands that work on one home."""
+    selection = resolve([home] if home else [], max_size)
+    if selection.loose or len(selection.stores) != 1:
+        raise DoctorError(f"{home} is not a dsh home")
+    return next(iter(selection.stores.values())).store

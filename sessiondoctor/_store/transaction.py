@@ -9,7 +9,7 @@ from sessiondoctor._errors import DoctorError, InUse
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
-from sessiondoctor._store.layout import LOCK_NAME, link_in_store
+from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, link_in_store
 from sessiondoctor._store.records import Change
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
 
@@ -128,10 +128,18 @@ class Transaction:
         receipts = tuple(_receipt(step, run, kept.get(index)) for index, step in enumerate(steps))
         if not self.dry_run:
             _perform_all(steps, receipts, confirm)
+            for step in steps:
+                if isinstance(step, Rename) and KEY_NAME.fullmatch(step.path.parent.name):
+                    _remove_if_empty(step.path.parent)
         if recorded:
             with suppress(OSError):  # without it, undo tells by the hashes
                 files.put(recorded.folder / DONE, b"")
         return receipts
+
+    def refresh(self, steps: Sequence[Write]) -> None:
+        """For the caches of another home. dsh rebuilds what this takes out, so there is nothing to undo."""
+        for step in () if self.dry_run else steps:
+            _perform(step, tuple)
 
     def take_back(self, change: Change, steps: Sequence[Step], keeping: Collection[Path]) -> tuple[FileChange, ...]:
         """Carry out the steps that reverse a change. The files named in `keeping` are first copied to its folder.

@@ -11,13 +11,10 @@ from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.two_copies import advice_after_a_crash
 from sessiondoctor._words import plural
 
 SCHEDULER_CRASH = "reading 'prepare'"
-TWO_COPIES = (
-    "This will happen again until the installation is mended: dsh has loaded two copies of dsh-tools, "
-    "usually through a plugin or a source build."
-)
 
 
 def _results_for(exam: Exam, calls: list[Call]) -> Iterator[Edit]:
@@ -56,7 +53,8 @@ def check(exam: Exam) -> Iterator[Fault]:
             f"{plural(len(calls), 'tool call')} never got a result",
             exam.once_checked | exam.if_visible(row),
             Fix.safe(_summary(calls), partial(_results_for, exam, calls)),
-            advice=TWO_COPIES if crashed else None,
+            advice=advice_after_a_crash(exam.around) if crashed else None,
+            may_have_run=exam.started(calls),
         )
 
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import Json, count, dig
+from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault
 from sessiondoctor._rules.file import editor_debris, missing_newline, zero_tail
@@ -35,6 +36,8 @@ def _rebuilt_header(found: Json, rows: list[bytes], place: Place) -> Json | None
     header = {"type": "session", "version": form.number, "createdAt": first["time"], "delegationDepth": 0}
     if not form.has_seed_length:
         header["isSeeded"] = any(b'"inherited":true' in line and b'"session/end-seed"' in line for line in rows)
+        if header["isSeeded"] and (parent := parent_in_markers(rows, known.get("id", ""))):
+            header["parentSession"] = parent
     usable = {key: value for key, value in found.items() if key != "createdAt" or count(value) is not None}
     return header | usable | known | {"version": form.number}
 

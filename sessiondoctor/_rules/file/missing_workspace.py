@@ -1,28 +1,54 @@
 import os
+import re
 from collections.abc import Iterator
 
-from sessiondoctor._rules.fault import HEADER, NOTE, Fault
+from sessiondoctor._formats.messages import body_of, texts_in
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
-from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.request._failures import failures
 from sessiondoctor._rules.rule import Rule, Stage
 
+_NO_SHELL = re.compile(r"spawn \S+ ENOENT")
 
-def check(file: LogFile) -> Iterator[Fault]:
+
+def _has_failed_for_it(exam: Exam) -> bool:
+    """From 0.2 the turn fails. Before, it goes on, but no tool can start a program."""
+    if any(RULE in failure.rules for failure in exam.shared(failures)):
+        return True
+    last_turn = range(exam.turns.all[-1].start_row if exam.turns.all else 0, len(exam.kinds))
+    results = (row for row in last_turn if exam.kinds[row] == "tool/result" and row not in exam.unfollowed)
+    bodies = (body_of(exam.current_event(row)) for row in results)
+    return any(body.get("isError") and _NO_SHELL.search("".join(texts_in(body["content"]))) for body in bodies)
+
+
+def check(exam: Exam) -> Iterator[Fault]:
     """Finds a session in a store whose workspace folder is gone."""
-    cwd, around = file.header.get("cwd"), file.around
-    if around.place and around.target.needs_workspace and isinstance(cwd, str) and not os.path.isdir(cwd):
-        detail = "the workspace folder is gone, and from 0.2 dsh runs no turn without it"
-        yield Fault(HEADER, detail, NOTE, advice="Restore the folder, or put a link to its new place there.")
+    cwd = exam.log.header.get("cwd")
+    if exam.around.place is None or not isinstance(cwd, str) or os.path.isdir(cwd):
+        return
+    advice = "Restore the folder, or say where the project is now."
+    if _has_failed_for_it(exam):
+        yield Fault(
+            None, "the project's folder is gone, and turns fail for it", NO_SEND, advice=advice, outside_log=True
+        )
+    elif exam.around.target.needs_workspace:
+        yield Fault(None, "the project's folder is gone, and from 0.2 dsh runs no turn without it", NOTE, advice=advice)
 
 
-RULE = Rule(
+RULE: Rule = Rule(
     id="missing-workspace",
     stage=Stage.FILE,
     kind="note",
-    cause="The project folder was moved, and from 0.2 dsh runs no turn without it.",
-    cure="There is no cure in the log. Restore the folder, or put a link there.",
+    cause=(
+        "The project folder was moved, and from 0.2 dsh runs no turn without it. Once a turn has failed for it, it "
+        "is a problem."
+    ),
+    cure="`doctor move OLD NEW` gives the sessions the new place. Restoring the folder also works.",
     errors=("directory does not exist", "spawn bash ENOENT"),
-    check=check,
+    check=None,
+    later_checks={Stage.REQUEST: check},
+    is_cured_by_move=True,
     is_outside_history=True,
     superseded_by=[foreign_workspace.RULE],
 )

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.editor import cover
 from sessiondoctor._edit.edits import Insert
@@ -10,8 +9,6 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, is_from_plugin
 from sessiondoctor._rules.exam import Exam
-
-_CALL_WIDTH = 140
 
 
 def steps_in_view(exam: Exam) -> list[list[int]]:
@@ -69,12 +66,6 @@ def retold(exam: Exam, row: int, blocks: list[Json]) -> Iterator[Json]:
             yield builders.text_block(f"\nYou said: {dig(block, 'text')}\n")
         elif kind in ("text", "image", "file"):
             yield block
-
-
-def call_line(call: Json) -> str:
-    """A tool call in one short line."""
-    line = " ".join(f"{call.get('name')} {str(call.get('arguments'))[:400]}".split())
-    return well_formed(line if len(line) <= _CALL_WIDTH else line[: _CALL_WIDTH - 3] + "...")
 
 
 def is_checkpoint(exam: Exam, row: int) -> bool:

@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import Literal
 
 from sessiondoctor._formats import size
-from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._formats.messages import blocks_of, call_line
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.request._failures import is_minted
-from sessiondoctor._rules.request._hiding import call_line, is_checkpoint, steps_in_view
+from sessiondoctor._rules.request._hiding import is_checkpoint, steps_in_view
 
 _NEWEST_TURNS = 2  # of those that got a reply; all later ones count as newest too
 _CALLS_NAMED = 8

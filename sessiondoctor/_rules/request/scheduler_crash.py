@@ -1,17 +1,22 @@
 from collections.abc import Iterator
 
+from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.two_copies import advice_after_a_crash
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that died as soon as it called a tool."""
     if (failure := last_failure(exam)) and RULE in failure.rules:
         detail = "the last turn died inside dsh's tool scheduler"
-        yield Fault(failure.row, detail, NOTE, advice=dangling_call.TWO_COPIES)
+        in_the_turn = (call for call in exam.calls.all if call.message_row > failure.turns[-1].start_row)
+        cut_off = [call for call in in_the_turn if call.result_row and is_stand_in(exam.log.event(call.result_row))]
+        advice = advice_after_a_crash(exam.around)
+        yield Fault(failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off))
 
 
 RULE: Rule = Rule(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
+from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
@@ -23,7 +24,8 @@ def _essence(line: bytes) -> bytes:
 def _rows_of_its_own(store: Store, copy: Path, kept: Path) -> int:
     """Seqs aside, since a repair may have renumbered either."""
     theirs = readable_lines(kept, store.max_size)
-    differing = set(readable_lines(copy, store.max_size)[1:]).difference(theirs)
+    differing = set(readable_lines(copy, store.max_size)).difference(theirs)
+    differing = {line for line in differing if dig(loads_object(line), "type") != "session" and b"{" in line}
     return len(set(map(_essence, differing)).difference(map(_essence, theirs))) if differing else 0
 
 

@@ -10,7 +10,7 @@ from sessiondoctor._store.inventory import Store
 def check(store: Store) -> Iterator[Fault]:
     """Finds a second folder of a session that is not where its header says."""
     for folder, keeper in claims_in(store).surplus.items():
-        if not is_in_place(store, folder):
+        if folder.header and not is_in_place(store, folder):
             yield second_folder(store, folder, keeper)
 
 

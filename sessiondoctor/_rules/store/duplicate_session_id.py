@@ -10,7 +10,7 @@ from sessiondoctor._store.inventory import Store
 def check(store: Store) -> Iterator[Fault]:
     """Finds a session whose id another workspace has too."""
     for folder, keeper in claims_in(store).surplus.items():
-        if is_in_place(store, folder):
+        if not folder.header or is_in_place(store, folder):
             yield second_folder(store, folder, keeper)
 
 
@@ -19,7 +19,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="safe or opt-in",
     cause="Two workspaces hold a session with the same id.",
-    cure="Moves the one with less in it to `doctor/set-aside/`.",
+    cure="Moves the one that is unreadable, or has less in it, to `doctor/set-aside/`.",
     loses="Nothing, but the cure is opt-in if it holds rows of its own.",
     errors=("appears in multiple project directories",),
     check=check,

@@ -5,10 +5,10 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._rules.fault import NOTE, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.store import misplaced_folder
+from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
 from sessiondoctor._store.claims import claims_in
 from sessiondoctor._store.inventory import Folder, Store
-from sessiondoctor._store.sidecars import Enter, Workspaces
+from sessiondoctor._store.workspaces import LIST_FILE, Enter, Workspaces
 
 
 def _entering(folder: Folder) -> list[Enter]:
@@ -18,14 +18,12 @@ def _entering(folder: Folder) -> list[Enter]:
 def check(store: Store) -> Iterator[Fault]:
     """Finds sessions that are in no workspace of the sidebar."""
     try:
-        workspaces = Workspaces(store.home) if store.is_in_a_home else None
+        workspaces = Workspaces(store.home, store.content_of(store.home / LIST_FILE) if store.is_in_a_home else None)
     except (OSError, DoctorError):
         return  # only a note depends on it
-    if workspaces is None or not workspaces.exists:
-        return
-    for folder in claims_in(store).keepers:
-        is_listable = "cwd" in folder.header and folder.header.get("origin") != "subagent"
-        if is_listable and folder.id not in workspaces.listed and folder.id not in store.entered:
+    for folder in claims_in(store).keepers if workspaces.exists else ():
+        is_listable = "cwd" in folder.header and "origin" not in folder.header
+        if is_listable and not workspaces.lists(folder.id, folder.header["cwd"]) and folder.id not in store.entered:
             fix = Fix.safe("Entered it in its workspace's list.", partial(_entering, folder))
             detail = "the sidebar lists the session under no workspace"
             yield Fault(
@@ -41,7 +39,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="note",
     cause="The session is in no workspace of `storages/workspace.json`.",
-    cure="Enters it under its workspace. Quit dsh first.",
+    cure="Enters it under its workspace. A repair of the session's header does that unasked.",
     check=check,
-    after=[misplaced_folder.RULE],
+    after=[misplaced_folder.RULE, broken_workspace_list.RULE],
 )

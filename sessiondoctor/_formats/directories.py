@@ -1,0 +1,71 @@
+"""Where a log names its project's folder, and how that changes when the project has moved."""
+
+import ntpath
+import os
+import posixpath
+from collections.abc import Sequence
+from pathlib import PurePath, PurePosixPath, PureWindowsPath
+from typing import NamedTuple
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import dig
+from sessiondoctor._formats.conversation import lines_of_type
+from sessiondoctor._paths import plain
+
+# The rows that name a folder, and the members in which they do.
+_ROWS = ("session", "working-directory/change", "workspace-root/change")
+_MEMBERS = ("cwd", "anchor")
+
+
+def _parsed(path: str) -> PurePath:
+    """By its look, not by this system: a store may come from another. Windows paths compare in any letter case."""
+    path = plain(path)
+    if PureWindowsPath(path).drive:
+        return PureWindowsPath(ntpath.normpath(path + "\\"))
+    return PurePosixPath(posixpath.normpath(path))
+
+
+def is_absolute_somewhere(path: str) -> bool:
+    return bool(PureWindowsPath(path).root)  # true of POSIX paths too
+
+
+def is_foreign(path: str) -> bool:
+    """Whether it is a Windows path, and this is another system."""
+    return os.name != "nt" and is_absolute_somewhere(path) and not PurePosixPath(path).is_absolute()
+
+
+class Rehoming(NamedTuple):
+    old: tuple[str, ...]  # the spellings of one folder
+    new: str
+
+    def has_arrived(self, path: str) -> bool:
+        return _is_under(_parsed(path), _parsed(self.new))
+
+    def applied_to(self, path: object) -> str | None:
+        """The new place of a folder that is the old one or lies under it."""
+        if not isinstance(path, str):
+            return None
+        parsed, new = _parsed(path), _parsed(self.new)
+        for old in map(_parsed, self.old):
+            # Where the new folder is inside the old, what is there already must not move again.
+            stays = new != old and _is_under(new, old) and self.has_arrived(path)
+            if _is_under(parsed, old) and not stays:
+                result = str(new.joinpath(*parsed.parts[len(old.parts) :]))
+                return result if result != path else None
+        return None
+
+
+def _is_under(path: PurePath, folder: PurePath) -> bool:
+    return type(path) is type(folder) and path.is_relative_to(folder)
+
+
+def rehomed_lines(lines: Sequence[bytes], rehoming: Rehoming) -> dict[bytes, bytes]:
+    """The lines that change, each with its new form. The conversation's text is not among them."""
+    changes = {}
+    for line, event in lines_of_type(lines, *_ROWS):
+        holder = event.get("data", event)
+        for member in _MEMBERS:
+            if folder := rehoming.applied_to(dig(holder, member)):
+                holder[member] = folder
+                changes[line] = dumps(event)
+    return changes

@@ -1,0 +1,56 @@
+"""Brings in what another file of a session holds: an older generation, or a sync tool's copy."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats.conversation import user_rows
+from sessiondoctor._formats.format import Format
+from sessiondoctor._log import Log
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.upgrade import upgrade
+from sessiondoctor._rules.log_file import LogFile, read_log_file
+from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._store import files
+
+
+def _without(around: Surroundings, path: Path) -> Surroundings:
+    assert around.place is not None
+    older, copies = (
+        tuple(other for other in paths if other != path) for paths in (around.place.older, around.place.copies)
+    )
+    return around._replace(place=around.place._replace(older=older, copies=copies))
+
+
+def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
+    around = _without(patient.around, path)
+    file = replace(read_log_file(files.read(path, around.max_size), around), compressed=around.compressed)
+    if (log := file.log()) is None:
+        raise CannotFix(f"the header of {path.name} cannot be read")
+    return file, log
+
+
+def _converted(file: LogFile, to: Format) -> Log:
+    assert file.around.place is not None
+    place = file.around.place._replace(older=(), copies=())
+    upgraded = upgrade(LogPatient(replace(file, around=file.around._replace(target=to, place=place))), frozenset())
+    if not upgraded.succeeds:
+        reason = upgraded.refusal or f"it has the fault {upgraded.obstacles[0].rule.id}"
+        raise CannotFix(f"the older log cannot be converted without a choice: {reason}")
+    return upgraded.after[0].patient.readable.log
+
+
+def taken_over(patient: LogPatient, path: Path) -> LogPatient:
+    present = patient.readable.log
+    file, log = _read(patient, path)
+    if log.format.upgrades_to(present.format):
+        log = _converted(file, present.format)
+        file = LogFile.of(log, file.around)
+    if log.format is not present.format or user_rows(present.lines) - user_rows(log.lines):
+        raise CannotFix(f"the log has rows that {path.name} lacks")
+    return LogPatient(file, branches=patient.branches)
+
+
+def split_off(patient: LogPatient, path: Path) -> LogPatient:
+    file, log = _read(patient, path)
+    return replace(patient, file=replace(patient.file, around=file.around), branches=(*patient.branches, log))

@@ -1,0 +1,25 @@
+from collections.abc import Iterator
+
+from sessiondoctor._errors import InSqlite
+from sessiondoctor._rules.fault import HARMLESS, Fault
+from sessiondoctor._rules.rule import Rule, Stage
+
+
+def check(error: Exception) -> Iterator[Fault]:
+    """Finds a log that dsh has left behind for its SQLite store."""
+    if isinstance(error, InSqlite):
+        advice = "Export the session in dsh, and scan the export."
+        yield Fault(None, str(error), HARMLESS, advice=advice)
+
+
+RULE = Rule(
+    id="sqlite-store",
+    stage=Stage.READING,
+    kind="manual",
+    cause=(
+        "dsh's optional SQLite store under `.segments/` has taken the session over. The doctor does not read that "
+        "store, and leaves the stale log beside it alone."
+    ),
+    cure="Export the session in dsh, and scan the export.",
+    check=check,
+)

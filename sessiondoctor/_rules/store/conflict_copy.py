@@ -1,0 +1,76 @@
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._edit.edits import SplitOff, TakeOver
+from sessiondoctor._formats.conversation import user_rows
+from sessiondoctor._formats.format import format_named
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.other_files import is_contained_in, messages_only_in
+from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._store.inventory import Store, peek_header
+from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.place import Place
+from sessiondoctor._store.reading import size_of
+from sessiondoctor._store.steps import Rename
+from sessiondoctor._words import plural
+
+
+def _proper_path(store: Store, copy: Path) -> Path | None:
+    """Where the copy belongs, if it is newer than every log that dsh finds in its folder."""
+    header = peek_header(copy)
+    if (form := format_named(header.get("version"))) is None or store.place_for(header) != copy.parent:
+        return None
+    present = store.folders[copy.parent].logs if copy.parent in store.folders else []
+    is_newest = all(log.version < form.number for log in present)
+    return copy.with_name(log_name(form.number, store.compressed)) if is_newest else None
+
+
+def check(store: Store) -> Iterator[Fault]:
+    """Finds a session whose newest log has been renamed."""
+    for folder, copies in store.renamed_logs.items():
+        for copy in sorted(copies, key=size_of, reverse=True):
+            if proper := _proper_path(store, copy):
+                entry = Entry(folder, peek_header(copy)["id"])
+                detail = f"the log is called {copy.name}, so dsh does not find it"
+                if copy.suffix == proper.suffix:
+                    fix = Fix.safe(f"Renamed it to {proper.name}.", partial(list, [Rename(copy, proper)]))
+                    yield Fault(entry, detail, LOSES_HISTORY, fix)
+                else:
+                    yield Fault(entry, detail, LOSES_HISTORY, advice="Give `doctor import` the path of that file.")
+                break
+
+
+def _cure(exam: Exam, place: Place, copy: Path) -> Fix:
+    is_same_format = format_named(peek_header(copy).get("version")) is exam.format
+    has_all_rows = not user_rows(exam.log.lines) - user_rows(place.lines_of(copy))
+    if is_same_format and has_all_rows and is_contained_in(exam, place, copy):
+        return Fix.safe(f"Went on from {copy.name}, which holds all of the log and more.", lambda: [TakeOver(copy)])
+    return Fix.safe(f"Made {copy.name} a session of its own.", lambda: [SplitOff(copy)])
+
+
+def check_content(exam: Exam) -> Iterator[Fault]:
+    """Finds messages that only a copy of the log has."""
+    if (place := exam.around.place) is None:
+        return
+    for copy in place.copies:
+        is_this_session = peek_header(copy).get("id") == exam.log.header["id"]
+        if is_this_session and (missing := messages_only_in(exam, place, copy)):
+            detail = f"{copy.name} holds {plural(missing, 'message')} that dsh does not show"
+            yield Fault(None, detail, LOSES_HISTORY, _cure(exam, place, copy))
+
+
+RULE = Rule(
+    id="conflict-copy",
+    stage=Stage.STORE,
+    kind="safe",
+    cause="A sync tool or a download left a log under a name that dsh ignores, and no other log has all its messages.",
+    cure=(
+        "Renames it, if it is the only log. Goes on from it, if it holds all of the log and more. Otherwise makes "
+        "it a session of its own."
+    ),
+    check=check,
+    later_checks={Stage.CHAT: check_content},
+)

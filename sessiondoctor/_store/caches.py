@@ -1,0 +1,100 @@
+"""dsh's projection cache, from which the sidebar takes titles, and a resumed session its state."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._formats.directories import Rehoming
+from sessiondoctor._formats.format import numbered
+from sessiondoctor._store import files
+from sessiondoctor._store.documents import load, text_of
+from sessiondoctor._store.layout import default_home, folder_name
+from sessiondoctor._store.steps import Write
+
+# The sidebar has no other source for these two, and in both the last event wins, so replaying them is harmless.
+_SIDEBAR_ROWS = ("title", "sessionListMetadata")
+_SHARED_CACHE = "storages/session_projcache.json"
+
+
+def _cache_path(home: Path, session_id: str) -> Path:
+    return home / "storages/session_projcache/sessions" / f"{folder_name(session_id)[:250]}.json"
+
+
+def cached(home: Path, session_id: str, *path: str) -> Any:
+    return dig(load(_cache_path(home, session_id))[0], "record", *path)
+
+
+def cached_title(home: Path, session_id: str) -> str | None:
+    return string(cached(home, session_id, "rows", "title", "val"))
+
+
+def _reset(record: Any, identity: Json) -> bool:
+    rows = dig(record, "rows")
+    if not isinstance(rows, dict):
+        return False
+    before = dumps(record)
+    record["rows"] = {key: rows[key] | {"seq": -1} for key in _SIDEBAR_ROWS if isinstance(rows.get(key), dict)}
+    for key, value in identity.items():
+        if value is not None and dig(record, "identity", key) is not None:
+            record["identity"][key] = value
+    return dumps(record) != before
+
+
+def record_reset(home: Path, session_id: str, inherited: int | None = None, cwd: str | None = None) -> list[Write]:
+    """dsh matches the cache by seq alone; after an insertion it would apply events twice."""
+    path = _cache_path(home, session_id)
+    document, digest = load(path)
+    has_changed = _reset(document.get("record"), {"inheritedEventCount": inherited, "cwd": cwd})
+    return [Write("cache", path, text_of(document), digest)] if has_changed else []
+
+
+def shared_cache_reset(home: Path, inherited: Mapping[str, int | None]) -> list[Write]:
+    """The same in the one file of dsh 0.1.1, for each of these sessions."""
+    document, digest = load(home / _SHARED_CACHE)
+    changed = [
+        session_id
+        for session_id, events in inherited.items()
+        if _reset(dig(document, "tables", "sessions", session_id), {"inheritedEventCount": events})
+    ]
+    return [Write("cache", home / _SHARED_CACHE, text_of(document), digest)] if changed else []
+
+
+def resets(home: Path, session_id: str, inherited: int | None = None, cwd: str | None = None) -> list[Write]:
+    return record_reset(home, session_id, inherited, cwd) + shared_cache_reset(home, {session_id: inherited})
+
+
+def is_cached_in_default_home(session_id: str) -> bool:
+    """Whether that home knows a session which its own store lacks. Then a profile has put the store elsewhere."""
+    home = default_home()
+    return _cache_path(home, session_id).exists() and not any(home.glob(f"sessions/*/{folder_name(session_id)}"))
+
+
+def cache_for_new_session(
+    home: Path, header: Json, inherited: int, title: str | None, active: int | None
+) -> list[Write]:
+    """Without a record the sidebar shows a session untitled until it is opened."""
+    path, form = _cache_path(home, header["id"]), numbered(header["version"])
+    identity = {} if form.has_seed_length else {"formatVersion": form.number}
+    identity |= {key: header[key] for key in ("createdAt", "cwd") if key in header}
+    identity |= {"isSeeded": header.get("isSeeded", "seedLength" in header), "inheritedEventCount": inherited}
+    values = {"title": title, "sessionListMetadata": {"blank": False, "lastPromptAt": active}}
+    rows = {name: {"ver": 1, "seq": -1, "val": value} for name, value in values.items()}
+    document = {"version": form.cache_version, "record": {"identity": identity, "rows": rows}}
+    data, before = text_of(document), files.hash_of(path)  # a session that was deleted may have left one
+    return [Write("cache", path, data, before)] if before != files.sha256(data) else []
+
+
+def shared_files_rehomed(home: Path, rehoming: Rehoming, staying: Collection[str]) -> list[Write]:
+    """Old releases keep titles and feedback in one file for all sessions, and drop what names another workspace."""
+    writes = []
+    for name, member in (_SHARED_CACHE, "identity"), ("storages/message_feedback.json", "session"):
+        document, digest = load(home / name)
+        records, has_changed = dig(document, "tables", "sessions"), False
+        for session_id, record in records.items() if isinstance(records, dict) else ():
+            if session_id not in staying and (cwd := rehoming.applied_to(dig(record, member, "cwd"))):
+                record[member]["cwd"], has_changed = cwd, True
+        if has_changed:
+            writes.append(Write("cache", home / name, text_of(document), digest))
+    return writes

@@ -1,0 +1,49 @@
+"""Finds the images and files that belong with a log from elsewhere: in its archive, its export, or its home."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._log import Log
+from sessiondoctor._store import archives, files
+from sessiondoctor._store.attachments import Wanted, attachments_in
+from sessiondoctor._store.sources import Source
+
+
+@lru_cache(maxsize=1)
+def _entries_by_digest(archive: archives.Archive, max_size: int) -> dict[str, tuple[int, str]]:
+    entries = enumerate(archives.entries(archive, max_size))
+    named = ((index, entry.filename) for index, entry in entries if not entry.is_dir())
+    return {digest: (index, name) for index, name in named for digest in re.findall("[0-9a-f]{64}", name)}
+
+
+def _found(source: Source, wanted: Wanted, max_size: int) -> Source | None:
+    if source.entry:
+        entry = _entries_by_digest(source.archive, max_size).get(wanted.digest)
+        return source._replace(entry=entry) if entry else None
+    if source.place:
+        paths = wanted.paths(source.place.home)
+    else:  # a subagent's log lies two folders below the top of an export
+        patterns = f"media/*{wanted.digest}.*", f"files/*/{wanted.digest}/*"
+        paths = [path for top in source.path.parents[:3] for pattern in patterns for path in top.glob(pattern)]
+    return next((Source(path) for path in paths if path.is_file()), None)
+
+
+def attachments_to_bring(source: Source, log: Log, home: Path, max_size: int) -> dict[Wanted, Source]:
+    """Those that the home lacks. Each is read once now, so that a bad archive is found before anything is written."""
+    found = {}
+    for wanted in attachments_in(log.lines):
+        if all(map(os.path.lexists, wanted.paths(home))) or (file := _found(source, wanted, max_size)) is None:
+            continue
+        if files.sha256(file.read(max_size)) == wanted.digest:
+            found[wanted] = file
+        elif file.entry:
+            raise DoctorError(f"{file.entry[1]} in {file.path} is damaged; export the session again")
+    return found
+
+
+def forget_archives() -> None:
+    _entries_by_digest.cache_clear()
+    archives.close()
