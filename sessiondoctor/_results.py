@@ -8,7 +8,16 @@ Remedy = Literal["fix", "opt-in", "migrate", "manual"]
 Health = Literal["healthy", "at-risk", "stuck", "unknown"]
 Command = Literal["fix", "migrate"]
 SessionOutcome = Literal[
-    "unchanged", "repaired", "converted", "repaired-and-converted", "created", "restored", "in-use", "failed"
+    "unchanged",
+    "repaired",
+    "converted",
+    "repaired-and-converted",
+    "created",
+    "restored",
+    "in-use",
+    "failed",
+    "moved",
+    "updated",
 ]
 
 
@@ -32,6 +41,7 @@ class Finding:
     allow: tuple[str, ...] = ()  # the rules that the command must be given with --allow
     caused_by: str | None = None  # the rule whose cure left this to be tidied
     withdrawn: str | None = None  # why its cure does not work on this log
+    _may_have_run: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tool calls, for the text report
 
 
 @dataclass(frozen=True, kw_only=True)

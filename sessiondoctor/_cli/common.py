@@ -59,6 +59,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 targets = click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=complete_targets)
 session = click.argument("session", shell_complete=complete_targets)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
+home = click.option("--home", metavar="DIR", help="The dsh home.  [default: $DSH_HOME, else ~/.dsh]")
 dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
 max_size = click.option(
     "--max-size", metavar="SIZE", callback=_size, help="Refuse a log that decodes to more.  [default: 2G]"

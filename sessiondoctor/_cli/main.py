@@ -3,7 +3,7 @@
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import reading, repairing
+from sessiondoctor._cli import reading, repairing, travelling
 from sessiondoctor._cli.common import epilog
 
 _COMMANDS = (
@@ -13,10 +13,13 @@ _COMMANDS = (
     repairing.migrate,
     repairing.rescue,
     repairing.rewind,
+    travelling.move,
+    travelling.import_sessions,
     reading.list_sessions,
     reading.show,
     reading.explain,
     reading.export,
+    reading.info,
     reading.completion,
 )
 

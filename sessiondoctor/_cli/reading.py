@@ -119,6 +119,24 @@ def export(session: str, form: str, output: Path | None, redact: bool, max_size:
             click.echo(re.sub(rb"(?m)^([ \t]*)::", rb"\1\\::", data), nl=False)  # a CI log would obey these
 
 
+@click.command(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))
+@common.home
+@format_option("text", "json")
+def info(home: str | None, form: str) -> None:
+    """Show what a bug report needs: homes, versions, sizes.
+
+    It reads files, and runs nothing.
+    """
+    with failures("info", form):
+        from sessiondoctor._commands.info import info
+        from sessiondoctor._report import info_text
+
+        if form == "json":
+            click.echo(info_text.as_json(info(home)))
+        else:
+            info_text.write(Page(sys.stdout), info(home))
+
+
 @click.command(epilog=epilog(READ_CODES, 'eval "$(doctor completion bash)"', "doctor completion fish | source"))
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context

@@ -1,6 +1,7 @@
 """The commands that check and change: scan, fix, migrate, rescue, rewind, undo. Each imports its work when it runs."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -58,13 +59,16 @@ def scan(
         from sessiondoctor._commands import scan
         from sessiondoctor._report import scan_text
         from sessiondoctor._report.sessions import Request
+        from sessiondoctor._store.layout import default_home
+        from sessiondoctor._store.machine import other_homes
 
         options = Options(target=target, jobs=jobs, max_size=max_size)
         with progress_bar("Scanning") as progress:
             report = scan.scan(
                 targets, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
             )
-        finish(report, form, lambda page: scan_text.write(page, report, Request(targets, target, verbose)), fail_on)
+        request, elsewhere = Request(targets, target, verbose), [] if targets else other_homes(default_home())
+        finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on)
 
 
 @click.command(
@@ -236,6 +240,10 @@ def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: b
             finish(report, form, lambda page: undo_text.undone(page, report, Request(targets, verbose=verbose)))
         runs = undo.history(targets)
         if form == "json":
-            click.echo(machine.as_json(Report(command="undo", sessions=(), exit_code=0), runs=runs))
+            click.echo(
+                machine.as_json(
+                    Report(command="undo", sessions=(), exit_code=0), more={"runs": list(map(asdict, runs))}
+                )
+            )
         else:
             undo_text.history(Page(sys.stdout), runs)

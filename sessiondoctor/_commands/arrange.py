@@ -1,7 +1,7 @@
 """The first half of `fix`: carries out the cures of a store's layout."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +9,15 @@ from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.stores import StorePatient
+from sessiondoctor._repair.outcomes import Applied
+from sessiondoctor._repair.stores import StorePatient, after_steps
 from sessiondoctor._results import FileChange, SessionResult
 from sessiondoctor._rules.fault import Entry
 from sessiondoctor._store.inventory import Store
-from sessiondoctor._store.sidecars import Enter, Workspaces
 from sessiondoctor._store.steps import Rename, Step
 from sessiondoctor._store.targets import Chosen
 from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.workspaces import Enter, entering
 
 
 def combined(first: SessionResult, then: SessionResult) -> SessionResult:
@@ -25,19 +26,44 @@ def combined(first: SessionResult, then: SessionResult) -> SessionResult:
     return replace(then, outcome=outcome, cured=cured, changes=changes, error=first.error or then.error)
 
 
-def _commit(
-    transaction: Transaction, home: Path, entry: Entry, planned: Sequence[Rename | Enter]
-) -> tuple[FileChange, ...]:
-    renames = [step for step in planned if isinstance(step, Rename)]
+def _commit(transaction: Transaction, home: Path, entry: Entry, steps: Sequence[Step]) -> tuple[FileChange, ...]:
+    renames = [step for step in steps if isinstance(step, Rename)]
     folders = [step.path if step.path.is_dir() else step.path.parent for step in renames]
     with transaction.locked(home, to_move=folders):
         if not transaction.dry_run and not all(os.path.lexists(step.path) for step in renames):
             return ()  # another doctor was first
-        steps: list[Step] = [*renames]
-        for step in planned:
-            if isinstance(step, Enter):
-                steps += Workspaces(home).entering([step.session], step.cwd)
         return transaction.commit(home, entry.session, steps)
+
+
+def _enter_all(transaction: Transaction, home: Path, entries: list[Enter]) -> tuple[FileChange, ...]:
+    """In one change, since each would back the whole list up again."""
+    with transaction.locked(home):
+        return transaction.commit(home, None if entries[1:] else entries[0].session, entering(home, entries))
+
+
+def _carried_out(
+    transaction: Transaction, home: Path, outcomes: list[Applied]
+) -> Iterator[tuple[Applied, SessionResult]]:
+    entries = [step for outcome in outcomes for step in outcome.steps if isinstance(step, Enter)]
+    stopped: set[Path] = set()
+    are_entered = False
+    for outcome in outcomes:
+        assert outcome.entry is not None
+        if outcome.entry.path in stopped:
+            continue
+        result = SessionResult(file=str(outcome.entry.path), home=str(home))
+        repaired = replace(result, outcome="repaired", cured=(outcome.finding,))
+        try:
+            if not isinstance(outcome.steps[0], Enter):
+                changes = _commit(transaction, home, outcome.entry, outcome.steps)
+                result = replace(repaired, changes=changes) if changes else result
+            else:
+                result = repaired if are_entered else replace(repaired, changes=_enter_all(transaction, home, entries))
+                are_entered = True
+        except FAILURES as error:
+            result = failed(result, error)
+            stopped.add(outcome.entry.path)
+        yield outcome, result
 
 
 def arrange(chosen: Chosen, options: Options, transaction: Transaction) -> dict[Path, SessionResult]:
@@ -45,25 +71,15 @@ def arrange(chosen: Chosen, options: Options, transaction: Transaction) -> dict[
     store, ids = chosen.store, {folder.id for folder in chosen.folders}
     patient = StorePatient(store, options.target, lambda entry: chosen.includes(entry.path) or entry.session in ids)
     results: dict[Path, SessionResult] = {}
-    done: list[Rename | Enter] = []
-    for outcome in treat(patient, Consent(options.allow)).applied:
-        assert outcome.entry is not None
-        path = outcome.entry.path
-        result = SessionResult(file=str(path), home=str(store.home))
-        if path in results and results[path].error:
-            continue
-        try:
-            if changes := _commit(transaction, store.home, outcome.entry, outcome.steps):
-                result = replace(result, outcome="repaired", cured=(outcome.finding,), changes=changes)
-            done += outcome.steps
-        except FAILURES as error:
-            result = failed(result, error)
+    done: list[Step | Enter] = []
+    for outcome, result in _carried_out(transaction, store.home, treat(patient, Consent(options.allow)).applied):
+        path = Path(result.file)
+        done += [] if result.error else outcome.steps
         if result.outcome != "unchanged":
             results[path] = combined(results[path], result) if path in results else result
     if not done:
         return results
-    chosen.store = store.after(step for step in done if isinstance(step, Rename))
-    chosen.store.entered |= {step.session for step in done if isinstance(step, Enter)}
+    chosen.store = after_steps(store, done)
     if options.dry_run:
         return results
     now_at = {folder.found_at: folder.path for folder in chosen.store.folders.values()}

@@ -1,6 +1,5 @@
 """Turns a plan into files. Plans are made without the lock, so the log is compared again once it is held."""
 
-import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,22 +8,30 @@ from pathlib import Path
 from sessiondoctor._codec import frames
 from sessiondoctor._commands.plan import NewSession, Plan
 from sessiondoctor._commands.sessions import describe, failed
+from sessiondoctor._commands.survey import hides_the_session
 from sessiondoctor._errors import DoctorError, InUse
 from sessiondoctor._log import Log
+from sessiondoctor._paths import absolute
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import FileChange, Finding, SessionResult
 from sessiondoctor._rules.surroundings import Surroundings
-from sessiondoctor._store import files, sidecars
+from sessiondoctor._store import caches, files
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import generations, is_store_root
-from sessiondoctor._store.layout import LOG_SUFFIXES, id_of_folder
+from sessiondoctor._store.layout import LOG_SUFFIXES, default_home, id_of_folder
 from sessiondoctor._store.place import Place
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.workspaces import Enter, entering
+
+_NO_CACHE = (
+    "Warning: this store is in no dsh home, so no cache was reset. If dsh uses it, delete the session's file in "
+    "storages/session_projcache/sessions of dsh's home, or dsh may apply events twice."
+)
 
 
 def encoded(log: Log, *, compressed: bool) -> bytes:
@@ -76,24 +83,40 @@ def _as_written(patient: LogPatient) -> Surroundings:
     return around
 
 
-def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession], beside: str | None) -> list[Step]:
-    """Their logs, and what the sidebar needs to show them. A run that was stopped may have written a log already."""
-    steps: list[Step] = [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
-    if into.in_a_home and sessions:
-        for new in sessions:
-            steps += sidecars.cache_for_new_session(
-                into.home, new.header, new.inherited, new.result.title, new.result.last_activity
-            )
-        ids = [new.header["id"] for new in sessions if not new.result.subagent]
-        steps += sidecars.Workspaces(into.home).entering(ids, sessions[0].header.get("cwd"), beside)
-    return steps
+def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) -> list[Step]:
+    """Their titles for the sidebar, then their logs. A run that was stopped may have written some already."""
+    steps: list[Step] = []
+    for new in sessions if into.in_a_home else ():
+        steps += caches.cache_for_new_session(
+            into.home, new.header, new.inherited, new.result.title, new.result.last_activity
+        )
+    return steps + [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
+
+
+def sidebar_entries(results: Iterable[SessionResult]) -> list[Enter]:
+    return [Enter(each.id, each.workspace) for each in results if each.id and each.workspace and not each.subagent]
+
+
+def with_shared_change(
+    transaction: Transaction, home: Path, results: list[SessionResult], steps: Callable[[], Sequence[Step]]
+) -> list[SessionResult]:
+    """Write the files that all sessions share, once for the run. Their receipts go with the last session's."""
+    own = SessionResult(file=str(home / "storages"), home=str(home))
+    try:
+        with transaction.locked(home):
+            changes = transaction.commit(home, None, steps())
+    except FAILURES as error:
+        return [*results, failed(own, error)]
+    *others, last = results or [own]
+    return [*others, replace(last, changes=last.changes + changes)] if changes else results
 
 
 def create(transaction: Transaction, into: Destination, new: NewSession, beside: str | None) -> SessionResult:
     """Write one new session, next to another in the sidebar."""
     try:
         with transaction.locked(into.home):
-            steps = steps_for_new_sessions(into, [new], beside)
+            steps = steps_for_new_sessions(into, [new])
+            steps += entering(into.home, sidebar_entries([new.result]), beside) if into.in_a_home else []
             return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))
     except FAILURES as error:
         return failed(new.result, error)
@@ -104,10 +127,29 @@ def _steps(place: Place, plan: Plan) -> list[Step]:
 
     So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
     """
-    steps = steps_for_new_sessions(place.destination, plan.new_sessions, id_of_folder(place.folder.name))
+    steps = steps_for_new_sessions(place.destination, plan.new_sessions)
+    if place.in_a_home:
+        listed = [new.result for new in plan.new_sessions]
+        listed += [plan.result] if any(map(hides_the_session, plan.result.cured)) else []
+        steps += entering(place.home, sidebar_entries(listed), id_of_folder(place.folder.name)) if listed else []
     if place.in_a_home and plan.result.id and plan.inherited is not None:
-        steps += sidecars.cache_resets(place.home, plan.result.id, plan.inherited)
+        steps += caches.resets(place.home, plan.result.id, plan.inherited)
     return steps + plan.steps
+
+
+def _reset_distant_cache(transaction: Transaction, place: Place, plan: Plan) -> str | None:
+    """For a store that is in no home. Returns a warning if no cache was found."""
+    if place.in_a_home or plan.result.id is None or plan.inherited is None:
+        return None
+    if not caches.is_cached_in_default_home(plan.result.id):
+        return _NO_CACHE
+    transaction.refresh(caches.resets(default_home(), plan.result.id, plan.inherited))
+    return None
+
+
+def _with_advice(result: SessionResult, advice: str) -> SessionResult:
+    *others, last = result.cured
+    return replace(result, cured=(*others, replace(last, advice=" ".join(filter(None, [last.advice, advice])))))
 
 
 def _confirm(source: Source, plan: Plan) -> None:
@@ -135,6 +177,7 @@ def publish(
             current = _as_it_is_now(source, place)
             if current != source or files.hash_of(source.path) != plan.source_hash:
                 plan = work(current)
+            warning = _reset_distant_cache(transaction, place, plan)
             changes = transaction.commit(
                 place.home, plan.result.id, _steps(place, plan), partial(_confirm, current, plan)
             )
@@ -142,12 +185,13 @@ def publish(
         result = plan.result
         findings = result.cured + result.findings
         return [failed(replace(result, findings=findings, cured=(), format=place.generation.version), error)]
-    return [replace(plan.result, changes=changes), *(new.result for new in plan.new_sessions)]
+    result = _with_advice(plan.result, warning) if warning else plan.result
+    return [replace(result, changes=changes), *(new.result for new in plan.new_sessions)]
 
 
 def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChange:
     """A file that the user named. It never replaces anything that has other content."""
-    path = Path(os.path.abspath(path))
+    path = absolute(path)
     if any(map(is_store_root, path.parents[1:3])) and path.name.endswith(LOG_SUFFIXES):
         raise DoctorError(f"{path} is inside a dsh store, where a stray log breaks every session; choose another place")
     try:

@@ -3,7 +3,6 @@
 import time
 import uuid
 from dataclasses import replace
-from pathlib import PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
@@ -13,6 +12,7 @@ from sessiondoctor._commands.publish import create, new_session
 from sessiondoctor._commands.sessions import describe, patient_of
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.directories import is_absolute_somewhere
 from sessiondoctor._formats.format import NEWEST, format_named
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
@@ -32,6 +32,7 @@ from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import archives
 from sessiondoctor._store.destination import Destination
+from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.place import Place
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.targets import Target, resolve
@@ -90,7 +91,7 @@ def _header(exam: Exam) -> Json:
     form = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
     header = {"type": "session", "version": form.number, "id": f"session-{uuid.uuid4()}"}
     header |= {"createdAt": int(time.time() * 1000), "parentSession": old["id"] or "unknown", "delegationDepth": 0}
-    if (cwd := string(old.get("cwd"))) and (PurePosixPath(cwd).is_absolute() or PureWindowsPath(cwd).root):
+    if (cwd := string(old.get("cwd"))) and is_absolute_somewhere(cwd):
         header["cwd"] = cwd
     return header if form.has_seed_length else header | {"isSeeded": False}
 
@@ -115,7 +116,7 @@ def rescue(target: Target, tokens: int | None, options: Options) -> Rescue:
     retelling = fitted(story, tokens or _token_limit(exam))
     header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))
-    into = source.place.destination if source.place else Destination.default(options.max_size)
+    into = source.place.destination if source.place else Destination.in_home(default_home(), options.max_size)
     place = Place(into.home, into.in_a_home, into.generation_for(header), options.max_size)
     checked = treat(LogPatient.of(log, Surroundings(options.target, into.compressed, place)), SAFE_CURES)
     transaction = Transaction("rescue", dry_run=options.dry_run)

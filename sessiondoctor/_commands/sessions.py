@@ -9,7 +9,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count, string
 from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.plan import Plan
-from sessiondoctor._errors import EXTERNAL, InUse, as_doctor_error
+from sessiondoctor._errors import EXTERNAL, InSqlite, InUse, as_doctor_error
 from sessiondoctor._formats.events import last_time
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import findings_at
@@ -95,6 +95,8 @@ def unchecked(source: Source, error: Exception) -> SessionResult:
 
 def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
     """One bad session never stops the others."""
+    if source.place and source.place.is_stale:
+        return Plan(unchecked(source, InSqlite()))
     collecting = gc.isenabled()
     gc.disable()  # a log is millions of short-lived objects; collecting between logs is enough
     try:

@@ -1,5 +1,6 @@
 """Joins what is known of a store as a whole with what each log says, into one report."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -10,13 +11,21 @@ from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.sessions import failed, guarded, plan_scan, unchecked
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import Format
+from sessiondoctor._paths import plain
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.prognosis import foresee
 from sessiondoctor._repair.stores import StorePatient
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._rules.fault import HEADER
+from sessiondoctor._rules.store import unlisted_session
 from sessiondoctor._store.claims import claims_in
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
 from sessiondoctor._store.targets import Chosen, Selection
+
+
+def hides_the_session(finding: Finding) -> bool:
+    """While a header cannot be read, dsh drops the session from the sidebar for good."""
+    return finding.row == HEADER.number and "open" in finding.breaks and finding.command == "fix"
 
 
 @dataclass
@@ -57,7 +66,9 @@ class Survey:
         (self.sources if is_chosen else self.bystanders).append(source)
 
     def completed(self, source: Source, result: SessionResult) -> SessionResult:
-        layout = self.layout.get(source.path.parent) if source.place else None
+        layout = self.layout.get(source.path.parent, []) if source.place else []
+        if layout and any(map(hides_the_session, (*result.findings, *result.cured))):  # its cure lists it again
+            layout = [finding for finding in layout if finding.rule != unlisted_session.RULE.id]
         return replace(result, findings=(*layout, *result.findings)) if layout else result
 
 
@@ -85,8 +96,21 @@ def exit_code(sessions: Iterable[SessionResult], fail_on: str = "problem") -> in
     return code
 
 
+def _with_plain_paths(result: SessionResult) -> SessionResult:
+    changes = tuple(
+        replace(
+            change,
+            path=plain(change.path),
+            moved_to=change.moved_to and plain(change.moved_to),
+            backup=change.backup and plain(change.backup),
+        )
+        for change in result.changes
+    )
+    return replace(result, file=plain(result.file), home=result.home and plain(result.home), changes=changes)
+
+
 def report(
     command: str, sessions: Iterable[SessionResult], *, dry_run: bool = False, fail_on: str = "problem"
 ) -> Report:
-    results = tuple(sessions)
+    results = tuple(map(_with_plain_paths, sessions) if sys.platform == "win32" else sessions)
     return Report(command=command, sessions=results, exit_code=exit_code(results, fail_on), dry_run=dry_run)

@@ -12,11 +12,12 @@ from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._paths import absolute, plain
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._results import FileChange, Report, SessionResult
 from sessiondoctor._rules.reversal import Reversal
 from sessiondoctor._rules.rule import Stage
-from sessiondoctor._store import files, records, sidecars
+from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import default_home
@@ -24,7 +25,7 @@ from sessiondoctor._store.records import Change, PastRun, Unreadable
 from sessiondoctor._store.steps import Remove, Rename, Step
 from sessiondoctor._store.targets import Chosen, Target, resolve
 from sessiondoctor._store.transaction import FAILURES, Transaction
-from sessiondoctor._store.undoing import steps_back
+from sessiondoctor._store.undoing import attachments_used_since, steps_back
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _scopes(targets: Iterable[Target]) -> list[_Scope]:
     """A home counts even if the last run left no log in it."""
     scopes, rest = [], []
     for target in list(targets) or [default_home() / "sessions"]:
-        path = Path(os.path.abspath(os.path.expanduser(target)))
+        path = absolute(target)
         home = path.parent if path.name == "sessions" else path
         if os.fspath(target) and backups(home).is_dir():
             scopes.append(_Scope(home, None))
@@ -82,7 +83,7 @@ def _described(change: Change) -> SessionResult:
     result = SessionResult(file=str(main.path), home=str(change.home), id=change.session)
     with suppress(OSError, DoctorError):
         header = peek_header(change.now_at(change.logs[-1])) if change.logs else {}
-        title = sidecars.cached_title(change.home, change.session) if change.session else None
+        title = caches.cached_title(change.home, change.session) if change.session else None
         return replace(result, title=title, workspace=header.get("cwd"), subagent=header.get("origin") == "subagent")
     return result
 
@@ -125,6 +126,22 @@ def _undo_family(
     return results
 
 
+def _undo_shared(
+    transaction: Transaction, changes: list[Change], gone: set[Path], results: list[SessionResult]
+) -> list[SessionResult]:
+    """Only once no session of the run needs these files. Their receipts go with the last session's."""
+    *others, last = results or [replace(_described(changes[0]), outcome="restored")]
+    try:
+        with transaction.locked(changes[0].home):
+            needed = attachments_used_since(changes, gone)
+            for change in changes:
+                receipts = transaction.take_back(change, steps_back(change, force=False, needed=needed), keeping=())
+                last = replace(last, changes=last.changes + receipts)
+    except FAILURES as error:
+        return [*others, failed(last, error)]
+    return [*others, last]
+
+
 def _undo_in(scope: _Scope, transaction: Transaction, wanted_run: int | None, *, force: bool) -> list[SessionResult]:
     """A record that cannot be read is reported, and passed over."""
     unreadable: list[Unreadable] = []
@@ -143,13 +160,17 @@ def _undo_in(scope: _Scope, transaction: Transaction, wanted_run: int | None, *,
     if unreadable and not changes:
         raise DoctorError(unreadable[0].reason)
     families: dict[object, list[Change]] = defaultdict(list)
-    for change in reversed(changes):
+    for change in reversed([change for change in changes if not change.is_shared]):
         families[scope.family_of(change.session) if change.session else change.folder].append(change)
     results = [
         failed(SessionResult(file=str(path), home=str(scope.home)), DoctorError(why)) for path, why in unreadable
     ]
     for family in families.values():
         results += _undo_family(transaction, family, later, force=force)
+    shared = [change for change in reversed(changes) if change.is_shared]
+    if shared and all(result.outcome == "restored" for result in results):
+        gone = {log.path for change in changes for log in change.logs}
+        results = _undo_shared(transaction, shared, gone, results)
     return results
 
 
@@ -182,14 +203,14 @@ def history(targets: Iterable[Target]) -> list[RunSummary]:
             changes = scope.changes_in(run)
             if changes or run.unreadable:
                 summary = RunSummary(
-                    home=str(scope.home),
+                    home=plain(scope.home),
                     run=run.number,
                     command=changes[0].command if changes else "",
                     time=changes[0].time if changes else "",
                     changes=len(changes),
                     standing=len([change for change in changes if change.stands()]),
                     unreadable=len(run.unreadable),
-                    folder=str(run.folder),
+                    folder=plain(run.folder),
                 )
                 summaries.append(summary)
     return summaries

@@ -3,16 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from sessiondoctor._formats.format import MIGRATION_TARGETS
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.scan_text import closing, note_section, problem_sections
-from sessiondoctor._report.sessions import Request, backup_folder, home_address, name_line
+from sessiondoctor._report.sessions import Request, backup_folder, calls_that_may_have_run, home_address, name_line
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural
 
 LISTED_ONE_BY_ONE = 10
+_OLD_LOGS_STAY = "The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there."
+_FOR_AN_OLDER_DSH = (
+    "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of those, "
+    "run `doctor undo`, then `doctor migrate --to 3`."
+)
 
 
-def _cures(page: Page, session: SessionResult, request: Request) -> None:
+def cures_of(page: Page, session: SessionResult, request: Request) -> None:
     name_line(page, session, request)
     cures = Counter((finding.cure or finding.detail, finding.rule, finding.caused_by) for finding in session.cured)
     for (cure, rule, cause), times in cures.items():
@@ -20,10 +26,11 @@ def _cures(page: Page, session: SessionResult, request: Request) -> None:
         if cause:
             remarks.append(f"follows from {cause}")
         page.paragraph(f"{cure} ({'; '.join(remarks)})" if remarks else cure, 4, tag=rule)
+    calls_that_may_have_run(page, session.cured)
     for advice in dict.fromkeys(finding.advice for finding in session.cured if finding.advice):
         page.paragraph(advice, 6)
     for change in session.changes:
-        if change.moved_to:
+        if change.moved_to and session.outcome != "moved":
             page.line("      Now at ", short_path(change.moved_to))
     for line in session._diff:
         page.line("    ", (line, {"+": "good", "-": "bad", "~": "warn", ">": "warn"}.get(line[0], "plain")))  # type: ignore[arg-type]
@@ -34,7 +41,7 @@ def _new_sessions(page: Page, report: Report, request: Request) -> None:
         verb = "Would split off" if report.dry_run else "Split off"
         page.line((f"{verb} {plural(len(created), 'new session')}", "good"))
     for session in created:
-        _cures(page, session, request)
+        cures_of(page, session, request)
 
 
 def has_written(report: Report) -> bool:
@@ -67,7 +74,7 @@ def fixed(page: Page, report: Report, request: Request) -> None:
             + ("repaired none." if report.exit_code else "nothing to repair.")
         )
     for session in repaired:
-        _cures(page, session, request)
+        cures_of(page, session, request)
     _new_sessions(page, report, request)
     problem_sections(page, report, request)
     note_section(page, [session for session in report.sessions if request.verbose or not session.cured], request)
@@ -94,7 +101,7 @@ def migrated(page: Page, report: Report, request: Request) -> None:
     routine = routine if len(routine) > LISTED_ONE_BY_ONE and not request.verbose else []
     counted = set(map(id, routine))
     for session in (session for session in mended if id(session) not in counted):
-        _cures(page, session, request)
+        cures_of(page, session, request)
     for (rule, cure), number in Counter(
         pair for s in routine for pair in {(f.rule, f.cure) for f in s.cured}
     ).most_common():
@@ -128,7 +135,7 @@ def migrated(page: Page, report: Report, request: Request) -> None:
     for label, number in counts.items():
         page.line(f"{number:>7,}  {label}")
     if (plain or mended) and not report.dry_run:
-        page.line("The old logs are as they were, so an older dsh still opens them.")
+        page.paragraph(_FOR_AN_OLDER_DSH if request.target is not MIGRATION_TARGETS[0] else _OLD_LOGS_STAY)
     undo_hints(page, report, "Record: ")
     closing(
         page,

@@ -29,7 +29,7 @@ def _tree(sessions: Sequence[SessionResult]) -> Iterator[tuple[int, SessionResul
             stack += ((depth + 1, child) for child in reversed(children.pop(session.id, [])))
 
 
-def _size(size: int) -> str:
+def disk_size(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 999_500 else f"{size / 1e3:.0f} kB"
 
 
@@ -60,7 +60,7 @@ def write(page: Page, report: Report, request: Request) -> None:
             page.clipped(home_relative(session.workspace or ""), workspace_room, keep_end=True),
             page.clipped(short_id(session.id or ""), id_room, keep_end=True),
             "" if session.format is None else "new" if is_beyond_us(session.format) else f"v{session.format}",
-            _size(session.size),
+            disk_size(session.size),
             _when(session.last_activity, with_time=wide),
         )
         health = "unknown" if session.error else session.health

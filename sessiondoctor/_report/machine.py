@@ -4,20 +4,16 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
 from sessiondoctor._results import Finding, Report, SessionResult
 
-if TYPE_CHECKING:
-    from sessiondoctor._commands.undo import RunSummary
-
 JSON_VERSION = 1
 
 
 def _finding(session: SessionResult, finding: Finding) -> Json:
-    public = {key: value for key, value in vars(finding).items() if key != "quote"}
+    public = {key: value for key, value in vars(finding).items() if key != "quote" and not key.startswith("_")}
     return {"file": session.file, "entry": session.entry, **public}
 
 
@@ -43,7 +39,7 @@ def _session(session: SessionResult) -> Json:
     }
 
 
-def as_json(report: Report, error: str | None = None, runs: Sequence["RunSummary"] | None = None) -> str:
+def as_json(report: Report, error: str | None = None, more: Json | None = None) -> str:
     document: Json = {
         "version": JSON_VERSION,
         "command": report.command,
@@ -52,7 +48,7 @@ def as_json(report: Report, error: str | None = None, runs: Sequence["RunSummary
         "error": error,
         "sessions": list(map(_session, report.sessions)),
     }
-    return json.dumps(document if runs is None else document | {"runs": list(map(asdict, runs))}, indent=2)
+    return json.dumps(document | (more or {}), indent=2)
 
 
 def _path(session: SessionResult) -> str:

@@ -10,6 +10,7 @@ from typing import Literal, TextIO
 
 import click
 
+from sessiondoctor._paths import absolute, plain
 from sessiondoctor._store.layout import default_home
 
 Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
@@ -45,7 +46,7 @@ def home_relative(path: str) -> str:
 
 
 def short_path(path: str) -> str:
-    here = os.getcwd() + os.sep
+    path, here = plain(path), os.getcwd() + os.sep
     is_below = path.startswith(here) and len(here) > 2 and Path.cwd() != Path.home()
     return path[len(here) :] if is_below else home_relative(path)
 
@@ -65,7 +66,7 @@ def short_id(session_id: str) -> str:
 
 
 def is_default_home(home: str | None) -> bool:
-    return home is not None and Path(home) == default_home()
+    return home is not None and absolute(home) == default_home()
 
 
 class Page:

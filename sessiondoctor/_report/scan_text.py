@@ -1,12 +1,13 @@
 """The terminal's account of what is wrong, and of what to run next."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
-from sessiondoctor._formats.format import format_named
-from sessiondoctor._report.page import Page, Style, home_relative, short_path
-from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, name_line
-from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._formats.format import NEWEST, TARGETS, format_named
+from sessiondoctor._report.page import Page, Style, home_relative, quoted, short_path
+from sessiondoctor._report.sessions import Request, by_rule, findings, home_address, move_command, name_line
+from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._words import plural
@@ -104,6 +105,9 @@ def note_section(page: Page, sessions: Sequence[SessionResult], request: Request
         page.paragraph(
             f"{plural(spread[rule], 'session')} (-v names them). For example: {example.detail}.", 2, tag=rule
         )
+        homeless = (session for session, found in notes if rules()[rule].is_cured_by_move and rule in by_rule(found))
+        for command in list(dict.fromkeys(map(move_command, homeless)))[:_WAYS_OUT_SHOWN]:
+            page.line("    ", (command, "good"))
 
 
 def _next_steps(sessions: Sequence[SessionResult], request: Request, command: str) -> list[tuple[str, str]]:
@@ -122,9 +126,24 @@ def _next_steps(sessions: Sequence[SessionResult], request: Request, command: st
         steps.append(("decide on the --allow commands above", ""))
     if command != "migrate" and any(needs(session, "migrate") and session.home for session in sessions):
         steps.append(("for a newer dsh, run", request.command("migrate")))
+        steps += _staying(sessions, request)
+    if any(_is_homeless(session.problems) for session in sessions):
+        steps.append(("run the move command above, with the project's folder for NEW_FOLDER", ""))
     for session in [session for session in sessions if _needs_a_way_out(session)][:_WAYS_OUT_SHOWN]:
         steps += _ways_out(session, request)
     return steps
+
+
+def _is_homeless(found: Iterable[Finding]) -> bool:
+    return any(rules()[finding.rule].is_cured_by_move for finding in found)
+
+
+def _staying(sessions: Sequence[SessionResult], request: Request) -> Iterator[tuple[str, str]]:
+    """For those who do not upgrade: their dsh is the one that wrote the newest of the logs that need `migrate`."""
+    numbers = [session.format or 0 for session in sessions if needs(session, "migrate")]
+    own = next(form for form in TARGETS if form.reads(format_named(max(numbers)) or NEWEST))
+    if own is not request.target:
+        yield f"to stay on dsh {own.releases}, run", request._replace(target=own).command("fix")
 
 
 def _needs_a_way_out(session: SessionResult) -> bool:
@@ -163,12 +182,13 @@ def _headline(sessions: Sequence[SessionResult]) -> str:
     health = Counter("not checked" if session.error else session.health.replace("-", " ") for session in logs)
     counts = [f"{health[state]:,} {state}" for state in ("stuck", "at risk", "not checked", "healthy") if health[state]]
     if len(sessions) > len(logs):
-        counts.append(f"and {plural(len(sessions) - len(logs), 'stray item')}")
+        counts.append(f"and {plural(len(sessions) - len(logs), 'other item')}")
     return f"{plural(len(logs), 'session')}{where}: {', '.join(counts)}"
 
 
-def write(page: Page, report: Report, request: Request) -> None:
+def write(page: Page, report: Report, request: Request, other_homes: Sequence[Path] = ()) -> None:
     page.paragraph(_headline(report.sessions), style="heading")
+    page.paragraph(f"This assumes dsh {request.target.releases}; for another, use --target.", style="faint")
     problem_sections(page, report, request)
     note_section(page, report.sessions, request)
     page.line()
@@ -183,5 +203,9 @@ def write(page: Page, report: Report, request: Request) -> None:
     verdict = "; ".join(text for text, number in parts.items() if number)
     unchecked = any(session.error for session in report.sessions)
     outlook = f" {verdict}." if verdict else "" if unchecked else " Nothing needs repair."
-    page.paragraph("Nothing was changed." + outlook)
+    homeless = sum(_is_homeless(session.findings) and not _is_homeless(session.problems) for session in report.sessions)
+    gone = f" The project folder of {plural(homeless, 'session')} is gone." if homeless else ""
+    page.paragraph("Nothing was changed." + outlook + gone)
+    for home in other_homes:
+        page.line("Another home has sessions too:  ", (f"doctor scan {quoted(short_path(str(home)))}", "good"))
     closing(page, report, request)

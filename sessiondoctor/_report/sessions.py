@@ -34,8 +34,11 @@ class Request(NamedTuple):
     targets: Sequence[str] = ()
     target: Format = DEFAULT_TARGET
     verbose: bool = False
+    importing: str | None = None  # the import command, for logs that it has not brought in
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
+        if self.importing and session and session.home is None and verb == "fix":
+            return " ".join([self.importing, *flags])
         words = [address(session)] if session else list(map(quoted, self.targets))
         if self.target is not DEFAULT_TARGET and verb in ("scan", "fix"):
             flags = (*flags, f"--target {self.target.number}")
@@ -117,6 +120,17 @@ def _allowing(session: SessionResult, finding: Finding, request: Request, verb: 
     return request.command(verb, *(f"--allow {rule}" for rule in dict.fromkeys(needed)), session=session)
 
 
+def move_command(session: SessionResult) -> str:
+    home = home_address(session.home or "")
+    words = ["doctor move", quoted(home_relative(session.workspace or "")), "NEW_FOLDER", home and f"--home {home}"]
+    return " ".join(filter(None, words))
+
+
+def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
+    for call in dict.fromkeys(call for finding in shown for call in finding._may_have_run):
+        page.paragraph(f"May have run: {call}", 6, "warn")
+
+
 def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
     commands: dict[str, None] = {}
     for group in by_rule(shown).values():
@@ -127,8 +141,11 @@ def findings(page: Page, session: SessionResult, shown: Sequence[Finding], reque
             finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")
         if len(group) > limit:
             page.paragraph(f"And {plural(len(group) - limit, 'more place')}; -v lists them.", 4)
+        calls_that_may_have_run(page, group[:limit])
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
+        if rules()[group[0].rule].is_cured_by_move:
+            page.line("      ", (move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
             page.paragraph(f"The doctor has a cure, but {reason}.", 6)
         if choice := next((finding for finding in group if finding.remedy == "opt-in"), None):
