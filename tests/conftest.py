@@ -17,17 +17,35 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 DOCTOR = [sys.executable, "-m", "sessiondoctor"]
+WINDOWS = sys.platform == "win32"
+posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
+def home(tmp_path, monkeypatch, request):
     """The default dsh home of every test, so that none can reach a real one."""
-    WORKSPACE.mkdir(exist_ok=True)
     monkeypatch.setenv("DSH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SESSIONDOCTOR_DEBUG", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    if not request.node.get_closest_marker("oracle"):  # the oracle keeps its downloads in the real one
+        for name in "HOME", "USERPROFILE":
+            monkeypatch.setenv(name, str(tmp_path / "user"))
+        for name in "APPDATA", "XDG_CONFIG_HOME":
+            monkeypatch.delenv(name, raising=False)
     monkeypatch.chdir(tmp_path)
+    WORKSPACE.mkdir(parents=True, exist_ok=True)  # on Windows it is on the drive of the current folder
     return tmp_path / "home"
+
+
+def symlink(link, target):
+    """Windows needs a privilege for it, and Wine reports success but makes none."""
+    try:
+        link.symlink_to(target)
+    except OSError:
+        if not WINDOWS:
+            raise
+    if not link.is_symlink():
+        pytest.skip("cannot make symbolic links here")
 
 
 def doctor(*words, code=None, stdin=None):

@@ -4,6 +4,7 @@ import copy
 import hashlib
 import json
 import shutil
+import zipfile
 from functools import cache
 from pathlib import Path
 
@@ -210,3 +211,14 @@ def snapshot(home, *, without=("doctor", "session.lock")):
         path for path in home.rglob("*") if path.is_file() and not set(path.relative_to(home).parts) & set(without)
     )
     return {path.relative_to(home).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
+
+
+def export(path, *sessions, media=True):
+    """A ZIP as dsh exports it: the first session at the top, and the others as its subagents."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for nth, session in enumerate(sessions):
+            name = session.path(Path(), plain=True).name
+            archive.writestr(f"subagents/{session.id}/{name}" if nth else name, session.text())
+        for image in RECORDED.glob("attachments/v1/objects/*/*") if media else ():
+            archive.writestr(f"media/sha256:{image.name}.png", image.read_bytes())
+    return path

@@ -10,19 +10,15 @@ from junitparser import Error, Failure, JUnitXml
 
 import sessiondoctor
 
-from .conftest import doctor, rules_in
-from .logs import RECORDED, ROOT, family, recorded
+from . import logs
+from .conftest import WINDOWS, doctor, posix_only, rules_in
+from .logs import ROOT, family, recorded
 
 REPORT = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/report.schema.json").read_text()))
 
 
-def export(path, top, *subagents, media=True):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("session.v3.jsonl", top.text())
-        for child in subagents:
-            archive.writestr(f"subagents/{child.id}/session.v3.jsonl", child.text())
-        for image in RECORDED.glob("attachments/v1/objects/*/*") if media else ():
-            archive.write(image, f"media/sha256:{image.name}.png")
+def export(path, *sessions, media=True):
+    with zipfile.ZipFile(logs.export(path, *sessions, media=media), "a") as archive:
         archive.writestr("files/ab/abcd/data.jsonl", "what the user attached\n")
     return path
 
@@ -67,7 +63,7 @@ def test_json_of_writes_is_a_receipt_and_even_a_failure_is_a_document(home):
 
 
 def test_a_real_parser_reads_the_junit(broken, tmp_path):
-    hostile = tmp_path / "<a&'\x1b\ufffe>.jsonl"
+    hostile = tmp_path / ("a&'\ufffe.jsonl" if WINDOWS else "<a&'\x1b\ufffe>.jsonl")
     hostile.write_bytes(recorded("crashed", 3).text())
     (suite,) = JUnitXml.fromstring(doctor("scan", broken, hostile, "--format", "junit", code=1).stdout_bytes)
     assert [[type(result) for result in case.result] for case in suite] == [[], [Failure], [Failure]]
@@ -75,6 +71,7 @@ def test_a_real_parser_reads_the_junit(broken, tmp_path):
     assert isinstance(next(iter(suite)).result[0], Error)
 
 
+@posix_only
 def test_a_name_cannot_forge_a_workflow_command(tmp_path):
     (tmp_path / "a,b::c%\n::stop.jsonl").write_bytes(recorded("crashed", 3).text())
     (annotation,) = doctor("scan", ".", "--format", "github", code=1).stdout.splitlines()

@@ -15,8 +15,8 @@ from sessiondoctor._store import files
 
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
-from .conftest import DOCTOR, doctor
-from .logs import KEY, Session, line, pack, recorded, snapshot
+from .conftest import DOCTOR, doctor, posix_only
+from .logs import KEY, Session, export, line, pack, recorded, snapshot
 from .oracle import dsh
 from .test_dangling import write_cache
 
@@ -29,6 +29,7 @@ _COMMANDS = {
     "rescue": ["rescue", "crashed"],
     "undo": ["undo"],
 }
+_TRAVELS = {"move": ["move", "/tmp/demo", "/tmp"], "import": ["import", "export.zip"]}
 _WITH_A_RANDOM_ID = ("rewind", "rescue")
 _NOT_REACHED = 77
 
@@ -99,6 +100,10 @@ def logs(home):
     return {name: digest for name, digest in snapshot(home).items() if name.endswith(".zstd")}
 
 
+def whole_files(home):
+    return {name: digest for name, digest in snapshot(home).items() if not name.endswith(".doctor.tmp")}
+
+
 def wrecks(command, fault, tmp_path, monkeypatch):
     """Each state that the fault can leave."""
     template = tmp_path / "template"
@@ -106,7 +111,7 @@ def wrecks(command, fault, tmp_path, monkeypatch):
     for nth in itertools.count(1):
         home = shutil.copytree(template, tmp_path / f"home-{nth}")
         monkeypatch.setenv("DSH_HOME", str(home))
-        code = stopped_at(nth, fault, _COMMANDS[command])
+        code = stopped_at(nth, fault, (_COMMANDS | _TRAVELS)[command])
         if code == _NOT_REACHED:
             assert nth > 15
             return
@@ -114,6 +119,7 @@ def wrecks(command, fault, tmp_path, monkeypatch):
         yield home, original
 
 
+@posix_only
 @pytest.mark.parametrize("fault", _FAULTS, ids=lambda fault: errno.errorcode.get(fault, fault))
 @pytest.mark.parametrize("command", _COMMANDS)
 def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monkeypatch):
@@ -135,6 +141,24 @@ def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monk
         assert logs(undone) == {name: digest for name, digest in original.items() if name.endswith(".zstd")}, home
         doctor(*_COMMANDS[command], code=0)
         assert logs(home) == new or (command in _WITH_A_RANDOM_ID and len(logs(home)) > len(old)), home
+        shutil.rmtree(undone)
+
+
+@posix_only
+@pytest.mark.parametrize("fault", ["kill", errno.ENOSPC], ids=str)
+@pytest.mark.parametrize("command", _TRAVELS)
+def test_a_stopped_move_or_import_can_be_undone_or_finished(command, fault, tmp_path, monkeypatch):
+    export(tmp_path / "export.zip", recorded("full", 3).until(5))
+    finished = tmp_path / "finished"
+    prepare(finished, command)
+    doctor(*_TRAVELS[command], "--home", finished, code=0)
+    for home, original in wrecks(command, fault, tmp_path, monkeypatch):
+        assert set(logs(home).values()) <= {*original.values(), *logs(finished).values()}, home
+        undone = shutil.copytree(home, tmp_path / "undone")
+        doctor("undo", undone, code=0)
+        assert whole_files(undone) == original, home
+        doctor(*_TRAVELS[command], code=0)
+        assert whole_files(home) == snapshot(finished), home
         shutil.rmtree(undone)
 
 
@@ -165,9 +189,9 @@ def test_an_append_before_the_rename_stops_the_fix(home, monkeypatch):
         session.write(home),
         pack(line({"type": "session/end-seed", "seq": session.events[-1]["seq"] + 1, "time": 1, "data": {}})),
     )
-    wanted, real = path.read_bytes() + late, os.fchmod
+    wanted, real = path.read_bytes() + late, os.utime
     with monkeypatch.context() as patch:
-        patch.setattr(os, "fchmod", lambda *args: (path.write_bytes(wanted), real(*args)))
+        patch.setattr(os, "utime", lambda *args, **times: (path.write_bytes(wanted), real(*args, **times)))
         assert "quit dsh" in doctor("fix", code=3).stdout
     assert path.read_bytes() == wanted
     assert "Nothing to undo" in doctor("undo", code=0).stdout
@@ -210,7 +234,8 @@ def test_two_doctors_at_once(home):
     assert snapshot(home) == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@posix_only
+@pytest.mark.parametrize("stop", [signal.SIGINT, getattr(signal, "SIGKILL", None)])
 def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
     before = many(home, 400)
     running = subprocess.Popen(

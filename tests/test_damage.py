@@ -1,6 +1,5 @@
 """Every cut and every flipped byte of a small log, and inputs made to exhaust the machine."""
 
-import resource
 import zipfile
 from itertools import accumulate
 
@@ -10,7 +9,7 @@ import zstandard
 import sessiondoctor
 from sessiondoctor import _limits
 
-from .conftest import doctor, process, rules_in
+from .conftest import WINDOWS, doctor, process, rules_in
 from .logs import Session, line, pack, recorded, text_of
 from .oracle import dsh
 
@@ -85,6 +84,8 @@ def _bomb(filler, mebibytes):
 
 
 def _capped():
+    import resource  # Windows has none
+
     resource.setrlimit(resource.RLIMIT_AS, (600 << 20,) * 2)
     resource.setrlimit(resource.RLIMIT_CPU, (60,) * 2)
 
@@ -95,7 +96,7 @@ def _capped():
 )
 def test_a_zstd_bomb_is_refused_under_a_memory_cap(filler, words, after, home):
     small().write(home, _bomb(filler, 6000) + after)
-    done = process("scan", preexec_fn=_capped)
+    done = process("scan", preexec_fn=None if WINDOWS else _capped)
     assert (done.returncode, done.stderr) == (2, b"") and (b"--max-size" if after else words) in done.stdout
 
 
@@ -106,7 +107,7 @@ def test_a_zip_bomb_is_refused_under_a_memory_cap(tmp_path):
     ):
         for _ in range(700):
             entry.write(bytes(_limits.MIB))
-    assert b"line longer" in process("scan", "bomb.zip", preexec_fn=_capped).stdout
+    assert b"line longer" in process("scan", "bomb.zip", preexec_fn=None if WINDOWS else _capped).stdout
     assert "--max-size" in doctor("scan", "bomb.zip", "--max-size", "500M", code=2).stdout
 
 

@@ -9,7 +9,7 @@ import zstandard
 
 import sessiondoctor
 
-from .conftest import doctor
+from .conftest import doctor, posix_only
 from .logs import RECORDED, VERSIONS, Session, body, frames, line, message, pack, recorded, snapshot, text_of
 
 
@@ -103,6 +103,7 @@ def test_a_plain_list_never_becomes_a_range(home):
     assert fixed.header["seedLength"] == fixed.first("session/end-seed")["seq"] == session.header["seedLength"] + 1
 
 
+@posix_only
 def test_mode_owner_and_time_stay_and_the_backup_is_private(home):
     path = recorded("crashed", 3).write(home)
     path.chmod(0o640)

@@ -13,7 +13,7 @@ from sessiondoctor._codec import frames
 
 from .cases.calls import block_of_a_plugin, result_of_no_call
 from .cases.rows import command_done_without_run
-from .conftest import doctor, rules_in
+from .conftest import WINDOWS, doctor, posix_only, rules_in
 from .logs import Session, message, recorded, snapshot
 from .test_dangling import write_cache
 
@@ -135,9 +135,11 @@ def test_a_file_is_synced_before_it_gets_its_name_and_its_folder_afterwards(comm
     disk = watch(command, home, monkeypatch)
     assert any(is_live_log(call.path, home) for _, call in disk.placed())
     assert [call.path for at, call in disk.placed() if call.is_new_file and not disk.is_synced_before(at)] == []
-    assert [call.path for at, call in disk.placed() if not disk.is_folder_synced(at)] == []
+    if not WINDOWS:  # no folder can be synced there
+        assert [call.path for at, call in disk.placed() if not disk.is_folder_synced(at)] == []
 
 
+@posix_only
 @pytest.mark.parametrize(
     ("command", "needed"), [("fix", {"session.v3.jsonl.zstd", "record.json"}), ("migrate", {"record.json"})]
 )

@@ -96,16 +96,15 @@ def test_the_tail_that_dsh_would_drop_is_kept(home):
     assert "Plan" in converted(path).said()
 
 
-def test_a_split_history_is_told_by_content_and_left_alone(home):
+def test_a_split_history_is_told_by_content(home):
     path = recorded("full", 0).until(2).write(home)
     doctor("migrate", "--to", 3, code=0)
     os.utime(path)
     doctor("scan", code=0)
     recorded("full", 0).write(home)
     os.utime(path, (1, 1))
-    before = snapshot(home)
-    assert "split-history" in doctor("migrate", code=1).stdout
-    assert snapshot(home) == before
+    assert "split-history" in doctor("migrate", code=0).stdout
+    assert "A dot." in Session.read(path.with_name("session.v4.jsonl.zstd")).said()
 
 
 def test_a_large_log_gets_the_upload_warning(home):

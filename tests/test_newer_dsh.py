@@ -129,6 +129,14 @@ def test_a_cure_of_the_header_leaves_no_fork_that_0_2_1_refuses(home):
     assert Session.read(path).header["parentSession"] == parent
 
 
+def test_a_rebuilt_header_names_the_forks_parent(home):
+    recorded("full", 4).write(home)
+    fork = recorded("fork", 4)
+    path = fork.write(home, b"".join(fork.frames()[1:]))
+    doctor("fix", "--allow", "missing-header", code=0)
+    assert Session.read(path).header["parentSession"] == fork.header["parentSession"]
+
+
 def test_a_forks_own_upload_marker_must_still_name_it(home):
     fork = recorded("fork", 4)
     del fork.header["parentSession"]

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from .cases.stores import write_workspaces
-from .conftest import doctor
+from .conftest import WINDOWS, doctor, posix_only
 from .logs import recorded, snapshot
 from .test_dangling import write_cache
 
+pytestmark = posix_only
 NOBODY = 65534
 
 
@@ -58,7 +59,7 @@ def test_an_unreadable_log_is_never_called_healthy_and_stops_no_other(part, thei
     assert as_the_owner("scan", next(theirs.glob("sessions/*/crashed"))) == 0
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+@pytest.mark.skipif(WINDOWS or os.geteuid() != 0, reason="needs root")
 def test_all_that_root_writes_belongs_to_the_stores_owner(theirs):
     folder = next(theirs.glob("sessions/*/crashed"))
     for words in ["fix", theirs], ["migrate", theirs], ["rewind", folder]:

@@ -12,7 +12,7 @@ import pytest
 import sessiondoctor
 from tools import rules_doc
 
-from .conftest import doctor
+from .conftest import doctor, posix_only
 from .logs import ROOT
 
 
@@ -20,6 +20,7 @@ def blocks(page, language="sh"):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
 
 
+@posix_only
 def test_the_readmes_first_command_repairs_the_sample(tmp_path):
     """Installing is left to .ci/run: this environment stands in for the new one."""
     make_venv, install, *rest = blocks("README.md")[0].strip().split(" && ")

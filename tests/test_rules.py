@@ -6,7 +6,7 @@ import sessiondoctor
 from sessiondoctor._rules.registry import rules
 
 from .cases import CASES
-from .conftest import doctor, rules_in
+from .conftest import WINDOWS, doctor, rules_in
 from .logs import Session, recorded, snapshot
 
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
@@ -18,9 +18,17 @@ TESTED_ELSEWHERE = {
     "changed-since-run",
     "only-copy",
     "linked-folder",
+    "sqlite-store",
     "downgrade",
     "newer-dsh",
 }
+
+
+@pytest.fixture(autouse=True)
+def _skip_what_is_no_fault_here(request):
+    case = request.node.callspec.params.get("case") if hasattr(request.node, "callspec") else None
+    if WINDOWS and case and case.rule == "foreign-workspace":
+        pytest.skip("a Windows path is not foreign here")
 
 
 def cure(case, home):

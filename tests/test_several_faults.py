@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import sessiondoctor
+from tests.cases.stores import ask_for_plain_logs
 
 from . import tangled_differential, tangles
 from .cases.files import flipped
@@ -61,6 +62,7 @@ def test_a_bad_line_hides_no_other_fault(home):
 
 @pytest.mark.parametrize("turns", [0, 3], ids=["small", "large"])
 def test_converting_a_stray_drops_no_frame_without_consent(turns, home):
+    ask_for_plain_logs(home)
     for name in "one", "two":
         recorded("full", 3).named(name).write(home, plain=True)
     session = recorded("full", 3).until(turns or 1)

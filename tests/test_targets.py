@@ -1,6 +1,7 @@
 """What a TARGET may be, and how one odd entry affects the others."""
 
-import fcntl
+import ctypes
+import hashlib
 import os
 import shutil
 from contextlib import contextmanager
@@ -10,13 +11,24 @@ import pytest
 import sessiondoctor
 from sessiondoctor._store.layout import folder_name, workspace_key
 
-from .conftest import doctor, process, rules_in
+from .conftest import WINDOWS, doctor, posix_only, process, rules_in, symlink
 from .logs import KEY, Session, recorded, snapshot
 from .test_dangling import write_cache
 
 
 @contextmanager
 def held(folder):
+    """Takes the lock as dsh does, from the format's description and not through our code."""
+    if WINDOWS:
+        kernel = ctypes.WinDLL("kernel32")
+        kernel.CreateSemaphoreW.restype = ctypes.c_void_p
+        name = "Local\\dsh-session-lock-" + hashlib.sha256(str(folder / "session.lock").lower().encode()).hexdigest()
+        handle = ctypes.c_void_p(kernel.CreateSemaphoreW(None, 0, 1, name))
+        yield
+        kernel.CloseHandle(handle)
+        return
+    import fcntl
+
     with open(folder / "session.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
@@ -85,7 +97,10 @@ def test_exit_codes_rank_2_over_3_over_1_and_nothing_stops_the_rest(home):
     assert paths["held"].read_bytes() == before
 
 
-@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir, lambda path: os.symlink("nowhere", path)])
+@pytest.mark.parametrize(
+    "make",
+    [pytest.param(lambda path: os.mkfifo(path), marks=posix_only), os.mkdir, lambda path: symlink(path, "nowhere")],
+)
 def test_something_else_where_a_log_should_be(make, home):
     path = recorded("full", 3).path(home)
     path.parent.mkdir(parents=True)
@@ -113,8 +128,8 @@ def test_a_bug_in_one_session_is_a_sentence_and_stops_no_other(home, monkeypatch
 def test_the_home_and_its_sessions_folder_may_be_links(home, tmp_path):
     log = recorded("crashed", 3).write(tmp_path / "disk")
     home.mkdir()
-    (home / "sessions").symlink_to(tmp_path / "disk/sessions")
-    (tmp_path / "link").symlink_to(home)
+    symlink(home / "sessions", tmp_path / "disk/sessions")
+    symlink(tmp_path / "link", home)
     original = log.read_bytes()
     doctor("fix", tmp_path / "link", code=0)
     assert log.read_bytes() != original and (home / "doctor").is_dir()
@@ -125,7 +140,7 @@ def test_the_home_and_its_sessions_folder_may_be_links(home, tmp_path):
 def test_a_linked_log_is_not_written_through_and_the_advice_works(home, tmp_path):
     log = recorded("crashed", 3).write(home)
     outside = log.rename(tmp_path / "kept.zstd")
-    log.symlink_to(outside)
+    symlink(log, outside)
     original = outside.read_bytes()
     for verb in "scan", "fix":
         output = doctor(verb, code=1).stdout
@@ -143,9 +158,9 @@ def test_nothing_is_taken_out_of_a_linked_backup(linked, home, tmp_path):
     backup = recorded("crashed", 3).write(tmp_path / "backup").parent
     before = snapshot(tmp_path / "backup", without=())
     if linked == "workspace":
-        (home / "sessions/--backup--").symlink_to(backup.parent)
+        symlink(home / "sessions/--backup--", backup.parent)
     else:
-        (home / "sessions" / KEY / "from-backup").symlink_to(backup)
+        symlink(home / "sessions" / KEY / "from-backup", backup)
     for words in ["fix", "--allow", "all"], ["migrate", "--allow", "all"]:
         assert "linked-folder" in doctor(*words, code=1).stdout
     assert snapshot(tmp_path / "backup", without=()) == before
@@ -154,7 +169,7 @@ def test_nothing_is_taken_out_of_a_linked_backup(linked, home, tmp_path):
 def test_a_link_to_sessions_that_the_store_has_too_is_no_problem(home, tmp_path):
     for place in home, tmp_path / "backup":
         log = recorded("full", 3).write(place)
-    (home / "sessions/--backup--").symlink_to(log.parents[1])
+    symlink(home / "sessions/--backup--", log.parents[1])
     doctor("scan", code=0)
 
 
@@ -162,7 +177,7 @@ def test_no_session_is_moved_into_a_linked_workspace_folder(home, tmp_path):
     recorded("full", 3).write(home)
     (home / "sessions" / KEY).rename(home / "sessions/--renamed--")
     (tmp_path / "elsewhere").mkdir()
-    (home / "sessions" / KEY).symlink_to(tmp_path / "elsewhere")
+    symlink(home / "sessions" / KEY, tmp_path / "elsewhere")
     assert "moves nothing through one" in doctor("fix", code=1).stdout
     assert os.listdir(tmp_path / "elsewhere") == []
 
@@ -173,7 +188,7 @@ def test_no_stray_is_written_into_a_linked_session_folder(home, tmp_path):
     log.rename(log.parents[1] / "session.jsonl.zstd")
     log.parent.rmdir()
     (tmp_path / "elsewhere").mkdir()
-    log.parent.symlink_to(tmp_path / "elsewhere")
+    symlink(log.parent, tmp_path / "elsewhere")
     assert "changes nothing through one" in doctor("fix", "--allow", "stray-log").stdout
     assert os.listdir(tmp_path / "elsewhere") == []
 
@@ -212,7 +227,7 @@ def test_no_header_leads_a_write_outside_the_home(home, tmp_path):
     assert [Session.read(log).id for log in home.glob("sessions/*/*/*.zstd")] == ["../../../evil"] * 2
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", [pytest.param("fork", marks=posix_only), "spawn"])
 def test_the_output_is_the_same_for_any_number_of_jobs(method, home, tmp_path):
     for nth in range(9):
         recorded(("crashed", "full", "webp")[nth % 3], nth % 2 * 3).named(f"s{nth}").write(home)

@@ -8,7 +8,7 @@ import sessiondoctor
 
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
-from .conftest import doctor, rules_in
+from .conftest import doctor, rules_in, symlink
 from .logs import ROOT, Session, family, line, pack, recorded, snapshot
 from .test_dangling import write_cache
 from .test_targets import held
@@ -98,7 +98,8 @@ def test_no_record_leads_a_write_outside_the_home(key, place, log, home, tmp_pat
     outside = tmp_path / "outside/a"
     (outside / "b").mkdir(parents=True)
     (outside / "b/session.jsonl").write_text("mine")
-    (home / "sessions/link").symlink_to(outside)
+    if "link" in place:
+        symlink(home / "sessions/link", outside)
     before = snapshot(outside, without=())
     record = home / "doctor/backups/0001/0001/record.json"
     document = json.loads(record.read_text())

@@ -1,9 +1,11 @@
 """Rows that are sound in v0, but that dsh's converter refuses."""
 
+import shutil
+
 import sessiondoctor
 
-from ..logs import content, expanded
-from .registry import WRITTEN, add_failed_turns, case, plugin_message
+from ..logs import Session, content, expanded
+from .registry import WRITTEN, add_failed_turns, add_reply, case, plugin_message
 
 
 def old(rule, **options):
@@ -88,9 +90,12 @@ def retired_row(s, home, broken):
     s.insert(s.first("turn/end"), {"type": "mode/set" if broken else "plan/mode", "data": {"active": False}})
 
 
-@case("split-history", "manual", (0,), dsh_minds=False)
+@case("split-history", "opt-in", (0,), dsh_minds=False)
 def continued_after_a_downgrade(s, home, broken):
     sessiondoctor.migrate(s.write(home))
+    shutil.rmtree(home / "doctor")
+    newer = Session.read(s.path(home).with_name("session.v4.jsonl.zstd"))
+    add_reply(newer).replace_text("prompt-4", "asked-in-the-new-dsh").write(home)
     if broken:
         add_failed_turns(s, 1, "overloaded", "SERVER", 503)
     else:

@@ -1,10 +1,14 @@
 """Entries that break a whole store."""
 
+import codecs
 import json
 import shutil
+from functools import partial
+
+import sessiondoctor
 
 from ..logs import KEY
-from .registry import WRITTEN, add_failed_turns, case
+from .registry import WRITTEN, add_failed_turns, add_reply, case
 
 
 def store(rule, remedy="fix", versions=(3,), **options):
@@ -80,6 +84,90 @@ def from_windows(s, home, broken):
     path.parent.mkdir(parents=True)
     path.write_bytes(b"".join(s.frames()))
     return WRITTEN
+
+
+@store("duplicate-session-id")
+def unreadable_twin_in_another_workspace(s, home, broken):
+    path = home / "sessions/--a--" / s.id / s.path(home).name
+    path.parent.mkdir(parents=True)
+    path.with_suffix(".zstd" if broken else ".bak").write_bytes(b"")
+
+
+@store("plain-store", "manual", note=True)
+def written_by_the_minimal_sdk(s, home, broken):
+    s.write(home, plain=True)
+    if not broken:
+        ask_for_plain_logs(home)
+    return WRITTEN
+
+
+def ask_for_plain_logs(home, root="!!js dshHomePath('sessions')"):
+    (home / "profiles/web").mkdir(parents=True, exist_ok=True)
+    patch = f"- id: session-persistence-jsonl\n  config:\n    root: {root}\n    compression: none\n"
+    (home / "profiles/web/cordis.patch.yml").write_text(patch)
+
+
+@store("conflict-copy", dsh_minds=False)
+def a_copy_has_more_turns(s, home, broken):
+    shorter, longer = s.copy().until(1), s
+    path = (shorter if broken else longer).write(home)
+    copy = path.with_name("session.v3.jsonl.sync-conflict-20261201-101010-ABCDEFG.zstd")
+    copy.write_bytes(b"".join((longer if broken else shorter).frames()))
+    return WRITTEN
+
+
+@store("conflict-copy", dsh_minds=False)
+def a_copy_went_its_own_way(s, home, broken):
+    copy = add_reply(s.copy(), "Said on the laptop.")
+    path = (add_reply(s, "Said on the desktop.").replace_text("reply-4", "other-4") if broken else copy).write(home)
+    path.with_name("session.v3 (conflicted copy).jsonl.zstd").write_bytes(b"".join(copy.frames()))
+    return WRITTEN
+
+
+@store("conflict-copy")
+def the_only_log_was_renamed(s, home, broken):
+    path = s.write(home)
+    (path.rename if broken else partial(shutil.copy, path))(path.with_name("session.v3.jsonl (1).zstd"))
+    return WRITTEN
+
+
+@store("split-history", versions=(0,), dsh_minds=False)
+def an_upgrade_dropped_the_tail(s, home, broken):
+    s.copy().until(1 if broken else 3).write(home)
+    assert sessiondoctor.migrate(home).exit_code == 0
+    shutil.rmtree(home / "doctor")
+
+
+@store("broken-workspace-list", dsh_minds=False)  # only its web app reads the list; see test_oracle_travel.py
+def list_with_a_byte_order_mark(s, home, broken):
+    path = write_workspaces(home, s.id)
+    path.write_bytes((codecs.BOM_UTF8 if broken else b"\r\n") + path.read_bytes())
+
+
+@store("broken-workspace-list", dsh_minds=False)
+def one_session_in_two_workspaces(s, home, broken):
+    path = write_workspaces(home, s.id)
+    document = json.loads(path.read_text())
+    records = document["tables"]["workspaces"]
+    document["tables"]["workspaces"] = {
+        "v": records["w"] | {"path": "/", "sessionIds": [s.id if broken else "x"]},
+        **records,
+    }
+    document["global"]["workspaceIds"].append("v")
+    path.write_text(json.dumps(document))
+
+
+@store("broken-workspace-list", "opt-in", dsh_minds=False)
+def list_of_zeros(s, home, broken):
+    path = write_workspaces(home, s.id)
+    if broken:
+        path.write_bytes(bytes(300))
+
+
+@store("missing-workspace", "manual")
+def turns_fail_for_a_moved_project(s, home, broken):
+    s.header["cwd"] = "/tmp-demo" if broken else "/tmp//demo"
+    add_failed_turns(s, 2, 'working-directory: directory does not exist: "/tmp-demo"', "UNKNOWN", None)
 
 
 @store("missing-workspace", "manual", note=True)
