@@ -3,7 +3,7 @@
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import reading, repairing, travelling
+from sessiondoctor._cli import exporting, reading, repairing, travelling
 from sessiondoctor._cli.common import epilog
 
 _COMMANDS = (
@@ -18,7 +18,7 @@ _COMMANDS = (
     reading.list_sessions,
     reading.show,
     reading.explain,
-    reading.export,
+    exporting.export,
     reading.info,
     reading.completion,
 )
