@@ -1,4 +1,4 @@
-"""The language of the text for people. It is English unless the command line chooses another, so the API's always is."""
+"""The language of the text for people. Only the command line chooses one, so the API always speaks English."""
 
 import gettext
 from collections.abc import Iterator

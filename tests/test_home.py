@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import shutil
 import sys
@@ -161,7 +162,7 @@ def test_a_repaired_header_puts_the_session_back_into_the_sidebar(home):
     before = snapshot(home)
     assert rules_in(sessiondoctor.scan()) == {"header-frame"}
     assert rules_in(sessiondoctor.fix()) == set()
-    assert list(sidebar(home).values()) == [["full"]]
+    assert sidebar(home)[os.path.realpath("/tmp/demo")] == ["full"]
     doctor("undo", code=0)
     assert snapshot(home) == before
 
