@@ -43,7 +43,8 @@ def test_moved_and_imported_sessions_are_listed_drawn_and_answered(version, home
     assert [(chat.workspace, chat.title, chat.images, bool(chat.answer), chat.trouble) for chat in chats] == [
         ("gift", "Look at the notes", 0, True, []),
         ("shop", "Look at the notes", 1, True, []),
-        ("gift", "Imported: Look at the notes", 1, True, []),
+        # 0.1.5 lists any fork under its folder's name until it has been opened.
+        ("gift", "Imported: Look at the notes" if version == 4 else "gift", 1, True, []),
     ]
 
 
