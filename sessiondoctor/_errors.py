@@ -2,6 +2,7 @@
 
 import os
 
+from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 
 
@@ -20,7 +21,9 @@ class InSqlite(DoctorError):
     """The log is only an old copy of the session."""
 
     def __init__(self) -> None:
-        super().__init__("dsh keeps the session in its SQLite store, which the doctor does not read; this log is stale")
+        super().__init__(
+            tr("dsh keeps the session in its SQLite store, which the doctor does not read; this log is stale")
+        )
 
 
 class InUse(DoctorError):
@@ -35,20 +38,25 @@ def bug_report(error: Exception) -> str:
     """What to say of an exception that is our own fault."""
     if os.environ.get("SESSIONDOCTOR_DEBUG"):
         raise error
-    return f"sessiondoctor has a bug ({type(error).__name__}); SESSIONDOCTOR_DEBUG=1 shows where"
+    return tr("sessiondoctor has a bug ({name__}); SESSIONDOCTOR_DEBUG=1 shows where", name__=type(error).__name__)
 
 
 # What a file or the machine can cause, as opposed to a bug.
 EXTERNAL = (DoctorError, OSError, RecursionError, MemoryError)
 
 
+def reason_for(error: OSError) -> str:
+    """The catalogue has the system's commonest sentences."""
+    return tr(error.strerror or str(error))
+
+
 def as_doctor_error(error: Exception) -> DoctorError:
     if isinstance(error, DoctorError):
         return error
     if isinstance(error, OSError):
-        return DoctorError((error.strerror or str(error)) + (f": {error.filename}" if error.filename else ""))
+        return DoctorError(reason_for(error) + (f": {error.filename}" if error.filename else ""))
     if isinstance(error, RecursionError):
-        return OverLimit("a row is nested more deeply than the limit")
+        return OverLimit(tr("a row is nested more deeply than the limit"))
     if isinstance(error, MemoryError):
-        return OverLimit("there is not enough memory to read the log")
+        return OverLimit(tr("there is not enough memory to read the log"))
     return DoctorError(bug_report(error))

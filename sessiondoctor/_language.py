@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-ENGLISH, CHINESE = "en", "zh"
+ENGLISH = "en"
+CHINESE = "zh"
 DOMAIN = "sessiondoctor"
 CATALOGUES = Path(__file__).with_name("_locale")
 

@@ -42,6 +42,8 @@ class Finding:
     caused_by: str | None = None  # the rule whose cure left this to be tidied
     withdrawn: str | None = None  # why its cure does not work on this log
     _may_have_run: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tool calls, for the text report
+    _is_minor: bool = field(default=False, repr=False, compare=False)
+    _is_about_a_failure: bool = field(default=False, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +80,7 @@ class SessionResult:
     error: str | None = None
     _can_rewind: bool = field(default=False, repr=False, compare=False)
     _diff: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    _matching_line: str | None = field(default=None, repr=False, compare=False)
 
     @property
     def problems(self) -> tuple[Finding, ...]:

@@ -1,8 +1,19 @@
 """Small helpers for the sentences that users read."""
 
+import re
 from collections.abc import Iterable
 
 from sessiondoctor._language import catalogue, language, tr
+
+_IDENTIFIER = re.compile(r"[\w@:./-]{1,80}", re.ASCII)
+_PARTICIPLES = {
+    "Gave": "given",
+    "Hid": "hidden",
+    "Showed": "shown",
+    "Took": "taken",
+    "Went": "gone",
+    "Wrote": "written",
+}
 
 
 def plural(number: int, noun: str) -> str:
@@ -30,3 +41,15 @@ def sentences(*parts: str | None) -> str:
 
 def turns_from(first: int, last: int) -> str:
     return tr("turn {number}", number=first) if first == last else tr("turns {first} to {last}", first=first, last=last)
+
+
+def would_have(done: str) -> str:
+    """A cure's summary, which starts with a verb in the past tense, as a dry run says it."""
+    verb, space, rest = done.partition(" ")
+    participle = _PARTICIPLES.get(verb, verb[:1].lower() + verb[1:])
+    return tr("Would have {done}", done=participle + space + rest)
+
+
+def identifier(value: object) -> str:
+    """The name of a type, a member or a plugin. It comes from a log, and a report must hold no conversation."""
+    return value if isinstance(value, str) and _IDENTIFIER.fullmatch(value) else tr("(unprintable)")

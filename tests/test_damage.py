@@ -76,7 +76,7 @@ def test_salvage_says_which_turns_were_lost(home):
     session = recorded("full", 3)
     frames = session.frames()
     session.write(home, b"".join([*frames[:5], b"\xff" * 99, *frames[8:]]))
-    assert "of turns 2 to 3 are missing" in doctor("scan", code=1).stdout
+    assert "events of turns 2 to 3." in doctor("scan", code=1).stdout
 
 
 def _bomb(filler, mebibytes):
@@ -115,7 +115,7 @@ def test_too_many_zip_entries(monkeypatch):
     monkeypatch.setattr(_limits, "ZIP_ENTRIES", 3)
     with zipfile.ZipFile("many.zip", "w") as archive:
         for nth in range(4):
-            archive.writestr(f"{nth}.jsonl", "")
+            archive.writestr(f"{nth}/session.jsonl", "")
     assert "entries" in doctor("scan", "many.zip", code=2).stdout
 
 

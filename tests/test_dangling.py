@@ -9,7 +9,7 @@ import zstandard
 
 import sessiondoctor
 
-from .conftest import doctor, posix_only
+from .conftest import doctor, posix_only, rules_in
 from .logs import RECORDED, VERSIONS, Session, body, frames, line, message, pack, recorded, snapshot, text_of
 
 
@@ -87,7 +87,7 @@ def test_untouched_lines_keep_their_bytes_and_the_header_has_its_own_frame(home)
     odd = b'{"seq": 0, "type":"permission/preset","time":1.0e3,"data":{"preset":"\\u0061\xff\xe2\x80\xa8"}}\r\n'
     lines = [line(session.header), odd, *map(line, session.events[1:])]
     path = session.write(home, pack(lines[0]) + pack(b"".join(lines[1:])))
-    doctor("fix", code=0)
+    assert rules_in(sessiondoctor.fix(), "problems") == {"garbled-text"}
     first, *rest = frames(path.read_bytes())
     assert first == lines[0]
     assert b"".join(rest).startswith(b"".join(lines[1 : session.index(session.first("step/end", turn=2)) + 1]))
@@ -141,7 +141,7 @@ def test_a_dry_run_and_a_healthy_neighbour_get_no_file(home):
 
 def test_renumbering_warns_of_what_plugins_may_cite(home):
     recorded("crashed", 3).insert(None, {"type": "acme/note", "data": {"about": 40}, "ignorable": True}).write(home)
-    assert "a seq that a plugin keeps" in doctor("fix", code=0).stdout
+    assert "If a plugin or a newer dsh keeps such numbers" in doctor("fix", code=0).stdout
 
 
 def test_allow_refuses_no_backup(home):

@@ -111,7 +111,7 @@ def test_a_newer_origin_is_a_note(origin, home):
 
 def test_a_log_gets_one_note_and_it_names_what_was_not_checked(home):
     session_with(*LATER_ROWS, *FUTURE_ROWS, origin="side").write(home)
-    assert only_note(home).detail.startswith("subagent/catalog has a version")
+    assert only_note(home).detail.startswith("the version of subagent/catalog")
 
 
 def test_a_fork_need_not_name_its_parent(home):

@@ -6,11 +6,13 @@ from typing import Any, NoReturn
 
 import orjson
 
+from sessiondoctor._language import tr
+
 SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not JSON")
+    raise ValueError(tr("{constant} is not JSON", constant=constant))
 
 
 def loads_leniently(text: bytes | str) -> Any:
@@ -47,3 +49,11 @@ def join(pieces: list[str]) -> str:
 
 def well_formed(text: str) -> str:
     return SURROGATE.sub("\ufffd", text)
+
+
+def is_utf8(line: bytes) -> bool:
+    try:
+        line.decode()
+    except UnicodeDecodeError:
+        return False
+    return True

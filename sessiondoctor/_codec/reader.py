@@ -13,6 +13,7 @@ import zstandard
 from sessiondoctor import _limits
 from sessiondoctor._codec import frames, salvage
 from sessiondoctor._errors import OverLimit
+from sessiondoctor._language import tr
 
 
 class Damage(NamedTuple):
@@ -51,11 +52,18 @@ class _Tally:
         self._line = len(piece) - piece.rfind(b"\n") if line_feeds else self._line + len(piece)
         if self.size > self.max_size:
             limit = self.max_size / _limits.MIB
-            raise OverLimit(f"it decodes to more than the limit of {limit:,.4g} MiB; --max-size raises the limit")
+            raise OverLimit(
+                tr("it decodes to more than the limit of {limit:,.4g} MiB; --max-size raises the limit", limit=limit)
+            )
         if self._line > _limits.LINE_BYTES:
-            raise OverLimit(f"it has a line longer than the limit of {_limits.LINE_BYTES // _limits.MIB} MiB")
+            raise OverLimit(
+                tr(
+                    "it has a line longer than the limit of {line_bytes} MiB",
+                    line_bytes=_limits.LINE_BYTES // _limits.MIB,
+                )
+            )
         if self._lines > _limits.LINES:
-            raise OverLimit(f"it has more than the limit of {_limits.LINES:,} lines")
+            raise OverLimit(tr("it has more than the limit of {lines:,} lines", lines=_limits.LINES))
 
 
 class _Splitter:

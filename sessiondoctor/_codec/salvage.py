@@ -9,6 +9,7 @@ from sessiondoctor import _limits
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.frames import MAGIC, Buffer, NotAFrame, Torn
 from sessiondoctor._errors import OverLimit
+from sessiondoctor._language import tr
 
 _FRAME_HEADER_BYTES = 18
 _FALSE_STARTS = 10_000
@@ -36,7 +37,7 @@ class _Prober:
             for piece in frames.pieces(blob[start:end], self._decoder):
                 self._allowance -= len(piece)
                 if self._allowance < 0:
-                    raise OverLimit("it decodes to more than the size limit; --max-size raises the limit")
+                    raise OverLimit(tr("it decodes to more than the size limit; --max-size raises the limit"))
         except (Torn, NotAFrame, zstandard.ZstdError):
             return None
         return end
@@ -48,7 +49,7 @@ class _Prober:
                 return at
             self._false_starts += 1
             if self._false_starts > _FALSE_STARTS:
-                raise OverLimit(f"it has more than {_FALSE_STARTS:,} damaged frames")
+                raise OverLimit(tr("it has more than {false_starts:,} damaged frames", false_starts=_FALSE_STARTS))
         return len(blob)
 
     def with_one_bit_flipped(self, damaged: memoryview, reach: int) -> bytes | None:

@@ -17,6 +17,7 @@ from sessiondoctor._formats.builders import digest
 from sessiondoctor._formats.conversation import course_of
 from sessiondoctor._formats.directories import Rehoming, rehomed_lines
 from sessiondoctor._formats.format import Format, format_named
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import NOTHING, Consent
 from sessiondoctor._repair.logs import LogPatient, as_sessions, title_of_copy
@@ -137,7 +138,9 @@ class Arrivals:
         treatment.branches = as_sessions(treatment, Consent(self._options.allow))
         if treatment.obstacle or any("list" in problem.finding.breaks for problem in treatment.problems):
             if source.entry and patient.exam is None:
-                raise DoctorError(f"{source.entry[1]} in {source.path} is no log that can be read")
+                raise DoctorError(
+                    tr("{entry} in {path} is no log that can be read", entry=source.entry[1], path=source.path)
+                )
             self.unchanged.append(replace(examined(source, patient), home=None))
             return
         for each in treatment, *treatment.branches:

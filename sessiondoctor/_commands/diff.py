@@ -9,6 +9,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 
 _ABSENT = object()
@@ -16,7 +17,7 @@ _WIDTH = 160
 
 
 def _shown(value: Any) -> str:
-    text = "(nothing)" if value is _ABSENT else dumps(value).decode()
+    text = tr("(nothing)") if value is _ABSENT else dumps(value).decode()
     return text if len(text) <= _WIDTH else text[:_WIDTH] + "..."
 
 
@@ -48,7 +49,7 @@ def _in_order(origins: list[int]) -> set[int]:
 
 def _summary(event: Json) -> str:
     if is_stand_in(event):
-        return f"{event['data']['error']['code']} for {answered_id(event)}"
+        return tr("{code} for {call}", code=event["data"]["error"]["code"], call=answered_id(event))
     return _shown(event.get("data"))
 
 
@@ -59,7 +60,7 @@ def _covered(event: Json) -> int:
 
 def row_changes(before: Log, after: Log) -> Iterator[str]:
     if before.header != after.header:
-        yield "~ line 1 header"
+        yield "~ " + tr("line 1 header")
         yield from _differences(before.header, after.header)
     originals = dict(zip(before.origins, before.lines, strict=True))
     unmoved = _in_order(list(dict.fromkeys(origin for origin in after.origins if origin > 0)))
@@ -71,19 +72,22 @@ def row_changes(before: Log, after: Log) -> Iterator[str]:
             continue
         new = loads_object(line) or {}
         if old_line is None:
-            yield f"+ after line {last} {new.get('type')}"
+            yield "+ " + tr("after line {line} {kind}", line=last, kind=new.get("type"))
             yield f"    {_summary(new)}"
             continue
         if origin not in unmoved:
-            yield f"> line {origin} {new.get('type')} moves to after line {last}"
+            yield "> " + tr(
+                "line {line} {kind} moves to after line {last}", line=origin, kind=new.get("type"), last=last
+            )
         else:
             last = origin
         old = loads_object(old_line) or {}
         changes = list(_differences(without_numbering(old), without_numbering(new)))
         if _covered(old) != _covered(new):
-            changes.append(f"    covers {_covered(new)} messages, not {_covered(old)}")
+            changes.append("    " + tr("covers {new} messages, not {old}", new=_covered(new), old=_covered(old)))
         if changes:
-            yield f"~ line {origin} {new.get('type')}"
+            yield "~ " + tr("line {line} {kind}", line=origin, kind=new.get("type"))
             yield from changes
     for origin, line in originals.items():
-        yield f"- line {origin} {(loads_object(line) or {}).get('type', '(not JSON)')}"
+        kind = (loads_object(line) or {}).get("type", tr("(not JSON)"))
+        yield "- " + tr("line {line} {kind}", line=origin, kind=kind)

@@ -12,17 +12,23 @@ from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.publish import encoded, findings_after, new_session, publish, write_output
 from sessiondoctor._commands.sessions import describe, examined, guarded, patient_of
-from sessiondoctor._commands.survey import report, survey
+from sessiondoctor._commands.survey import report, selected, survey
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._rules.log_file import read_log_file
+from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.targets import Selection, Target, resolve
+from sessiondoctor._store.targets import Selection, Target
 from sessiondoctor._store.transaction import Transaction
+from sessiondoctor._words import plural
+
+_COMPRESSION_BY_SUFFIX = {".zstd": True, ".zst": True, ".jsonl": False}
 
 
 def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -> list[Step]:
@@ -75,10 +81,22 @@ def _fix_in_place(selection: Selection, options: Options, progress: Progress | N
     return [*arranged.values(), *results]
 
 
+def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
+    file = read_log_file(data, Surroundings(max_size=options.max_size))
+    if file.compressed == compressed:
+        return data
+    is_damaged = any(damage.stretch.kind in ("lost", "mended") for damage in file.damage)
+    if is_damaged or file.is_utf16 or (log := file.log()) is None:
+        raise DoctorError(
+            tr("a log with damaged bytes or no header cannot be converted; `doctor scan` says what to do")
+        )
+    return encoded(log, compressed=compressed)
+
+
 def _fix_copy(selection: Selection, options: Options, output: Path) -> list[SessionResult]:
     sources = selection.loose or [selection.only_source()._replace(place=None)]
     if len({source.path for source in sources}) > 1 or (selection.loose and selection.stores):
-        raise DoctorError("-o takes one ZIP file or one log")
+        raise DoctorError(tr("-o takes one ZIP file or one log"))
     plans = [guarded(partial(plan_fix, options), source) for source in sources]
     results = [plan.result for plan in plans]
     if any(result.error for result in results):
@@ -92,8 +110,14 @@ def _fix_copy(selection: Selection, options: Options, output: Path) -> list[Sess
         for step in plan.steps
         if isinstance(step, Write)
     }
-    first = sources[0]
-    if first.entry:
+    first, compressed = sources[0], _COMPRESSION_BY_SUFFIX.get(output.suffix.lower())
+    if compressed is not None:
+        if sources[1:]:
+            raise DoctorError(
+                tr("the ZIP file holds {logs}, so its copy must be one too", logs=plural(len(sources), "log"))
+            )
+        data = _recoded(next(iter(repaired.values()), None) or first.read(options.max_size), compressed, options)
+    elif first.entry:
         data = archives.rewritten(first.archive, {at: log for at, log in repaired.items() if at is not None})
     else:
         data = repaired.get(None) or first.read(options.max_size)
@@ -105,12 +129,15 @@ def fix(
     targets: Iterable[Target], options: Options, progress: Progress | None = None, *, output: Path | None = None
 ) -> Report:
     try:
-        selection = resolve(targets, options.max_size)
+        selection = selected(targets, options)
         if output is not None:
             results = _fix_copy(selection, options, output)
         elif selection.loose and not options.dry_run:
             raise DoctorError(
-                f"{selection.loose[0].path} is in no dsh home, so it stays as it is; name a repaired copy with -o"
+                tr(
+                    "{path} is in no dsh home, so it stays as it is; name a repaired copy with -o",
+                    path=selection.loose[0].path,
+                )
             )
         else:
             results = _fix_in_place(selection, options, progress)

@@ -13,6 +13,7 @@ from sessiondoctor._commands.publish import sidebar_entries, steps_for_new_sessi
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError, InUse, as_doctor_error
+from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
 from sessiondoctor._store import caches, files
@@ -44,7 +45,7 @@ def _sources(selection: Selection) -> list[Source]:
 def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) -> list[Write]:
     data = file.read(max_size)
     if files.sha256(data) != wanted.digest:
-        raise DoctorError(f"{file.path} changed while the doctor was reading it")
+        raise DoctorError(tr("{path} changed while the doctor was reading it", path=file.path))
     return [Write("attachment", path, data) for path in wanted.paths(home) if not os.path.lexists(path)]
 
 
@@ -64,7 +65,7 @@ def _write(transaction: Transaction, into: Destination, arrival: Arrival) -> Ses
             if arrival.replaced is None:
                 steps = steps_for_new_sessions(into, [new])
             elif generations(arrival.replaced.parent)[-1].path != arrival.replaced:
-                raise InUse(files.CHANGED)
+                raise InUse(tr(files.CHANGED))
             else:
                 steps = [*caches.resets(into.home, new.header["id"], new.inherited), new.write]
             return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))

@@ -13,6 +13,7 @@ from sessiondoctor._commands.sessions import describe, examined, failed, guarded
 from sessiondoctor._commands.survey import report, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._language import tr
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._store import files
@@ -39,7 +40,11 @@ def plan_migration(options: Options, held_back: frozenset[Path], source: Source)
     if not upgraded.succeeds:
         result = examined(source, patient, to_migrate=True)
         is_explained = not upgraded.refusal or any(finding.withdrawn for finding in result.findings)
-        return Plan(result if is_explained else failed(result, DoctorError(f"it was not migrated: {upgraded.refusal}")))
+        return Plan(
+            result
+            if is_explained
+            else failed(result, DoctorError(tr("it was not migrated: {refusal}", refusal=upgraded.refusal)))
+        )
     new, *branches = upgraded.after
     cured = tuple(outcome.finding for outcome in (*upgraded.before.applied, *new.applied))
     result = replace(
@@ -73,7 +78,9 @@ def _waves(sources: list[Source]) -> list[list[Source]]:
 def migrate(targets: Iterable[Target], options: Options, progress: Progress | None = None) -> Report:
     selection = resolve(targets, options.max_size)
     if selection.loose:
-        raise DoctorError(f"{selection.loose[0].path} is in no dsh home; migrate works on the sessions of a home")
+        raise DoctorError(
+            tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.loose[0].path)
+        )
     for chosen in selection.stores.values():
         chosen.scopes |= {child.path for child in chosen.store.descendants(folder.id for folder in chosen.folders)}
     found = survey(selection, options)

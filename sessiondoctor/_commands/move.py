@@ -15,6 +15,7 @@ from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._formats.directories import Rehoming, is_absolute_somewhere, is_foreign, rehomed_lines
 from sessiondoctor._formats.format import format_named
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._store import caches, files
@@ -28,12 +29,12 @@ from sessiondoctor._store.targets import Target, whole_store
 from sessiondoctor._store.transaction import PartlyDone, Transaction
 from sessiondoctor._store.workspaces import Workspaces
 
-_UNREADABLE = "its header cannot be read, so it was not moved; `doctor scan` says what to do first"
+_UNREADABLE = tr_later("its header cannot be read, so it was not moved; `doctor scan` says what to do first")
 
 
 def rehoming_for(old: str, new: str) -> Rehoming:
     if not old or not new:
-        raise DoctorError("name the old folder and the new one")
+        raise DoctorError(tr("name the old folder and the new one"))
     # The old path may be another system's. On this one, dsh may have been given it through a link.
     typed = plain(absolute(old))
     spellings: tuple[str, ...] = (old,) if is_absolute_somewhere(old) else (typed,)
@@ -48,10 +49,12 @@ def _is_for_this_system(path: str) -> bool:
 
 def workspace_path(typed: str) -> str:
     if is_foreign(typed):
-        raise DoctorError(f"{typed} is a Windows path; run this command on the machine that has the project")
+        raise DoctorError(
+            tr("{typed} is a Windows path; run this command on the machine that has the project", typed=typed)
+        )
     path = absolute(typed)
     if path.exists() and not path.is_dir():
-        raise DoctorError(f"{path} is not a folder")
+        raise DoctorError(tr("{path} is not a folder", path=path))
     return plain(path)
 
 
@@ -82,7 +85,9 @@ def _log_writes(store: Store, folder: Path, new_folder: Path, rehoming: Rehoming
             continue
         data = substituted(blob, changes, only_the_header=list(changes) == lines[:1])
         if lines_in(data, store.max_size) != [changes.get(line, line) for line in lines]:
-            raise DoctorError(f"{log.path.name} is too damaged to be moved; `doctor scan` says what to do first")
+            raise DoctorError(
+                tr("{name} is too damaged to be moved; `doctor scan` says what to do first", name=log.path.name)
+            )
         yield Write("log", new_folder / log.path.name, data, files.sha256(blob))
 
 
@@ -91,13 +96,16 @@ def _move(transaction: Transaction, store: Store, folder: Folder, rehoming: Reho
     if store.in_sqlite.has(folder.id):
         return failed(result, InSqlite())
     if not folder.header:
-        return failed(result, DoctorError(_UNREADABLE))
+        return failed(result, DoctorError(tr(_UNREADABLE)))
     cwd = rehoming.applied_to(folder.header.get("cwd"))
     new_folder = store.place_for(folder.header | {"cwd": cwd}) if cwd else folder.path
     if new_folder.exists() and new_folder.samefile(folder.path):
         new_folder = folder.path
     elif os.path.lexists(new_folder):
-        return failed(result, DoctorError(f"{new_folder} is in the way; `doctor scan` says what to do first"))
+        return failed(
+            result,
+            DoctorError(tr("{new_folder} is in the way; `doctor scan` says what to do first", new_folder=new_folder)),
+        )
     try:
         with transaction.locked(store.home, [folder.path]):
             steps: list[Step] = [Rename(folder.path, new_folder)] if new_folder != folder.path else []
@@ -131,5 +139,7 @@ def move(rehoming: Rehoming, home: Target | None, options: Options) -> Report:
             transaction, store.home, results, partial(_shared_steps, store.home, results, rehoming)
         )
     if not results and not any(rehoming.has_arrived(cwd) for cwd in store.workspaces.values()):
-        raise DoctorError(f"no session has the workspace {rehoming.old[0]}, or one under it; `doctor list` shows them")
+        raise DoctorError(
+            tr("no session has the workspace {old}, or one under it; `doctor list` shows them", old=rehoming.old[0])
+        )
     return report("move", results, dry_run=options.dry_run)

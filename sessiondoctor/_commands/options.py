@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
+from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.consent import ALL
 from sessiondoctor._rules.registry import checked_ids
+from sessiondoctor._words import with_commas
 
 # Called with the bytes done so far, and their total.
 Progress = Callable[[int, int], None]
@@ -22,6 +24,8 @@ class Options:
     diff: bool = False
     jobs: int | None = 1  # None chooses by the size of the work
     max_size: int = DECODED_BYTES
+    exclude: tuple[str, ...] = ()
+    empty_ok: bool = False
 
     def __post_init__(self) -> None:
         if self.allow and not self.backup:
@@ -30,8 +34,11 @@ class Options:
 
 def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
     if (form := format_named(number)) is None or form not in choices:
-        *others, last = (str(choice.number) for choice in choices)
-        raise DoctorError(f"the target format must be {', '.join(others)} or {last}, not {number}")
+        *first, last = (str(choice.number) for choice in choices)
+        others = with_commas(first)
+        raise DoctorError(
+            tr("the target format must be {others} or {last}, not {number}", others=others, last=last, number=number)
+        )
     return form
 
 

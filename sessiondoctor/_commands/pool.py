@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sessiondoctor._commands.options import Progress
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import language, speak, tr
 from sessiondoctor._store.sources import Source
 
 Result = TypeVar("Result")
@@ -41,7 +42,7 @@ def _keep_freed_memory() -> None:
     bytes(16 << 20)
 
 
-def _start_worker() -> None:
+def _start_worker(spoken: str) -> None:
     import multiprocessing
     import threading
 
@@ -50,6 +51,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    speak(spoken)
     _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     threading.Thread(target=leave_with_parent, daemon=True).start()
@@ -78,7 +80,7 @@ def _in_pool(work: Callable[[Source], Result], batches: list[list[Source]], jobs
     from concurrent.futures.process import BrokenProcessPool
 
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker)
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(language(),))
     waiting: deque[Future[list[Result]]] = deque()
     try:
         for batch in batches:
@@ -89,7 +91,7 @@ def _in_pool(work: Callable[[Source], Result], batches: list[list[Source]], jobs
         while waiting:
             yield from waiting.popleft().result()
     except BrokenProcessPool:
-        raise DoctorError("a worker process was killed, probably for lack of memory; try --jobs 1") from None
+        raise DoctorError(tr("a worker process was killed, probably for lack of memory; try --jobs 1")) from None
     except BaseException:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()

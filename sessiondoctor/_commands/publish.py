@@ -9,7 +9,8 @@ from sessiondoctor._codec import frames
 from sessiondoctor._commands.plan import NewSession, Plan
 from sessiondoctor._commands.sessions import describe, failed
 from sessiondoctor._commands.survey import hides_the_session
-from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._errors import DoctorError, InUse, reason_for
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
 from sessiondoctor._paths import absolute
 from sessiondoctor._repair.logs import LogPatient
@@ -27,10 +28,11 @@ from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.workspaces import Enter, entering
+from sessiondoctor._words import sentences
 
-_NO_CACHE = (
-    "Warning: this store is in no dsh home, so no cache was reset. If dsh uses it, delete the session's file in "
-    "storages/session_projcache/sessions of dsh's home, or dsh may apply events twice."
+_NO_CACHE = tr_later(
+    "Warning: this store is in no dsh home, so the doctor cannot reset its cache. If dsh uses it, delete the "
+    "session's file in storages/session_projcache/sessions of dsh's home, or dsh may apply events twice."
 )
 
 
@@ -38,7 +40,7 @@ def encoded(log: Log, *, compressed: bool) -> bytes:
     """The log's bytes, once they have been decoded again and found to hold exactly its lines."""
     data = frames.encode(log.header_line, log.lines, compressed=compressed)
     if not frames.holds_exactly(data, log.header_line, log.lines, compressed=compressed):
-        raise DoctorError("the new log failed its check, and was not written")
+        raise DoctorError(tr("the new log failed its check, and was not written"))
     return data
 
 
@@ -142,19 +144,19 @@ def _reset_distant_cache(transaction: Transaction, place: Place, plan: Plan) -> 
     if place.in_a_home or plan.result.id is None or plan.inherited is None:
         return None
     if not caches.is_cached_in_default_home(plan.result.id):
-        return _NO_CACHE
+        return tr(_NO_CACHE)
     transaction.refresh(caches.resets(default_home(), plan.result.id, plan.inherited))
     return None
 
 
 def _with_advice(result: SessionResult, advice: str) -> SessionResult:
     *others, last = result.cured
-    return replace(result, cured=(*others, replace(last, advice=" ".join(filter(None, [last.advice, advice])))))
+    return replace(result, cured=(*others, replace(last, advice=sentences(last.advice, advice))))
 
 
 def _confirm(source: Source, plan: Plan) -> None:
     if files.hash_of(source.path) != plan.source_hash:
-        raise InUse(files.CHANGED)
+        raise InUse(tr(files.CHANGED))
 
 
 def _as_it_is_now(source: Source, place: Place) -> Source:
@@ -193,13 +195,17 @@ def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChang
     """A file that the user named. It never replaces anything that has other content."""
     path = absolute(path)
     if any(map(is_store_root, path.parents[1:3])) and path.name.endswith(LOG_SUFFIXES):
-        raise DoctorError(f"{path} is inside a dsh store, where a stray log breaks every session; choose another place")
+        raise DoctorError(
+            tr("{path} is inside a dsh store, where a stray log breaks every session; choose another place", path=path)
+        )
     try:
         before = files.hash_of(path)
         if before not in (None, files.sha256(b""), files.sha256(data)):
-            raise DoctorError(f"{path} exists, and the doctor overwrites nothing; remove it, or choose another name")
+            raise DoctorError(
+                tr("{path} exists, and the doctor overwrites nothing; remove it, or choose another name", path=path)
+            )
         if not dry_run:
             files.put(path, data, for_folder_owner=False)
     except OSError as error:
-        raise DoctorError(f"cannot write {path}: {error.strerror}") from None
+        raise DoctorError(tr("cannot write {path}: {reason}", path=path, reason=reason_for(error))) from None
     return FileChange(path=str(path), sha256_before=before, sha256_after=files.sha256(data))

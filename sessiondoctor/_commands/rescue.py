@@ -14,6 +14,7 @@ from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_absolute_somewhere
 from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import SAFE_CURES, Consent
@@ -58,7 +59,7 @@ def _readable(source: Source, file: LogFile) -> Log:
     if log := file.log():
         return log
     if file.is_utf16:
-        raise DoctorError("the log was saved as UTF-16; save it as UTF-8")
+        raise DoctorError(tr("the log was saved as UTF-16; save it as UTF-8"))
     place = source.place
     found = file.header if file.header.get("type") == "session" else {}
     form = format_named(found.get("version", place and place.generation.version)) or NEWEST
@@ -112,7 +113,7 @@ def rescue(target: Target, tokens: int | None, options: Options) -> Rescue:
     exam = patient.readable
     story = story_of(exam)
     if not (story.exchanges or story.summary or story.left_out):
-        raise DoctorError(f"no message can be read in {source.path}, so there is nothing to rescue")
+        raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.path))
     retelling = fitted(story, tokens or _token_limit(exam))
     header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))

@@ -9,6 +9,7 @@ from sessiondoctor._commands.sessions import patient_of
 from sessiondoctor._commands.survey import report
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import SAFE_CURES
 from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import Treatment, treat
@@ -42,29 +43,39 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
     if to_turn is not None:
         turn = next((turn for turn, _ in closed if turn.number == to_turn), None)
         if turn is None:
-            raise DoctorError(f"the session has no turn {to_turn} that ended; `doctor show` lists its turns")
+            raise DoctorError(
+                tr("the session has no turn {to_turn} that ended; `doctor show` lists its turns", to_turn=to_turn)
+            )
         if faults := _faults(new := _forked_at(exam, turn, session_id)):
-            raise DoctorError(f"up to turn {to_turn} the log has a fault ({faults[0].rule}); choose an earlier turn")
+            raise DoctorError(
+                tr(
+                    "up to turn {to_turn} the log has a fault ({rule}); choose an earlier turn",
+                    to_turn=to_turn,
+                    rule=faults[0].rule,
+                )
+            )
         return turn, new
     faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
     for turn, end_row in reversed(closed):
         is_before_faults = all(exam.log.line_number(end_row) < line for line in faulty_lines)
         if turn.ended_well and is_before_faults and not _faults(new := _forked_at(exam, turn, session_id)):
             return turn, new
-    raise DoctorError("the session has no good turn to go back to; `doctor rescue` needs none")
+    raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
 def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Report, int]:
     """The report of the new session, and the last turn that it holds."""
     source = resolve([target], options.max_size).only_source()
     if (place := source.place) is None:
-        raise DoctorError("rewind works on the current log of a session in a dsh home")
+        raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
     if place.is_stray:
-        raise DoctorError("the log is not where dsh looks for it; `doctor fix` says how to put that right first")
+        raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
     patient = patient_of(source, source.read(options.max_size), options)
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
     if (log := patient.file.log()) is None:
-        raise DoctorError(f"the log cannot be read: {treat(patient, SAFE_CURES).standing[-1].finding.detail}")
+        raise DoctorError(
+            tr("the log cannot be read: {detail}", detail=treat(patient, SAFE_CURES).standing[-1].finding.detail)
+        )
     whole = treat(LogPatient.of(log, as_new_session(patient.around)), SAFE_CURES)
     turn, treatment = _choose(whole, to_turn)
     transaction = Transaction("rewind", dry_run=options.dry_run)

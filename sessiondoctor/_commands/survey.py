@@ -20,7 +20,7 @@ from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.store import unlisted_session
 from sessiondoctor._store.claims import claims_in
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
-from sessiondoctor._store.targets import Chosen, Selection
+from sessiondoctor._store.targets import Chosen, Selection, Target, resolve
 
 
 def hides_the_session(finding: Finding) -> bool:
@@ -46,7 +46,7 @@ class Survey:
             assert outcome.entry is not None
             if outcome.entry.path in folders:
                 self.layout[outcome.entry.path].append(outcome.finding)
-            elif outcome.is_problem:
+            elif outcome.is_problem and not chosen.excludes(outcome.entry.path):
                 outside[outcome.entry.path].append(outcome.finding)
         for path, findings in outside.items():
             self.others.append(SessionResult(file=str(path), home=str(store.home), findings=tuple(findings)))
@@ -70,6 +70,10 @@ class Survey:
         if layout and any(map(hides_the_session, (*result.findings, *result.cured))):  # its cure lists it again
             layout = [finding for finding in layout if finding.rule != unlisted_session.RULE.id]
         return replace(result, findings=(*layout, *result.findings)) if layout else result
+
+
+def selected(targets: Iterable[Target], options: Options) -> Selection:
+    return resolve(targets, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
 
 
 def survey(selection: Selection, options: Options) -> Survey:

@@ -11,6 +11,7 @@ from pathlib import Path
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._repair.outcomes import findings_at
@@ -73,7 +74,7 @@ def _scopes(targets: Iterable[Target]) -> list[_Scope]:
     if rest:
         selection = resolve(rest, DECODED_BYTES)
         if selection.loose or selection.unreadable:
-            raise DoctorError("undo works on a dsh home; a log outside one is never changed")
+            raise DoctorError(tr("undo works on a dsh home; a log outside one is never changed"))
         scopes += (_Scope(c.store.home, None if c.store.root in c.scopes else c) for c in selection.stores.values())
     return list({scope.home: scope for scope in reversed(scopes)}.values())[::-1]
 
@@ -156,7 +157,13 @@ def _undo_in(scope: _Scope, transaction: Transaction, wanted_run: int | None, *,
         later.update(log.path for change in run.changes if change.stands() for log in change.logs)
     else:
         if wanted_run is not None:
-            raise DoctorError(f"there is no run {wanted_run:04} in {scope.home}; `doctor undo --list` shows the runs")
+            raise DoctorError(
+                tr(
+                    "there is no run {wanted_run:04} in {home}; `doctor undo --list` shows the runs",
+                    wanted_run=wanted_run,
+                    home=scope.home,
+                )
+            )
     if unreadable and not changes:
         raise DoctorError(unreadable[0].reason)
     families: dict[object, list[Change]] = defaultdict(list)

@@ -17,6 +17,7 @@ from sessiondoctor._formats.events import last_time, seq_key
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.references import Renumbering, payload_fields, remap_in_place
 from sessiondoctor._formats.vocabulary import SHADOWING
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._replay.replay import Replay
 
@@ -124,7 +125,7 @@ class _Editor:
         try:
             start, stop = nodes.index(anchors[0]), nodes.index(anchors[-1]) + 1
         except (IndexError, ValueError):
-            raise CannotFix("a compaction would be left with nothing to cover") from None
+            raise CannotFix(tr("a compaction would be left with nothing to cover")) from None
         covered = set(was)
         while stop < len(nodes) and self.owners.get(nodes[stop]) in covered:
             stop += 1

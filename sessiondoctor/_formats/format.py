@@ -9,6 +9,7 @@ from sessiondoctor._formats import seq_fields
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.seq_fields import SeqField
 from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
+from sessiondoctor._language import tr_later
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ def _types(names: str) -> frozenset[str]:
 
 V0 = Format(
     number=0,
-    releases="up to 0.1.2",
+    releases=tr_later("0.1.2 or older"),
     event_types=_types(
         f"""
         turn/start turn/end step/start step/end user/message assistant/chunk assistant/message
@@ -117,7 +118,7 @@ V2 = replace(
 V3 = replace(
     V2,
     number=3,
-    releases="0.1.5 and 0.1.6",
+    releases=tr_later("0.1.5 or 0.1.6"),
     event_types=(V2.event_types - {"tool/code-dispatch", "tool/code-dispatch-start"})
     | _types("system/message tool/ptc-dispatch tool/ptc-dispatch-start subagent/catalog deliverables/presented")
     | _types("image/offload workspace/changes"),
@@ -132,7 +133,7 @@ V3 = replace(
 V4 = replace(
     V3,
     number=4,
-    releases="from 0.2",
+    releases=tr_later("0.2 or newer"),
     event_types=V3.event_types
     | _types("developer/message job/registered job/settled working-directory/change")
     | LATER_TYPES,

@@ -10,6 +10,8 @@ import orjson
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._words import identifier, listed
 
 Tier = Literal["session", "readable", "upgradable"]
 
@@ -18,11 +20,10 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 FOLDER = _PACKAGE / "_schemas" if (_PACKAGE / "_schemas").is_dir() else _PACKAGE.parent / "schemas"
 
 _COMPLAINTS = {
-    "type": "has the wrong type",
-    "additionalProperties": "has a member that dsh does not expect",
-    "minLength": "is empty",
-    "minItems": "is too short",
-    "maxItems": "is too long",
+    "type": tr_later("{place} has the wrong type"),
+    "minLength": tr_later("{place} is empty"),
+    "minItems": tr_later("{place} is too short"),
+    "maxItems": tr_later("{place} is too long"),
 }
 
 
@@ -80,14 +81,19 @@ def _slow_validator(tier: Tier, form: Format, name: str) -> Any:
 
 
 def complaint(tier: Tier, form: Format, name: str, value: Any) -> str:
-    """Where a value breaks its schema. It names members of the schema only, never text from the log."""
+    """Where a value breaks its schema. It names members, and never quotes a value."""
     errors = _slow_validator(tier, form, name).iter_errors(value)
     error = max(errors, key=lambda error: len(error.absolute_path), default=None)
     if error is None:
-        return "its members disagree with each other"
+        return tr("its members disagree with each other")
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in error.absolute_path)
+    place = place.lstrip(".") or tr("the row")
     if error.validator == "required":
-        problem = "lacks " + next(key for key in error.validator_value if key not in error.instance)
-    else:
-        problem = _COMPLAINTS.get(error.validator, "has a value that is not allowed there")
-    return f"{place.lstrip('.') or 'the row'} {problem}"
+        member = next(key for key in error.validator_value if key not in error.instance)
+        return tr("{place} lacks {member}", place=place, member=member)
+    if error.validator == "additionalProperties":
+        extra = [identifier(key) for key in error.instance if key not in error.schema.get("properties", ())]
+        return tr("{place} has the member {members}, which dsh does not expect", place=place, members=listed(extra[:3]))
+    if error.validator in _COMPLAINTS:
+        return tr(_COMPLAINTS[error.validator], place=place)
+    return tr("{place} has a value that is not allowed there", place=place)

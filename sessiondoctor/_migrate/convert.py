@@ -14,6 +14,7 @@ from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.format import FORMATS, Format
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.vocabulary import EARLY_TYPES
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._replay.replay import Replay
 
@@ -46,5 +47,7 @@ def convert(replay: Replay, to: Format, children: Sequence[Child] = ()) -> Log:
         # Only a row that is known to be malformed may be blamed; anything else is a bug of ours.
         odd_rows = {*replay.suspects, *replay.unknown, *replay.bad_lines}
         if rows_read and rows_read[-1] in odd_rows:
-            raise CannotFix(f"line {log.line_number(rows_read[-1])} is too malformed to be converted") from None
+            raise CannotFix(
+                tr("line {line} is too malformed to be converted", line=log.line_number(rows_read[-1]))
+            ) from None
         raise

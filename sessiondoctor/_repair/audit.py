@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from sessiondoctor._codec.jsjson import dumps, loads_object, well_formed
+from sessiondoctor._codec.jsjson import dumps, is_utf8, loads_object, well_formed
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import citations
@@ -22,6 +22,7 @@ from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
 from sessiondoctor._formats.newer import has_newer_version
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fix import Fix, Safety
@@ -95,16 +96,16 @@ def _check_row(old: bytes, new: bytes | None, results: _Results, line: int) -> N
         return
     if not _is_message(was["type"]):  # a copy, as in the inbox: its words need only be somewhere
         if not results.texts.issuperset(set(_texts(was)).difference(_texts(_event(new or b"")))):
-            raise CannotFix(f"it would lose the only copy of a prompt, on line {line}")
+            raise CannotFix(tr("it would lose the only copy of a prompt, on line {line}", line=line))
         return
     now = loads_object(new or b"") or {}
     if not _is_message(now.get("type")):
         if not results.has_twin_of(was) and not results.has_the_calls_of(was):
-            raise CannotFix(f"it would lose the message on line {line}")
+            raise CannotFix(tr("it would lose the message on line {line}", line=line))
     elif Counter(_texts(was)) - Counter(_texts(now)):
-        raise CannotFix(f"it would lose text of the message on line {line}")
+        raise CannotFix(tr("it would lose text of the message on line {line}", line=line))
     elif _blocks(was) - _blocks(now):
-        raise CannotFix(f"it would lose a tool call or an attachment of the message on line {line}")
+        raise CannotFix(tr("it would lose a tool call or an attachment of the message on line {line}", line=line))
 
 
 def _check_content(before: Exam, results: _Results, discarded: Collection[int]) -> None:
@@ -123,7 +124,16 @@ def _check_newer_rows(before: Exam, results: _Results) -> None:
     kept = {dumps(without_numbering(event)) for event in events if has_newer_version(event)}
     for row in before.newer:
         if dumps(without_numbering(before.log.event(row))) not in kept:
-            raise CannotFix(f"it would change line {before.log.line_number(row)}, which a newer dsh wrote")
+            raise CannotFix(
+                tr("it would change line {line}, which a newer dsh wrote", line=before.log.line_number(row))
+            )
+
+
+def _check_garbled_rows(before: Exam, results: _Results, discarded: Collection[int]) -> None:
+    """Such bytes may be text in another encoding, and do not survive being parsed and written again."""
+    for line in (before.log.origins[row] for row in before.garbled):
+        if line not in discarded and line in results.lines and is_utf8(results.lines[line]):
+            raise CannotFix(tr("it would lose the bytes on line {line} that are not UTF-8", line=line))
 
 
 def _in_turn(exam: Exam, rows: Iterable[int]) -> list[int]:
@@ -135,7 +145,13 @@ def _in_turn(exam: Exam, rows: Iterable[int]) -> list[int]:
 def _check_order(before: list[int], positions: dict[int, int]) -> None:
     for earlier, later in pairwise(line for line in before if line in positions):
         if positions[earlier] > positions[later]:
-            raise CannotFix(f"it would put the message on line {later} before the one on line {earlier}")
+            raise CannotFix(
+                tr(
+                    "it would put the message on line {later} before the one on line {earlier}",
+                    later=later,
+                    earlier=earlier,
+                )
+            )
 
 
 def _positions(lines: Iterable[int]) -> dict[int, int]:
@@ -155,7 +171,7 @@ def _check_once(before: Exam, after: Exam) -> None:
     new_ids = Counter(map(str, after.surface.ids.values()))
     for row, message_id in after.surface.ids.items():
         if after.log.origins[row] < 0 and 0 < old_ids[str(message_id)] < new_ids[str(message_id)]:
-            raise CannotFix(f"it would repeat a message after line {after.log.line_number(row)}")
+            raise CannotFix(tr("it would repeat a message after line {line}", line=after.log.line_number(row)))
 
 
 def _is_summarised(exam: Exam, line: int) -> bool:
@@ -172,11 +188,13 @@ def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collect
     excused = {after.log.origins[row] for call in hidden_calls for row in after.versions_of(call.result_row)}
     for line in sorted(seen_before - seen_after - excused):
         if line > 0 and line not in discarded and line in results.lines and not _is_summarised(before, line):
-            raise CannotFix(f"it would hide the message on line {line} from the model")
+            raise CannotFix(tr("it would hide the message on line {line} from the model", line=line))
     if is_safe:
         was_a_message = {before.log.origins[row] for row in before.surface.ids}
         if shown_again := [line for line in (seen_after - seen_before) & was_a_message if line > 0]:
-            raise CannotFix(f"it would show the model the replaced message on line {min(shown_again)} again")
+            raise CannotFix(
+                tr("it would show the model the replaced message on line {min} again", min=min(shown_again))
+            )
     kept = [line for line in _in_turn(before, before.surface.nodes) if line not in discarded]
     _check_order(kept, _positions(_in_turn(after, after.surface.nodes)))
 
@@ -190,6 +208,7 @@ def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequen
     results = _Results([after.log, *branches])
     _check_content(before, results, discarded)
     _check_newer_rows(before, results)
+    _check_garbled_rows(before, results, discarded)
     for log in results.logs:
         positions = _positions(log.origins)
         for stretch in _ascending_stretches(before):
@@ -204,7 +223,7 @@ def audit_file(before: LogFile, after: LogFile) -> None:
     """Only the first line may change."""
     rows = before.lines[1:]
     if after.lines is not before.lines and after.lines[len(after.lines) - len(rows) :] != rows:
-        raise CannotFix("it would lose rows of the log")
+        raise CannotFix(tr("it would lose rows of the log"))
 
 
 def _outline(exam: Exam, rows: Iterable[int]) -> list[tuple[str, Any, int | None, int]]:
@@ -219,9 +238,9 @@ def _outline(exam: Exam, rows: Iterable[int]) -> list[tuple[str, Any, int | None
 
 def audit_conversion(old: Exam, new: Exam) -> None:
     if _outline(old, range(len(old.kinds))) != _outline(new, range(len(new.kinds))):
-        raise CannotFix("the converted log would not hold the same messages")
+        raise CannotFix(tr("the converted log would not hold the same messages"))
     if _outline(old, old.surface.nodes) != _outline(new, new.surface.nodes):
-        raise CannotFix("the model would not see the same messages in the converted log")
+        raise CannotFix(tr("the model would not see the same messages in the converted log"))
 
 
 def _logs_by_session(store: Store) -> dict[Path, str | None]:
@@ -237,4 +256,4 @@ def audit_store(before: Store, after: Store, fixes: Sequence[Fix]) -> None:
             continue
         kept = (readable_lines(other, after.max_size) for other in remaining if remaining[other] == session)
         if absent_from(kept, conversation_in(readable_lines(path, before.max_size))):
-            raise CannotFix(f"{path.name} holds messages that would be in no other log")
+            raise CannotFix(tr("{name} holds messages that would be in no other log", name=path.name))

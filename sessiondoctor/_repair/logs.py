@@ -13,6 +13,7 @@ from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader, S
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
 from sessiondoctor._repair.audit import audit_file, audit_rows
 from sessiondoctor._repair.consent import Consent
@@ -28,11 +29,14 @@ from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.surroundings import Surroundings
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
+from sessiondoctor._words import sentences
 
 _ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
-_OPAQUE_ROWS = "The repair renumbers the log; a seq that a plugin keeps in its rows cannot follow, nor a newer dsh's."
-_LINKED = "the log is a link, and the doctor changes nothing through one"
-_UNLINK = "Put a copy of the file in the link's place, and scan again."
+_OPAQUE_ROWS = tr_later(
+    "The repair renumbers the log. If a plugin or a newer dsh keeps such numbers in its rows, they stay old."
+)
+_LINKED = tr_later("the log is a link, and the doctor changes nothing through one")
+_UNLINK = tr_later("Put a copy of the file in the link's place, and scan again.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +157,7 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
 def _without_any_cure(outcome: Outcome) -> Outcome:
     if outcome.finding.command != "fix":
         return outcome
-    return replace(outcome, finding=replace(outcome.finding, advice=_UNLINK)).withdrawn(_LINKED)
+    return replace(outcome, finding=replace(outcome.finding, advice=tr(_UNLINK))).withdrawn(tr(_LINKED))
 
 
 def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
@@ -164,6 +168,6 @@ def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
     treatment.branches = as_sessions(treatment, consent)
     if treatment.patient.has_shifted_unknown_rows:
         last = treatment.applied[-1]
-        advice = " ".join(filter(None, [last.finding.advice, _OPAQUE_ROWS]))
+        advice = sentences(last.finding.advice, tr(_OPAQUE_ROWS))
         treatment.applied[-1] = replace(last, finding=replace(last.finding, advice=advice))
     return treatment

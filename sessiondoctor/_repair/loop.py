@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.consent import NOTHING, Consent, must_be_asked
 from sessiondoctor._repair.outcomes import Applied, NeedsConsent, Outcome, Withdrawn, finding_of
 from sessiondoctor._repair.patient import Cure, Patient
@@ -19,8 +20,8 @@ from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import Rule, Stage
 
 _TRIES_PER_FAULT = 4
-_ENDLESS = "the fault came back each time it was cured"
-_WORSE_OFF = "dsh would be worse off with it than it is now"
+_ENDLESS = tr_later("the fault came back each time it was cured")
+_WORSE_OFF = tr_later("dsh would be worse off with it than it is now")
 # While a fault of these stages blocks, nothing is written: a newer dsh could take the log and drop its tail in silence.
 _BEFORE_ANY_WRITE = (Stage.FILE, Stage.NUMBERING)
 
@@ -159,7 +160,7 @@ class _Course(Generic[P]):
         keys = {self._key(rule, fault) for cure in cures for fault in cure.faults}
         self.tries.update(keys)
         if endless := [key for key in keys if self.tries[key] > _TRIES_PER_FAULT]:
-            self._withdrawn.update(dict.fromkeys(endless, _ENDLESS))
+            self._withdrawn.update(dict.fromkeys(endless, tr(_ENDLESS)))
             raise _StartOver
         for cure in cures:
             for fault in cure.faults:
@@ -246,8 +247,8 @@ def treat(patient: P, consent: Consent, gaps: dict[Gap, Rule] | None = None) -> 
             return treatment
         # Do without one rule if that is enough, and otherwise without all that ran.
         for rule in dict.fromkeys(rule for rule, _ in reversed(tried)):
-            without = withdrawn | {key: _WORSE_OFF for key in tried if key[0] is rule}
+            without = withdrawn | {key: tr(_WORSE_OFF) for key in tried if key[0] is rule}
             treatment, _ = _converged(patient, consent, gaps, without)
             if not _leaves_dsh_worse_off(patient, treatment):
                 return treatment
-        withdrawn |= dict.fromkeys(tried, _WORSE_OFF)
+        withdrawn |= dict.fromkeys(tried, tr(_WORSE_OFF))

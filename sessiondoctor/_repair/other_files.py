@@ -6,6 +6,7 @@ from pathlib import Path
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.upgrade import upgrade
@@ -26,7 +27,7 @@ def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
     around = _without(patient.around, path)
     file = replace(read_log_file(files.read(path, around.max_size), around), compressed=around.compressed)
     if (log := file.log()) is None:
-        raise CannotFix(f"the header of {path.name} cannot be read")
+        raise CannotFix(tr("the header of {name} cannot be read", name=path.name))
     return file, log
 
 
@@ -35,8 +36,8 @@ def _converted(file: LogFile, to: Format) -> Log:
     place = file.around.place._replace(older=(), copies=())
     upgraded = upgrade(LogPatient(replace(file, around=file.around._replace(target=to, place=place))), frozenset())
     if not upgraded.succeeds:
-        reason = upgraded.refusal or f"it has the fault {upgraded.obstacles[0].rule.id}"
-        raise CannotFix(f"the older log cannot be converted without a choice: {reason}")
+        reason = upgraded.refusal or tr("it has the fault {rule}", rule=upgraded.obstacles[0].rule.id)
+        raise CannotFix(tr("the older log cannot be converted without a choice: {reason}", reason=reason))
     return upgraded.after[0].patient.readable.log
 
 
@@ -47,7 +48,7 @@ def taken_over(patient: LogPatient, path: Path) -> LogPatient:
         log = _converted(file, present.format)
         file = LogFile.of(log, file.around)
     if log.format is not present.format or user_rows(present.lines) - user_rows(log.lines):
-        raise CannotFix(f"the log has rows that {path.name} lacks")
+        raise CannotFix(tr("the log has rows that {name} lacks", name=path.name))
     return LogPatient(file, branches=patient.branches)
 
 

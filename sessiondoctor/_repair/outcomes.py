@@ -23,6 +23,8 @@ def finding_of(rule: Rule, fault: Fault, target: Format) -> Finding:
         advice=fault.advice,
         quote=fault.quote,
         _may_have_run=fault.may_have_run,
+        _is_minor=fault.is_minor,
+        _is_about_a_failure=fault.is_about_a_failure,
     )
     if fix is None:
         return finding

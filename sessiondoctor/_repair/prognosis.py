@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Generic, NamedTuple
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, migration_target
+from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import EVERYTHING, SAFE_CURES, Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import P, Treatment
@@ -34,7 +35,7 @@ def _asked(outcomes: Iterable[Applied]) -> list[str]:
 
 
 def _waiting_for(outcomes: Iterable[Outcome], obstacle: Outcome) -> list[Outcome]:
-    reason = f"it cannot be written while the log has the fault {obstacle.rule.id}"
+    reason = tr("it cannot be written while the log has the fault {rule}", rule=obstacle.rule.id)
     return [outcome.withdrawn(reason) if outcome.finding.command else outcome for outcome in outcomes]
 
 
@@ -88,7 +89,9 @@ def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcom
     if trial.succeeds:
         needed = _asked([*_with_branches(trial.before)[0], *in_new_log])
         return _needing([*outcomes, *(outcome for outcome in in_new_log if outcome.was_asked)], "migrate", needed)
-    reason = trial.refusal or f"the log cannot be migrated while it has the fault {trial.obstacles[0].rule.id}"
+    reason = trial.refusal or tr(
+        "the log cannot be migrated while it has the fault {rule}", rule=trial.obstacles[0].rule.id
+    )
     outcomes = [outcome.withdrawn(reason) if outcome.finding.command == "migrate" else outcome for outcome in outcomes]
     return outcomes + [
         problem for treatment in trial.after for problem in treatment.problems if not problem.outside_log

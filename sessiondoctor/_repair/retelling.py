@@ -9,6 +9,7 @@ from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import builders, size
 from sessiondoctor._formats.format import Format, numbered
+from sessiondoctor._language import ENGLISH, speaking
 from sessiondoctor._log import Log
 from sessiondoctor._repair.story import Exchange, Said, Story
 from sessiondoctor._words import plural
@@ -115,6 +116,7 @@ def _turn(
     yield {"type": "turn/end", "data": {"turn": number, "reason": {"kind": "completed"}}}, None
 
 
+@speaking(ENGLISH)  # as is all that goes into a log
 def log_of(retelling: Retelling, header: Json, settings: list[Json], title: str) -> Log:
     """`settings` are rows to start with, such as the sandbox's mode."""
     form = numbered(header["version"])

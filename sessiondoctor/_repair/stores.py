@@ -6,6 +6,7 @@ from typing import Any
 
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
 from sessiondoctor._repair.audit import audit_store
 from sessiondoctor._repair.patient import Cure
 from sessiondoctor._results import Finding
@@ -51,7 +52,7 @@ class StorePatient:
         renames = [step for step in steps if isinstance(step, Rename)]
         for rename in renames:
             if link := link_in_store(self.store.home, rename.destination.parent):
-                raise CannotFix(f"{link.name} is a link, and the doctor moves nothing through one")
+                raise CannotFix(tr("{name} is a link, and the doctor moves nothing through one", name=link.name))
         store = after_steps(self.store, steps)
         audit_store(self.store, store, [fix for cure in cures for fix in cure.fixes])
         return replace(self, store=store)

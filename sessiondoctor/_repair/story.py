@@ -9,13 +9,15 @@ from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._formats.messages import call_line, messages_in, texts_in
+from sessiondoctor._language import tr_later
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.request._failures import is_minted, is_unaccepted, rejection
 from sessiondoctor._rules.request._hiding import is_checkpoint
 from sessiondoctor._rules.request._suspects import is_last_reply_a_suspect, is_rejection_note
 
-_KINDS = {"user/message": "prompt", "assistant/message": "reply", "tool/result": "tool result"}
+PROMPT, QUEUED_PROMPT, REPLY = tr_later("prompt"), tr_later("queued prompt"), tr_later("reply")
+_KINDS = {"user/message": PROMPT, "assistant/message": REPLY, "tool/result": tr_later("tool result")}
 
 
 class Said(NamedTuple):
@@ -107,21 +109,21 @@ class _Teller:
         exam, exchanges = self._exam, self.story.exchanges
         event, kind = exam.current_event(row), _KINDS.get(exam.kinds[row])
         message = next(iter(messages_in(event)), {})
-        if kind == "prompt" and not _is_a_prompt(exam, row, message, is_first=not exchanges):
+        if kind == PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
             return
         said = Said(_text(message), first_time(event))
         identity = str(message.get("id") or row), said.text  # a log that nothing cures may hold a row twice
-        if kind is None or not said.text or identity in self._told or (kind == "reply" and is_minted(exam, row)):
+        if kind is None or not said.text or identity in self._told or (kind == REPLY and is_minted(exam, row)):
             return
         self._told.add(identity)
         if self._is_left_out(row):
             turn = exam.turns.at(row)
             self.story.left_out.append(LeftOut(kind, turn.number if turn else None, said.text))
-        elif kind == "prompt":
+        elif kind == PROMPT:
             if not exchanges or exchanges[-1].replies:
                 exchanges.append(Exchange())
             exchanges[-1].prompts.append(said)
-        elif kind == "reply":
+        elif kind == REPLY:
             exchanges[:] = exchanges or [Exchange()]
             exchanges[-1].replies.append(said)
             exchanges[-1].route = {
@@ -133,7 +135,7 @@ def _queued(exam: Exam) -> Iterator[LeftOut]:
     for waiting in (waiting for queue in exam.inbox.queues.values() for waiting in queue):
         for message in messages_in(exam.log.event(waiting.row)):
             if message.get("id") == waiting.id and (text := _text(message)):
-                yield LeftOut("queued prompt", None, text)
+                yield LeftOut(QUEUED_PROMPT, None, text)
 
 
 def story_of(exam: Exam) -> Story:

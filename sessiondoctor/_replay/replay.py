@@ -18,6 +18,7 @@ from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._errors import OverLimit
 from sessiondoctor._formats import constraints, early, newer, schemas
 from sessiondoctor._formats.vocabulary import PACKED
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._replay.attempts import Attempts
 from sessiondoctor._replay.calls import Calls
@@ -146,4 +147,6 @@ class Replay(Rows):
         self.kinds.append("")
         self.seqs.append(NO_SEQ)
         if len(self.bad_lines) > _limits.BAD_LINES:
-            raise OverLimit(f"it has more than {_limits.BAD_LINES:,} lines that are not JSON objects")
+            raise OverLimit(
+                tr("it has more than {bad_lines:,} lines that are not JSON objects", bad_lines=_limits.BAD_LINES)
+            )

@@ -9,6 +9,7 @@ from sessiondoctor._edit.edits import Drop, Edit, Replace
 from sessiondoctor._formats.builders import SET_ASIDE, digest
 from sessiondoctor._formats.messages import body_of
 from sessiondoctor._formats.vocabulary import DISPATCHES, SHADOWING
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
@@ -31,11 +32,11 @@ def set_aside(exam: Exam, row: int) -> list[Edit]:
 
 def setting_aside(exam: Exam, row: int) -> Fix:
     if exam.format.upgrade_wants_exact_rows:
-        loses = "the row, which only the backup keeps"
+        loses = tr("the row, which only the backup keeps")
     else:
-        loses = "the row's effect; it stays in the log, inert"
+        loses = tr("the row's effect; it stays in the log, inert")
     gap = Gap.in_place_of(exam.log, row, exam.kinds[row])
-    return Fix.lossy("Set the row aside.", partial(set_aside, exam, row), loses, [row], [gap])
+    return Fix.lossy(tr("Set the row aside."), partial(set_aside, exam, row), loses, [row], [gap])
 
 
 def covering(exam: Exam, row: int, nodes: list[int]) -> list[Edit]:

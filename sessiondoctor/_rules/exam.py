@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
+from sessiondoctor._codec.jsjson import is_utf8
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import constraints, newer, schemas
 from sessiondoctor._formats.format import V4
 from sessiondoctor._formats.messages import call_line
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._replay.replay import Replay
@@ -58,6 +60,12 @@ class Exam(Replay):
         return self.dense or (
             NO_SEQ not in self.seqs and all(self.seq_after(row) <= seq for row, seq in enumerate(self.seqs[1:]))
         )
+
+    @cached_property
+    def garbled(self) -> list[int]:
+        """The rows that dsh reads with U+FFFD in place of some bytes."""
+        candidates = sorted(self.half_characters.difference(self.bad_lines))
+        return [row for row in candidates if not is_utf8(self.log.lines[row])]
 
     @cached_property
     def visible(self) -> set[int]:
@@ -112,4 +120,6 @@ class Exam(Replay):
         """For a cure that builds on these rows' members."""
         for row in rows:
             if row is not None and (row in self.unfollowed or self.refused.get(row) == NO_OPEN):
-                raise CannotFix(f"line {self.log.line_number(row)} is malformed, and must be mended first")
+                raise CannotFix(
+                    tr("line {line} is malformed, and must be mended first", line=self.log.line_number(row))
+                )

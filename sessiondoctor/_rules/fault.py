@@ -57,6 +57,8 @@ class Fault:
     advice: str | None = None
     quote: str | None = None
     may_have_run: tuple[str, ...] = ()  # the tool calls whose effects the user should check
+    is_minor: bool = False  # a note that so many sound logs have that the text report shows it only on request
+    is_about_a_failure: bool = False  # it says why the last turn failed
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same

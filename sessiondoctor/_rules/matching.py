@@ -24,26 +24,26 @@ def gist(message: object) -> str:
     return _VARYING.sub("#", str(message))
 
 
-def _flattened(text: str) -> str:
+def flattened(text: str) -> str:
     """A pasted error may be wrapped, or quoted inside JSON."""
     return " ".join(text.replace("\\", "").replace("`", "").casefold().split())
 
 
-def phrases_in(text: str, rule: Rule) -> list[str]:
+def _phrases_in(flat: str, rule: Rule) -> list[str]:
     """The rule's errors that the text holds. One that only fits the rule's pattern counts as its first."""
-    flattened = _flattened(text)
-    if found := [phrase for phrase in rule.errors if _flattened(phrase) in flattened]:
+    if found := [phrase for phrase in rule.errors if flattened(phrase) in flat]:
         return found
-    return list(rule.errors[:1]) if rule.pattern and re.search(rule.pattern, flattened) else []
+    return list(rule.errors[:1]) if rule.pattern and re.search(rule.pattern, flat) else []
 
 
 def rules_for_error(text: str) -> list[Rule]:
-    """The closest match first."""
-    fit = {rule: max(map(len, phrases_in(text, rule)), default=0) for rule in rules().values()}
-    return sorted((rule for rule in fit if fit[rule]), key=lambda rule: -fit[rule])
+    """For an error as a log records it."""
+    flat = flattened(text)
+    return [rule for rule in rules().values() if _phrases_in(flat, rule)]
 
 
 def known_phrases(text: str) -> list[str]:
     """All that a diagnosis takes from an error's words."""
-    found = [phrase for rule in rules().values() for phrase in phrases_in(text, rule)]
+    flat = flattened(text)
+    found = [phrase for rule in rules().values() for phrase in _phrases_in(flat, rule)]
     return list(dict.fromkeys(found + ACCOUNT_TROUBLE.findall(text) + SERVICE_TROUBLE.findall(text)))

@@ -7,6 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._rules.rule import Check, Rule, Stage
 
 
@@ -37,8 +38,8 @@ def unknown_rule(name: str) -> DoctorError:
     from difflib import get_close_matches
 
     nearest = get_close_matches(name.lower().replace("_", "-"), rules(), n=1, cutoff=0.4)
-    hint = f"did you mean {nearest[0]}?" if nearest else "`doctor explain` lists them."
-    return DoctorError(f"there is no rule {name}; {hint}")
+    hint = tr("did you mean {nearest}?", nearest=nearest[0]) if nearest else tr("`doctor explain` lists them.")
+    return DoctorError(tr("there is no rule {name}; {hint}", name=name, hint=hint))
 
 
 def checked_ids(given: Iterable[str], also: str | None = None) -> frozenset[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal
 
+from sessiondoctor._language import tr_later
 from sessiondoctor._rules.fault import Fault
 
 Kind = Literal["safe", "opt-in", "safe or opt-in", "migrate", "manual", "note"]
@@ -15,17 +16,17 @@ Check = Callable[[Any], Iterable[Fault]]
 class Stage(Enum):
     """In the order in which faults hide each other. Each is a folder of rules, and its value heads them in the docs."""
 
-    STORE = "The store"  # checks get a Store
-    READING = "Logs that cannot be checked"  # the error that stopped the reading
-    FILE = "The file"  # a LogFile
-    NUMBERING = "Seqs"  # an Exam, as do all down to REQUEST
-    ROWS = "Single rows"
-    STRUCTURE = "Turns and steps"
-    CALLS = "Tool calls"
-    REFERENCES = "Rows that refer to others"
-    CHAT = "The chat"
-    REQUEST = "The next request"
-    UNDO = "Undo"  # a Reversal
+    STORE = tr_later("The store")  # checks get a Store
+    READING = tr_later("Logs that cannot be checked")  # the error that stopped the reading
+    FILE = tr_later("The file")  # a LogFile
+    NUMBERING = tr_later("Lines and their numbers")  # an Exam, as do all down to REQUEST
+    ROWS = tr_later("Single rows")
+    STRUCTURE = tr_later("Turns and steps")
+    CALLS = tr_later("Tool calls")
+    REFERENCES = tr_later("Rows that refer to others")
+    CHAT = tr_later("The chat")
+    REQUEST = tr_later("The next request")
+    UNDO = tr_later("Undo")  # a Reversal
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,6 +46,11 @@ class Rule:
     later_checks: Mapping[Stage, Check] = field(default_factory=dict)
     # Rules whose finding already says what this one would.
     superseded_by: Sequence["Rule"] = ()
+
+    # How `explain` ranks the rules that know an error. The functions and patterns see it flattened.
+    is_the_usual_cause: bool = False
+    is_ruled_out_by: Callable[[str], object] | None = None
+    last_resort_for: str | None = None  # a pattern for errors that it explains only if nothing else does
 
     # How it bears on failed turns.
     explains_failures: bool = False  # only the error of a failed turn reveals the fault

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._store.attachments import ExportImages, HomeImages
+from sessiondoctor._store.attachments import Images
 from sessiondoctor._store.place import Place
 
 
@@ -12,6 +12,6 @@ class Surroundings(NamedTuple):
     target: Format = DEFAULT_TARGET
     compressed: bool = False  # as the file will be written
     place: Place | None = None  # None for a log that is in no store
-    images: HomeImages | ExportImages | None = None  # None where no attachment store belongs with the log
+    images: Images | None = None  # None where no attachment store belongs with the log
     max_size: int = DECODED_BYTES
     just_converted: bool = False

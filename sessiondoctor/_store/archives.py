@@ -6,7 +6,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from functools import lru_cache
 from itertools import pairwise
@@ -15,9 +15,12 @@ from pathlib import Path
 from sessiondoctor import _limits
 from sessiondoctor._codec import reader
 from sessiondoctor._errors import DoctorError, OverLimit
+from sessiondoctor._language import tr
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, OWN_FOLDER
+from sessiondoctor._store.recognising import HEAD_BYTES, starts_with_a_header
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # Python unpacks the other methods without a bound
 Archive = Path | bytes
 
 
@@ -34,7 +37,7 @@ def _plain_errors() -> Iterator[None]:
         ValueError,
         OverflowError,
     ) as error:
-        raise DoctorError(f"the ZIP file cannot be read: {error}") from None
+        raise DoctorError(tr("the ZIP file cannot be read: {error}", error=error)) from None
 
 
 @lru_cache(maxsize=1)
@@ -56,37 +59,54 @@ def entries(archive: Archive, max_size: int) -> list[zipfile.ZipInfo]:
     with _plain_errors():
         found = _opened(archive).infolist()
     if len(found) > _limits.ZIP_ENTRIES:
-        raise OverLimit(f"the ZIP file has more than the limit of {_limits.ZIP_ENTRIES:,} entries")
+        raise OverLimit(
+            tr("the ZIP file has more than the limit of {zip_entries:,} entries", zip_entries=_limits.ZIP_ENTRIES)
+        )
     if sum(entry.file_size for entry in found) > max_size:
-        raise OverLimit("the ZIP file unpacks to more than the size limit; --max-size raises the limit")
-    # Python unpacks the other methods without a bound.
-    if any(entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in found):
-        raise DoctorError("the ZIP file uses a compression other than deflate; zip it again with the default")
+        raise OverLimit(tr("the ZIP file unpacks to more than the size limit; --max-size raises the limit"))
+    if any(entry.compress_type not in _BOUNDED for entry in found):
+        raise DoctorError(tr("the ZIP file uses a compression other than deflate; zip it again with the default"))
     return found
 
 
-def _parts(entry: zipfile.ZipInfo) -> list[str]:
+def names_of(entry: zipfile.ZipInfo) -> list[str]:
     return entry.filename.replace("\\", "/").split("/")
 
 
-def _is_log(entry: zipfile.ZipInfo) -> bool:
+def _head(archive: Archive, entry: zipfile.ZipInfo) -> bytes:
+    if entry.compress_type in _BOUNDED:
+        with suppress(DoctorError), _plain_errors(), _opened(archive).open(entry) as file:
+            return file.read(HEAD_BYTES)
+    return b""
+
+
+def _is_log(archive: Archive, entry: zipfile.ZipInfo) -> bool:
     """`files/` holds what the user attached, which may be any JSON lines. A home holds our backups."""
-    *folders, name = _parts(entry)
+    *folders, name = names_of(entry)
     is_ours = any(pair in ((OWN_FOLDER, "backups"), (OWN_FOLDER, "set-aside")) for pair in pairwise(folders))
-    return name.endswith(LOG_SUFFIXES) and not (is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders)
+    if is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders or not name.endswith(LOG_SUFFIXES):
+        return False
+    return bool(LOG_NAME.fullmatch(name)) or starts_with_a_header(_head(archive, entry))
 
 
-def logs_among(entries: list[zipfile.ZipInfo]) -> list[tuple[int, zipfile.ZipInfo]]:
+def is_in_a_store(entry: zipfile.ZipInfo) -> bool:
+    *folders, name = names_of(entry)
+    return bool(folders[1:] and KEY_NAME.fullmatch(folders[-2]) and LOG_NAME.fullmatch(name))
+
+
+def logs_in(archive: Archive) -> list[tuple[int, zipfile.ZipInfo]]:
     """With their positions. Of a session's generations, dsh opens only the newest."""
+    with _plain_errors():
+        found = _opened(archive).infolist()
     newest: dict[object, tuple[tuple[int, bool], int]] = {}
-    for index, entry in enumerate(entries):
-        if _is_log(entry):
-            *folders, name = _parts(entry)
-            match = LOG_NAME.fullmatch(name) if folders[1:] and KEY_NAME.fullmatch(folders[-2]) else None
+    for index, entry in enumerate(found):
+        if _is_log(archive, entry):
+            *folders, name = names_of(entry)
+            match = LOG_NAME.fullmatch(name) if is_in_a_store(entry) else None
             session = tuple(folders) if match else index
             rank = (int(match[1] or 0), bool(match[2])) if match else (0, False)
             newest[session] = max(newest.get(session, (rank, index)), (rank, index))
-    return [(index, entries[index]) for index in sorted(index for _, index in newest.values())]
+    return [(index, found[index]) for index in sorted(index for _, index in newest.values())]
 
 
 def read(archive: Archive, index: int, max_size: int) -> bytes:

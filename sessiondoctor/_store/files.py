@@ -11,9 +11,10 @@ from io import BufferedReader
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError, InUse, OverLimit
+from sessiondoctor._language import tr, tr_later
 
 _BINARY = getattr(os, "O_BINARY", 0)
-CHANGED = "the file changed while the doctor was working on it; quit dsh, then run the command again"
+CHANGED = tr_later("the file changed while the doctor was working on it; quit dsh, then run the command again")
 
 
 def sha256(data: bytes) -> str:
@@ -25,14 +26,14 @@ def open_regular(path: Path) -> BufferedReader:
     descriptor = os.open(path, os.O_RDONLY | _BINARY | getattr(os, "O_NONBLOCK", 0))
     if not stat.S_ISREG(os.fstat(descriptor).st_mode):
         os.close(descriptor)
-        raise DoctorError(f"{path} is not a regular file")
+        raise DoctorError(tr("{path} is not a regular file", path=path))
     return open(descriptor, "rb")
 
 
 def read(path: Path, max_size: int = sys.maxsize) -> bytes:
     with open_regular(path) as file:
         if os.fstat(file.fileno()).st_size > max_size:
-            raise OverLimit("it is larger than the size limit; --max-size raises the limit")
+            raise OverLimit(tr("it is larger than the size limit; --max-size raises the limit"))
         return file.read()
 
 
@@ -141,7 +142,7 @@ def _replace_once_closed(staging: Path, path: Path, expected: str) -> None:
             return
         time.sleep(pause)
         if hash_of(path) != expected:
-            raise InUse(CHANGED)
+            raise InUse(tr(CHANGED))
     os.replace(staging, path)
 
 
@@ -165,7 +166,7 @@ def replace(path: Path, data: bytes, expected: str) -> bool:
     model = path.stat()
     with _staged(path, data, model, model) as staging, open_regular(path) as old:
         if hashlib.file_digest(old, "sha256").hexdigest() != expected:
-            raise InUse(CHANGED)
+            raise InUse(tr(CHANGED))
         if sys.platform == "win32":
             old.close()  # an open file cannot be replaced there, by us or under a writer
             late = _replace_on_windows(staging, path, expected, model.st_size)
@@ -183,7 +184,7 @@ def replace(path: Path, data: bytes, expected: str) -> bool:
 
 def move(source: Path, destination: Path) -> None:
     if os.path.lexists(destination):
-        raise DoctorError(f"{destination} is in the way")
+        raise DoctorError(tr("{destination} is in the way", destination=destination))
     make_folder(destination.parent)
     os.rename(source, destination)
     for folder in {source.parent, destination.parent}:
@@ -192,7 +193,7 @@ def move(source: Path, destination: Path) -> None:
 
 def remove(path: Path, expected: str) -> None:
     if hash_of(path) != expected:
-        raise InUse(CHANGED)
+        raise InUse(tr(CHANGED))
     path.unlink()
     sync_folder(path.parent)
 

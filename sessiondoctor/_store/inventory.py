@@ -15,8 +15,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._codec import reader
-from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._store import files
@@ -24,6 +22,7 @@ from sessiondoctor._store.layout import (
     KEY_NAME,
     LOG_NAME,
     LOG_SUFFIXES,
+    SIGNS_OF_A_HOME,
     default_home,
     folder_name,
     id_of_folder,
@@ -31,11 +30,11 @@ from sessiondoctor._store.layout import (
     workspace_key,
 )
 from sessiondoctor._store.profiles import asks_for_plain_logs
+from sessiondoctor._store.recognising import HEAD_BYTES, first_object_in
 from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Rename
 
 _RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
-_SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 
 
 class Generation(NamedTuple):
@@ -64,15 +63,14 @@ def is_a_renamed_log(path: Path) -> bool:
     return bool(_RENAMED_LOG.fullmatch(path.name)) and not LOG_NAME.fullmatch(path.name)
 
 
-def first_object(path: Path) -> Json:
-    with suppress(RecursionError), files.open_regular(path) as file:
+def _first_object(path: Path) -> Json:
+    with files.open_regular(path) as file:
         head = file.read(4096)
-        return loads_object(reader.first_line(head)) or loads_object(reader.first_line(head + file.read(1 << 18))) or {}
-    return {}
+        return first_object_in(head) or first_object_in(head + file.read(HEAD_BYTES))
 
 
 def _read_header(path: Path) -> Json:
-    header = first_object(path)
+    header = _first_object(path)
     sound = header.get("type") == "session" and isinstance(header.get("id"), str) and header["id"]
     return header if sound and isinstance(header.get("cwd", ""), str) else {}
 
@@ -252,7 +250,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def is_home(folder: Path) -> bool:
-    return folder == default_home() or any((folder / name).exists() for name in _SIGNS_OF_A_HOME)
+    return folder == default_home() or any((folder / name).exists() for name in SIGNS_OF_A_HOME)
 
 
 def is_store_root(folder: Path) -> bool:

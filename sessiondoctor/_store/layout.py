@@ -11,6 +11,7 @@ from sessiondoctor._paths import absolute
 LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 KEY_NAME = re.compile(r"--.+--|_no-cwd")
+SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
 BRANCH_MARK = "-branch-"  # in the id of a session that was split off another

@@ -8,11 +8,12 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from sessiondoctor._errors import InUse
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import plain
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER, default_home
 
-_HELD = "dsh has this session open; quit dsh, then run the command again"
+_HELD = tr_later("dsh has this session open; quit dsh, then run the command again")
 
 
 def semaphore_name(lock_path: str) -> str:
@@ -57,11 +58,13 @@ if sys.platform == "win32":
     def session_lock(folder: Path, *, create: bool = True) -> Iterator[None]:
         with ExitStack() as held:
             for path in spellings(folder):
-                held.enter_context(_semaphore(path, 0, _HELD))
+                held.enter_context(_semaphore(path, 0, tr(_HELD)))
             yield
 
     def home_lock(home: Path) -> AbstractContextManager[None]:
-        return _semaphore(plain(os.path.realpath(home / OWN_FOLDER)), 60_000, "another doctor is writing to this home")
+        return _semaphore(
+            plain(os.path.realpath(home / OWN_FOLDER)), 60_000, tr("another doctor is writing to this home")
+        )
 
 else:
     import fcntl
@@ -97,7 +100,7 @@ else:
                     return
             finally:
                 os.close(descriptor)
-        raise InUse(_HELD)
+        raise InUse(tr(_HELD))
 
     @contextmanager
     def home_lock(home: Path) -> Iterator[None]:

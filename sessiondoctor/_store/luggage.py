@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import Wanted, attachments_in
@@ -40,7 +41,9 @@ def attachments_to_bring(source: Source, log: Log, home: Path, max_size: int) ->
         if files.sha256(file.read(max_size)) == wanted.digest:
             found[wanted] = file
         elif file.entry:
-            raise DoctorError(f"{file.entry[1]} in {file.path} is damaged; export the session again")
+            raise DoctorError(
+                tr("{entry} in {path} is damaged; export the session again", entry=file.entry[1], path=file.path)
+            )
     return found
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._language import tr
 from sessiondoctor._store import files
 from sessiondoctor._store.journal import DONE, RECORD, RECORD_VERSION, UNDONE, backups, numbered_folders
 from sessiondoctor._store.layout import LOG_NAME
@@ -27,7 +28,9 @@ class Wrote(NamedTuple):
     def original(self) -> bytes:
         data = files.read_if_present(self.backup) if self.backup else None
         if data is None or files.sha256(data) != self.before:
-            raise DoctorError(f"the backup {self.backup} is missing or damaged, so nothing was restored")
+            raise DoctorError(
+                tr("the backup {backup} is missing or damaged, so nothing was restored", backup=self.backup)
+            )
         return data
 
 
@@ -136,14 +139,14 @@ def _change(home: Path, run: int, folder: Path) -> Change | Unreadable | None:
             return None  # stopped before it was recorded, so before anything was changed
         record = json.loads(text)
         if record["version"] > RECORD_VERSION:
-            return Unreadable(path, f"{path} was written by a newer sessiondoctor; upgrade to undo it")
+            return Unreadable(path, tr("{path} was written by a newer sessiondoctor; upgrade to undo it", path=path))
         steps = [_step(home, folder, entry) for entry in record["steps"]]
         session = None if record["session"] is None else str(record["session"])
         return Change(home, run, folder, str(record["command"]), str(record["time"]), session, steps) if steps else None
     except (OSError, DoctorError) as error:
         return Unreadable(path, str(as_doctor_error(error)))
     except (ValueError, RecursionError, *MALFORMED):
-        return Unreadable(path, f"{path} is damaged, or names a place outside the store")
+        return Unreadable(path, tr("{path} is damaged, or names a place outside the store", path=path))
 
 
 def runs(home: Path) -> Iterator[PastRun]:

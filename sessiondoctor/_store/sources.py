@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._store import archives, files
-from sessiondoctor._store.attachments import ExportImages, HomeImages
+from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
 from sessiondoctor._store.place import Place, Relocation
@@ -20,7 +20,7 @@ class Source(NamedTuple):
     place: Place | None = None
     entry: tuple[int, str] | None = None  # its position and name in a ZIP
     piped: bytes | None = None
-    images: HomeImages | ExportImages | None = None
+    images: Images | None = None
 
     @property
     def archive(self) -> archives.Archive:

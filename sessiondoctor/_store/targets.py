@@ -2,20 +2,30 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
+from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
 from sessiondoctor._paths import absolute
 from sessiondoctor._store import archives, files
-from sessiondoctor._store.attachments import ExportImages
-from sessiondoctor._store.inventory import Folder, Store, first_object, is_home, is_store_root
+from sessiondoctor._store.attachments import ExportImages, images_in_archive
+from sessiondoctor._store.inventory import Folder, Store, is_home, is_store_root
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
 from sessiondoctor._store.machine import other_homes
 from sessiondoctor._store.reading import size_of
+from sessiondoctor._store.recognising import (
+    HEAD_BYTES,
+    has_dshs_name,
+    is_another_archive,
+    matches_any,
+    may_be_a_broken_log,
+    starts_with_a_header,
+)
 from sessiondoctor._store.sources import STDIN, Source, source_of
 from sessiondoctor._store.sqlite import databases
 
@@ -28,10 +38,12 @@ class Chosen:
     """The part of a store that lies under any of `scopes`."""
 
     store: Store
+    excludes: Callable[[Path], bool]
     scopes: set[Path] = field(default_factory=set)
 
     def includes(self, path: Path) -> bool:
-        return any(candidate in self.scopes for candidate in (self.store.root, path, path.parent))
+        is_in_scope = any(candidate in self.scopes for candidate in (self.store.root, path, path.parent))
+        return is_in_scope and not self.excludes(path)
 
     @property
     def folders(self) -> list[Folder]:
@@ -41,6 +53,7 @@ class Chosen:
 @dataclass
 class Selection:
     max_size: int
+    excludes: Callable[[Path], bool]
     stores: dict[Path, Chosen] = field(default_factory=dict)
     loose: list[Source] = field(default_factory=list)
     unreadable: dict[Path, str] = field(default_factory=dict)
@@ -55,7 +68,10 @@ class Selection:
         )
         if len(found) != 1:
             raise DoctorError(
-                next(iter(self.unreadable.values()), f"name one session, not {len(found)}; `doctor list` shows them")
+                next(
+                    iter(self.unreadable.values()),
+                    tr("name one session, not {number}; `doctor list` shows them", number=len(found)),
+                )
             )
         if self.named_logs and self.named_logs != [found[0].path]:
             return found[0]._replace(path=self.named_logs[0], place=None)
@@ -67,7 +83,7 @@ class Selection:
             # The real folder behind a linked `sessions` has no caches beside it; the home with the link has.
             own = default_home() / "sessions"
             is_linked_to = not is_home(root.parent) and Path(os.path.realpath(own)) == same
-            self.stores[same] = Chosen(Store.read(own if is_linked_to else root, self.max_size))
+            self.stores[same] = Chosen(Store.read(own if is_linked_to else root, self.max_size), self.excludes)
         return self.stores[same]
 
     def _choose(self, root: Path, path: Path) -> bool:
@@ -84,14 +100,23 @@ class Selection:
         matches = [folder for folder in folders if folder.id == text] or [f for f in folders if text in f.id]
         ids = sorted({folder.id for folder in matches})
         if chosen is None or not ids:
-            raise DoctorError(f"{text} is neither a path nor the id of a session in {root}")
+            raise DoctorError(tr("{text} is neither a path nor the id of a session in {root}", text=text, root=root))
         if len(ids) > 1:
             shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
-            raise DoctorError(f"{text} is part of {len(ids)} session ids: {', '.join(shown)}")
+            raise DoctorError(
+                tr(
+                    "{text} is part of {number} session ids: {names}",
+                    text=text,
+                    number=len(ids),
+                    names=", ".join(shown),
+                )
+            )
         chosen.scopes.update(folder.path for folder in matches)
 
     def add_path(self, path: Path) -> bool:
-        """False if it holds no log."""
+        """False if it holds no log. What is excluded may hold one."""
+        if self.excludes(path):
+            return True
         for spelling in dict.fromkeys((path, Path(os.path.realpath(path)))):
             if place := _in_store(spelling):
                 if place[1] != spelling:
@@ -120,48 +145,64 @@ class Selection:
                 ExportImages.named(os.listdir(folder / "media")) if has_media else images.get(folder.parent)
             )
             skipped = _NEVER_SEARCHED + (("media", "files") if is_export else ())
-            subfolders[:] = sorted(set(subfolders).difference(skipped))
-            for file in sorted(names):
+            excluded = {entry for entry in (*subfolders, *names) if self.excludes(folder / entry)}
+            found |= bool(excluded)
+            subfolders[:] = sorted(set(subfolders).difference(skipped, excluded))
+            for file in sorted(set(names) - excluded):
                 found |= self._add_file(folder / file, images[folder], named=False)
         return found or bool(self.unreadable)
 
     def _add_file(self, path: Path, images: ExportImages | None, *, named: bool) -> bool:
-        by_name = path.name.endswith(LOG_SUFFIXES) and (named or path.name.startswith("session"))
+        """In a folder, only one of dsh's own names or a header makes a log. Any other file is passed over."""
+        is_expected = named or has_dshs_name(path.name)
         try:
             with files.open_regular(path) as file:
-                head = file.read(64)
-            first = first_object(path)
-            if head.startswith(archives.MAGIC):
-                return (named or path.suffix.lower() == ".zip") and self.add_archive(Source(path))
+                head = file.read(HEAD_BYTES)
         except (OSError, DoctorError) as error:
-            if not (named or by_name or path.suffix.lower() in (".zip", ".jsonl", ".zstd")):
-                return False
-            self.unreadable[path] = str(as_doctor_error(error))
-            return True
-        is_log = by_name or first.get("type") == "session" or {"type", "seq", "time", "data"} <= first.keys()
-        is_log = is_log or b'"type":"session"' in head.replace(b"\0", b"")  # UTF-16, so that scan can say so
-        if is_log:
+            if is_expected:
+                self.unreadable[path] = str(as_doctor_error(error))
+            return is_expected
+        if head.startswith(archives.MAGIC):
+            return (named or path.suffix.lower() == ".zip") and self._add_archive(Source(path), named=named)
+        if named:
+            _refuse_other_archives(path.name, head)
+        is_log = LOG_NAME.fullmatch(path.name) or starts_with_a_header(head)
+        if is_log or (named and may_be_a_broken_log(path.name, head)):
             self.loose.append(Source(path, size_of(path), images=images))
-        return is_log
+        elif is_expected and not named:
+            self.unreadable[path] = tr("it has the name of an export, but is no ZIP file")
+        else:
+            return False
+        return True
 
-    def add_archive(self, archive: Source) -> bool:
-        entries = archives.entries(archive.archive, self.max_size)
-        images = ExportImages.named(entry.filename for entry in entries)
-        logs = archives.logs_among(entries)
+    def _add_archive(self, archive: Source, *, named: bool) -> bool:
+        logs, is_expected = [], named or has_dshs_name(archive.path.name)
+        try:
+            if not (logs := archives.logs_in(archive.archive)):
+                return False
+            entries = archives.entries(archive.archive, self.max_size)
+        except (OSError, DoctorError) as error:
+            if archive.piped is not None:
+                raise
+            if logs or is_expected:
+                self.unreadable[archive.path] = str(as_doctor_error(error))
+            return bool(logs) or is_expected
+        images_for = images_in_archive(archive.archive, entries, self.max_size)
         self.loose += (
-            archive._replace(size=entry.compress_size, entry=(index, entry.filename), images=images)
+            archive._replace(size=entry.compress_size, entry=(index, entry.filename), images=images_for(entry))
             for index, entry in logs
         )
-        return bool(logs)
+        return True
 
     def add_stdin(self) -> bool:
         pieces = iter(lambda: sys.stdin.buffer.read(MIB), b"")
         piped = b"".join(islice(pieces, self.max_size // MIB + 1))
         if len(piped) > self.max_size:
-            raise OverLimit("standard input is larger than the size limit; --max-size raises the limit")
+            raise OverLimit(tr("standard input is larger than the size limit; --max-size raises the limit"))
         source = Source(STDIN, len(piped), piped=piped)
         if piped.startswith(archives.MAGIC):
-            return self.add_archive(source)
+            return self._add_archive(source, named=True)
+        _refuse_other_archives(tr("standard input"), piped)
         if piped:
             self.loose.append(source)
         return bool(piped)
@@ -185,35 +226,50 @@ def _in_store(path: Path) -> tuple[Path, Path] | None:
     return None
 
 
+def _refuse_other_archives(name: str, head: bytes) -> None:
+    if is_another_archive(name, head):
+        raise DoctorError(tr("{name} is an archive, but no ZIP; unpack it, and name what comes out", name=name))
+
+
 def _refuse_sqlite(folder: Path) -> None:
     if found := databases(folder / "sessions") or databases(folder):
-        raise DoctorError(f"the sessions are in dsh's SQLite store, {found[0]}, which the doctor does not read")
+        raise DoctorError(
+            tr("the sessions are in dsh's SQLite store, {found}, which the doctor does not read", found=found[0])
+        )
 
 
-def resolve(targets: Iterable[Target], max_size: int) -> Selection:
-    selection = Selection(max_size)
-    texts = list(dict.fromkeys(os.fspath(target) for target in targets))
-    if not texts and not (default_home() / "sessions").exists():
+def resolve(
+    targets: Iterable[Target], max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
+) -> Selection:
+    texts, root = list(dict.fromkeys(os.fspath(target) for target in targets)), default_home() / "sessions"
+    tops = [absolute(""), *(map(absolute, texts) if texts else [root])] if exclude else []
+    selection = Selection(max_size, partial(matches_any, globs=exclude, tops=tops))
+    if not texts and not root.exists() and not empty_ok:
         _refuse_sqlite(default_home())
-        hint = "".join(f". There is one in {other}" for other in other_homes(default_home())[:1])
-        raise DoctorError(f"there is no dsh store at {default_home() / 'sessions'}; name one, or set DSH_HOME{hint}")
-    for text in texts or [str(default_home() / "sessions")]:
+        message = tr("there is no dsh store at {root}; name one, or set DSH_HOME", root=root)
+        for other in other_homes(default_home())[:1]:
+            message = tr("{message}. There is one in {other}", message=message, other=other)
+        raise DoctorError(message)
+    for text in texts or [str(root)]:
         path = absolute(text)
         try:
             if text == "-":
                 found = selection.add_stdin()
             elif text and os.path.lexists(path):
                 found = selection.add_path(path)
+            elif empty_ok and path in (root, root.parent):  # dsh makes them when it first starts
+                found = False
             elif not text or os.sep in text or "/" in text:
-                raise DoctorError(f"{text or 'an empty path'} does not exist")
+                raise DoctorError(tr("{path} does not exist", path=text or tr("an empty path")))
             else:
                 selection.add_session_id(text)
                 found = True
         except OSError as error:
             raise as_doctor_error(error) from None
         if not found:
-            _refuse_sqlite(path)
-            raise DoctorError(f"{'standard input' if text == '-' else text} holds no dsh session log")
+            _refuse_sqlite(default_home() if path == root else path)
+        if not found and not (empty_ok and text != "-" and not path.is_file()):
+            raise DoctorError(tr("{path} holds no dsh session log", path=tr("standard input") if text == "-" else text))
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
     return selection
 
@@ -222,5 +278,5 @@ def whole_store(home: Target | None, max_size: int) -> Store:
     """For the commands that work on one home."""
     selection = resolve([home] if home else [], max_size)
     if selection.loose or len(selection.stores) != 1:
-        raise DoctorError(f"{home} is not a dsh home")
+        raise DoctorError(tr("{home} is not a dsh home", home=home))
     return next(iter(selection.stores.values())).store

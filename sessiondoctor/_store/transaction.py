@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
@@ -13,7 +14,9 @@ from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, link_in_store
 from sessiondoctor._store.records import Change
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
 
-_LATE_ROWS = "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
+_LATE_ROWS = tr_later(
+    "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
+)
 
 
 class PartlyDone(Exception):
@@ -42,7 +45,7 @@ def _refuse_links(home: Path, steps: Sequence[Step]) -> None:
         paths = (step.path.parent, step.destination.parent) if isinstance(step, Rename) else (step.path,)
         for path in paths:
             if link := link_in_store(home, path):
-                raise DoctorError(f"{link} is a link, and the doctor changes nothing through one")
+                raise DoctorError(tr("{link} is a link, and the doctor changes nothing through one", link=link))
 
 
 def _perform(step: Step, confirm: Callable[[], object]) -> bool:
@@ -58,7 +61,7 @@ def _perform(step: Step, confirm: Callable[[], object]) -> bool:
         try:
             files.create(step.path, step.data, step.like, confirm)
         except FileExistsError:
-            raise DoctorError(f"{step.path} appeared meanwhile, and was left as it is") from None
+            raise DoctorError(tr("{path} appeared meanwhile, and was left as it is", path=step.path)) from None
     return False
 
 
@@ -69,7 +72,7 @@ def _perform_all(steps: Sequence[Step], receipts: Sequence[FileChange], confirm:
             got_late_rows = _perform(step, confirm)
             done += 1
             if got_late_rows:
-                raise InUse(_LATE_ROWS)
+                raise InUse(tr(_LATE_ROWS))
     except (OSError, DoctorError) as error:
         # A step may also fail after its file is in place, when its folder is synced.
         if done < len(steps) and _has_happened(steps[done]):

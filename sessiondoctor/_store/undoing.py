@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachments import attachments_in
@@ -31,7 +32,9 @@ def _restoring(change: Change, step: Wrote, now: str | None) -> Step:
     path = change.now_at(step)
     is_ours = peek_header(path) if step.role == "log" else _is_within(path, change.home / folder_of(step.role))
     if not (now == step.after and is_ours) and not _is_at_home(path, change.home):
-        raise DoctorError(f"{step.path} leads outside the home, and is not as the run left it; restore it by hand")
+        raise DoctorError(
+            tr("{path} leads outside the home, and is not as the run left it; restore it by hand", path=step.path)
+        )
     if step.before is None:
         assert now is not None
         return Remove(step.path, now)
@@ -41,10 +44,12 @@ def _restoring(change: Change, step: Wrote, now: str | None) -> Step:
 def _moving_back(change: Change, step: Rename, *, force: bool) -> Iterator[Step]:
     if not os.path.lexists(change.now_at(step)):
         if not force and not os.path.lexists(step.path):
-            raise DoctorError(f"{step.destination} is gone; with --force, undo takes back the rest")
+            raise DoctorError(
+                tr("{destination} is gone; with --force, undo takes back the rest", destination=step.destination)
+            )
         return
     if not all(_is_at_home(path.parent, change.home) for path in (step.path, step.destination)):
-        raise DoctorError(f"{step.path} leads outside the home; move it back by hand")
+        raise DoctorError(tr("{path} leads outside the home; move it back by hand", path=step.path))
     yield Rename(step.destination, step.path)
 
 

@@ -201,3 +201,9 @@ def fork_without_its_marker(s, home, broken):
 def workspace_is_no_string(s, home, broken):
     s.copy().named("neighbour").write(home)
     s.header["cwd"] = 7 if broken else "/tmp//demo"
+
+
+@case("garbled-text", "opt-in", dsh_minds=False, lost=("Look at",))
+def saved_as_gbk(s, home, broken):
+    header, rest = s.replace_text("Look at", "Look at 笔记").text().split(b"\n", 1)
+    return pack(header + b"\n") + pack(rest.replace("笔记".encode(), "笔记".encode("gbk" if broken else "utf-8")))

@@ -2,11 +2,12 @@
 
 from bisect import bisect_left
 
+from sessiondoctor._language import tr_later
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.gaps import Missing
 
-SHOWS_MORE = "nothing, but the model sees something that it did not see before"
+SHOWS_MORE = tr_later("nothing, but the model sees something that it did not see before")
 
 
 def _bounds(exam: Exam, row: int) -> tuple[int, int]:

@@ -5,6 +5,7 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.builders import INTERRUPTED_ID, interrupted_result
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.calls import orphan_result
 from sessiondoctor._rules.exam import Exam
@@ -12,7 +13,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.two_copies import advice_after_a_crash
-from sessiondoctor._words import plural
+from sessiondoctor._words import plural, sentences
 
 SCHEDULER_CRASH = "reading 'prepare'"
 
@@ -21,20 +22,22 @@ def _results_for(exam: Exam, calls: list[Call]) -> Iterator[Edit]:
     for call in calls:
         assert call.closed_at is not None
         if not isinstance(call.id, str):
-            raise CannotFix("the call has no id that a result could name")
+            raise CannotFix(tr("the call has no id that a result could name"))
         call_seq = None if call.call_row is None else exam.seqs[call.call_row]
         result = partial(interrupted_result, exam.format, call.place, call.id, call_seq)
         yield Insert(call.closed_at, result, owner=call.message_row)
 
 
 def _summary(calls: list[Call]) -> str:
-    summary = f"Marked {plural(len(calls), 'call')} as interrupted."
+    summary = tr("Marked {calls} as interrupted.", calls=plural(len(calls), "call"))
     started = [call for call in calls if call.call_row is not None]
     if not started:
         return summary
     if len(started) < len(calls):
-        return f"{summary} {len(started)} of them may have run: check the effects."
-    return f"{summary} {'It' if len(calls) == 1 else 'They'} may have run: check the effects."
+        return sentences(summary, tr("{number} of them may have run: check the effects.", number=len(started)))
+    if len(calls) == 1:
+        return sentences(summary, tr("It may have run: check the effects."))
+    return sentences(summary, tr("They may have run: check the effects."))
 
 
 def _has_been_cured(exam: Exam) -> bool:
@@ -50,7 +53,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         crashed = turn is not None and SCHEDULER_CRASH in str(dig(turn.error, "message"))
         yield Fault(
             row,
-            f"{plural(len(calls), 'tool call')} never got a result",
+            tr("{calls} never got a result", calls=plural(len(calls), "tool call")),
             exam.once_checked | exam.if_visible(row),
             Fix.safe(_summary(calls), partial(_results_for, exam, calls)),
             advice=advice_after_a_crash(exam.around) if crashed else None,
@@ -77,6 +80,7 @@ RULE = Rule(
         "No tool output found for function call",
         "reading 'prepare'",
     ),
+    is_the_usual_cause=True,
     check=check,
     trace=_has_been_cured,
     after=[orphan_result.RULE],

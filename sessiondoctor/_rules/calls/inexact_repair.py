@@ -7,6 +7,7 @@ from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.builders import FORKED_ID, INTERRUPTED_ID, NOT_STARTED, NOT_STARTED_TEXT, interrupted_result
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import answered_id, body_of, message_of
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.draft import Draft, Reply
@@ -70,19 +71,19 @@ def check(exam: Exam) -> Iterator[Fault]:
             continue
         if call.call_row is None and not _is_exact(exam, row):
             if row in coded and is_stand_in(exam.current_event(row)):
-                fix = Fix.safe("Put dsh's own result in its place.", partial(_canonical, exam, call, row))
+                fix = Fix.safe(tr("Put dsh's own result in its place."), partial(_canonical, exam, call, row))
             else:  # dsh lets a call that started have any result, so this keeps the words
-                summary = "Kept the result, and recorded the call as started."
+                summary = tr("Kept the result, and recorded the call as started.")
                 fix = Fix.safe(summary, partial(_with_call_row, exam, call, row))
             yield Fault(
-                row, "a call that never started has a result that is not exactly dsh's own", exam.once_checked, fix
+                row, tr("a call that never started has a result that is not exactly dsh's own"), exam.once_checked, fix
             )
         elif call.call_row is not None and row in coded:
             event = exam.current_event(row)
             has_wrong_id = exam.format.upgrade_wants_exact_rows and not _has_id(event, INTERRUPTED_ID)
             if has_wrong_id or (_is_forked(exam, event) and not _is_exact(exam, row)):
-                fix = Fix.safe("Took the wrong code off the result.", partial(_uncoded, exam, row))
-                yield Fault(row, "a call that started is answered as not started", exam.once_checked, fix)
+                fix = Fix.safe(tr("Took the wrong code off the result."), partial(_uncoded, exam, row))
+                yield Fault(row, tr("a call that started is answered as not started"), exam.once_checked, fix)
 
 
 RULE = Rule(

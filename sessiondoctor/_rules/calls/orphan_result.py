@@ -7,6 +7,7 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, set_answered_id
 from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls import unadvertised_call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
@@ -41,9 +42,9 @@ def _cure_for_second_result(exam: Exam, row: int, event: Json) -> Fix | None:
         return None
     earlier = exam.log.event(first)
     if without_numbering(earlier) == without_numbering(event) or is_stand_in(event):
-        return Fix.safe("Removed the copy.", lambda: [Drop(row)])
+        return Fix.safe(tr("Removed the copy."), lambda: [Drop(row)])
     if is_stand_in(earlier):
-        return Fix.safe("Removed the stand-in, and kept the real result.", lambda: [Drop(first)])
+        return Fix.safe(tr("Removed the stand-in, and kept the real result."), lambda: [Drop(first)])
     return None
 
 
@@ -51,11 +52,11 @@ def _cure_for_misaddressed_result(exam: Exam, row: int, event: Json) -> Fix | No
     unanswered = [call for call in calls_in_step(exam, row) if call.result_row is None]
     if later := [call for call in unanswered if call.id == answered_id(event) and call.message_row > row]:
         last_row = later[0].message_row if later[0].call_row is None else later[0].call_row
-        return Fix.safe("Moved it after its call.", lambda: [Move(row, last_row + 1)])
+        return Fix.safe(tr("Moved it after its call."), lambda: [Move(row, last_row + 1)])
     cited = exam.row_of(dig(event, "sourceEventSeqs", 0))
     for call in unanswered:
         if cited is not None and call.call_row == cited and "toolCallId" in body_of(event):
-            return Fix.safe("Gave it the id of the call that it cites.", partial(_readdressed, exam, row, call))
+            return Fix.safe(tr("Gave it the id of the call that it cites."), partial(_readdressed, exam, row, call))
     return None
 
 
@@ -66,12 +67,12 @@ def check(exam: Exam) -> Iterator[Fault]:
         fix = (
             _cure_for_second_result(exam, row, event)
             or _cure_for_misaddressed_result(exam, row, event)
-            or Fix.guess("Kept its content as a message.", partial(_as_messages, exam, row), SHOWS_MORE)
+            or Fix.guess(tr("Kept its content as a message."), partial(_as_messages, exam, row), tr(SHOWS_MORE))
         )
         impact = exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call")
         is_answered = any(call.id == answered_id(event) for call in calls_in_step(exam, row))
         missing = None if is_answered else missing_reply(exam, row)
-        yield Fault(row, "a tool result answers no waiting call", impact, fix, missing=missing)
+        yield Fault(row, tr("a tool result answers no waiting call"), impact, fix, missing=missing)
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Drop, Edit, Insert, Move, Replace
 from sessiondoctor._formats import builders
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply, reply_in_step
 from sessiondoctor._rules.draft import Reply
@@ -13,6 +14,7 @@ from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import plural
 
 
 def _aligned(exam: Exam, call: Call, row: int) -> Iterator[Edit]:
@@ -65,24 +67,24 @@ def check(exam: Exam) -> Iterator[Fault]:
     impact = exam.once_checked | if_chat_stops(exam, "call") if exam.calls.stray_calls else exam.once_checked
     for call in exam.calls.misquoted:
         assert call.call_row is not None
-        fix = Fix.safe("Made it match the reply.", partial(_aligned, exam, call, call.call_row))
-        yield Fault(call.call_row, "tool/call differs from the call in the reply", impact, fix)
+        fix = Fix.safe(tr("Made it match the reply."), partial(_aligned, exam, call, call.call_row))
+        yield Fault(call.call_row, tr("tool/call differs from the call in the reply"), impact, fix)
     unmade: dict[str, list[int]] = defaultdict(list)
     taken: set[Call] = set()
     for row in exam.calls.stray_calls:
         data, calls = exam.log.event(row)["data"], calls_in_step(exam, row)
         if meant := _meant_call(exam, data, [call for call in calls if call.call_row is None and call not in taken]):
             taken.add(meant)
-            fix = Fix.safe("Made it match the reply.", partial(_aligned, exam, meant, row))
-            yield Fault(row, "tool/call has the wrong id or place", impact, fix)
+            fix = Fix.safe(tr("Made it match the reply."), partial(_aligned, exam, meant, row))
+            yield Fault(row, tr("tool/call has the wrong id or place"), impact, fix)
         elif any(call.id == data.get("callId") for call in calls) or not _names_a_call(data):
-            fix = Fix.safe("Removed the row.", partial(_dropped, row))
-            yield Fault(row, "tool/call repeats another, or names no call", impact, fix)
+            fix = Fix.safe(tr("Removed the row."), partial(_dropped, row))
+            yield Fault(row, tr("tool/call repeats another, or names no call"), impact, fix)
         else:
             unmade[f"{data.get('turn')} {data.get('step')}"].append(row)
     for rows in unmade.values():
-        detail = "no reply makes the call in this row" + (f" and {len(rows) - 1} more" if len(rows) > 1 else "")
-        fix = Fix.guess("Put the calls into the step's reply.", partial(_advertised, exam, rows), SHOWS_MORE)
+        detail = tr("no reply asks for {calls} that the log records", calls=plural(len(rows), "tool call"))
+        fix = Fix.guess(tr("Put the calls into the step's reply."), partial(_advertised, exam, rows), tr(SHOWS_MORE))
         yield Fault(rows[0], detail, impact, fix, missing=missing_reply(exam, rows[0]))
 
 

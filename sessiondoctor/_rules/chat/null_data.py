@@ -2,10 +2,12 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Replace
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import identifier
 
 
 def _with_empty_data(exam: Exam, row: int) -> list[Edit]:
@@ -16,8 +18,10 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds rows whose data is null, which dsh's back end steps over."""
     for row in sorted({*exam.unknown, *exam.suspects}.difference(exam.refused)):
         if exam.log.event(row).get("data") is None:
-            fix = Fix.safe("Gave the row empty data.", partial(_with_empty_data, exam, row))
-            yield Fault(row, "a row has no data, so the web chat stays blank", LOSES_HISTORY, fix)
+            fix = Fix.safe(tr("Gave the row empty data."), partial(_with_empty_data, exam, row))
+            name = identifier(exam.kinds[row])
+            detail = tr("a row of type {name} has no data, so the web chat stays blank", name=name)
+            yield Fault(row, detail, LOSES_HISTORY, fix)
 
 
 RULE = Rule(

@@ -1,7 +1,9 @@
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.cures import with_new_ids
 from sessiondoctor._rules.exam import Exam
@@ -23,8 +25,11 @@ def check(exam: Exam) -> Iterator[Fault]:
     ]
     if later:
         subject = plural(len(later), "tool call")
-        detail = f"{subject} reused the id of an earlier step's call, so the web chat does not show everything"
-        fix = Fix.safe(f"Gave {subject} a new id.", partial(_with_unique_ids, exam, later))
+        detail = tr(
+            "{subject} reused the id of an earlier step's call, so the web chat does not show everything",
+            subject=subject,
+        )
+        fix = Fix.safe(tr("Gave {subject} a new id.", subject=subject), partial(_with_unique_ids, exam, later))
         yield Fault(later[0].message_row, detail, LOSES_HISTORY, fix)
 
 
@@ -34,6 +39,8 @@ RULE = Rule(
     kind="safe",
     cause="A gateway numbers calls afresh in each step. dsh goes on, but its web chat stops or merges rows.",
     cure="Makes the ids unique.",
-    errors=("more than one start Match", "an update before its start Match"),
+    errors=("more than one start", "an update before its start Match"),
+    is_the_usual_cause=True,
+    is_ruled_out_by=re.compile(r"context \d+:(?!tool-call)").search,
     check=check,
 )

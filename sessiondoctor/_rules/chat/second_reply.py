@@ -6,6 +6,7 @@ from sessiondoctor._edit.edits import Drop, Edit, Insert
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.builders import boundary
 from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft, Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
@@ -26,7 +27,7 @@ def _merged(exam: Exam, first: int, second: int) -> list[Edit]:
 
 def _in_a_step_of_its_own(exam: Exam, first: int, second: int) -> list[Edit]:
     if any(call.result_row is None or call.result_row > second for call in exam.calls_by_reply.get(first, ())):
-        raise CannotFix("the first reply's calls are still open when the second comes")
+        raise CannotFix(tr("the first reply's calls are still open when the second comes"))
     start = exam.attempts.chunk_rows.get(second, [second])[0]
     place, draft = exam.log.event(second)["data"], Draft(exam)
     for row in range(start, len(exam.kinds)):
@@ -47,10 +48,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         if first in exam.surface.replacing or second in exam.surface.replacing:
             continue
         if _makes_only_calls(exam, second) and (first in exam.visible) == (second in exam.visible):
-            fix = Fix.safe("Added its calls to the step's own reply.", partial(_merged, exam, first, second))
+            fix = Fix.safe(tr("Added its calls to the step's own reply."), partial(_merged, exam, first, second))
         else:
-            fix = Fix.safe("Gave it a step of its own.", partial(_in_a_step_of_its_own, exam, first, second))
-        yield Fault(second, "a step has two replies, and the web chat shows only one", LOSES_HISTORY, fix)
+            fix = Fix.safe(tr("Gave it a step of its own."), partial(_in_a_step_of_its_own, exam, first, second))
+        yield Fault(second, tr("a step has two replies, and the web chat shows only one"), LOSES_HISTORY, fix)
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.reader import Damage
 from sessiondoctor._codec.values import count, dig
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_LIST, NO_OPEN, Fault, Impact, Line
 from sessiondoctor._rules.file import wrong_encoding
 from sessiondoctor._rules.fix import Fix
@@ -38,16 +39,21 @@ def check(file: LogFile) -> Iterator[Fault]:
         if stretch.kind not in ("mended", "lost"):
             continue
         turn = _turn_before(file, damage.line)
-        place = f"at byte {stretch.start:,}" + (f", in or after turn {turn}," if turn else "")
+        offset = stretch.start
+        place = (
+            tr("at byte {offset:,}, in or after turn {turn},", offset=offset, turn=turn)
+            if turn
+            else tr("at byte {offset:,}", offset=offset)
+        )
         if stretch.kind == "mended":
-            detail = f"the frame {place} has one wrong bit"
-            loses = "nothing, if the frame's checksum is to be trusted"
-            fix = Fix.guess("Corrected the wrong bit.", without_damage, loses)
+            detail = tr("the frame {place} has one wrong bit", place=place)
+            loses = tr("nothing, if the frame's checksum is to be trusted")
+            fix = Fix.guess(tr("Corrected the wrong bit."), without_damage, loses)
         else:
-            detail = f"{plural(len(stretch.data), 'byte')} {place} cannot be read"
+            detail = tr("{bytes} {place} cannot be read", bytes=plural(len(stretch.data), "byte"), place=place)
             gap = Gap(damage.line - 1, damage.line, UNREADABLE_TEXT)
-            loses = "whatever the damaged bytes held"
-            fix = Fix.lossy("Kept every frame that verifies.", without_damage, loses, gaps=[gap])
+            loses = tr("whatever the damaged bytes held")
+            fix = Fix.lossy(tr("Kept every frame that verifies."), without_damage, loses, gaps=[gap])
         yield Fault(Line(damage.line), detail, _impact(damage), fix, blocks=True)
 
 
@@ -61,7 +67,8 @@ RULE = Rule(
         "and after, and goes on as for `seq-hole`."
     ),
     loses="What the damaged frames held, unless one bit explains them.",
-    errors=("failed validation", "invalid frame magic", "reserved block type", "reserved frame-header bit"),
+    pattern=r"frame(?: at byte \d+)? failed validation|incorrect.{0,10}checksum|doesn.t match checksum",
+    errors=("invalid frame magic", "reserved block type", "reserved frame-header bit"),
     check=check,
     after=[wrong_encoding.RULE],
     means_missing_rows=True,

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
@@ -16,11 +17,11 @@ def check(file: LogFile) -> Iterator[Fault]:
         return [replace(file, has_byte_order_mark=False, blank_lines=())]
 
     if file.has_byte_order_mark:
-        yield Fault(HEADER, "the file starts with a byte order mark", NO_OPEN, Fix.safe("Removed it.", tidied))
+        yield Fault(HEADER, tr("the file starts with a byte order mark"), NO_OPEN, Fix.safe(tr("Removed it."), tidied))
     # In a plain log dsh stops at a blank line, which matters only if something follows.
     if file.blank_lines and file.lines and (file.compressed or file.blank_lines[0] < file.line_numbers[-1]):
-        detail = f"the file has {plural(len(file.blank_lines), 'blank line')}"
-        yield Fault(Line(file.blank_lines[0]), detail, NO_OPEN, Fix.safe("Removed blank lines.", tidied))
+        detail = tr("the file has {lines}", lines=plural(len(file.blank_lines), "blank line"))
+        yield Fault(Line(file.blank_lines[0]), detail, NO_OPEN, Fix.safe(tr("Removed blank lines."), tidied))
 
 
 RULE = Rule(
@@ -29,7 +30,7 @@ RULE = Rule(
     kind="safe",
     cause="An editor left a byte order mark or blank lines. CRLF is harmless.",
     cure="Removes them.",
-    errors=("is not valid JSON", "unparsable committed event"),
+    errors=("line is not valid JSON", "unparsable committed event"),
     check=check,
     after=[damaged_frame.RULE],
 )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._formats.directories import is_foreign
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.file import missing_header
 from sessiondoctor._rules.log_file import LogFile
@@ -10,8 +11,8 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a session in a store whose workspace is a Windows path, on another system."""
     if file.around.place and isinstance(cwd := file.header.get("cwd"), str) and is_foreign(cwd):
-        detail = "the session's workspace is a Windows path, which dsh on this system refuses"
-        advice = "Say where the project is on this machine."
+        detail = tr("the session's workspace is a Windows path, which dsh on this system refuses")
+        advice = tr("Say where the project is on this machine.")
         yield Fault(HEADER, detail, NO_OPEN, advice=advice, outside_log=True)
 
 

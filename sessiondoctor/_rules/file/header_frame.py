@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_LIST, Fault
 from sessiondoctor._rules.file import missing_header
 from sessiondoctor._rules.fix import Fix
@@ -16,12 +17,14 @@ def check(file: LogFile) -> Iterator[Fault]:
 
     if file.compressed != file.around.compressed:
         detail = (
-            "the file is compressed, but not named so" if file.compressed else "the file is named .zstd, but is plain"
+            tr("the file is compressed, but not named so")
+            if file.compressed
+            else tr("the file is named .zstd, but is plain")
         )
-        yield Fault(HEADER, detail, NO_LIST, Fix.safe("Wrote the file as its name promises.", framed))
+        yield Fault(HEADER, detail, NO_LIST, Fix.safe(tr("Wrote the file as its name promises."), framed))
     elif not file.header_alone:
-        fix = Fix.safe("Wrote the header in a frame of its own.", framed)
-        yield Fault(HEADER, "the first frame is not exactly the header", NO_LIST, fix)
+        fix = Fix.safe(tr("Wrote the header in a frame of its own."), framed)
+        yield Fault(HEADER, tr("the first frame is not exactly the header"), NO_LIST, fix)
 
 
 RULE = Rule(
@@ -30,7 +33,8 @@ RULE = Rule(
     kind="safe",
     cause="The log was recompressed as one frame, or is not compressed as its name says.",
     cure="Writes it with the header in a frame of its own.",
-    errors=("first frame is not exactly one header line",),
+    errors=("first frame is not exactly one header line", "invalid frame magic at byte 0"),
+    is_the_usual_cause=True,
     check=check,
     after=[missing_header.RULE],
 )

@@ -5,6 +5,7 @@ from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._formats.format import format_named
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault
 from sessiondoctor._rules.file import editor_debris, missing_newline, zero_tail
 from sessiondoctor._rules.fix import Fix
@@ -17,14 +18,18 @@ from sessiondoctor._store.place import Place
 def _why(file: LogFile) -> str:
     first = file.lines[0]
     if file.header.get("type") == "session":
-        return "the header's version, id or createdAt is missing or has the wrong type"
+        return tr("the header's version, id or createdAt is missing or has the wrong type")
     if b"}\r{" in first:
-        return "lines end in a carriage return alone, but dsh needs a line feed"
+        return tr("lines end in a carriage return alone, but dsh needs a line feed")
     if first.strip() in (b"[", b"{") or first.startswith(b"[{"):
-        return "the file is one JSON document, but dsh needs one JSON object a line"
+        return tr("the file is one JSON document, but dsh needs one JSON object a line")
     if any(dig(loads_object(line), "type") == "session" for line in file.lines[1:5]):
-        return "other text comes before the session header; remove it"
-    return "the first line is not a session header" if file.header else "the first line, the header, is not valid JSON"
+        return tr("other text comes before the session header; remove it")
+    return (
+        tr("the first line is not a session header")
+        if file.header
+        else tr("the first line, the header, is not valid JSON")
+    )
 
 
 def _rebuilt_header(found: Json, rows: list[bytes], place: Place) -> Json | None:
@@ -57,13 +62,13 @@ def _with_header(file: LogFile) -> LogFile | None:
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a file that does not start with a usable session header."""
     if not file.lines:
-        advice = "Nothing can be recovered from it. Put a backup in its place, or move it out of the store."
-        yield Fault(HEADER, "the file holds no whole line that can be read", NO_OPEN, advice=advice, blocks=True)
+        advice = tr("Nothing can be recovered from it. Put a backup in its place, or move it out of the store.")
+        yield Fault(HEADER, tr("the file holds no whole line that can be read"), NO_OPEN, advice=advice, blocks=True)
     elif not file.has_header:
         fix = None
         if rebuilt := _with_header(file):
-            loses = "what only the header said, such as the agent preset and the parent session"
-            fix = Fix.lossy("Rebuilt the header from the path and the cache.", lambda: [rebuilt], loses)
+            loses = tr("what only the header said, such as the agent preset and the parent session")
+            fix = Fix.lossy(tr("Rebuilt the header from the path and the cache."), lambda: [rebuilt], loses)
         impact = NO_LIST if file.compressed else NO_OPEN
         yield Fault(HEADER, _why(file), impact, fix, blocks=True, missing=Missing.text(None, 1))
 
@@ -75,7 +80,12 @@ RULE = Rule(
     cause="The first line is not a session header, or the file is empty.",
     cure="Rebuilds the header from the path, the cache and the neighbouring sessions, if they name the workspace.",
     loses="What only the header said, such as the preset and the parent.",
-    errors=("first frame is not exactly one header line", "header-less", "first line is not a session header"),
+    errors=(
+        "first frame is not exactly one header line",
+        "header-less",
+        "first line is not a session header",
+        "line is not valid JSON",
+    ),
     check=check,
     after=[zero_tail.RULE, missing_newline.RULE, editor_debris.RULE],
 )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
@@ -17,11 +18,11 @@ def check(file: LogFile) -> Iterator[Fault]:
     # dsh never reads a loose plain log, and editors often leave the last line feed out.
     if file.lacks_line_feed and (file.compressed or file.around.place):
         impact = NO_OPEN if file.compressed or len(file.lines) == 1 else LOSES_HISTORY
-        fix = Fix.safe("Added it.", terminated)
-        yield Fault(Line(file.line_numbers[-1]), "the last line has no line feed", impact, fix)
+        fix = Fix.safe(tr("Added it."), terminated)
+        yield Fault(Line(file.line_numbers[-1]), tr("the last line has no line feed"), impact, fix)
     elif file.torn_mid_line and file.lines:
-        fix = Fix.safe("Completed the line from the torn frame.", terminated)
-        yield Fault(Line(file.line_numbers[-1]), "the last whole frame ends in the middle of a line", NO_OPEN, fix)
+        fix = Fix.safe(tr("Completed the line from the torn frame."), terminated)
+        yield Fault(Line(file.line_numbers[-1]), tr("the last whole frame ends in the middle of a line"), NO_OPEN, fix)
 
 
 RULE = Rule(

@@ -3,6 +3,7 @@ import re
 from collections.abc import Iterator
 
 from sessiondoctor._formats.messages import body_of, texts_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
@@ -27,13 +28,15 @@ def check(exam: Exam) -> Iterator[Fault]:
     cwd = exam.log.header.get("cwd")
     if exam.around.place is None or not isinstance(cwd, str) or os.path.isdir(cwd):
         return
-    advice = "Restore the folder, or say where the project is now."
+    advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):
         yield Fault(
-            None, "the project's folder is gone, and turns fail for it", NO_SEND, advice=advice, outside_log=True
+            None, tr("the project's folder is gone, and turns fail for it"), NO_SEND, advice=advice, outside_log=True
         )
     elif exam.around.target.needs_workspace:
-        yield Fault(None, "the project's folder is gone, and from 0.2 dsh runs no turn without it", NOTE, advice=advice)
+        yield Fault(
+            None, tr("the project's folder is gone, and from 0.2 dsh runs no turn without it"), NOTE, advice=advice
+        )
 
 
 RULE: Rule = Rule(

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats.format import format_named, is_beyond_us
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
@@ -14,12 +15,16 @@ def check(file: LogFile) -> Iterator[Fault]:
     claimed = file.header.get("version") if file.header.get("type") == "session" else None
     for version in named, claimed:
         if is_beyond_us(version):
-            detail = f"the log is in format v{count(version)}, which is newer than this doctor knows"
-            yield Fault(HEADER, detail, NO_OPEN, advice="Upgrade sessiondoctor.", blocks=True)
+            detail = tr("the log is in format v{number}, which is newer than this doctor knows", number=count(version))
+            yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade sessiondoctor."), blocks=True)
             return
     if (form := format_named(claimed)) and not target.reads(form):
-        detail = f"the log is in format v{form.number}, which is newer than a dsh that reads v{target.number} knows"
-        yield Fault(HEADER, detail, NO_OPEN, advice="Upgrade dsh.")
+        detail = tr(
+            "the log is in format v{number}, which is newer than a dsh that reads v{known} knows",
+            number=form.number,
+            known=target.number,
+        )
+        yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade dsh."))
 
 
 RULE = Rule(

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.file import newer_format
 from sessiondoctor._rules.log_file import LogFile
@@ -9,8 +10,8 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a log that was saved as UTF-16."""
     if file.is_utf16:
-        detail = "the file was saved as UTF-16, which dsh cannot read"
-        yield Fault(HEADER, detail, NO_OPEN, advice="Save it as UTF-8 without a byte order mark.", blocks=True)
+        detail = tr("the file was saved as UTF-16, which dsh cannot read")
+        yield Fault(HEADER, detail, NO_OPEN, advice=tr("Save it as UTF-8 without a byte order mark."), blocks=True)
 
 
 RULE = Rule(

@@ -1,6 +1,8 @@
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
@@ -11,8 +13,8 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds zeros after the last frame."""
     if file.damage and file.damage[-1].stretch.kind == "zeros":
-        fix = Fix.safe("Cut off the zeros.", lambda: [replace(file, damage=file.damage[:-1])])
-        yield Fault(Line(file.damage[-1].line), "zeros follow the last frame", NO_OPEN, fix)
+        fix = Fix.safe(tr("Cut off the zeros."), lambda: [replace(file, damage=file.damage[:-1])])
+        yield Fault(Line(file.damage[-1].line), tr("zeros follow the last frame"), NO_OPEN, fix)
 
 
 RULE = Rule(
@@ -22,6 +24,8 @@ RULE = Rule(
     cause="A power cut left zeros after the last frame.",
     cure="Cuts them off.",
     errors=("invalid frame magic",),
+    is_the_usual_cause=True,
+    is_ruled_out_by=re.compile(r"at byte 0\b").search,
     check=check,
     after=[damaged_frame.RULE],
 )

@@ -2,10 +2,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sessiondoctor._edit.edits import Edit, Rebuild
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap, Missing
+from sessiondoctor._rules.numbering import garbled_text
 from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -19,8 +21,10 @@ def check(exam: Exam) -> Iterator[Fault]:
 
     for row in exam.bad_lines:
         gap = Gap.in_place_of(log, row, UNREADABLE_TEXT)
-        fix = Fix.lossy("Removed a line that could not be read.", without_them, "the text of the line", gaps=[gap])
-        fault = break_at(exam, row, "the line is not a JSON object", fix)
+        fix = Fix.lossy(
+            tr("Removed a line that could not be read."), without_them, tr("the text of the line"), gaps=[gap]
+        )
+        fault = break_at(exam, row, tr("the line is not a JSON object"), fix)
         # A line may run across frames, so one after lost bytes may be the rest of a line that began in them.
         yield replace(fault, missing=Missing.text(None, log.line_number(row)))
 
@@ -33,5 +37,7 @@ RULE = Rule(
     cure="Removes the line, and goes on as for `seq-hole`.",
     loses="The line. To keep it, mend it by hand instead.",
     errors=("unparsable committed event",),
+    is_the_usual_cause=True,
     check=check,
+    after=[garbled_text.RULE],
 )

@@ -6,6 +6,7 @@ from functools import partial
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._formats.events import seq_key
+from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -67,23 +68,23 @@ def check(exam: Exam) -> Iterator[Fault]:
     if exam.dense:
         return
     if wrong := _wrong_seqs(exam):
-        fix = Fix.safe("Renumbered the row.", partial(_with_seqs, exam, wrong))
-        for row, seq in wrong.items():
-            yield break_at(exam, row, f"the row should have seq {seq}", fix)
+        fix = Fix.safe(tr("Renumbered the row."), partial(_with_seqs, exam, wrong))
+        for row, number in wrong.items():
+            yield break_at(exam, row, tr("an event has the wrong number; it should be {number}", number=number), fix)
         return
     writers = writers_of(exam)
     if writers and not writers.has_surplus and not writers.asides and len(writers.conversations) == 1:
         pieces = [node.piece for node in writers.conversations[0] if node.parent]
         row = next(row for row in range(1, len(exam.seqs)) if exam.seqs[row] < exam.seq_after(row - 1))
-        fix = Fix.safe("Put them in order.", lambda: [Rebuild(log_of(exam, pieces))])
-        yield break_at(exam, row, "rows are out of order", fix)
+        fix = Fix.safe(tr("Put them in order."), lambda: [Rebuild(log_of(exam, pieces))])
+        yield break_at(exam, row, tr("rows are out of order"), fix)
 
 
 RULE = Rule(
     id="misnumbered-row",
     stage=Stage.NUMBERING,
     kind="safe",
-    cause="Rows are out of order, or one has the wrong seq.",
+    cause="Rows are out of order, or one has the wrong number (`seq`).",
     cure="Sorts or renumbers them.",
     errors=("seq gap",),
     check=check,

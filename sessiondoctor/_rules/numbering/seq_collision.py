@@ -2,12 +2,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Rebuild
+from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import misnumbered_row
 from sessiondoctor._rules.numbering._impact import break_at
+from sessiondoctor._rules.numbering._jumps import jumps_forward
 from sessiondoctor._rules.numbering._merge import with_asides_merged
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Writers, writers_of
@@ -18,13 +20,15 @@ from sessiondoctor._words import plural
 def _repeated_headers(exam: Exam) -> Iterator[Fault]:
     log = exam.log
     kept = [row for row, line in enumerate(log.lines) if line != log.header_line]
-    fix = Fix.safe("Removed the copy.", lambda: [Rebuild(log.only(kept))])
+    fix = Fix.safe(tr("Removed the copy."), lambda: [Rebuild(log.only(kept))])
     for row in sorted(set(range(len(log.lines))).difference(kept)):
-        yield break_at(exam, row, "the header is repeated", fix)
+        yield break_at(exam, row, tr("the header is repeated"), fix)
 
 
 def _collision(exam: Exam, piece: Piece, fix: Fix) -> Fault:
-    return break_at(exam, piece.rows(exam)[0], f"seq {piece.start} is there more than once", fix)
+    return break_at(
+        exam, piece.rows(exam)[0], tr("more than one event has the number {number}", number=piece.start), fix
+    )
 
 
 def _surplus(exam: Exam, writers: Writers) -> Iterator[Fault]:
@@ -33,11 +37,11 @@ def _surplus(exam: Exam, writers: Writers) -> Iterator[Fault]:
         return [Rebuild(log_of(exam, sorted(kept)))]
 
     for piece in writers.repeats:
-        summary = f"Removed {plural(len(piece.rows(exam)), 'row')} written twice."
+        summary = tr("Removed {rows} written twice.", rows=plural(len(piece.rows(exam)), "row"))
         yield _collision(exam, piece, Fix.safe(summary, without_surplus))
     for twig in writers.stale:
         rows = plural(sum(len(piece.rows(exam)) for piece in twig.pieces), "row")
-        summary = f"Removed {rows} that a second dsh process had written by itself."
+        summary = tr("Removed {rows} that a second dsh process had written by itself.", rows=rows)
         yield _collision(exam, twig.pieces[0], Fix.safe(summary, without_surplus))
 
 
@@ -51,7 +55,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield from _surplus(exam, writers)
     elif len(writers.conversations) == 1:
         fix = Fix.safe(
-            "Kept the rows on both sides, and renumbered the later ones.", partial(with_asides_merged, exam, writers)
+            tr("Kept the rows on both sides, and renumbered the later ones."),
+            partial(with_asides_merged, exam, writers),
         )
         for aside in writers.asides:
             yield _collision(exam, aside.pieces[0], fix)
@@ -62,11 +67,13 @@ RULE = Rule(
     stage=Stage.NUMBERING,
     kind="safe",
     cause=(
-        "Seqs jump back: a second dsh process wrote to the log, a frame was written twice, or an old dsh went on "
-        "appending after a repair. With no later `turn/end`, an upgrade drops the rest in silence."
+        "Event numbers jump back: a second dsh process wrote to the log, a frame was written twice, or an old dsh "
+        "went on appending after a repair. With no later `turn/end`, an upgrade drops the rest in silence."
     ),
     cure="Drops the rows that are repeats or that dsh wrote by itself. If both sides are real, renumbers the later.",
     errors=("seq gap", "complete frame contains a torn JSONL record"),
+    is_the_usual_cause=True,
+    is_ruled_out_by=jumps_forward,
     check=check,
     after=[misnumbered_row.RULE],
 )

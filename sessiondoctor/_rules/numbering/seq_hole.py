@@ -7,6 +7,7 @@ from sessiondoctor._edit.edits import Drop, Edit, Insert
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.builders import inbox_cancellation
 from sessiondoctor._formats.vocabulary import INBOX, SHADOWING
+from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
 from sessiondoctor._rules.cures import covering
 from sessiondoctor._rules.exam import Exam
@@ -15,8 +16,9 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNKNOWN_EVENTS, Gap, Missing
 from sessiondoctor._rules.numbering import two_branches
 from sessiondoctor._rules.numbering._impact import break_at
+from sessiondoctor._rules.numbering._jumps import jumps_back
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._words import plural
+from sessiondoctor._words import plural, turns_from
 
 
 def _holes(exam: Exam) -> dict[int, int]:
@@ -35,7 +37,7 @@ def _lost_turns(exam: Exam, row: int) -> str:
         if turn := count(dig(exam.log.event(later), "data", "turn")):
             last = max(first, turn - 1 if exam.kinds[later] == "turn/start" else turn)
             break
-    return f"turn {first}" if first == last else f"turns {first} to {last}"
+    return turns_from(first, last)
 
 
 def _still_needed(splices: dict[int, Json], hole: int, target: str) -> int:
@@ -107,12 +109,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         turns = _lost_turns(exam, row)
         gap = Gap.before_row(exam.log, row, UNKNOWN_EVENTS)
         fix = Fix.guess(
-            f"Joined both sides of the gap. What is missing of {turns} stays lost.",
+            tr("Joined both sides of the gap. What is missing of {turns} stays lost.", turns=turns),
             joined_up,
-            f"nothing more, but it cannot bring back what is missing of {turns}",
+            tr("nothing more, but it cannot bring back what is missing of {turns}", turns=turns),
             [gap],
         )
-        fault = break_at(exam, row, f"{plural(lost, 'event')} of {turns} {'is' if lost == 1 else 'are'} missing", fix)
+        fault = break_at(
+            exam, row, tr("the log lacks {events} of {turns}", events=plural(lost, "event"), turns=turns), fix
+        )
         yield replace(fault, missing=Missing.text(gap.line_before, exam.log.origins[row]))
 
 
@@ -120,13 +124,15 @@ RULE = Rule(
     id="seq-hole",
     stage=Stage.NUMBERING,
     kind="opt-in",
-    cause="Seqs jump forward: rows are gone.",
+    cause="Event numbers jump forward: rows are gone.",
     cure=(
         "Keeps both sides, adds the missing boundaries of turns and steps, drops citations of lost rows, and "
         "answers open calls."
     ),
     loses="Nothing that is still there.",
     errors=("seq gap",),
+    is_the_usual_cause=True,
+    is_ruled_out_by=jumps_back,
     check=check,
     after=[two_branches.RULE],
     means_missing_rows=True,

@@ -3,15 +3,17 @@ from dataclasses import replace
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Rebuild
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import seq_collision
 from sessiondoctor._rules.numbering._impact import break_at
+from sessiondoctor._rules.numbering._jumps import jumps_forward
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Twig, Writers, writers_of
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._words import plural
+from sessiondoctor._words import plural, sentences
 
 
 def _split(exam: Exam, writers: Writers) -> list[Edit]:
@@ -33,15 +35,18 @@ def check(exam: Exam) -> Iterator[Fault]:
     first_fork = min((node for node in nodes if len(node.children) > 1), key=lambda node: node.piece.stop)
     row = max(child.piece for child in first_fork.children).rows(exam)[0]
     number = len(writers.conversations)
-    detail = f"{number} dsh processes each went on with the conversation, from seq {first_fork.piece.stop}"
+    detail = tr("{number} dsh processes each went on with the conversation from the same point", number=number)
     if exam.around.place is None:
-        yield replace(break_at(exam, row, detail, None), advice="In its dsh home, fix can make a session of each.")
+        yield replace(break_at(exam, row, detail, None), advice=tr("In its dsh home, fix can make a session of each."))
         return
-    summary = f"Kept the conversation that was written last, and made {plural(number - 1, 'new session')} of the rest."
-    loses = "nothing, but each of the other conversations becomes a session of its own"
+    summary = tr(
+        "Kept the conversation that was written last, and made {sessions} of the rest.",
+        sessions=plural(number - 1, "new session"),
+    )
+    loses = tr("nothing, but each of the other conversations becomes a session of its own")
     if writers.is_a_guess:
-        summary += " Which rows belong together is partly a guess: read each session through."
-        loses += ", and which rows belong together is partly a guess"
+        summary = sentences(summary, tr("Which rows belong together is partly a guess: read each session through."))
+        loses = tr("{loses}, and which rows belong together is partly a guess", loses=loses)
     yield break_at(exam, row, detail, Fix.guess(summary, partial(_split, exam, writers), loses))
 
 
@@ -55,6 +60,8 @@ RULE = Rule(
         "turn numbers and times tell whose rows are whose; where they cannot, the finding says that it is a guess."
     ),
     errors=("seq gap",),
+    is_the_usual_cause=True,
+    is_ruled_out_by=jumps_forward,
     check=check,
     after=[seq_collision.RULE],
 )

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._errors import OverLimit
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HARMLESS, HEADER, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -8,7 +9,7 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(error: Exception) -> Iterator[Fault]:
     """Finds a log that is larger, longer or deeper than the doctor agrees to read."""
     if isinstance(error, OverLimit):
-        yield Fault(HEADER, f"the log was not checked: {error}", HARMLESS)
+        yield Fault(HEADER, tr("the log was not checked: {error}", error=error), HARMLESS)
 
 
 RULE = Rule(

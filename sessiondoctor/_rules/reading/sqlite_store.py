@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._errors import InSqlite
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HARMLESS, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -8,7 +9,7 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(error: Exception) -> Iterator[Fault]:
     """Finds a log that dsh has left behind for its SQLite store."""
     if isinstance(error, InSqlite):
-        advice = "Export the session in dsh, and scan the export."
+        advice = tr("Export the session in dsh, and scan the export.")
         yield Fault(None, str(error), HARMLESS, advice=advice)
 
 

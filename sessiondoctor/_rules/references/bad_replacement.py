@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Move
 from sessiondoctor._errors import CannotFix
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._replay.surface import Misfit
 from sessiondoctor._rules.cures import covering
@@ -13,31 +14,31 @@ from sessiondoctor._rules.gaps import Gap
 from sessiondoctor._rules.rule import Rule, Stage
 
 _HOW_IT_IS_WRONG = {
-    Misfit.NO_SUCH_RANGE: "replaces messages that are not there",
-    Misfit.COVERS_THE_HEAD: "replaces the system prompt",
-    Misfit.NOT_ONE_RESULT: "replaces something other than one result",
-    Misfit.CITES_TOO_LITTLE: "does not cite all that it replaces",
-    Misfit.CHANGES_MORE_THAN_CONTENT: "changes more than the content of the result that it replaces",
-    Misfit.LISTS_OTHER_NODES: "does not list the messages that it covers",
+    Misfit.NO_SUCH_RANGE: tr_later("{kind} replaces messages that are not there"),
+    Misfit.COVERS_THE_HEAD: tr_later("{kind} replaces the system prompt"),
+    Misfit.NOT_ONE_RESULT: tr_later("{kind} replaces something other than one result"),
+    Misfit.CITES_TOO_LITTLE: tr_later("{kind} does not cite all that it replaces"),
+    Misfit.CHANGES_MORE_THAN_CONTENT: tr_later("{kind} changes more than the content of the result that it replaces"),
+    Misfit.LISTS_OTHER_NODES: tr_later("{kind} does not list the messages that it covers"),
 }
 
 
 def _cure(exam: Exam, row: int) -> Fix:
     if exam.kinds[row] == "assistant/message" and not exam.format.has_chunk_rows:
         # In these formats a reply may not cite, so it cannot replace.
-        loses = "the replacement: the model sees the old messages again, and the new one after them"
-        return Fix.lossy("Made it a plain reply.", partial(covering, exam, row, []), loses, [row])
+        loses = tr("the replacement: the model sees the old messages again, and the new one after them")
+        return Fix.lossy(tr("Made it a plain reply."), partial(covering, exam, row, []), loses, [row])
     if row in exam.surface.spans:
-        return Fix.safe("Made it agree with its range.", partial(covering, exam, row, exam.surface.spans[row]))
+        return Fix.safe(tr("Made it agree with its range."), partial(covering, exam, row, exam.surface.spans[row]))
     cited = exam.surface.cited_spans[row]
     gaps = [] if cited else [Gap.in_place_of(exam.log, row, exam.kinds[row])]
-    loses = "nothing, but the new range is a guess from what the row cites"
-    return Fix.guess("Corrected its range.", partial(covering, exam, row, cited), loses, gaps)
+    loses = tr("nothing, but the new range is a guess from what the row cites")
+    return Fix.guess(tr("Corrected its range."), partial(covering, exam, row, cited), loses, gaps)
 
 
 def _also_hiding_result(call: Call, shown: int) -> list[Edit]:
     if shown != call.result_row:
-        raise CannotFix("the result has been rewritten since, so the replacement cannot reach it")
+        raise CannotFix(tr("the result has been rewritten since, so the replacement cannot reach it"))
     return [Move(shown, shown, call.message_row)]  # the editor widens the replacement of its owner
 
 
@@ -50,8 +51,8 @@ def _also_hiding_reply(exam: Exam, call: Call, hidden: int) -> Fix:
             if hidden in nodes and exam.kinds[row] != "tool/result":
                 yield from covering(exam, row, [call.message_row, *(at for at in still_shown if at < nodes[0]), *nodes])
 
-    loses = "the reply that made the call, from the model's view"
-    return Fix.lossy("Extended it over the call.", build, loses, [call.message_row, *still_shown])
+    loses = tr("the reply that made the call, from the model's view")
+    return Fix.lossy(tr("Extended it over the call."), build, loses, [call.message_row, *still_shown])
 
 
 def _parted_pairs(exam: Exam) -> Iterator[Fault]:
@@ -60,10 +61,10 @@ def _parted_pairs(exam: Exam) -> Iterator[Fault]:
             continue
         *_, shown = exam.versions_of(call.result_row)
         if shown in exam.visible and call.message_row not in exam.visible:
-            fix = Fix.safe("Extended it over the result.", partial(_also_hiding_result, call, shown))
-            yield Fault(shown, "a replacement hides a tool call but not its result", NO_SEND, fix)
+            fix = Fix.safe(tr("Extended it over the result."), partial(_also_hiding_result, call, shown))
+            yield Fault(shown, tr("a replacement hides a tool call but not its result"), NO_SEND, fix)
         elif call.message_row in exam.visible and shown not in exam.visible:
-            detail = "a replacement hides a tool result but not its call"
+            detail = tr("a replacement hides a tool result but not its call")
             yield Fault(call.message_row, detail, NO_SEND, _also_hiding_reply(exam, call, shown))
 
 
@@ -71,7 +72,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds replacements that disagree with what they cover; then those that part a call from its result."""
     for row, misfit in exam.surface.misfits.items():
         impact = exam.once_checked if misfit is Misfit.LISTS_OTHER_NODES else NO_OPEN
-        yield Fault(row, f"{exam.kinds[row]} {_HOW_IT_IS_WRONG[misfit]}", impact, _cure(exam, row))
+        yield Fault(row, tr(_HOW_IT_IS_WRONG[misfit], kind=exam.kinds[row]), impact, _cure(exam, row))
     if exam.surface.replacing and not exam.surface.misfits:
         yield from _parted_pairs(exam)
 

@@ -7,6 +7,7 @@ from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.format import V4, Format
 from sessiondoctor._formats.vocabulary import DELIVERY
+from sessiondoctor._language import tr
 from sessiondoctor._replay.compactions import Compaction
 from sessiondoctor._rules.cures import setting_aside
 from sessiondoctor._rules.draft import mended
@@ -39,56 +40,66 @@ def _contradictions(exam: Exam) -> list[_Contradiction]:
     ledger, compactions = exam.ledger, exam.compactions
     in_step = ("step/start",)
     return [
-        _Contradiction(ledger.retries_outside_their_step, "llm/retry is not in the step that it names"),
+        _Contradiction(ledger.retries_outside_their_step, tr("llm/retry is not in the step that it names")),
         _Contradiction(
             ledger.retries_of_other_providers,
-            "llm/retry names another provider than the request",
+            tr("llm/retry names another provider than the request"),
             "request/header",
             ("request/header",),
         ),
         _Contradiction(
-            ledger.unscheduled_retries, "llm/retry-started matches no scheduled retry", "llm/retry", in_step
+            ledger.unscheduled_retries, tr("llm/retry-started matches no scheduled retry"), "llm/retry", in_step
         ),
-        _Contradiction(ledger.repeated_commands, "a command is run twice under one id"),
+        _Contradiction(ledger.repeated_commands, tr("a command is run twice under one id")),
         _Contradiction(
-            ledger.commands_never_run, "command/done has no command/run", "command/run", ("turn/end", "command/done")
+            ledger.commands_never_run,
+            tr("command/done has no command/run"),
+            "command/run",
+            ("turn/end", "command/done"),
         ),
-        _Contradiction(ledger.commands_miscited, "command/done cites an event that it cannot cite"),
+        _Contradiction(ledger.commands_miscited, tr("command/done cites an event that it cannot cite")),
         _Contradiction(
             ledger.subcalls_never_started,
-            "a nested call ends without a matching start",
+            tr("a nested call ends without a matching start"),
             "tool/ptc-dispatch-start",
             in_step,
         ),
         _Contradiction(
             ledger.subcalls_of_other_parents,
-            "a nested call's parent belongs to another call",
+            tr("a nested call's parent belongs to another call"),
             "tool/ptc-dispatch-start",
             in_step,
         ),
-        _Contradiction(ledger.odd_title_requests, "a request for a title is not the one prompt that dsh writes"),
-        _Contradiction(ledger.markers_ahead, "an upload marker covers events that come after it"),
-        _Contradiction(ledger.markers_of_other_sessions, "an upload marker does not name this session"),
-        _Contradiction(ledger.markers_of_newer_formats, "an upload marker claims a newer format than its log"),
-        _Contradiction(ledger.repeated_children, "a subagent is entered in the catalog twice"),
+        _Contradiction(ledger.odd_title_requests, tr("a request for a title is not the one prompt that dsh writes")),
+        _Contradiction(ledger.markers_ahead, tr("an upload marker covers events that come after it")),
+        _Contradiction(ledger.markers_of_other_sessions, tr("an upload marker does not name this session")),
+        _Contradiction(ledger.markers_of_newer_formats, tr("an upload marker claims a newer format than its log")),
+        _Contradiction(ledger.repeated_children, tr("a subagent is entered in the catalog twice")),
         _Contradiction(
             ledger.undefined_tool_additions,
-            "a message adds a tool that its request does not define",
+            tr("a message adds a tool that its request does not define"),
             "request/header",
             ("request/header",),
         ),
-        _Contradiction(compactions.in_wrong_turn, "a compaction names a turn that is not open", "turn/start", in_step),
         _Contradiction(
-            compactions.without_start, "a row belongs to no compaction that has started", "compaction/start", in_step
+            compactions.in_wrong_turn, tr("a compaction names a turn that is not open"), "turn/start", in_step
         ),
-        _Contradiction(compactions.second_summaries, "a compaction has a second summary"),
+        _Contradiction(
+            compactions.without_start,
+            tr("a row belongs to no compaction that has started"),
+            "compaction/start",
+            in_step,
+        ),
+        _Contradiction(compactions.second_summaries, tr("a compaction has a second summary")),
         _Contradiction(
             compactions.without_summary,
-            "a compaction ends well without a summary",
+            tr("a compaction ends well without a summary"),
             "compaction/summary",
             ("compaction/start",),
         ),
-        _Contradiction(exam.surface.stray_offloads, "image/offload names an image that the model does not see"),
+        _Contradiction(
+            exam.surface.stray_offloads, tr("a row hides an image from the model that it does not see anyway")
+        ),
     ]
 
 
@@ -108,16 +119,18 @@ def _lower_watermark(event: Json) -> None:
 
 def _cure(exam: Exam, row: int) -> Fix:
     """A message must stay, so it only loses its special meaning."""
-    kind, summary = exam.kinds[row], "Took the row out of effect."
+    kind, summary = exam.kinds[row], tr("Took the row out of effect.")
     if kind == "user/message":
         build = partial(mended, exam, row, partial(_as_plain_message, exam.format))
-        return Fix.lossy(summary, build, "the summary's tie to its compaction; its text stays")
+        return Fix.lossy(summary, build, tr("the summary's tie to its compaction; its text stays"))
     if kind == "developer/message":
-        return Fix.lossy(summary, partial(mended, exam, row, _drop_additions), "the record of the added tools", [row])
+        return Fix.lossy(
+            summary, partial(mended, exam, row, _drop_additions), tr("the record of the added tools"), [row]
+        )
     through = count(dig(exam.log.event(row), "data", "throughSeq"))
     if kind == DELIVERY and through is not None and through >= exam.seqs[row] > 0:
         return Fix.guess(
-            summary, partial(mended, exam, row, _lower_watermark), "nothing, but dsh may upload some events again"
+            summary, partial(mended, exam, row, _lower_watermark), tr("nothing, but dsh may upload some events again")
         )
     return setting_aside(exam, row)
 
@@ -137,15 +150,15 @@ def _catalog_conflicts(exam: Exam) -> Iterator[Fault]:
     children = {child.id: child for child in around.place.children()} if around.place and exam.ledger.catalog else {}
     for row, entry in exam.ledger.catalog:
         if (child := children.get(str(dig(entry, "childId")))) and child.contradicts(entry):
-            detail = "the catalog of subagents contradicts a subagent's own log"
+            detail = tr("the catalog of subagents contradicts a subagent's own log")
             yield Fault(row, detail, Impact(upgrade_to=V4), setting_aside(exam, row))
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds bookkeeping rows that contradict the others."""
     for compaction in exam.compactions.unfinished:
-        detail = "a compaction has not ended when the next turn or compaction does"
-        fix = Fix.safe("Ended the compaction.", partial(_ended, compaction))
+        detail = tr("a compaction has not ended when the next turn or compaction does")
+        fix = Fix.safe(tr("Ended the compaction."), partial(_ended, compaction))
         yield Fault(compaction.row, detail, exam.once_checked, fix)
     for rows, detail, lacks, since in _contradictions(exam):
         for row in rows:
@@ -162,7 +175,7 @@ RULE = Rule(
     kind="safe or opt-in",
     cause=(
         "A bookkeeping row contradicts the others: a command, retry, nested call, compaction marker, upload marker, "
-        "offload or catalog entry."
+        "hidden image or entry for a subagent."
     ),
     cure="Ends a compaction that was left open. Any other row is set aside on request.",
     loses="The row's effect. From v3 it stays in the log, inert; before v3 only the backup keeps it.",

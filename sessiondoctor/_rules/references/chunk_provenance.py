@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -19,18 +20,18 @@ def _citing_last_attempt(exam: Exam, row: int) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds citations and fork boundaries that the upgrade cannot follow when it folds chunks into their reply."""
-    summary, impact = "Gave each reply the chunks of its last attempt.", exam.once_checked
+    summary, impact = tr("Gave each reply the chunks of its last attempt."), exam.once_checked
     for row in exam.attempts.miscited:
         # A replacement cites the messages that it replaces, and must go on doing so.
         build = None if row in exam.surface.replacing else partial(_citing_last_attempt, exam, row)
-        detail = "a reply does not cite exactly the chunks of its last attempt"
+        detail = tr("a reply does not cite exactly the chunks of its last attempt")
         missing = Missing.event(exam.log, exam.last_before(row, "step/start"), row, *CHUNKS, *ENDS_AN_ATTEMPT)
         yield Fault(row, detail, impact, Fix.by_migration(summary, build), missing=missing)
     for row in exam.attempts.citing_chunks:
-        detail = f"{exam.kinds[row]} cites a chunk, which the upgrade folds away"
+        detail = tr("{kind} cites a chunk, which the upgrade folds away", kind=exam.kinds[row])
         yield Fault(row, detail, impact, Fix.by_migration(summary))
     for row in exam.attempts.cut_by_fork:
-        yield Fault(row, "the inherited history ends in the middle of a reply", impact, Fix.by_migration(summary))
+        yield Fault(row, tr("the inherited history ends in the middle of a reply"), impact, Fix.by_migration(summary))
 
 
 RULE = Rule(

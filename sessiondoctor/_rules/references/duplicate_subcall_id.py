@@ -5,6 +5,7 @@ from functools import partial
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.vocabulary import DISPATCHES
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -36,9 +37,9 @@ def _with_unique_ids(exam: Exam) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds nested calls that have the id of an earlier one."""
-    fix = Fix.safe("Gave the later one a new id.", partial(_with_unique_ids, exam))
+    fix = Fix.safe(tr("Gave the later one a new id."), partial(_with_unique_ids, exam))
     for row in exam.ledger.repeated_subcalls:
-        yield Fault(row, "two nested calls have the same id", exam.once_checked, fix)
+        yield Fault(row, tr("two nested calls have the same id"), exam.once_checked, fix)
 
 
 RULE = Rule(

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Effect
 from sessiondoctor._rules.cures import setting_aside
 from sessiondoctor._rules.draft import mended
@@ -27,8 +28,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         if effect is None:
             fix = setting_aside(exam, row)
         else:
-            fix = Fix.safe("Fitted it to the queue.", partial(mended, exam, row, partial(_fit, effect)))
-        yield Fault(row, "a change to the queue of prompts does not fit the queue", impact, fix)
+            fix = Fix.safe(tr("Fitted it to the queue."), partial(mended, exam, row, partial(_fit, effect)))
+        yield Fault(row, tr("a change to the queue of prompts does not fit the queue"), impact, fix)
 
 
 RULE = Rule(

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.builders import digest, minted_id
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.draft import Draft
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, or_else
@@ -29,7 +31,7 @@ class _Family(NamedTuple):
 _COMPACTION = ("compaction/start", "compaction/summary", "compaction/end", "user/message")
 _WORKFLOW = tuple(f"tool-workflow/{name}" for name in ("run-start", "agent-start", "agent-end", "run-end"))
 _COMMANDS = _Family(
-    "command",
+    tr_later("command"),
     "command/run",
     "command/done",
     ("commandId", "sourceCommandId"),
@@ -37,8 +39,8 @@ _COMMANDS = _Family(
 )
 _FAMILIES = (
     _COMMANDS,
-    _Family("compaction", "compaction/start", "compaction/end", ("compactionId",), _COMPACTION),
-    _Family("workflow", "tool-workflow/run-start", "tool-workflow/run-end", ("runId",), _WORKFLOW),
+    _Family(tr_later("compaction"), "compaction/start", "compaction/end", ("compactionId",), _COMPACTION),
+    _Family(tr_later("workflow"), "tool-workflow/run-start", "tool-workflow/run-end", ("runId",), _WORKFLOW),
 )
 
 
@@ -93,12 +95,16 @@ def check(exam: Exam) -> Iterator[Fault]:
     for family in _FAMILIES:
         impact = or_else(exam.once_checked, LOSES_HISTORY) if family is _COMMANDS else LOSES_HISTORY
         for row, old_id in _repeats(exam, family):
-            fix = Fix.safe(f"Gave the {family.noun} a new id.", partial(_renamed, exam, family, row, old_id))
-            yield Fault(row, f"a {family.noun} has the id of an earlier one", impact, fix)
+            fix = Fix.safe(
+                tr("Gave the {thing} a new id.", thing=tr(family.noun)), partial(_renamed, exam, family, row, old_id)
+            )
+            yield Fault(row, tr("a {thing} has the id of an earlier one", thing=tr(family.noun)), impact, fix)
     if rows := _repeated_messages(exam):
         subject = plural(len(rows), "message")
-        fix = Fix.safe(f"Gave {subject} a new id.", partial(_with_own_message_ids, exam, rows))
-        detail = f"{subject} reused the id of an earlier one, so the web chat does not show everything"
+        fix = Fix.safe(tr("Gave {subject} a new id.", subject=subject), partial(_with_own_message_ids, exam, rows))
+        detail = tr(
+            "{subject} reused the id of an earlier one, so the web chat does not show everything", subject=subject
+        )
         yield Fault(rows[0], detail, LOSES_HISTORY, fix)
 
 
@@ -111,7 +117,8 @@ RULE = Rule(
         "drawing at the second, and that of 0.2 hides it."
     ),
     cure="Gives the later one a new id.",
-    errors=("more than one start Match",),
+    errors=("more than one start",),
+    is_ruled_out_by=re.compile("tool-call").search,
     check=check,
     after=[bad_replacement.RULE],
 )

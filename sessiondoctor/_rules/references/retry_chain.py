@@ -6,6 +6,7 @@ from sessiondoctor._codec.values import Json, count
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import events
 from sessiondoctor._formats.builders import minted_id
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft
 from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
@@ -38,10 +39,10 @@ def _counted_up(exam: Exam) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds retries of one request that do not count up under one id of their own."""
-    fix = Fix.safe("Counted them up under the first id.", partial(_counted_up, exam))
+    fix = Fix.safe(tr("Counted them up under the first id."), partial(_counted_up, exam))
     for row in exam.ledger.miscounted_retries:
         impact = exam.once_checked | if_chat_stops(exam, "retry")
-        yield Fault(row, "the retries of one step are not counted up under one id", impact, fix)
+        yield Fault(row, tr("the retries of one step are not counted up under one id"), impact, fix)
 
 
 RULE = Rule(

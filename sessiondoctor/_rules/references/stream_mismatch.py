@@ -5,13 +5,14 @@ from sessiondoctor._codec.values import dig, objects
 from sessiondoctor._edit.edits import Edit, Insert, Replace
 from sessiondoctor._formats import constraints, schemas
 from sessiondoctor._formats.builders import attempt_from, detach_stream
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import chunk_provenance
 from sessiondoctor._rules.rule import Rule, Stage
 
-_MEMBERS = {"content": "content", "usage": "token usage", "replayState": "replay state"}
+_MEMBERS = {"content": tr_later("content"), "usage": tr_later("token usage"), "replayState": tr_later("replay state")}
 
 
 def _emptied(exam: Exam, row: int) -> list[Edit]:
@@ -46,13 +47,15 @@ def check(exam: Exam) -> Iterator[Fault]:
         malformed = [row for row in replies if _is_malformed(exam, row)]
     for row in malformed:
         fix = Fix.lossy(
-            "Emptied it.", partial(_emptied, exam, row), "the stream, a timed copy of the reply; the reply stays"
+            tr("Emptied it."),
+            partial(_emptied, exam, row),
+            tr("the stream, a timed copy of the reply; the reply stays"),
         )
-        yield Fault(row, "a reply's stream is malformed", exam.once_checked, fix)
+        yield Fault(row, tr("a reply's stream is malformed"), exam.once_checked, fix)
     for row, member in exam.attempts.unlike_their_stream.items():
         if row not in malformed:
-            summary = "Kept the reply as it is, and its stream as an earlier attempt."
-            detail = f"a reply's {_MEMBERS[member]} differs from the stream that it came in"
+            summary = tr("Kept the reply as it is, and its stream as an earlier attempt.")
+            detail = tr("a reply's {member} differs from the stream that it came in", member=tr(_MEMBERS[member]))
             yield Fault(row, detail, exam.once_checked, Fix.safe(summary, partial(_kept_as_attempt, exam, row)))
 
 

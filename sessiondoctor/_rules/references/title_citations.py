@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._language import tr
 from sessiondoctor._rules.cures import set_aside, setting_aside
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
@@ -24,16 +25,16 @@ def _cure(exam: Exam, row: int) -> Fix:
     cited = dict.fromkeys(map(exam.row_of, exam.log.event(row)["data"]["messageSeqs"]))
     prompts = [prompt for prompt in cited if prompt is not None and prompt in earlier] or earlier[:1]
     if prompts or exam.kinds[row] == "session/title":
-        return Fix.safe("Dropped the bad citations.", partial(mended, exam, row, partial(_cite, exam, prompts)))
+        return Fix.safe(tr("Dropped the bad citations."), partial(mended, exam, row, partial(_cite, exam, prompts)))
     if exam.format.upgrade_wants_exact_rows:
         return setting_aside(exam, row)
-    return Fix.safe("Set the request for a title aside.", partial(set_aside, exam, row))
+    return Fix.safe(tr("Set the request for a title aside."), partial(set_aside, exam, row))
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds titles, and requests for one, that cite something other than the user's own prompts."""
     for row in exam.ledger.miscited_titles:
-        detail = "a title cites something other than the user's own prompts"
+        detail = tr("a title cites something other than the user's own prompts")
         missing = Missing.event(exam.log, 0, row, "user/message")
         yield Fault(row, detail, exam.once_checked, _cure(exam, row), missing=missing)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
@@ -64,8 +65,8 @@ class Failure(NamedTuple):
 
     def fault(self, exam: Exam, detail: str, fix: Fix | None, impact: Impact | None = NO_SEND) -> Fault:
         if objection := objection_in(exam, self.message):
-            detail = f"{detail}; the provider names {objection}"
-        return Fault(self.row, detail, impact, fix, quote=self.message)
+            detail = tr("{detail}; the provider names {message}", detail=detail, message=objection)
+        return Fault(self.row, detail, impact, fix, quote=self.message, is_about_a_failure=True)
 
 
 def last_reply(exam: Exam) -> int | None:

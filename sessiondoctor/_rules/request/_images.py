@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
@@ -58,8 +59,8 @@ def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> lis
     return [replacement(exam, step, content)]
 
 
-def faults_of(exam: Exam, images: list[Image], fate: str, why: str, advice: str) -> Iterator[Fault]:
-    """One for each step. `fate` is for the user, and `why` for the model."""
+def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: str) -> Iterator[Fault]:
+    """One for each step. `detail` tells the user of the `{images}`, and `why` tells the model."""
     rows = {image.row for image in images}
     for step in (step for step in steps_in_view(exam) if not rows.isdisjoint(step)) if images else ():
         here = [image for image in images if image.row in step]
@@ -69,10 +70,10 @@ def faults_of(exam: Exam, images: list[Image], fate: str, why: str, advice: str)
             if exam.format.offloads_images
             else partial(_replaced, exam, step, here, why)
         )
-        loses = f"{subject} from the model's view; a note takes the place"
-        fix = Fix.hiding(f"Put a note in place of {subject}.", build, loses, step)
+        loses = tr("{subject} from the model's view; a note takes the place", subject=subject)
+        fix = Fix.hiding(tr("Put a note in place of {subject}.", subject=subject), build, loses, step)
         names = ", ".join(str(image.attachment["name"]) for image in here if "name" in image.attachment)
-        yield Fault(here[0].row, f"{subject} {fate}", NO_SEND, fix, advice=advice, quote=names or None)
+        yield Fault(here[0].row, tr(detail, images=subject), NO_SEND, fix, advice=advice, quote=names or None)
 
 
 def true_references(exam: Exam) -> list[tuple[Image, Json | None]]:

@@ -4,15 +4,16 @@ import re
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import dig
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.exam import Exam
 
 _POSITION = re.compile(r"\bmessages(?:\[(?P<bracketed>\d{1,9})\]|\.(?P<dotted>\d{1,9}))")
 _ROLES = {"assistant/message": "assistant", "tool/result": "tool", "user/message": "user"}
 _KINDS = {
-    "assistant/message": "a reply",
-    "tool/result": "a tool result",
-    "system/message": "the system prompt",
-    "developer/message": "a change of tools",
+    "assistant/message": tr_later("a reply"),
+    "tool/result": tr_later("a tool result"),
+    "system/message": tr_later("the system prompt"),
+    "developer/message": tr_later("a change of tools"),
 }
 
 
@@ -61,10 +62,13 @@ def _as_messages(exam: Exam, rows: list[int], *, is_dshs_own: bool) -> list[_Sen
 
 def _described(exam: Exam, row: int | None) -> str:
     if row is None:
-        return _KINDS["system/message"]
-    kind = _KINDS.get(exam.kinds[row]) or ("a prompt" if row in exam.surface.humans else "a note from dsh or a plugin")
+        return tr(_KINDS["system/message"])
+    if exam.kinds[row] in _KINDS:
+        kind = tr(_KINDS[exam.kinds[row]])
+    else:
+        kind = tr("a prompt") if row in exam.surface.humans else tr("a note from dsh or a plugin")
     turn = exam.turns.at(row)
-    return f"{kind} in turn {turn.number}" if turn else kind
+    return tr("{kind} in turn {number}", kind=kind, number=turn.number) if turn else kind
 
 
 def objection_in(exam: Exam, error: str) -> str | None:
@@ -77,7 +81,11 @@ def objection_in(exam: Exam, error: str) -> str | None:
     speaks_messages = exam.format.builds_requests_itself if is_dshs_own else position["dotted"] is not None
     sent = _as_messages(exam, rows, is_dshs_own=is_dshs_own) if speaks_messages else _as_chat(exam, rows)
     index = int(position["bracketed"] or position["dotted"])
-    return f"its message {index}, {_described(exam, sent[index].row)}" if index < len(sent) else None
+    return (
+        tr("its message {index}, {what}", index=index, what=_described(exam, sent[index].row))
+        if index < len(sent)
+        else None
+    )
 
 
 def uses_dshs_own_adapter(exam: Exam) -> bool:

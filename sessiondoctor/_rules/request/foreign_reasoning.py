@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -30,10 +31,17 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     steps = [step for step in steps_in_view(exam) if step[0] in replies]
     subject = plural(len(steps), "step")
-    loses = f"the reasoning of {subject} from the model's view; it reads their calls and results as plain text"
+    loses = tr(
+        "the reasoning of {subject} from the model's view; it reads their calls and results as plain text",
+        subject=subject,
+    )
     rows = [row for step in steps for row in step]
-    fix = Fix.hiding(f"Showed the model {subject} as plain text.", partial(_as_text, exam, steps), loses, rows)
-    yield failure.fault(exam, f"every request fails over {subject} with no reasoning that this provider takes", fix)
+    fix = Fix.hiding(
+        tr("Showed the model {subject} as plain text.", subject=subject), partial(_as_text, exam, steps), loses, rows
+    )
+    yield failure.fault(
+        exam, tr("every request fails over {subject} with no reasoning that this provider takes", subject=subject), fix
+    )
 
 
 RULE: Rule = Rule(

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
@@ -26,8 +27,11 @@ def check(exam: Exam) -> Iterator[Fault]:
             wrong[image.row][image.nth] = reference
     for row, references in wrong.items():
         subject = plural(len(references), "image")
-        fix = Fix.safe(f"Described {subject} from the file.", partial(mended, exam, row, partial(_correct, references)))
-        yield Fault(row, f"the log gives the wrong type or size for {subject}", NO_SEND, fix)
+        fix = Fix.safe(
+            tr("Described {subject} from the file.", subject=subject),
+            partial(mended, exam, row, partial(_correct, references)),
+        )
+        yield Fault(row, tr("the log gives the wrong type or size for {subject}", subject=subject), NO_SEND, fix)
 
 
 RULE = Rule(

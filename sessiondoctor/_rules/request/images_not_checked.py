@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.request._images import visible_images
@@ -9,7 +10,7 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds images in a store that has no attachments to look them up in."""
     if exam.around.images is None and exam.around.place and (images := visible_images(exam)):
-        detail = "images were not checked, because no attachment store belongs with this copy of the sessions"
+        detail = tr("images were not checked, because no attachment store belongs with this copy of the sessions")
         yield Fault(images[0].row, detail, NOTE)
 
 

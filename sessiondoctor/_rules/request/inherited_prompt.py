@@ -6,6 +6,7 @@ from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.builders import inbox_cancellation
 from sessiondoctor._formats.format import V3
 from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
@@ -39,14 +40,17 @@ def check(exam: Exam) -> Iterator[Fault]:
     if not places:
         return
     subject = plural(len(places), "prompt")
-    summary = f"Took {subject} of the parent out of the queue; the text stays in the log."
+    summary = tr("Took {subject} of the parent out of the queue; the text stays in the log.", subject=subject)
     if exam.format.has_seed_length:  # its own release does not replay what was inherited
         impact, fix = Impact(upgrade_to=V3), Fix.safe(summary, partial(_cancelled_in_seed, exam))
     else:
         impact, fix = NO_SEND, Fix.safe(summary, partial(_cancelled, exam, places))
     target, start = places[0]
     yield Fault(
-        exam.inbox.queues[target][start].row, f"the fork would run {subject} that nobody sent to it", impact, fix
+        exam.inbox.queues[target][start].row,
+        tr("the fork would run {subject} that nobody sent to it", subject=subject),
+        impact,
+        fix,
     )
 
 

@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec import jsjson
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.builders import RAW_ARGUMENTS
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
@@ -43,10 +44,15 @@ def check(exam: Exam) -> Iterator[Fault]:
         reply = Reply(exam, row)
         broken = [call for call in calls if not _is_json(reply.block_of(call).get("arguments"))]
         if broken and row in exam.visible:
-            subject = f"the arguments of {plural(len(broken), 'tool call')}"
-            fix = Fix.safe(f"Wrapped {subject} in valid JSON.", partial(_wrapped, exam, row, broken))
-            advice = "If it recurs, raise the model's output limit, or ask for smaller edits."
-            yield Fault(row, f"{subject} are not JSON", NO_SEND, fix, advice=advice)
+            subject = plural(len(broken), "tool call")
+            fix = Fix.safe(
+                tr("Wrapped the arguments of {subject} in valid JSON.", subject=subject),
+                partial(_wrapped, exam, row, broken),
+            )
+            advice = tr("If it recurs, raise the model's output limit, or ask for smaller edits.")
+            yield Fault(
+                row, tr("the arguments of {subject} are not JSON", subject=subject), NO_SEND, fix, advice=advice
+            )
 
 
 RULE = Rule(

@@ -8,6 +8,7 @@ from sessiondoctor._codec.values import MALFORMED, Json, objects
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.messages import content_lists, messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft, Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
@@ -87,10 +88,13 @@ def check(exam: Exam) -> Iterator[Fault]:
         if halves := sum(map(_mend_block, messages)):
             yield Fault(
                 row,
-                "half an emoji fails every request",
+                tr("half an emoji fails every request"),
                 NO_SEND if is_sent_as_it_is else exam.once_dsh_builds_requests,
-                Fix.safe(f"Replaced {plural(halves, 'broken character')}.", partial(_without_halves, exam, row)),
-                advice="If it recurs, look for a tool or plugin that shortens text by its length.",
+                Fix.safe(
+                    tr("Replaced {characters}.", characters=plural(halves, "broken character")),
+                    partial(_without_halves, exam, row),
+                ),
+                advice=tr("If it recurs, look for a tool or plugin that shortens text by its length."),
             )
 
 

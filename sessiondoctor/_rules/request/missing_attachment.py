@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import image_reference
@@ -10,10 +11,9 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds images in the model's view whose file is gone or damaged."""
     gone = [image for image, reference in exam.shared(true_references) if reference is None]
-    advice = "If you have a copy of dsh's attachments folder, put it back instead. Keep it with sessions."
-    yield from faults_of(
-        exam, gone, "cannot be found in the attachment store", "was here, but its file is gone.", advice
-    )
+    advice = tr("If you have a copy of dsh's attachments folder, put it back instead. Keep it with sessions.")
+    detail = tr_later("{images} cannot be found in the attachment store")
+    yield from faults_of(exam, gone, detail, why="was here, but its file is gone.", advice=advice)
 
 
 RULE = Rule(
@@ -24,9 +24,10 @@ RULE = Rule(
         "The file of an image that the model still sees is gone from `attachments/`, or damaged. If you have a copy "
         "of that folder, put it back instead."
     ),
-    cure="In v4, offloads the image. Before v4, replaces its message or step with a copy that has a note in its place.",
+    cure="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
     loses="The image, from the model's view.",
     errors=("Messages transport failed", "API stream from", "ATTACHMENT_NOT_FOUND", "ATTACHMENT_CORRUPT"),
+    is_the_usual_cause=True,
     check=check,
     after=[image_reference.RULE],
 )

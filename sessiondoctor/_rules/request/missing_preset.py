@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Replace, SetHeader
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
@@ -24,8 +25,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     rows = [row for row in selections if dig(exam.log.event(row), "data", "agentPreset") == "code"]
     is_in_use = selections[-1] in rows if selections else exam.log.header.get("agentPreset") == "code"
     if is_in_use:
-        fix = Fix.safe("Switched it to `ptc`.", partial(_renamed, exam, rows))
-        yield Fault(HEADER, "the session uses the preset `code`, which dsh now calls `ptc`", NOTE, fix)
+        fix = Fix.safe(tr("Switched it to `ptc`."), partial(_renamed, exam, rows))
+        yield Fault(HEADER, tr("the session uses the preset `code`, which dsh now calls `ptc`"), NOTE, fix)
 
 
 RULE = Rule(

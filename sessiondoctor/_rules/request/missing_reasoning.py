@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import message_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -50,8 +51,13 @@ def check(exam: Exam) -> Iterator[Fault]:
     replies = exam.shared(calls_without_reasoning)
     if replies and all(_can_be_given_some(exam, message) for message in replies.values()):
         subject = plural(len(replies), "message")
-        fix = Fix.safe(f"Put a line of reasoning first in {subject}.", partial(_with_reasoning, exam, list(replies)))
-        yield failure.fault(exam, f"every request fails over tool calls without reasoning, in {subject}", fix)
+        fix = Fix.safe(
+            tr("Put a line of reasoning first in {subject}.", subject=subject),
+            partial(_with_reasoning, exam, list(replies)),
+        )
+        yield failure.fault(
+            exam, tr("every request fails over tool calls without reasoning, in {subject}", subject=subject), fix
+        )
 
 
 RULE: Rule = Rule(

@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders, size
+from sessiondoctor._language import ENGLISH, speaking
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -12,7 +13,7 @@ from sessiondoctor._rules.request._hiding import is_checkpoint, replacement, tol
 from sessiondoctor._rules.request._shrinking import Part, Shrinking
 from sessiondoctor._rules.request._window import FILLED_AT_MOST, configured_limit, window_in
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._words import listed, plural
+from sessiondoctor._words import listed, plural, turns_from
 
 _TOO_LONG = (
     r"context[ _-](?:length|window|size|limit)|(?:prompt|input|request|conversation)(?: entity| body)?(?: is)? too "
@@ -39,10 +40,10 @@ def _budget(exam: Exam, failure: Failure, tokens: int) -> int:
 
 
 def _turns(parts: list[Part]) -> str:
-    first, last = min(part.turn for part in parts), max(part.turn for part in parts)
-    return f"turn {first}" if first == last else f"turns {first} to {last}"
+    return turns_from(min(part.turn for part in parts), max(part.turn for part in parts))
 
 
+@speaking(ENGLISH)  # as is all that goes into a log
 def _note(exam: Exam, run: list[Part]) -> Edit:
     if run[0].fate == "hidden":
         content = [told(f"messages of {_turns(run)} were taken out here, {_WHY}. Ask the user if you need them.")]

@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -36,9 +37,10 @@ def check(exam: Exam) -> Iterator[Fault]:
     replies = [node for node in exam.surface.nodes if _only_thinks(exam, node)]
     if replies and (known or is_unaccepted(exam, replies[-1])):
         fix = Fix.safe(
-            f"Added a line of text to {plural(len(replies), 'message')}.", partial(_with_text, exam, replies)
+            tr("Added a line of text to {messages}.", messages=plural(len(replies), "message")),
+            partial(_with_text, exam, replies),
         )
-        yield failure.fault(exam, "every request fails over a reply that has neither text nor calls", fix)
+        yield failure.fault(exam, tr("every request fails over a reply that has neither text nor calls"), fix)
 
 
 RULE: Rule = Rule(

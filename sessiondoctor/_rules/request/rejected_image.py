@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._codec.values import dig
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
@@ -34,11 +35,12 @@ def check(exam: Exam) -> Iterator[Fault]:
     suspected = [image for image in images if is_unaccepted(exam, image.row)] or images
     webp = [image for image in suspected if dig(image.attachment, "mediaType") == "image/webp"]
     if webp:
-        advice = "To keep it from recurring, convert the WebP file to PNG before a tool reads it."
+        advice = tr("To keep it from recurring, convert the WebP file to PNG before a tool reads it.")
     else:
-        advice = "To keep it from recurring, use a PNG or JPEG, and a model that sees images."
+        advice = tr("To keep it from recurring, use a PNG or JPEG, and a model that sees images.")
     why = "was here, but the provider rejected it. Convert it to PNG before reading it again."
-    yield from faults_of(exam, webp or suspected, "made the provider reject every request", why, advice)
+    detail = tr_later("{images} made the provider reject every request")
+    yield from faults_of(exam, webp or suspected, detail, why, advice)
 
 
 RULE: Rule = Rule(
@@ -48,7 +50,7 @@ RULE: Rule = Rule(
     cause=(
         "The provider refuses an image that every request repeats. Convert WebP files to PNG before a tool reads them."
     ),
-    cure="In v4, offloads the image. Before v4, replaces its message or step with a copy that has a note in its place.",
+    cure="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
     loses="The image, from the model's view.",
     errors=("unsupported image", "must be a base64 encoded image"),
     pattern=_COMPLAINT,

@@ -4,6 +4,7 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -42,9 +43,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     changes = _changes_that_are_sent(exam)
     if changes and (known or is_unaccepted(exam, changes[-1])):
         build = partial(mended, exam, exam.of_kind("request/header")[-1], _start_series)
-        fix = Fix.safe("Made dsh declare all its tools at the start of each request.", build)
-        fault = failure.fault(exam, "every request fails over tools that were added in mid-session", fix)
-        yield replace(fault, advice="The next change of tools can bring it back; then run the cure again.")
+        fix = Fix.safe(tr("Made dsh declare all its tools at the start of each request."), build)
+        fault = failure.fault(exam, tr("every request fails over tools that were added in mid-session"), fix)
+        yield replace(fault, advice=tr("The next change of tools can bring it back; then run the cure again."))
 
 
 RULE: Rule = Rule(

@@ -8,6 +8,7 @@ from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders
+from sessiondoctor._language import ENGLISH, speaking, tr, tr_later
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Fix
@@ -31,7 +32,7 @@ from sessiondoctor._words import listed, plural
 
 _QUOTED = re.compile("['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]")
 _ATTEMPTS = 2  # the second also takes the last answer out
-_NOT_THE_LOG = "That is a matter of the key, quota, rate or network. The log is not at fault."
+_NOT_THE_LOG = tr_later("That is a matter of the key, quota, rate or network. The log is not at fault.")
 
 
 def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
@@ -43,8 +44,12 @@ def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
 
 def _account(exam: Exam, rows: list[int]) -> str:
     kinds = Counter("prompt" if row in exam.surface.humans else exam.kinds[row] for row in rows)
-    nouns = {"assistant/message": "answer", "tool/result": "tool result", "prompt": "prompt"}
-    return listed(plural(kinds[kind], noun) for kind, noun in nouns.items() if kinds[kind]) or "a note"
+    counts = {
+        "assistant/message": plural(kinds["assistant/message"], "answer"),
+        "tool/result": plural(kinds["tool/result"], "tool result"),
+        "prompt": plural(kinds["prompt"], "prompt"),
+    }
+    return listed(words for kind, words in counts.items() if kinds[kind]) or tr("a note")
 
 
 def _withdrawn(exam: Exam, failure: Failure, runs: list[list[int]]) -> Iterator[Edit]:
@@ -53,7 +58,9 @@ def _withdrawn(exam: Exam, failure: Failure, runs: list[list[int]]) -> Iterator[
     for run in runs:
         calls = sorted({str(call.name) for row in run for call in exam.calls_by_reply.get(row, ())})
         ran = f" Your calls to {', '.join(calls)} did run, but do not repeat them." if calls else ""
-        text = f"{_account(exam, run)} stood here. The provider rejected every request with them{error}.{ran}"
+        with speaking(ENGLISH):  # as is all that goes into a log
+            account = _account(exam, run)
+        text = f"{account} stood here. The provider rejected every request with them{error}.{ran}"
         yield replacement(exam, run, [told(text)], builders.REJECTION_ID)
 
 
@@ -70,14 +77,21 @@ def _cure(exam: Exam, failure: Failure) -> Fix | None:
         return None
     rows = [row for run in runs for row in run]
     account = _account(exam, rows)
-    summary = f"Hid {account} from the model, which reads the provider's error instead."
-    loses = f"{account} from the model's view: all since the last accepted request. The log and the chat keep them"
+    summary = tr("Hid {account} from the model, which reads the provider's error instead.", account=account)
+    loses = tr(
+        "{account} from the model's view: all since the last accepted request. The log and the chat keep them",
+        account=account,
+    )
     return Fix.hiding(summary, partial(_withdrawn, exam, failure, runs), loses, rows)
 
 
 def _detail(failure: Failure) -> str:
     first, last = failure.turns[0].number, failure.turns[-1].number
-    return f"turns {first} to {last} failed with the same error" if failure.is_repeated else f"turn {last} was rejected"
+    return (
+        tr("turns {first} to {last} failed with the same error", first=first, last=last)
+        if failure.is_repeated
+        else tr("turn {last} was rejected", last=last)
+    )
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -86,7 +100,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     if failure and (failure.is_repeated or RULE in failure.rules) and not shows_its_cure(exam, failure):
         yield failure.fault(exam, _detail(failure), _cure(exam, failure))
     elif (failure := last_failure(exam)) and failure.is_external and failure.is_repeated:
-        yield replace(failure.fault(exam, _detail(failure), None, NOTE), advice=_NOT_THE_LOG)
+        yield replace(failure.fault(exam, _detail(failure), None, NOTE), advice=tr(_NOT_THE_LOG))
 
 
 RULE: Rule = Rule(
@@ -104,6 +118,7 @@ RULE: Rule = Rule(
     loses="Those messages, from the model's view. The log and the chat keep them.",
     errors=("Content Exists Risk",),
     pattern=r"content[ _](?:filter|management policy|policy)|data_inspection_failed|inappropriate content|敏感内容",
+    last_resort_for=r"\b(?:400|422)\b|invalid_request",
     check=check,
     superseded_by=[
         rule.RULE

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._formats.events import is_stand_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
@@ -12,11 +13,13 @@ from sessiondoctor._rules.two_copies import advice_after_a_crash
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that died as soon as it called a tool."""
     if (failure := last_failure(exam)) and RULE in failure.rules:
-        detail = "the last turn died inside dsh's tool scheduler"
+        detail = tr("the last turn died inside dsh's tool scheduler")
         in_the_turn = (call for call in exam.calls.all if call.message_row > failure.turns[-1].start_row)
         cut_off = [call for call in in_the_turn if call.result_row and is_stand_in(exam.log.event(call.result_row))]
         advice = advice_after_a_crash(exam.around)
-        yield Fault(failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off))
+        yield Fault(
+            failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off), is_about_a_failure=True
+        )
 
 
 RULE: Rule = Rule(
@@ -28,7 +31,7 @@ RULE: Rule = Rule(
         "plugin or a source build. From 0.2 the log stays sound, but every turn with a tool dies the same way."
     ),
     cure="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
-    errors=("reading 'prepare'",),
+    errors=("reading 'prepare'", "undefined (reading 'prepare')"),
     check=check,
     superseded_by=[dangling_call.RULE],
     is_outside_history=True,

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.request._failures import last_failure
@@ -10,8 +11,10 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that an old dsh failed over a reply's replay state."""
     if (failure := last_failure(exam)) and RULE in failure.rules:
-        fault = failure.fault(exam, "an old dsh failed over what it had noted of another gateway's reply", None, NOTE)
-        yield replace(fault, advice="Upgrade dsh: from 0.1.2 it sends such a reply as plain content.")
+        fault = failure.fault(
+            exam, tr("an old dsh failed over what it had noted of another gateway's reply"), None, NOTE
+        )
+        yield replace(fault, advice=tr("Upgrade dsh: from 0.1.2 it sends such a reply as plain content."))
 
 
 RULE: Rule = Rule(

@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -36,8 +37,12 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     if rows := [row for row in exam.calls_by_reply if row in exam.visible and _goes_on_after_a_call(exam, row)]:
         subject = plural(len(rows), "message")
-        fix = Fix.safe(f"Moved the text before the calls in {subject}.", partial(_with_calls_last, exam, rows))
-        yield failure.fault(exam, f"every request fails over text after a tool call, in {subject}", fix)
+        fix = Fix.safe(
+            tr("Moved the text before the calls in {subject}.", subject=subject), partial(_with_calls_last, exam, rows)
+        )
+        yield failure.fault(
+            exam, tr("every request fails over text after a tool call, in {subject}", subject=subject), fix
+        )
 
 
 RULE: Rule = Rule(

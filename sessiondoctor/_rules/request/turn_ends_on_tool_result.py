@@ -3,13 +3,15 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats import builders
+from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._failures import rejection_for
+from sessiondoctor._rules.request._cured import shows_its_cure
+from sessiondoctor._rules.request._failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
 
@@ -25,6 +27,13 @@ def _closing_replies(exam: Exam, turns: list[Turn]) -> Iterator[Edit]:
         yield Insert(turn.end_row, {"type": "step/end", "data": place})
 
 
+def _are_turns_failing(exam: Exam) -> bool:
+    failure = exam.shared(rejection) or last_failure(exam)
+    if failure is None or any(rule.is_outside_history for rule in failure.rules):
+        return False
+    return not shows_its_cure(exam, failure)
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds turns whose last message in the model's view is a tool result."""
     if all(turn.ending == "completed" for turn in exam.turns.all):
@@ -36,17 +45,22 @@ def check(exam: Exam) -> Iterator[Fault]:
         if (turn := exam.turns.at(row)) and turn.end_row is not None and row < turn.end_row:
             last_kinds[turn.start_row] = exam.kinds[row]
     if turns := [turn for turn in exam.turns.all if last_kinds.get(turn.start_row) == "tool/result"]:
-        others = f", as did {plural(len(turns) - 1, 'later one')}" if turns[1:] else ""
-        summary = f"Closed {plural(len(turns), 'turn')} with a short reply."
+        summary = tr("Closed {turns} with a short reply.", turns=plural(len(turns), "turn"))
         fix = Fix.safe(summary, partial(_closing_replies, exam, turns)) if exam.ledger.route else None
-        detail = f"the turn ended on a tool result{others}"
+        detail = tr("the turn ended on a tool result")
+        if turns[1:]:
+            detail = tr("the turn ended on a tool result, as did {turns}", turns=plural(len(turns) - 1, "later turn"))
         if failure := rejection_for(exam, RULE):
             yield Fault(
-                turns[0].end_row, f"{detail}, and this provider rejects that", NO_SEND, fix, quote=failure.message
+                turns[0].end_row,
+                tr("{detail}, and this provider rejects that", detail=detail),
+                NO_SEND,
+                fix,
+                quote=failure.message,
             )
         else:
-            advice = "That is healthy. Cure it only if your gateway rejects later requests."
-            yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice)
+            advice = tr("That is healthy. Cure it only if your gateway rejects later requests.")
+            yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice, is_minor=not _are_turns_failing(exam))
 
 
 RULE: Rule = Rule(

@@ -6,12 +6,15 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import as_text_block
 from sessiondoctor._formats.messages import body_of
 from sessiondoctor._formats.vocabulary import BLOCK_KINDS
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.request import lone_surrogate
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import identifier
 
 _SENDABLE = {"assistant/message": ("text", "reasoning", "tool-call"), "system/message": ("text",)}
 
@@ -33,10 +36,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         return  # they are found once `migrate` has carried them over
     for row in sorted(exam.visible.intersection(exam.suspects) - exam.unfollowed):
         event = exam.log.event(row)
-        if not all(_is_sendable(block, event["type"]) for block in body_of(event)["content"]):
-            loses = "the block's kind, which its plugin may look for; what it says stays, as text"
-            fix = Fix.lossy("Turned the block into text.", partial(mended, exam, row, _turn_into_text), loses, [row])
-            yield Fault(row, "a message holds a kind of block that dsh cannot send", exam.once_dsh_builds_requests, fix)
+        if odd := [block for block in body_of(event)["content"] if not _is_sendable(block, event["type"])]:
+            loses = tr("the block's kind, which its plugin may look for; what it says stays, as text")
+            fix = Fix.lossy(
+                tr("Turned the block into text."), partial(mended, exam, row, _turn_into_text), loses, [row]
+            )
+            name = identifier(dig(odd[0], "type"))
+            detail = tr("a message holds a block of type {name}, which dsh cannot send", name=name)
+            yield Fault(row, with_its_plugin(detail, event), exam.once_dsh_builds_requests, fix)
 
 
 RULE = Rule(

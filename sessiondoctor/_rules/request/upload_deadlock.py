@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._limits import MIB
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
@@ -10,16 +11,17 @@ from sessiondoctor._rules.rule import Rule, Stage
 
 # dsh 0.2.1 uploads at most this much with one request; the releases before it try to send everything.
 _UPLOAD_BYTES = 8 * MIB
-_ADVICE = "If requests fail with 413 or `transport failed`, disable the plugin session-log-deepseek."
+_ADVICE = tr_later("If requests fail with 413 or `transport failed`, disable the plugin session-log-deepseek.")
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a large log that dsh has yet to upload: after requests have failed for it, or after a conversion."""
     if exam.around.just_converted and (size := exam.log.size) > _UPLOAD_BYTES:
-        detail = (
-            f"dsh will upload this log of {size / MIB:,.0f} MiB with its requests, which some releases try all at once"
+        detail = tr(
+            "dsh will upload this log of {size:,.0f} MiB with its requests, which some releases try all at once",
+            size=size / MIB,
         )
-        yield Fault(None, detail, NOTE, advice=_ADVICE)
+        yield Fault(None, detail, NOTE, advice=tr(_ADVICE))
         return
     failure = last_failure(exam)
     if failure is None or not exam.format.uploads_log or exam.ledger.delivered:
@@ -27,9 +29,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     is_large, uploads_by_default = exam.log.size > _UPLOAD_BYTES, exam.format.builds_requests_itself
     is_too_large = failure.status == 413 and not failure.is_external and (is_large or uploads_by_default)
     if is_too_large or (is_large and RULE in failure.rules):
-        detail = "requests fail, and dsh has never managed to upload this log with one"
+        detail = tr("requests fail, and dsh has never managed to upload this log with one")
         fault = failure.fault(exam, detail, None, NO_SEND if is_too_large else NOTE)
-        yield replace(fault, advice=_ADVICE)
+        yield replace(fault, advice=tr(_ADVICE))
 
 
 RULE: Rule = Rule(

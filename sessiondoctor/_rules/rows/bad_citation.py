@@ -3,11 +3,13 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import citations
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_step_marker
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import identifier
 
 
 def _with_sound_citations(exam: Exam, row: int) -> list[Edit]:
@@ -28,10 +30,10 @@ def check(exam: Exam) -> Iterator[Fault]:
     if not exam.format.upgrade_wants_exact_rows:
         for row in exam.unknown:
             if not citations.are_sound(exam.log.event(row).get("sourceEventSeqs", []), exam.seqs[row]):
-                subjects[row] = "a plugin's row"
+                subjects[row] = tr("a plugin's row of type {name}", name=identifier(exam.kinds[row]))
     for row, subject in subjects.items():
-        fix = Fix.safe("Dropped the bad citations.", partial(_with_sound_citations, exam, row))
-        yield Fault(row, f"{subject} cites events that it cannot cite", NO_OPEN, fix)
+        fix = Fix.safe(tr("Dropped the bad citations."), partial(_with_sound_citations, exam, row))
+        yield Fault(row, tr("{subject} cites events that it cannot cite", subject=subject), NO_OPEN, fix)
 
 
 RULE = Rule(

@@ -7,6 +7,7 @@ from sessiondoctor._edit.edits import Edit, SetHeader
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.events import parent_in_markers
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault, Impact
 from sessiondoctor._rules.fix import Fix
@@ -33,7 +34,7 @@ def _tidied(exam: Exam) -> list[Edit]:
     if "cwd" in exam.log.header and "cwd" not in header and exam.around.place:
         known = exam.around.place.known_header()
         if "cwd" not in known:
-            raise CannotFix("neither the cache nor a neighbouring session says which workspace it belongs to")
+            raise CannotFix(tr("neither the cache nor a neighbouring session says which workspace it belongs to"))
         header["cwd"] = known["cwd"]
     return [SetHeader(header)]
 
@@ -49,13 +50,14 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds members of the header that dsh refuses."""
     header = _judged(exam)
     if not schemas.conforms("session", exam.format, "session", header):
-        detail = "in the header, " + schemas.complaint("session", exam.format, "session", header)
-        summary = "Kept only the members of the header that dsh accepts."
-        fix = Fix.lossy(summary, partial(_tidied, exam), "the members of the header that dsh refuses")
+        complaint = schemas.complaint("session", exam.format, "session", header)
+        detail = tr("in the header, {complaint}", complaint=complaint)
+        summary = tr("Kept only the members of the header that dsh accepts.")
+        fix = Fix.lossy(summary, partial(_tidied, exam), tr("the members of the header that dsh refuses"))
         yield Fault(HEADER, detail, _impact(exam), fix)
     cwd = header.get("cwd")
     if isinstance(cwd, str) and not (PurePosixPath(cwd).is_absolute() or PureWindowsPath(cwd).root):
-        yield Fault(HEADER, "the header's cwd is not an absolute path", NO_OPEN)
+        yield Fault(HEADER, tr("the header's cwd is not an absolute path"), NO_OPEN)
 
 
 RULE = Rule(

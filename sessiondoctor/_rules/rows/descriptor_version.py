@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -20,16 +21,20 @@ def remove_habit(event: Json) -> None:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds subagent descriptors of the versions that dsh 0.1.1 and older wrote."""
     for row in rows_with_habit(exam, remove_habit):
-        fix = Fix.by_migration("Set the descriptor to version 3.", partial(mended, exam, row, remove_habit))
-        yield Fault(row, "the subagent's descriptor has an old version", exam.once_checked, fix)
+        fix = Fix.by_migration(
+            tr("Brought the subagent's settings up to date."), partial(mended, exam, row, remove_habit)
+        )
+        yield Fault(
+            row, tr("an old dsh saved this subagent's settings in a way that newer ones refuse"), exam.once_checked, fix
+        )
 
 
 RULE = Rule(
     id="descriptor-version",
     stage=Stage.ROWS,
     kind="migrate",
-    cause="dsh 0.1.1 wrote subagents with descriptor version 2. The parent opens, so nobody notices.",
-    cure="Sets it to 3.",
+    cause="dsh 0.1.1 saved each subagent's settings in an old version. The parent opens, so nobody notices.",
+    cure="Gives them the present version.",
     errors=("unsupported descriptor version",),
     check=check,
     after=[invalid_row.RULE],

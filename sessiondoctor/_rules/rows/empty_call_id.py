@@ -4,6 +4,7 @@ from typing import Any
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import digest
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
 from sessiondoctor._rules.cures import with_new_ids
 from sessiondoctor._rules.draft import mended
@@ -44,14 +45,14 @@ def check(exam: Exam) -> Iterator[Fault]:
             if call.result_row in exam.refused:
                 impact |= exam.refused[call.result_row]
         subject = plural(len(calls), "tool call")
-        fix = Fix.safe(f"Gave {subject} an id.", partial(with_new_ids, exam, row, calls))
-        yield Fault(row, f"{subject} came without an id", impact, fix)
+        fix = Fix.safe(tr("Gave {subject} an id.", subject=subject), partial(with_new_ids, exam, row, calls))
+        yield Fault(row, tr("{subject} came without an id", subject=subject), impact, fix)
     if affected:
         return  # their cure reaches the packed rows too
     for row, event in exam.refused_events("tool-call-chunks"):
         if "" in (dig(event, "data", "id"), dig(event, "data", "name")):
-            fix = Fix.safe("Completed it.", partial(mended, exam, row, partial(_complete_deltas, exam, row)))
-            yield Fault(row, "part of a streamed call has an empty id or name", exam.refused[row], fix)
+            fix = Fix.safe(tr("Completed it."), partial(mended, exam, row, partial(_complete_deltas, exam, row)))
+            yield Fault(row, tr("part of a streamed call has an empty id or name"), exam.refused[row], fix)
 
 
 RULE = Rule(
@@ -60,7 +61,12 @@ RULE = Rule(
     kind="safe",
     cause="The provider sent a call with an empty id.",
     cure="Takes the id from the call's first delta, or makes one.",
-    errors=("message must have tool source", "id and optional name must be strings", "id and name must not be empty"),
+    errors=(
+        "message must have tool source",
+        "id and optional name must be strings",
+        "id and name must not be empty",
+        "tool-result wrapper matching its tool source",
+    ),
     check=check,
     after=[string_result.RULE, null_usage.RULE],
 )

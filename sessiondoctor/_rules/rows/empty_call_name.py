@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.draft import Reply
 from sessiondoctor._rules.exam import Exam
@@ -24,8 +25,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row, calls in by_reply(call for call in exam.calls.all if call.name == "").items():
         impact = (NO_SEND if row in exam.visible else HARMLESS) | exam.refused.get(row, HARMLESS)
         subject = plural(len(calls), "tool call")
-        fix = Fix.safe(f"Named {subject}.", partial(_with_names, exam, row, calls))
-        yield Fault(row, f"{subject} came without a name", impact, fix)
+        fix = Fix.safe(tr("Named {subject}.", subject=subject), partial(_with_names, exam, row, calls))
+        yield Fault(row, tr("{subject} came without a name", subject=subject), impact, fix)
 
 
 RULE = Rule(

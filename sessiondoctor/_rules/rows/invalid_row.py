@@ -6,11 +6,13 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Replace
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.vocabulary import BOUNDARIES
+from sessiondoctor._language import tr
 from sessiondoctor._rules.cures import setting_aside
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import empty_call_name, plugin_source, queued_without_source, turn_end_reason
 from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
 from sessiondoctor._rules.rule import Rule, Stage
@@ -21,8 +23,8 @@ _SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")
 
 def _cure(exam: Exam, row: int) -> Fix | None:
     if event := rebuilt(exam, row):
-        loses = "the members of the row that dsh refuses, but none of its text"
-        return Fix.lossy("Rebuilt the row from its sound parts.", lambda: [Replace(row, event)], loses, [row])
+        loses = tr("the members of the row that dsh refuses, but none of its text")
+        return Fix.lossy(tr("Rebuilt the row from its sound parts."), lambda: [Replace(row, event)], loses, [row])
     return None if has_text(exam, row) else setting_aside(exam, row)
 
 
@@ -33,14 +35,14 @@ def _refused_rows(exam: Exam) -> Iterator[Fault]:
     ]
     for nth, row in enumerate(rows):
         name, event = exam.schema_name(exam.kinds[row]), exam.current_event(row)
-        subject = "a row of unknown type" if name == "unknown" else name
-        detail = f"dsh refuses the shape of {subject}"
+        subject = tr("a row of unknown type") if name == "unknown" else name
+        detail = tr("dsh refuses the shape of {subject}", subject=subject)
         if nth < _WORDED_AT_MOST:
             complaint = schemas.complaint(exam.failed_tier(event) or "session", exam.format, name, event)
-            detail = f"in {subject}, {complaint}"
+            detail = tr("in {subject}, {complaint}", subject=subject, complaint=complaint)
         is_central = name in BOUNDARIES or name == "tool/call" or name in exam.format.message_types
         blocks = is_central and (exam.refused[row] == NO_OPEN or row in exam.unfollowed)
-        yield Fault(row, detail, exam.refused[row], _cure(exam, row), blocks=blocks)
+        yield Fault(row, with_its_plugin(detail, event), exam.refused[row], _cure(exam, row), blocks=blocks)
 
 
 def _unknown_sandbox_mode(exam: Exam) -> Iterator[Fault]:
@@ -49,7 +51,7 @@ def _unknown_sandbox_mode(exam: Exam) -> Iterator[Fault]:
     if last is None or "sandbox/mode" in exam.kinds[last + 1 :]:
         return
     if dig(exam.log.event(last), "data", "mode") not in (None, *_SANDBOX_MODES):
-        yield Fault(last, "the sandbox is in a mode that dsh does not know", NO_SEND, setting_aside(exam, last))
+        yield Fault(last, tr("the sandbox is in a mode that dsh does not know"), NO_SEND, setting_aside(exam, last))
 
 
 def _is_named(tool: Any) -> bool:
@@ -72,8 +74,8 @@ def _broken_tool_lists(exam: Exam) -> Iterator[Fault]:
             continue
         is_last = "request/header" not in exam.kinds[row + 1 :]
         if not isinstance(tools, list) or None in tools or (is_last and not all(map(_is_named, tools))):
-            fix = Fix.lossy("Kept only the tools.", partial(mended, exam, row, _keep_named_tools), "that entry")
-            yield Fault(row, "a request lists something that is no tool", exam.once_dsh_builds_requests, fix)
+            fix = Fix.lossy(tr("Kept only the tools."), partial(mended, exam, row, _keep_named_tools), tr("that entry"))
+            yield Fault(row, tr("a request lists something that is no tool"), exam.once_dsh_builds_requests, fix)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -103,6 +105,8 @@ RULE = Rule(
         "lacks required field",
         "message has invalid",
         "lacks provider/model",
+        "message must have role",
+        "must have model source",
     ),
     check=check,
     after=[plugin_source.RULE, queued_without_source.RULE, turn_end_reason.RULE, empty_call_name.RULE],

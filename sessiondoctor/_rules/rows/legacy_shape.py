@@ -1,9 +1,11 @@
 from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import descriptor_version, preset_origin, source_kind, source_members, thought_signature
 from sessiondoctor._rules.rows._habits import unconvertible_rows
 from sessiondoctor._rules.rule import Rule, Stage
@@ -21,11 +23,13 @@ def check(exam: Exam) -> Iterator[Fault]:
                 habit.remove_habit(event)
         if not exam.failed_tier(event):
             continue
-        detail = f"dsh's converter refuses this {name} too"
+        detail = tr("dsh's converter refuses this {name} too", name=name)
         if name not in worded:  # finding the words is slow, and one drifted shape tends to recur in thousands of rows
             worded.add(name)
-            detail = f"in {name}, " + schemas.complaint("upgradable", exam.format, name, event)
-        yield Fault(row, detail, exam.once_checked, Fix.by_migration("Carried the row over as it is."))
+            complaint = schemas.complaint("upgradable", exam.format, name, event)
+            detail = tr("in {name}, {complaint}", name=name, complaint=complaint)
+        detail = with_its_plugin(detail, exam.current_event(row))
+        yield Fault(row, detail, exam.once_checked, Fix.by_migration(tr("Carried the row over as it is.")))
 
 
 RULE = Rule(

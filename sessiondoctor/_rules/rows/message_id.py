@@ -8,10 +8,12 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.builders import minted_id
 from sessiondoctor._formats.messages import answered_id, messages_in
 from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import bad_citation
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -46,10 +48,10 @@ def _identified(exam: Exam) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds messages that have no id."""
-    fix = Fix.safe("Gave the message an id.", partial(_identified, exam))
+    fix = Fix.safe(tr("Gave the message an id."), partial(_identified, exam))
     for row, event in exam.refused_events(*_HOLDING_COPIES, *exam.format.message_types):
         if any(map(_lacks_id, messages_in(event))):
-            yield Fault(row, "a message has no id", exam.refused[row], fix)
+            yield Fault(row, with_its_plugin(tr("a message has no id"), event), exam.refused[row], fix)
 
 
 RULE = Rule(

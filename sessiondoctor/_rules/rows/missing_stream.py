@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -20,8 +21,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     for row, event in exam.refused_events("assistant/message", "assistant/attempt"):
         if isinstance(event.get("data"), dict) and event["data"].get("stream") is None:
-            fix = Fix.safe("Added an empty one.", partial(mended, exam, row, _add_stream))
-            yield Fault(row, "a reply has no stream", exam.refused[row], fix)
+            fix = Fix.safe(tr("Added an empty one."), partial(mended, exam, row, _add_stream))
+            yield Fault(row, tr("a reply has no stream"), exam.refused[row], fix)
 
 
 RULE = Rule(

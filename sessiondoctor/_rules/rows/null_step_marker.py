@@ -5,9 +5,11 @@ from sessiondoctor._codec.values import objects, string
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import message_of
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -35,9 +37,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         if is_marker and row not in exam.calls_by_reply and row not in exam.unfollowed:
             impact = or_else(exam.refused.get(row, exam.once_checked), NO_SEND)
             fix = Fix.safe(
-                "Made it a plugin's message; what it withdrew stays withdrawn.", partial(_as_note, exam, row)
+                tr("Made it a plugin's message; what it withdrew stays withdrawn."), partial(_as_note, exam, row)
             )
-            detail = "a plugin's reply belongs to no turn, so dsh cannot compact the session"
+            detail = tr("a plugin wrote a reply whose turn and step are null, so dsh cannot compact the session")
+            detail = with_its_plugin(detail, exam.log.event(row))
             yield Fault(row, detail, impact, fix)
 
 
@@ -51,6 +54,7 @@ RULE = Rule(
     ),
     cure="Makes the row a plugin's message that replaces the same messages.",
     errors=("has no matching step/start event", "turn must be a non-negative safe integer"),
+    is_the_usual_cause=True,
     check=check,
     after=[bad_header.RULE],
 )

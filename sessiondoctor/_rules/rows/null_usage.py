@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import Draft, Reply
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -36,8 +37,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds token counts that are null."""
     for row, event in exam.refused_events("assistant/message", "compaction/summary", "assistant/chunk"):
         if isinstance(event.get("data"), dict) and _has_null(_usage_holder(event)):
-            fix = Fix.safe("Dropped the null token counts.", partial(_without_nulls, exam, row))
-            yield Fault(row, "a token count is null", exam.refused[row], fix)
+            fix = Fix.safe(tr("Dropped the null token counts."), partial(_without_nulls, exam, row))
+            yield Fault(row, tr("a token count is null"), exam.refused[row], fix)
 
 
 RULE = Rule(

@@ -3,10 +3,12 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in, with_own_kind
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import message_id
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -24,8 +26,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row, impact in exam.refused.items():
         build = partial(mended, exam, row, _give_own_kinds)
         if build():
-            fix = Fix.safe("Gave the message its plugin's own kind.", build)
-            yield Fault(row, "a message has the source kind plugin, which v4 retired", impact, fix)
+            fix = Fix.safe(tr("Gave the message its plugin's own kind."), build)
+            detail = tr("a message's source.kind is `plugin`, which dsh 0.2 no longer takes")
+            yield Fault(row, with_its_plugin(detail, exam.log.event(row)), impact, fix)
 
 
 RULE = Rule(

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -19,8 +20,8 @@ def remove_habit(event: Json) -> None:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds permission presets that say where they came from."""
     for row in rows_with_habit(exam, remove_habit):
-        fix = Fix.by_migration("Dropped the preset's origin.", partial(mended, exam, row, remove_habit))
-        yield Fault(row, "a permission preset has an origin", exam.once_checked, fix)
+        fix = Fix.by_migration(tr("Dropped the preset's origin."), partial(mended, exam, row, remove_habit))
+        yield Fault(row, tr("a permission preset has an origin"), exam.once_checked, fix)
 
 
 RULE = Rule(

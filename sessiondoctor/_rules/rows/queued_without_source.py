@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_SEND, Fault, or_else
@@ -24,7 +25,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         if build() and exam.seqs[row] >= exam.seed_length:
             impact = or_else(exam.refused.get(row, HARMLESS), NO_SEND)
             yield Fault(
-                row, "a prompt in the queue does not say who sent it", impact, Fix.safe("Made it the user's.", build)
+                row,
+                tr("a prompt in the queue does not say who sent it"),
+                impact,
+                Fix.safe(tr("Made it the user's."), build),
             )
 
 

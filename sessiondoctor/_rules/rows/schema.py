@@ -2,8 +2,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import plural
 
@@ -16,8 +18,11 @@ def check(exam: Exam) -> Iterator[Fault]:
             by_kind[exam.kinds[row]].append(row)
     for kind, rows in by_kind.items():
         complaint = schemas.complaint("session", exam.format, kind, exam.current_event(rows[0]))
-        others = f", like {plural(len(rows) - 1, 'other row')}" if len(rows) > 1 else ""
-        yield Fault(rows[0], f"in {kind}, {complaint}{others}; dsh tolerates it", NOTE)
+        detail = tr("in {kind}, {complaint}", kind=kind, complaint=complaint)
+        detail = with_its_plugin(detail, exam.current_event(rows[0]))
+        if rows[1:]:
+            detail = tr("{detail}, like {rows}", detail=detail, rows=plural(len(rows) - 1, "other row"))
+        yield Fault(rows[0], tr("{detail}; dsh tolerates it", detail=detail), NOTE)
 
 
 # It is about single rows, but finding its words is slow, so it waits until no cure is left to run.

@@ -5,6 +5,7 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert, SetHeader
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._formats.vocabulary import DELIVERY
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Build, Fix
@@ -28,7 +29,9 @@ def _with_marker(exam: Exam) -> list[Edit]:
 
 def _agreeing(build: Build) -> Fix:
     return Fix.guess(
-        "Made the header and the log agree on what was inherited.", build, "nothing, but the boundary is a guess"
+        tr("Made the header and the log agree on what was inherited."),
+        build,
+        tr("nothing, but the boundary is a guess"),
     )
 
 
@@ -38,13 +41,16 @@ def check(exam: Exam) -> Iterator[Fault]:
     if exam.format.has_seed_length:
         if exam.inherited > exam.events:
             fix = _agreeing(lambda: [SetHeader(header)])  # the editor keeps the count within the log
-            yield Fault(HEADER, "the header counts more inherited events than the log has", NO_OPEN, fix)
+            yield Fault(HEADER, tr("the header counts more inherited events than the log has"), NO_OPEN, fix)
     elif header.get("isSeeded") is True and marker is None:
-        detail, fix = "a fork does not mark where its inherited history ends", _agreeing(partial(_with_marker, exam))
+        detail, fix = (
+            tr("a fork does not mark where its inherited history ends"),
+            _agreeing(partial(_with_marker, exam)),
+        )
         missing = Missing.event(exam.log, 0, len(exam.kinds), "session/end-seed")
         yield Fault(HEADER, detail, NO_OPEN, fix, missing=missing)
     elif header.get("isSeeded") is False and marker is not None:
-        detail = "the log marks inherited history, but its header says that it has none"
+        detail = tr("the log marks inherited history, but its header says that it has none")
         yield Fault(marker, detail, NO_OPEN, _agreeing(lambda: [SetHeader(header | {"isSeeded": True})]))
 
 

@@ -2,9 +2,11 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._habits import rows_with_habit
 from sessiondoctor._rules.rule import Rule, Stage
@@ -24,8 +26,9 @@ def remove_habit(event: Json) -> None:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds messages whose source has a kind of its plugin's own. The newer formats allow that."""
     for row in rows_with_habit(exam, remove_habit):
-        fix = Fix.by_migration("Carried the source over.")
-        yield Fault(row, "a message has a plugin's own source kind", exam.once_checked, fix)
+        fix = Fix.by_migration(tr("Carried the source over."))
+        detail = tr("a message has a source.kind that dsh's converter does not know")
+        yield Fault(row, with_its_plugin(detail, exam.log.event(row)), exam.once_checked, fix)
 
 
 RULE = Rule(

@@ -1,15 +1,19 @@
 from collections.abc import Iterator
+from copy import deepcopy
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.format import V2
 from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._habits import rows_with_habit
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._words import identifier, listed
 
 
 def remove_habit(event: Json) -> None:
@@ -20,11 +24,21 @@ def remove_habit(event: Json) -> None:
             message["source"] = {key: message["source"][key] for key in kept if key in message["source"]}
 
 
+def _own_members(event: Json) -> list[str]:
+    without = deepcopy(event)
+    remove_habit(without)
+    pairs = zip(messages_in(event), messages_in(without), strict=True)
+    keys = (key for old, new in pairs if old != new for key in old["source"] if key not in new["source"])
+    return [identifier(key) for key in dict.fromkeys(keys)][:3] or ["plugin"]
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds plugins' sources with members of their own. The newer formats allow that."""
     for row in rows_with_habit(exam, remove_habit):
-        fix = Fix.by_migration("Carried the source's members over.")
-        yield Fault(row, "a plugin's source has members of its own", exam.once_checked, fix)
+        fix = Fix.by_migration(tr("Carried the source's members over."))
+        event = exam.current_event(row)
+        detail = tr("dsh's converter refuses {members} in a message's source", members=listed(_own_members(event)))
+        yield Fault(row, with_its_plugin(detail, event), exam.once_checked, fix)
 
 
 RULE = Rule(

@@ -5,6 +5,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.builders import text_block
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.messages import answered_id, body_of, messages_in
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -26,8 +27,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row, event in exam.refused_events("tool/result"):
         if messages_in(event) and isinstance(body_of(event).get("content"), str):
             build = partial(mended, exam, row, partial(_wrap, exam.format))
-            fix = Fix.safe("Wrapped the result's text in a text block.", build)
-            yield Fault(row, "a tool result is a bare string", exam.refused[row], fix)
+            fix = Fix.safe(tr("Wrapped the result's text in a text block."), build)
+            yield Fault(row, tr("a tool result is a bare string"), exam.refused[row], fix)
 
 
 RULE = Rule(
@@ -36,7 +37,12 @@ RULE = Rule(
     kind="safe",
     cause="A tool returned a bare string.",
     cure="Wraps it in a text block.",
-    errors=("must contain one tool-result block", "content must be an array", "requires array content"),
+    errors=(
+        "must contain one tool-result block",
+        "content must be an array",
+        "requires array content",
+        "必须包含一个工具-结果块",
+    ),
     check=check,
     after=[message_id.RULE],
 )

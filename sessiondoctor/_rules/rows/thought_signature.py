@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import content_lists
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
@@ -22,8 +23,8 @@ def remove_habit(event: Json) -> None:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds content blocks that carry a provider's thought signature."""
     for row in rows_with_habit(exam, remove_habit):
-        fix = Fix.by_migration("Took the signature off the block.", partial(mended, exam, row, remove_habit))
-        yield Fault(row, "a block has a thought signature", exam.once_checked, fix)
+        fix = Fix.by_migration(tr("Took the signature off the block."), partial(mended, exam, row, remove_habit))
+        yield Fault(row, tr("a block has a thought signature"), exam.once_checked, fix)
 
 
 RULE = Rule(

@@ -3,6 +3,7 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import V4
+from sessiondoctor._language import tr
 from sessiondoctor._rules.draft import mended
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, Fault, Impact, or_else
@@ -26,13 +27,13 @@ def check(exam: Exam) -> Iterator[Fault]:
             continue
         kind, refusal = dig(data, "reason", "kind"), exam.refused.get(row, HARMLESS)
         if not isinstance(kind, str):
-            fix = Fix.safe("Marked it as interrupted.", partial(mended, exam, row, _give_reason))
-            yield Fault(row, "a turn ends for no reason", or_else(refusal, LOSES_HISTORY), fix)
+            fix = Fix.safe(tr("Marked it as interrupted."), partial(mended, exam, row, _give_reason))
+            yield Fault(row, tr("a turn ends for no reason"), or_else(refusal, LOSES_HISTORY), fix)
         elif kind == "aborted" and dig(data, "reason", "reason") is None:
             # Only the client of 0.2 looks at the cause.
             harm = LOSES_HISTORY if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
-            fix = Fix.safe("Marked the cause as unknown.", partial(mended, exam, row, _give_cause))
-            yield Fault(row, "a turn was cancelled, but the log does not say by whom", or_else(refusal, harm), fix)
+            fix = Fix.safe(tr("Marked the cause as unknown."), partial(mended, exam, row, _give_cause))
+            yield Fault(row, tr("a turn was cancelled, but the log does not say by whom"), or_else(refusal, harm), fix)
 
 
 RULE = Rule(

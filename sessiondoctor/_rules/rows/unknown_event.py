@@ -1,18 +1,16 @@
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import EARLY_COMPACTION, RETIRED
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._words import plural
-
-_TYPE_NAME = re.compile(r"[\w@:./-]{1,80}", re.ASCII)
+from sessiondoctor._words import identifier, plural
 
 
 def _flagged(exam: Exam, rows: list[int]) -> list[Edit]:
@@ -39,16 +37,21 @@ def check(exam: Exam) -> Iterator[Fault]:
         is_retired = form.has_early_shapes and kind in RETIRED
         converts = not form.upgrade_wants_exact_rows or (form.has_early_shapes and kind in EARLY_COMPACTION)
         impact = (NO_OPEN if is_retired or not is_flagged else HARMLESS) | (HARMLESS if converts else exam.once_checked)
-        name = kind if _TYPE_NAME.fullmatch(kind) else "unprintable"
-        subject = f"{plural(len(rows), 'row')} of type {name}"
+        name = identifier(kind)
+        subject = tr("{rows} of type {name}", rows=plural(len(rows), "row"), name=name)
         if form.upgrade_wants_exact_rows and (is_retired or exam.once_checked.breaks(exam.around.target)):
-            fix = Fix.by_migration(f"Carried {subject} over.")
+            fix = Fix.by_migration(tr("Carried {subject} over.", subject=subject))
         elif form.still_gains_types:
-            loses = "the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can"
-            fix = Fix.lossy(f"Marked {subject} ignorable.", partial(_flagged, exam, rows), loses)
+            loses = tr("the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can")
+            fix = Fix.lossy(tr("Marked {subject} ignorable.", subject=subject), partial(_flagged, exam, rows), loses)
         else:
-            fix = Fix.safe(f"Marked {subject} ignorable.", partial(_flagged, exam, rows))
-        yield Fault(rows[0], f"dsh does not know the type {name} ({plural(len(rows), 'row')})", impact, fix)
+            fix = Fix.safe(tr("Marked {subject} ignorable.", subject=subject), partial(_flagged, exam, rows))
+        yield Fault(
+            rows[0],
+            tr("dsh does not know the type {name} ({rows})", name=name, rows=plural(len(rows), "row")),
+            impact,
+            fix,
+        )
 
 
 RULE = Rule(

@@ -7,6 +7,7 @@ from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.references import without_numbering
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._store.inventory import Folder, Generation, Store
@@ -34,8 +35,16 @@ def loss_of(store: Store, copy: Generation, kept: Sequence[Generation], where: s
     try:
         own = _rows_of_its_own(store, copy.found_at, twin.found_at)
     except EXTERNAL:
-        return f"whatever only this copy holds, since the two cannot be compared; it stays {where}"
-    return f"{plural(own, 'row')} that the kept log lacks; they stay {where}, where dsh does not look" if own else None
+        return tr("whatever only this copy holds, since the two cannot be compared; it stays {where}", where=where)
+    return (
+        tr(
+            "{rows} that the kept log lacks; they stay {where}, where dsh does not look",
+            rows=plural(own, "row"),
+            where=where,
+        )
+        if own
+        else None
+    )
 
 
 def renaming(summary: str, rename: Rename, loses: str | None, found_at: Path) -> Fix:
@@ -49,8 +58,12 @@ def moving_out(store: Store, path: Path) -> Rename:
 
 
 def second_folder(store: Store, folder: Folder, keeper: Folder) -> Fault:
-    losses = (loss_of(store, log, keeper.logs, "in the moved folder") for log in reversed(folder.logs))
+    losses = (loss_of(store, log, keeper.logs, tr("in the moved folder")) for log in reversed(folder.logs))
     loses = next(filter(None, losses), None)
-    fix = renaming("Moved the folder out of the store.", moving_out(store, folder.path), loses, folder.found_at)
-    detail = f"{folder.path.parent.name}/{folder.path.name} is a second folder of one session, so dsh's list fails"
+    fix = renaming(tr("Moved the folder out of the store."), moving_out(store, folder.path), loses, folder.found_at)
+    detail = tr(
+        "{parent}/{name} is a second folder of one session, so dsh's list fails",
+        parent=folder.path.parent.name,
+        name=folder.path.name,
+    )
     return Fault(Entry(folder.found_at, folder.id, surplus=True), detail, NO_LIST, fix)

@@ -8,6 +8,7 @@ from typing import Any
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
@@ -50,12 +51,12 @@ def _mend_order(state: Json, records: Json) -> Iterator[str]:
     if pending in state["workspaceIds"]:
         del state["pendingMutation"]
         pending = None
-        yield "it names a change that was never finished"
+        yield tr("it names a change that was never finished")
     order = [key for key in dict.fromkeys(state["workspaceIds"]) if key in records]
     order += [key for key in records if key not in order and key != pending] if state["initialized"] else []
     if order != state["workspaceIds"]:
         state["workspaceIds"] = order
-        yield "its order of workspaces does not match its workspaces"
+        yield tr("its order of workspaces does not match its workspaces")
 
 
 def _merge_twins(records: Json) -> Iterator[str]:
@@ -66,7 +67,7 @@ def _merge_twins(records: Json) -> Iterator[str]:
             first["sessionIds"] += [session for session in record["sessionIds"] if session not in first["sessionIds"]]
             first["title"] += f" / {record['title']}" if record["title"] != first["title"] else ""
             del records[key]
-            yield "two workspaces have one folder"
+            yield tr("two workspaces have one folder")
 
 
 def _list_each_once(records: Json, cwds: Mapping[str, str]) -> Iterator[str]:
@@ -81,7 +82,7 @@ def _list_each_once(records: Json, cwds: Mapping[str, str]) -> Iterator[str]:
         own = [session for session in dict.fromkeys(record["sessionIds"]) if owners[session] is record]
         if own != record["sessionIds"]:
             record["sessionIds"] = own
-            yield "it lists a session twice"
+            yield tr("it lists a session twice")
 
 
 def _mend(document: Json, store: Store) -> list[str]:
@@ -94,8 +95,8 @@ def _mend(document: Json, store: Store) -> list[str]:
 
 def _setting_aside(store: Store, path: Path) -> Fix:
     rename = Rename(path, store.free_name(store.home / OWN_FOLDER / "set-aside" / LIST_FILE))
-    loses = "the sidebar's order, the workspaces' own names, and what was pinned or archived; no session is lost"
-    return Fix.lossy("Set it aside. dsh builds a new one from the logs.", lambda: [rename], loses)
+    loses = tr("the sidebar's order, the workspaces' own names, and what was pinned or archived; no session is lost")
+    return Fix.lossy(tr("Set it aside. dsh builds a new one from the logs."), lambda: [rename], loses)
 
 
 def check(store: Store) -> Iterator[Fault]:
@@ -111,16 +112,19 @@ def check(store: Store) -> Iterator[Fault]:
         return  # a newer dsh wrote it
     if document is None or not _has_its_shape(document):
         wrong, fix = (
-            ["it is not valid JSON" if document is None else "it has the wrong shape"],
+            [tr("it is not valid JSON") if document is None else tr("it has the wrong shape")],
             _setting_aside(store, path),
         )
     else:
-        wrong = _mend(document, store) + (["it has a byte order mark or trailing zeros"] if text != data else [])
+        wrong = _mend(document, store) + ([tr("it has a byte order mark or trailing zeros")] if text != data else [])
         write = Write("workspaces", path, text_of(document), files.sha256(data))
-        fix = Fix.safe("Mended the list; every workspace and session is still in it.", lambda: [write])
+        fix = Fix.safe(tr("Mended the list; every workspace and session is still in it."), lambda: [write])
     if wrong:
         yield Fault(
-            Entry(path, None), f"dsh's web app does not start with this list of workspaces: {wrong[0]}", NO_LIST, fix
+            Entry(path, None),
+            tr("dsh's web app does not start with this list of workspaces: {wrong}", wrong=wrong[0]),
+            NO_LIST,
+            fix,
         )
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import format_named
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
 from sessiondoctor._rules.fix import Fix
@@ -34,12 +35,12 @@ def check(store: Store) -> Iterator[Fault]:
         for copy in sorted(copies, key=size_of, reverse=True):
             if proper := _proper_path(store, copy):
                 entry = Entry(folder, peek_header(copy)["id"])
-                detail = f"the log is called {copy.name}, so dsh does not find it"
+                detail = tr("the log is called {name}, so dsh does not find it", name=copy.name)
                 if copy.suffix == proper.suffix:
-                    fix = Fix.safe(f"Renamed it to {proper.name}.", partial(list, [Rename(copy, proper)]))
+                    fix = Fix.safe(tr("Renamed it to {name}.", name=proper.name), partial(list, [Rename(copy, proper)]))
                     yield Fault(entry, detail, LOSES_HISTORY, fix)
                 else:
-                    yield Fault(entry, detail, LOSES_HISTORY, advice="Give `doctor import` the path of that file.")
+                    yield Fault(entry, detail, LOSES_HISTORY, advice=tr("Give `doctor import` the path of that file."))
                 break
 
 
@@ -47,8 +48,10 @@ def _cure(exam: Exam, place: Place, copy: Path) -> Fix:
     is_same_format = format_named(peek_header(copy).get("version")) is exam.format
     has_all_rows = not user_rows(exam.log.lines) - user_rows(place.lines_of(copy))
     if is_same_format and has_all_rows and is_contained_in(exam, place, copy):
-        return Fix.safe(f"Went on from {copy.name}, which holds all of the log and more.", lambda: [TakeOver(copy)])
-    return Fix.safe(f"Made {copy.name} a session of its own.", lambda: [SplitOff(copy)])
+        return Fix.safe(
+            tr("Went on from {name}, which holds all of the log and more.", name=copy.name), lambda: [TakeOver(copy)]
+        )
+    return Fix.safe(tr("Made {name} a session of its own.", name=copy.name), lambda: [SplitOff(copy)])
 
 
 def check_content(exam: Exam) -> Iterator[Fault]:
@@ -58,7 +61,9 @@ def check_content(exam: Exam) -> Iterator[Fault]:
     for copy in place.copies:
         is_this_session = peek_header(copy).get("id") == exam.log.header["id"]
         if is_this_session and (missing := messages_only_in(exam, place, copy)):
-            detail = f"{copy.name} holds {plural(missing, 'message')} that dsh does not show"
+            detail = tr(
+                "{name} holds {messages} that dsh does not show", name=copy.name, messages=plural(missing, "message")
+            )
             yield Fault(None, detail, LOSES_HISTORY, _cure(exam, place, copy))
 
 

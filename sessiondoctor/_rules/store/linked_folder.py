@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store.inventory import Store, peek_header
@@ -14,8 +15,12 @@ def check(store: Store) -> Iterator[Fault]:
         logs = link.glob("*/session*") if link.parent == store.root else link.glob("session*")
         ids = {peek_header(log).get("id") for log in logs if LOG_NAME.fullmatch(log.name)}
         if hidden := ids - listed - {None}:
-            detail = f"{link.name} is a link, so dsh does not list the {plural(len(hidden), 'session')} behind it"
-            advice = "Put a copy of the folder in the link's place, or move the link out of the store."
+            detail = tr(
+                "{name} is a link, so dsh does not list the {sessions} behind it",
+                name=link.name,
+                sessions=plural(len(hidden), "session"),
+            )
+            advice = tr("Put a copy of the folder in the link's place, or move the link out of the store.")
             yield Fault(Entry(link, None, surplus=True), detail, LOSES_HISTORY, advice=advice)
 
 

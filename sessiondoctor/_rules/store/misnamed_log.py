@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._formats.format import format_named
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import stray_log
@@ -20,9 +21,11 @@ def check(store: Store) -> Iterator[Fault]:
         right_name = log.path.with_name(log_name(form.number, log.compressed))
         twins = [other for other in folder.logs if other.path == right_name]
         rename = Rename(log.path, store.free_name(backup_name(log.path)) if twins else right_name)
-        loses = loss_of(store, log, twins, "in the .bak file") if twins else None
-        fix = renaming(f"Renamed it to {rename.destination.name}.", rename, loses, log.found_at)
-        detail = f"{log.path.name} holds a v{form.number} log, so dsh's list of sessions fails"
+        loses = loss_of(store, log, twins, tr("in the .bak file")) if twins else None
+        fix = renaming(tr("Renamed it to {name}.", name=rename.destination.name), rename, loses, log.found_at)
+        detail = tr(
+            "{name} holds a v{number} log, so dsh's list of sessions fails", name=log.path.name, number=form.number
+        )
         yield Fault(Entry(folder.found_at, folder.id), detail, NO_LIST, fix)
 
 

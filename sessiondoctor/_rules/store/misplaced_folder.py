@@ -1,8 +1,10 @@
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from sessiondoctor._errors import CannotFix
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
@@ -16,7 +18,13 @@ from sessiondoctor._store.steps import Rename
 
 def _moved_home(store: Store, folder: Folder, place: Path) -> Iterator[Rename]:
     if is_link(place):
-        raise CannotFix(f"its place, {place.parent.name}/{place.name}, is taken by a link; remove that first")
+        raise CannotFix(
+            tr(
+                "its place, {parent}/{name}, is taken by a link; remove that first",
+                parent=place.parent.name,
+                name=place.name,
+            )
+        )
     if place in store.folders:  # another session, which is out of place too, and moves on in the next round
         yield Rename(place, store.free_name(place))
     elif store.exists(place):
@@ -29,9 +37,14 @@ def check(store: Store) -> Iterator[Fault]:
     for folder in claims_in(store).keepers:
         if folder.header and not is_in_place(store, folder):
             place = store.place_for(folder.header)
-            fix = Fix.safe(f"Moved it to {place.parent.name}/{place.name}.", partial(_moved_home, store, folder, place))
-            detail = (
-                f"the session is in {folder.found_at.parent.name}/{folder.found_at.name}, not where its header says"
+            fix = Fix.safe(
+                tr("Moved it to {parent}/{name}.", parent=place.parent.name, name=place.name),
+                partial(_moved_home, store, folder, place),
+            )
+            detail = tr(
+                "the session is in {parent}/{name}, not where its header says",
+                parent=folder.found_at.parent.name,
+                name=folder.found_at.name,
             )
             yield Fault(Entry(folder.found_at, folder.id), detail, NO_LIST, fix)
 
@@ -43,6 +56,8 @@ RULE = Rule(
     cause="A workspace or session folder was renamed.",
     cure="Moves the session to where its header says.",
     errors=("and cwd identify",),
+    is_the_usual_cause=True,
+    is_ruled_out_by=re.compile(r"(?:\.bak|copy|副本|\(\d\))/?session[.v\d]*\.jsonl").search,  # a copy's name
     check=check,
     after=[misnamed_log.RULE],
 )

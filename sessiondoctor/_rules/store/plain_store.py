@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NOTE, Entry, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store.inventory import Store
@@ -9,9 +10,11 @@ from sessiondoctor._store.profiles import asks_for_plain_logs
 def check(store: Store) -> Iterator[Fault]:
     """Finds a store of plain logs that no profile accounts for."""
     if not store.compressed and not asks_for_plain_logs(store.root):
-        advice = "That is fine for the profile that wrote it. To use it elsewhere, `doctor import` it into that home."
+        advice = tr(
+            "That is fine for the profile that wrote it. To use it elsewhere, `doctor import` it into that home."
+        )
         for folder in store.folders.values():
-            detail = "the store's logs are not compressed, so dsh with its default settings opens none of them"
+            detail = tr("the store's logs are not compressed, so dsh with its default settings opens none of them")
             yield Fault(Entry(folder.found_at, folder.id), detail, NOTE, advice=advice)
 
 
@@ -21,6 +24,6 @@ RULE = Rule(
     kind="note",
     cause="Every log is plain, as the profile `sdk-minimal` writes them. Other profiles expect compressed logs.",
     cure="None is needed for that profile. `doctor import` compresses the logs for another home.",
-    errors=("this backend is configured for compression",),
+    errors=("this backend is configured for compression", "encodingMismatch"),
     check=check,
 )

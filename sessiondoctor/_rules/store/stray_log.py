@@ -6,6 +6,7 @@ from pathlib import Path
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.conversation import conversation_in
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.log_file import LogFile
@@ -18,29 +19,38 @@ from sessiondoctor._store.layout import backup_name
 from sessiondoctor._store.reading import readable_lines, size_of
 from sessiondoctor._store.steps import Rename
 
-_MAY_BE_THE_ONLY_COPY = "the file from the store; its header cannot be read, so it may be a session's only copy"
+_MAY_BE_THE_ONLY_COPY = tr_later(
+    "the file from the store; its header cannot be read, so it may be a session's only copy"
+)
+
+
+def _kind_of(log: Generation) -> str:
+    return tr("compressed") if log.compressed else tr("plain")
 
 
 def _other_compression(log: Generation) -> str:
-    kind = "compressed" if log.compressed else "plain"
-    return f"{log.path.name} is {kind}, unlike the store's other logs, so dsh opens no session at all"
+    return tr(
+        "{name} is {kind}, unlike the store's other logs, so dsh opens no session at all",
+        name=log.path.name,
+        kind=_kind_of(log),
+    )
 
 
 def _outside_any_folder(path: Path) -> str:
-    return f"{path.name} lies directly in a workspace folder, so dsh opens no session at all"
+    return tr("{name} lies directly in a workspace folder, so dsh opens no session at all", name=path.name)
 
 
 def _in_folder(store: Store, folder: Folder) -> Iterator[Fault]:
     for log in folder.strays:
         if log is not folder.current:
             kept = [other for other in folder.logs if other not in folder.strays] or [folder.current]
-            loses = loss_of(store, log, kept, "in the .bak file")
+            loses = loss_of(store, log, kept, tr("in the .bak file"))
         elif folder.header:
             continue  # `check_only_copy` has it
         else:
-            loses = _MAY_BE_THE_ONLY_COPY
+            loses = tr(_MAY_BE_THE_ONLY_COPY)
         rename = Rename(log.path, store.free_name(backup_name(log.path)))
-        fix = renaming(f"Renamed it to {rename.destination.name}.", rename, loses, log.found_at)
+        fix = renaming(tr("Renamed it to {name}.", name=rename.destination.name), rename, loses, log.found_at)
         yield Fault(Entry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix)
 
 
@@ -50,13 +60,15 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
             is_named_so = size_of(path) and path.name.startswith("session")
             if not is_named_so and not conversation_in(readable_lines(path, store.max_size)):
                 return None
-        return _MAY_BE_THE_ONLY_COPY
+        return tr(_MAY_BE_THE_ONLY_COPY)
     claims = claims_in(store)
     kept = [log for folder in claims.keepers if folder.id == header["id"] for log in folder.logs]
     kept += (
         Generation(flat, 0, False, flat) for flat, other in claims.flat_sessions.items() if other["id"] == header["id"]
     )
-    return loss_of(store, Generation(path, count(header.get("version")) or 0, False, path), kept, "in the moved file")
+    return loss_of(
+        store, Generation(path, count(header.get("version")) or 0, False, path), kept, tr("in the moved file")
+    )
 
 
 def check(store: Store) -> Iterator[Fault]:
@@ -68,7 +80,7 @@ def check(store: Store) -> Iterator[Fault]:
         if path not in claims.flat_sessions:
             header = peek_header(path)
             loses = _loss_of_flat_file(store, path, header)
-            fix = renaming("Moved it out of the store.", moving_out(store, path), loses, path)
+            fix = renaming(tr("Moved it out of the store."), moving_out(store, path), loses, path)
             yield Fault(Entry(path, header.get("id"), surplus=True), _outside_any_folder(path), NO_LIST, fix)
 
 
@@ -85,15 +97,18 @@ def check_only_copy(file: LogFile) -> Iterator[Fault]:
         ]
 
     if log.path.parent == place.folder:
-        kind = "compressed" if log.compressed else "plain"
-        loses = f"nothing, but this is the session's only copy: a dsh profile set to {kind} logs will not find it"
-        summary = (
-            f"Wrote it again in the store's compression, and kept the original as {place.relocation.retired_to.name}."
+        kind = _kind_of(log)
+        loses = tr(
+            "nothing, but this is the session's only copy: a dsh profile set to {kind} logs will not find it", kind=kind
+        )
+        summary = tr(
+            "Wrote it again in the store's compression, and kept the original as {name}.",
+            name=place.relocation.retired_to.name,
         )
         yield Fault(None, _other_compression(log), NO_LIST, Fix.guess(summary, relocated, loses))
     else:
-        loses = "nothing, but this is the session's only copy, and it will appear in dsh's list"
-        fix = Fix.guess("Gave the session its folder, and moved the file out of the store.", relocated, loses)
+        loses = tr("nothing, but this is the session's only copy, and it will appear in dsh's list")
+        fix = Fix.guess(tr("Gave the session its folder, and moved the file out of the store."), relocated, loses)
         yield Fault(None, _outside_any_folder(log.path), NO_LIST, fix, blocks=True)
 
 
@@ -110,7 +125,8 @@ RULE = Rule(
         "it, which needs the same consent as any other repair of it."
     ),
     loses="Nothing, but the cure is opt-in if the stray is the only copy or holds rows of its own.",
-    errors=("this backend is configured for compression", "flat-file layout"),
+    errors=("this backend is configured for compression", "flat-file layout", "encodingMismatch"),
+    is_the_usual_cause=True,
     check=check,
     after=[copied_folder.RULE, duplicate_session_id.RULE],
     later_checks={Stage.FILE: check_only_copy},

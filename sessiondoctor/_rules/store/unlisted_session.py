@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NOTE, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
@@ -24,8 +25,8 @@ def check(store: Store) -> Iterator[Fault]:
     for folder in claims_in(store).keepers if workspaces.exists else ():
         is_listable = "cwd" in folder.header and "origin" not in folder.header
         if is_listable and not workspaces.lists(folder.id, folder.header["cwd"]) and folder.id not in store.entered:
-            fix = Fix.safe("Entered it in its workspace's list.", partial(_entering, folder))
-            detail = "the sidebar lists the session under no workspace"
+            fix = Fix.safe(tr("Entered it in its workspace's list."), partial(_entering, folder))
+            detail = tr("the sidebar lists the session under no workspace")
             yield Fault(
                 Entry(folder.found_at, folder.id),
                 detail,

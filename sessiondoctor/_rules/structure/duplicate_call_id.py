@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
 from sessiondoctor._rules.cures import NEW_CALL_ID, with_new_ids
 from sessiondoctor._rules.drawing import if_chat_stops
@@ -19,10 +20,10 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls that have the id of another call that is still waiting for its result."""
     for row, calls in by_reply(exam.calls.repeated).items():
         subject = plural(len(calls), "tool call")
-        fix = Fix.safe(f"Gave {subject} a new id.", partial(with_new_ids, exam, row, calls))
+        fix = Fix.safe(tr("Gave {subject} a new id.", subject=subject), partial(with_new_ids, exam, row, calls))
         yield Fault(
             row,
-            f"{subject} took another's id",
+            tr("{subject} took another's id", subject=subject),
             exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call"),
             fix,
         )

@@ -3,6 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Move
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -21,9 +22,12 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds rows that belong in a turn, but stand between two."""
     turn_ends = exam.of_kind("turn/end") if exam.turns.outside_turns else []
     for row in exam.turns.outside_turns:
-        fix = Fix.safe("Moved the row into its turn.", partial(_into_turn, exam, row, turn_ends))
+        fix = Fix.safe(tr("Moved the row into its turn."), partial(_into_turn, exam, row, turn_ends))
         yield Fault(
-            row, f"{exam.kinds[row]} lies outside every turn", exam.once_checked, fix if exam.turns.all else None
+            row,
+            tr("{kind} lies outside every turn", kind=exam.kinds[row]),
+            exam.once_checked,
+            fix if exam.turns.all else None,
         )
 
 

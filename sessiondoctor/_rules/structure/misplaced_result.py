@@ -4,6 +4,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Move, Replace
 from sessiondoctor._formats.messages import answered_id
+from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
@@ -41,9 +42,9 @@ def check(exam: Exam) -> Iterator[Fault]:
             if is_result:
                 candidates.remove(call)
     for call, rows in late.items():
-        fix = Fix.safe("Moved the result into its step.", partial(_moved_into_step, exam, call, rows))
+        fix = Fix.safe(tr("Moved the result into its step."), partial(_moved_into_step, exam, call, rows))
         impact = exam.once_checked | exam.if_visible(call.message_row)
-        yield Fault(rows[-1], "a tool call's result stands after the end of its step", impact, fix)
+        yield Fault(rows[-1], tr("a tool call's result stands after the end of its step"), impact, fix)
 
 
 def _gathered(calls: list[Call], before: int) -> list[Edit]:
@@ -62,8 +63,8 @@ def check_separated(exam: Exam) -> Iterator[Fault]:
         last_result = max((call.result_row for call in calls if call.result_row is not None), default=row)
         for other in range(row + 1, last_result):
             if exam.kinds[other] in in_the_way and other in exam.visible and other not in exam.surface.replacing:
-                fix = Fix.safe("Moved the result before it.", partial(_gathered, calls, other))
-                yield Fault(other, "a message stands between a tool call and its result", NO_SEND, fix)
+                fix = Fix.safe(tr("Moved the result before it."), partial(_gathered, calls, other))
+                yield Fault(other, tr("a message stands between a tool call and its result"), NO_SEND, fix)
                 break
 
 

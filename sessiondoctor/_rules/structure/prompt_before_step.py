@@ -1,6 +1,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -16,12 +17,12 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     first, step = exam.surface.first_message, first_step(exam)
     if first is not None and (step is None or first < step):
-        fix = Fix.by_migration("Opened the first step before it.", partial(opened_before, exam, first))
+        fix = Fix.by_migration(tr("Opened the first step before it."), partial(opened_before, exam, first))
         missing = Missing.event(exam.log, 0, first, "step/start")
-        yield Fault(first, "a message comes before the first step", exam.once_checked, fix, missing=missing)
+        yield Fault(first, tr("a message comes before the first step"), exam.once_checked, fix, missing=missing)
     for row in exam.ledger.prompts_outside_steps:
-        fix = Fix.by_migration("Put the new prompt into the next step.")
-        yield Fault(row, "the system prompt changes outside a step", exam.once_checked, fix)
+        fix = Fix.by_migration(tr("Put the new prompt into the next step."))
+        yield Fault(row, tr("the system prompt changes outside a step"), exam.once_checked, fix)
 
 
 RULE = Rule(

@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.builders import minted_id, system_message
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
@@ -27,9 +28,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     if exam.format.has_system_messages and first is not None and exam.kinds[first] != "system/message":
         # With no system message at all, v4 runs one turn, adds one in the wrong place, and never opens again.
         opens_once = exam.format.checks_lifecycles and "system/message" not in exam.kinds
-        fix = Fix.safe("Put an empty system message first.", partial(_with_head, exam, first))
+        fix = Fix.safe(tr("Put an empty system message first."), partial(_with_head, exam, first))
         yield Fault(
-            first, "the first message is not a system message", NO_SEND if opens_once else exam.once_checked, fix
+            first, tr("the first message is not a system message"), NO_SEND if opens_once else exam.once_checked, fix
         )
 
 

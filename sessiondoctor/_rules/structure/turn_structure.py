@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import count, dig
 from sessiondoctor._edit.edits import Drop, Edit, Move
 from sessiondoctor._errors import CannotFix
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.drawing import if_chat_stops
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Fault, Impact, or_else
@@ -14,9 +15,9 @@ from sessiondoctor._rules.structure._first_step import first_step
 from sessiondoctor._rules.structure._planner import Planner
 
 _HOW_IT_IS_WRONG = {
-    "turn/start": "a turn starts before the last one has ended, or with the wrong number",
-    "turn/end": "turn/end does not match an open turn, or comes in the middle of a step",
-    "step/start": "step/start is not the next step of an open turn",
+    "turn/start": tr_later("a turn starts before the last one has ended, or with the wrong number"),
+    "turn/end": tr_later("turn/end does not match an open turn, or comes in the middle of a step"),
+    "step/start": tr_later("step/start is not the next step of an open turn"),
 }
 
 
@@ -39,7 +40,7 @@ def _without_turn_zero(exam: Exam) -> list[Edit]:
 def _planned(exam: Exam) -> list[Edit]:
     if edits := _without_turn_zero(exam) if _opens_with_turn_zero(exam) else Planner(exam).plan():
         return edits
-    raise CannotFix("no change to the boundaries of turns and steps puts the row into its step")
+    raise CannotFix(tr("no change to the boundaries of turns and steps puts the row into its step"))
 
 
 def _stops_compaction(exam: Exam) -> bool:
@@ -66,8 +67,13 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds the first row that does not fit the turn and step that are open. One cure mends them all."""
     if exam.turns.out_of_order:
         row = min(exam.turns.out_of_order)
-        detail = _HOW_IT_IS_WRONG.get(exam.kinds[row], f"{exam.kinds[row]} is not in the step that it names")
-        fix = Fix.safe("Mended the boundaries of turns and steps.", partial(_planned, exam))
+        kind = exam.kinds[row]
+        detail = (
+            tr(_HOW_IT_IS_WRONG[kind])
+            if kind in _HOW_IT_IS_WRONG
+            else tr("{kind} is not in the step that it names", kind=kind)
+        )
+        fix = Fix.safe(tr("Mended the boundaries of turns and steps."), partial(_planned, exam))
         yield Fault(row, detail, _impact(exam), fix)
 
 
@@ -89,6 +95,7 @@ RULE = Rule(
         "malformed pre-react-loop turn/end",
         "has no matching step/start event",
     ),
+    is_the_usual_cause=True,
     check=check,
     after=[misplaced_result.RULE],
 )

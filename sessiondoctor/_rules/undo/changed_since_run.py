@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HARMLESS, Fault
 from sessiondoctor._rules.reversal import Reversal
 from sessiondoctor._rules.rule import Rule, Stage
@@ -7,12 +8,16 @@ from sessiondoctor._rules.rule import Rule, Stage
 
 def check(reversal: Reversal) -> Iterator[Fault]:
     """Finds logs that have gone on since the run. What dsh adds when a chat is merely opened does not count."""
-    advice, run = "With --force, undo goes ahead, and keeps a copy of what it replaces.", reversal.change.run
+    advice, run = tr("With --force, undo goes ahead, and keeps a copy of what it replaces."), reversal.change.run
     for log in reversal.logs:
         if log.has_gone_on:
-            yield Fault(None, f"{log.path.name} has changed since run {run:04}", HARMLESS, advice=advice)
+            yield Fault(
+                None, tr("{name} has changed since run {run:04}", name=log.path.name, run=run), HARMLESS, advice=advice
+            )
         elif log.successors:
-            detail = f"the session has gone on in {log.successors[-1].path.name} since run {run:04}"
+            detail = tr(
+                "the session has gone on in {name} since run {run:04}", name=log.successors[-1].path.name, run=run
+            )
             yield Fault(None, detail, HARMLESS, advice=advice)
 
 

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats.builders import MINTED_ID, RESCUED_ID
 from sessiondoctor._formats.conversation import absent_from, conversation_in
+from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.fault import HARMLESS, Fault
 from sessiondoctor._rules.reversal import Reversal, WrittenLog
@@ -31,8 +32,10 @@ def check(reversal: Reversal) -> Iterator[Fault]:
     """Finds a log that the run created, and whose source has since been removed or has lost messages."""
     for log in reversal.logs:
         if log.step.before is None and _is_only_copy(reversal, log):
-            detail = f"{log.path.name} is now the only copy: the log that it was made from is gone, or holds less"
-            advice = "Put that log back first. With --force, undo goes ahead, and keeps a copy of what it removes."
+            detail = tr(
+                "{name} is now the only copy: the log that it was made from is gone, or holds less", name=log.path.name
+            )
+            advice = tr("Put that log back first. With --force, undo goes ahead, and keeps a copy of what it removes.")
             yield Fault(None, detail, HARMLESS, advice=advice)
 
 

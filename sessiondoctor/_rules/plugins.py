@@ -1,0 +1,21 @@
+"""Names the plugin that wrote a row, so that its user knows which one to update or remove."""
+
+from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._formats.messages import messages_in
+from sessiondoctor._language import tr
+from sessiondoctor._words import identifier
+
+_NO_PLUGINS = ("user", "model", "tool")
+
+
+def plugin_of(source: object) -> str | None:
+    kind = string(dig(source, "kind"))
+    if kind is None or kind in _NO_PLUGINS:
+        return None
+    return string(dig(source, "plugin")) if kind == "plugin" else kind.removeprefix("plugin:")
+
+
+def with_its_plugin(detail: str, event: Json) -> str:
+    names = (plugin_of(message.get("source")) for message in messages_in(event))
+    name = next(filter(None, names), None)
+    return tr("{detail} (from the plugin {name})", detail=detail, name=identifier(name)) if name else detail

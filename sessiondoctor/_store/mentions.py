@@ -1,0 +1,51 @@
+"""Finds the sessions on this machine that a text names, by a log's path or by an id."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from sessiondoctor._paths import absolute
+from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name
+from sessiondoctor._store.machine import other_homes
+
+_MOST_TRIED = 20
+_LONGEST_PATH = 2000
+_LOG_IN_A_PATH = re.compile(rf"[\\/]{LOG_NAME.pattern}")
+# No path of another machine: looking at one would use the network.
+_START_OF_A_PATH = re.compile(r"(?<![\w.\\/~-])(?:/(?![\\/])|[A-Za-z]:[\\/]|~[\\/]|[\w.][\w.-]*[\\/])")
+_QUOTED_ID = re.compile(r"""(?:session|id) *\\*["']([^"'\\]{1,200})""", re.IGNORECASE)
+_BARE_ID = re.compile(r"(?<![\w-])(?:session-[\w-]{1,100}|(?:[a-z]{1,20}-)?[0-9a-f]{8}-[0-9a-f-]{4,28})(?:\.\.\.|…)?")
+_CUT_SHORT = re.compile(r"(.*[0-9a-f]{8}.*?)(?:\.\.\.|…)")
+
+
+def _logs_named_in(text: str) -> Iterator[Path]:
+    """A path may hold spaces, so each place where one could start is tried."""
+    text = re.sub(r"\\{2,}", r"\\", text).replace("\\/", "/").replace("file:///", "/" if os.name != "nt" else "")
+    for name in islice(_LOG_IN_A_PATH.finditer(text), _MOST_TRIED):
+        starts = _START_OF_A_PATH.finditer(text, max(name.start() - _LONGEST_PATH, 0), name.start())
+        candidates = (text[start.start() : name.end()] for start in starts)
+        found = (path for path in candidates if os.path.isfile(os.path.expanduser(path)))
+        yield from map(absolute, islice(found, 1))
+
+
+def _folders_of(session_id: str, home: Path) -> list[Path]:
+    if cut_short := _CUT_SHORT.fullmatch(session_id):
+        found = list(home.glob(f"sessions/*/{folder_name(cut_short[1])}*"))
+        return [] if found[1:] else found
+    names = (folder_name(session_id), folder_name(f"session-{session_id}"))
+    return [key / name for key in home.glob("sessions/*") for name in names if os.path.isdir(key / name)]
+
+
+def sessions_named_in(readings: Sequence[str]) -> list[Path]:
+    """A path says in which home the session is. An id is looked for in the usual homes, one after the other."""
+    if logs := [log for text in readings for log in _logs_named_in(text)]:
+        return list(dict.fromkeys(logs))
+    ids = [found for text in readings for found in (*_QUOTED_ID.findall(text), *_BARE_ID.findall(text))]
+    ids = list(dict.fromkeys(ids))[:_MOST_TRIED]
+    for home in (default_home(), *other_homes(default_home())) if ids else ():
+        folders = [folder for session_id in ids for folder in _folders_of(session_id, home)]
+        if with_logs := [folder for folder in dict.fromkeys(folders) if any(folder.glob("session*.jsonl*"))]:
+            return with_logs
+    return []
