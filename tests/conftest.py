@@ -27,6 +27,9 @@ def home(tmp_path, monkeypatch, request):
     monkeypatch.setenv("DSH_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("SESSIONDOCTOR_DEBUG", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("LANGUAGE", "en")
+    for name in "COLUMNS", "GITHUB_ACTIONS":
+        monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("oracle"):  # the oracle keeps its downloads in the real one
         for name in "HOME", "USERPROFILE":
             monkeypatch.setenv(name, str(tmp_path / "user"))

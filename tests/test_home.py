@@ -91,9 +91,9 @@ def test_scan_says_which_dsh_it_assumes_and_what_to_run_to_stay_on_an_old_one(ho
     session = recorded("full", 0).until(3)
     session.insert(None, {"type": "cost-meter/usage", "data": {}}).write(home)
     output = doctor("scan", code=1).stdout
-    assert "assumes dsh from 0.2" in output and "doctor fix --target 0" in output
+    assert "assumes dsh 0.2 or newer" in output and "doctor fix --target 0" in output
     doctor("fix", "--target", 0, code=0)
-    assert "assumes dsh up to 0.1.2" in doctor("scan", "--target", 0, code=0).stdout
+    assert "assumes dsh 0.1.2 or older" in doctor("scan", "--target", 0, code=0).stdout
 
 
 def test_migrate_tells_the_truth_about_an_older_dsh(home):
@@ -181,5 +181,6 @@ def test_the_cache_of_a_store_that_lies_elsewhere_is_found_through_dsh_home(is_l
 def test_a_store_whose_cache_cannot_be_found_gets_a_warning(tmp_path):
     recorded("crashed", 3).write(tmp_path / "disk")
     assert (
-        "no cache was reset" in doctor("fix", shutil.move(tmp_path / "disk/sessions", tmp_path / "logs"), code=0).stdout
+        "cannot reset its cache"
+        in doctor("fix", shutil.move(tmp_path / "disk/sessions", tmp_path / "logs"), code=0).stdout
     )

@@ -125,7 +125,7 @@ def test_a_broken_log_is_repaired_and_a_choice_is_asked_for(home, tmp_path):
     (tmp_path / "holed.jsonl").write_bytes(holed.until(3).text())
     output = doctor("import", export(tmp_path / "export.zip", recorded("crashed", 3)), "holed.jsonl", code=1).stdout
     assert list(sessions_in(home)) == ["crashed"] and "Marked 2 calls as interrupted" in output
-    (command,) = re.findall(r"doctor (import .*--allow .*)", output)
+    (command,) = set(re.findall(r"doctor (import .*--allow .*)", output))
     doctor(*command.split(), code=0)
     assert sessiondoctor.scan().exit_code == 0 and len(sessions_in(home)) == 2
 

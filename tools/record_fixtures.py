@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from tests.homes import write_at
 from tests.logs import RECORDED, ROOT, VERSIONS, Session, content
 from tests.oracle import dsh
 
@@ -98,8 +99,9 @@ def write_sample():
         session = Session.read(RECORDED / f"v3/{name}.jsonl").until(turns)
         session.named(f"session-{number}-0000-4000-8000-000000000000")
         session.first("session/title")["data"]["title"] = title
-        session.write(sample)
+        write_at(session, sample, "/tmp")  # a folder that the reader's machine has too
     shutil.rmtree(sample / "attachments")
+    (sample / "settings.yaml").write_text("# Marks this folder as a dsh home.\n{}\n")
 
 
 def keep_cache_record(home):

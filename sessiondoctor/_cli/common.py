@@ -1,5 +1,6 @@
 """What the commands share: options, completion, the progress bar, and how a failure ends."""
 
+import errno
 import os
 import re
 import sys
@@ -12,6 +13,7 @@ import click
 from sessiondoctor import _limits
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
+from sessiondoctor._language import ENGLISH, language, speaking, tr
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 
@@ -52,7 +54,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
         return _limits.DECODED_BYTES
     match = re.fullmatch(r"([1-9][0-9]{0,14})\s*([KMG]?)(?:i?B)?", text.strip(), re.IGNORECASE)
     if not match:
-        raise click.BadParameter("give a size such as 500M or 4G")
+        raise click.BadParameter(tr("give a size such as 500M or 4G"))
     return int(match[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[match[2].upper()]
 
 
@@ -61,6 +63,8 @@ session = click.argument("session", shell_complete=complete_targets)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
 home = click.option("--home", metavar="DIR", help="The dsh home.  [default: $DSH_HOME, else ~/.dsh]")
 dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Print only when something is wrong.")
+empty_ok = click.option("--empty-ok", is_flag=True, help="Pass a store or a folder that has no sessions yet.")
 max_size = click.option(
     "--max-size", metavar="SIZE", callback=_size, help="Refuse a log that decodes to more.  [default: 2G]"
 )
@@ -96,8 +100,8 @@ allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every o
 
 
 @contextmanager
-def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
+def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[int, int], None] | None]:
+    if quiet or not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
         yield None
         return
     with ExitStack() as stack:
@@ -120,23 +124,37 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
 
 
 @contextmanager
-def failures(command: str, form: str = "text") -> Iterator[None]:
-    """Ends with a sentence and exit code 2. A machine format still gets a valid document."""
+def _until_the_pipe_closes() -> Iterator[None]:
+    """A reader such as `head` may have seen enough. That is no error, and leaves the exit code as it is."""
     try:
         yield
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        message = str(as_doctor_error(error))
-        Page(sys.stderr).line(("Error: ", "bad"), message)
-        if form in ("json", "junit", "github"):
-            write_machine(Report(command=command, sessions=(), exit_code=2), form, error=message)
-        sys.exit(2)
-    except KeyboardInterrupt:
-        Page(sys.stderr).line(
-            "Interrupted. Each log is either as it was or wholly done; run the command again to finish."
-        )
-        sys.exit(130)
+    except OSError as error:
+        is_so_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
+        if not (isinstance(error, BrokenPipeError) or is_so_on_windows):
+            raise
+        for stream in sys.stdout, sys.stderr:  # or Python fails again when it flushes them at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+@contextmanager
+def failures(command: str, form: str = "text") -> Iterator[None]:
+    """Ends with a sentence and exit code 2. A machine format is English throughout, and still gets a valid document."""
+    is_for_machines = form in ("json", "junit", "github")
+    with speaking(ENGLISH if is_for_machines else language()):
+        try:
+            with _until_the_pipe_closes():
+                yield
+        except Exception as error:
+            message = str(as_doctor_error(error))
+            with _until_the_pipe_closes():
+                Page(sys.stderr).line((tr("Error: "), "bad"), message)
+                if is_for_machines:
+                    write_machine(Report(command=command, sessions=(), exit_code=2), form, error=message)
+            sys.exit(2)
+        except KeyboardInterrupt:
+            advice = tr("Interrupted. Each log is either as it was or wholly done; run the command again to finish.")
+            Page(sys.stderr).paragraph(advice)
+            sys.exit(130)
 
 
 def write_machine(report: Report, form: str, fail_on: str = "problem", error: str | None = None) -> None:
@@ -153,11 +171,17 @@ def write_machine(report: Report, form: str, fail_on: str = "problem", error: st
             click.echo(annotation.encode())
 
 
-def finish(report: Report, form: str, as_text: Callable[[Page], None], fail_on: str = "problem") -> NoReturn:
-    if form == "text":
-        as_text(Page(sys.stdout))
-    else:
-        write_machine(report, form, fail_on)
-        ill = sum(bool(one.problems) for one in report.sessions)
-        Page(sys.stderr).line(f"doctor {report.command}: {len(report.sessions)} checked, {ill} with problems")
+def finish(
+    report: Report, form: str, as_text: Callable[[Page], None], fail_on: str = "problem", *, quiet: bool = False
+) -> NoReturn:
+    was_wrong = report.exit_code or any(one.problems or one.error or one.cured for one in report.sessions)
+    speaks = was_wrong or not quiet
+    with _until_the_pipe_closes():
+        if form != "text":
+            write_machine(report, form, fail_on)
+        if speaks and form == "text":
+            as_text(Page(sys.stdout))
+        elif speaks:
+            ill = sum(bool(one.problems) for one in report.sessions)
+            Page(sys.stderr).line(f"doctor {report.command}: {len(report.sessions)} checked, {ill} with problems")
     sys.exit(report.exit_code)

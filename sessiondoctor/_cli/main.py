@@ -1,10 +1,17 @@
 """The `doctor` command."""
 
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import exporting, reading, repairing, travelling
+from sessiondoctor._cli import exporting, language, reading, repairing, travelling
 from sessiondoctor._cli.common import epilog
+from sessiondoctor._cli.help import translated
+from sessiondoctor._store.layout import KEY_NAME
 
 _COMMANDS = (
     repairing.scan,
@@ -24,13 +31,30 @@ _COMMANDS = (
 )
 
 
-class _InOrderOfUse(click.Group):
+def _as_a_path(word: str) -> str:
+    """dsh's folder names start with `--`. If there is such a file, the word is no option."""
+    looks_like_a_path = "/" in word or os.sep in word or KEY_NAME.fullmatch(word)
+    return os.path.join(os.curdir, word) if word[:1] == "-" and looks_like_a_path and os.path.lexists(word) else word
+
+
+class _Doctor(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order of use."""
         return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return translated(self.commands[cmd_name]) if cmd_name in self.commands else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, list(map(_as_a_path, args)))
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        with language.speaking_with_click(language.chosen_by(sys.argv[1:] if args is None else args)):
+            return click.Group.main(translated(self), args, *more, **options)
 
 
 @click.group(
-    cls=_InOrderOfUse,
+    cls=_Doctor,
     commands=_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog=epilog(

@@ -1,37 +1,49 @@
 """The commands that only look: list, show, explain, info, completion."""
 
 import sys
-from dataclasses import replace
 
 import click
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._commands.options import Options
-from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page
-from sessiondoctor._rules.matching import rules_for_error
-from sessiondoctor._rules.registry import rules, unknown_rule
+from sessiondoctor._rules.registry import rules
 
 
-@click.command("list", epilog=epilog(READ_CODES, "doctor list", "doctor list export.zip --format json"))
+@click.command(
+    "list",
+    epilog=epilog(READ_CODES, "doctor list", "doctor list --search billing", "doctor list export.zip --format json"),
+)
 @common.targets
+@click.option(
+    "--search", metavar="TEXT", help="Only sessions with this in the title, a prompt or a reply, in any case."
+)
 @common.target
 @format_option("text", "json")
 @common.jobs
 @common.max_size
-def list_sessions(targets: tuple[str, ...], target: Format, form: str, jobs: int | None, max_size: int) -> None:
+@click.option("-v", "--verbose", is_flag=True, help="List each subagent.")
+def list_sessions(
+    targets: tuple[str, ...],
+    search: str | None,
+    target: Format,
+    form: str,
+    jobs: int | None,
+    max_size: int,
+    verbose: bool,
+) -> None:
     """List sessions with their health. TARGET is as for scan."""
     with failures("list", form):
-        from sessiondoctor._commands import scan
-        from sessiondoctor._report import listing
+        from sessiondoctor._commands.listing import listing
+        from sessiondoctor._report import list_text
         from sessiondoctor._report.sessions import Request
 
-        with progress_bar("Reading") as progress:
-            found = scan.scan(targets, Options(target=target, jobs=jobs, max_size=max_size), progress, fail_on="never")
-        report = replace(found, command="list")
-        finish(report, form, lambda page: listing.write(page, report, Request(targets, target)))
+        with progress_bar(tr("Reading")) as progress:
+            report = listing(targets, search, Options(target=target, jobs=jobs, max_size=max_size), progress)
+        finish(report, form, lambda page: list_text.write(page, report, Request(targets, target, verbose), search))
 
 
 @click.command(epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --turn 14"))
@@ -53,31 +65,43 @@ def show(session: str, turn: int | None, target: Format, max_size: int) -> None:
         timeline.write(Page(sys.stdout), found, Request([session], target), turn)
 
 
+def _pasted(words: tuple[str, ...]) -> str:
+    is_on_stdin = words == ("-",) or (not words and sys.stdin is not None and not sys.stdin.isatty())
+    if not is_on_stdin:
+        return " ".join(words).strip()
+    if sys.stdin.isatty():
+        keys = "Ctrl-Z, Enter" if sys.platform == "win32" else "Ctrl-D"
+        Page(sys.stderr).line(tr("Paste the error, and press {keys} on a new line.", keys=keys))
+    return sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
+
+
 @click.command(
     epilog=epilog(
         "0 explained, 2 no rule matches",
         "doctor explain dangling-call",
         'doctor explain "tool calls need immediate results"',
+        "doctor explain < error.txt",
     )
 )
-@click.argument("words", nargs=-1, metavar="[RULE | ERROR]", shell_complete=common.complete_rules)
-def explain(words: tuple[str, ...]) -> None:
+@click.argument("words", nargs=-1, metavar="[RULE | ERROR | -]", shell_complete=common.complete_rules)
+@common.target
+def explain(words: tuple[str, ...], target: Format) -> None:
     """Explain a rule, or an error pasted from dsh.
 
-    With no argument, list the rules.
+    The error may come on standard input; with - you can paste it, quotes and all. If it names a log or a session on
+    this machine, that is checked. With no argument, list the rules.
     """
     with failures("explain"):
-        from sessiondoctor._report import explanations
+        from sessiondoctor._commands.explain import explain
+        from sessiondoctor._report import error_text, explanations
 
-        text, page = " ".join(words).strip(), Page(sys.stdout)
+        text, page = _pasted(words), Page(sys.stdout)
         if not text:
             explanations.index(page)
-        elif found := [rules()[text]] if text in rules() else rules_for_error(text):
-            explanations.explain(page, found, from_error=text not in rules())
-        elif " " in text:
-            raise DoctorError("no rule knows that error; `doctor scan` looks at the logs themselves")
+        elif text in rules():
+            explanations.explain(page, rules()[text])
         else:
-            raise unknown_rule(text)
+            error_text.write(page, explain(text, Options(target=target)), target)
 
 
 @click.command(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))

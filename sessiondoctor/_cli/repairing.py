@@ -11,6 +11,7 @@ from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, for
 from sessiondoctor._commands.options import Options, allowed
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
+from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
@@ -33,6 +34,11 @@ Words = tuple[str, ...]
 @common.rules_option("--select", "Report only this rule.")
 @common.rules_option("--ignore", "Do not report this rule.")
 @click.option(
+    "--exclude", multiple=True, metavar="GLOB", help="Pass over the files and folders that match. Repeatable."
+)
+@common.empty_ok
+@common.quiet
+@click.option(
     "--fail-on", type=click.Choice(["note", "problem", "stuck", "never"]), default="problem", show_default=True,
     help="The least that makes the exit code 1. `stuck` passes what only a newer dsh objects to.",
 )  # fmt: skip
@@ -45,6 +51,9 @@ def scan(
     form: str,
     select: Words,
     ignore: Words,
+    exclude: Words,
+    empty_ok: bool,
+    quiet: bool,
     fail_on: str,
     jobs: int | None,
     max_size: int,
@@ -62,13 +71,20 @@ def scan(
         from sessiondoctor._store.layout import default_home
         from sessiondoctor._store.machine import other_homes
 
-        options = Options(target=target, jobs=jobs, max_size=max_size)
-        with progress_bar("Scanning") as progress:
+        options = Options(target=target, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok)
+        with progress_bar(tr("Scanning"), quiet=quiet) as progress:
             report = scan.scan(
                 targets, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
             )
-        request, elsewhere = Request(targets, target, verbose), [] if targets else other_homes(default_home())
-        finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on)
+        request = Request(
+            targets,
+            target,
+            verbose,
+            is_filtered=bool(select or ignore),
+            asks_for_notes=bool(select) or fail_on == "note",
+        )
+        elsewhere = [] if targets else other_homes(default_home())
+        finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on, quiet=quiet)
 
 
 @click.command(
@@ -87,6 +103,8 @@ def scan(
 @common.allow
 @common.target
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
+@common.empty_ok
+@common.quiet
 @format_option("text", "json")
 @common.jobs
 @common.max_size
@@ -99,6 +117,8 @@ def fix(
     allow: Words,
     target: Format,
     output: Path | None,
+    empty_ok: bool,
+    quiet: bool,
     form: str,
     jobs: int | None,
     max_size: int,
@@ -115,13 +135,22 @@ def fix(
         from sessiondoctor._report.sessions import Request
 
         if diff and (not dry_run or form != "text"):
-            raise DoctorError("--diff goes with --dry-run and the text format")
+            raise DoctorError(tr("--diff goes with --dry-run and the text format"))
         options = Options(
-            target=target, allow=allowed(allow), backup=backup, dry_run=dry_run, diff=diff, jobs=jobs, max_size=max_size
+            target=target,
+            allow=allowed(allow),
+            backup=backup,
+            dry_run=dry_run,
+            diff=diff,
+            jobs=jobs,
+            max_size=max_size,
+            empty_ok=empty_ok,
         )
-        with progress_bar("Repairing") as progress:
+        with progress_bar(tr("Repairing"), quiet=quiet) as progress:
             report = fix.fix(targets, options, progress, output=output)
-        finish(report, form, lambda page: change_text.fixed(page, report, Request(targets, target, verbose)))
+        finish(
+            report, form, lambda page: change_text.fixed(page, report, Request(targets, target, verbose)), quiet=quiet
+        )
 
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
@@ -147,7 +176,7 @@ def migrate(
         from sessiondoctor._report.sessions import Request
 
         options = Options(target=to, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size)
-        with progress_bar("Migrating") as progress:
+        with progress_bar(tr("Migrating")) as progress:
             report = migrate.migrate(targets, options, progress)
         finish(report, form, lambda page: change_text.migrated(page, report, Request(targets, to, verbose)))
 

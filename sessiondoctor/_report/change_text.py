@@ -3,45 +3,58 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from sessiondoctor._formats.format import MIGRATION_TARGETS
-from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.scan_text import closing, note_section, problem_sections
+from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
+from sessiondoctor._language import tr
+from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.page import Page, Style, short_path
+from sessiondoctor._report.sections import note_section, problem_sections, shown_notes
 from sessiondoctor._report.sessions import Request, backup_folder, calls_that_may_have_run, home_address, name_line
-from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._words import plural
+from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._words import plural, would_have
 
 LISTED_ONE_BY_ONE = 10
-_OLD_LOGS_STAY = "The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there."
-_FOR_AN_OLDER_DSH = (
-    "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of those, "
-    "run `doctor undo`, then `doctor migrate --to 3`."
-)
+_DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "~": "warn", ">": "warn"}
 
 
-def cures_of(page: Page, session: SessionResult, request: Request) -> None:
+def _cure_in_words(finding: Finding, report: Report) -> str:
+    cure = finding.cure or finding.detail
+    return would_have(cure) if report.dry_run else cure
+
+
+def cures_of(page: Page, report: Report, session: SessionResult, request: Request) -> None:
     name_line(page, session, request)
-    cures = Counter((finding.cure or finding.detail, finding.rule, finding.caused_by) for finding in session.cured)
+    cures = Counter((_cure_in_words(finding, report), finding.rule, finding.caused_by) for finding in session.cured)
     for (cure, rule, cause), times in cures.items():
-        remarks = [f"{times:,} times"] if times > 1 else []
+        remarks = [tr("{number:,} times", number=times)] if times > 1 else []
         if cause:
-            remarks.append(f"follows from {cause}")
-        page.paragraph(f"{cure} ({'; '.join(remarks)})" if remarks else cure, 4, tag=rule)
+            remarks.append(tr("follows from {rule}", rule=cause))
+        if remarks:
+            cure = tr("{text} ({remark})", text=cure, remark=tr("; ").join(remarks))
+        page.paragraph(cure, 4, tag=rule)
     calls_that_may_have_run(page, session.cured)
     for advice in dict.fromkeys(finding.advice for finding in session.cured if finding.advice):
         page.paragraph(advice, 6)
     for change in session.changes:
         if change.moved_to and session.outcome != "moved":
-            page.line("      Now at ", short_path(change.moved_to))
+            path = short_path(change.moved_to)
+            page.line(
+                "      ", tr("Would be at {path}", path=path) if report.dry_run else tr("Now at {path}", path=path)
+            )
     for line in session._diff:
-        page.line("    ", (line, {"+": "good", "-": "bad", "~": "warn", ">": "warn"}.get(line[0], "plain")))  # type: ignore[arg-type]
+        page.line("    ", (line, _DIFF_STYLES.get(line[0], "plain")))
+
+
+def _cured(page: Page, report: Report, request: Request, heading: str, sessions: Sequence[SessionResult]) -> None:
+    """The heading may count the `{sessions}`."""
+    if sessions:
+        page.paragraph(heading.format(sessions=plural(len(sessions), "session")), style="good")
+    for session in sessions:
+        cures_of(page, report, session, request)
 
 
 def _new_sessions(page: Page, report: Report, request: Request) -> None:
-    if created := [session for session in report.sessions if session.outcome == "created"]:
-        verb = "Would split off" if report.dry_run else "Split off"
-        page.line((f"{verb} {plural(len(created), 'new session')}", "good"))
-    for session in created:
-        cures_of(page, session, request)
+    heading = tr("Would split off {sessions}") if report.dry_run else tr("Split off {sessions}")
+    _cured(page, report, request, heading, [session for session in report.sessions if session.outcome == "created"])
 
 
 def has_written(report: Report) -> bool:
@@ -52,94 +65,121 @@ def undo_hints(page: Page, report: Report, label: str) -> None:
     runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
     for home, run in sorted(runs):
         page.line(label, backup_folder(home, run))
-        page.line("Undo: ", " ".join(filter(None, ["doctor undo", home_address(home), f"--run {run:04}"])))
+        page.line(tr("Undo: "), " ".join(filter(None, ["doctor undo", home_address(home), f"--run {run:04}"])))
 
 
-def first_steps(report: Report, changed: Sequence[SessionResult], then: str) -> list[tuple[str, str]]:
-    if any(session.outcome == "in-use" for session in report.sessions):
-        return [("quit dsh, then run this command again", "")]
-    if changed and report.dry_run:
-        return [("quit dsh, then run this command without --dry-run", "")]
-    return [(then, "")] if any(session.home and session.health != "stuck" for session in changed) else []
+def going_on(report: Report) -> str:
+    if any(session.health == "stuck" for session in report.sessions):
+        return tr("the sessions that are not stuck work once you restart dsh.")
+    return tr("start dsh and continue. If it was running, restart it first.")
+
+
+def _repairs(page: Page, report: Report, request: Request, repaired: list[SessionResult]) -> None:
+    of_the_store, whole, partial = [], [], []
+    for session in repaired:
+        if session.id is None and session.home:
+            of_the_store.append(session)
+        elif session.error or any(problem.remedy != "migrate" for problem in session.problems):
+            partial.append(session)
+        else:
+            whole.append(session)
+    if report.dry_run:
+        headings = tr("Would repair {sessions}"), tr("Would repair {sessions} in part"), tr("Would tidy the store")
+    else:
+        headings = tr("Repaired and rechecked {sessions}"), tr("Repaired {sessions} in part"), tr("Tidied the store")
+    for heading, sessions in zip(headings, (whole, partial, of_the_store), strict=True):
+        _cured(page, report, request, heading, sessions)
+
+
+def _without_repairs(report: Report) -> str:
+    if not report.sessions:
+        return tr("There is no session to check.")
+    sessions = plural(len([session for session in report.sessions if session.id or not session.home]), "session")
+    if not report.exit_code:
+        return tr("Checked {sessions}; nothing to repair.", sessions=sessions)
+    if report.dry_run:
+        return tr("Checked {sessions}; would repair none.", sessions=sessions)
+    return tr("Checked {sessions}; repaired none.", sessions=sessions)
 
 
 def fixed(page: Page, report: Report, request: Request) -> None:
     repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
-    if repaired:
-        verb = "Would repair" if report.dry_run else "Repaired and rechecked"
-        page.line((f"{verb} {plural(len(repaired), 'session')}", "good"))
-    else:
-        page.line(
-            f"Checked {plural(len(report.sessions), 'session')}; "
-            + ("repaired none." if report.exit_code else "nothing to repair.")
-        )
-    for session in repaired:
-        cures_of(page, session, request)
+    if not repaired:
+        page.line(_without_repairs(report))
+    _repairs(page, report, request, repaired)
     _new_sessions(page, report, request)
     problem_sections(page, report, request)
     note_section(page, [session for session in report.sessions if request.verbose or not session.cured], request)
     page.line()
     copies = [change for session in report.sessions if not session.home for change in session.changes]
     if report.dry_run:
-        page.line("Dry run: nothing was changed.")
+        page.line(tr("Dry run: nothing was changed."))
     elif copies:
-        page.line("Wrote ", short_path(copies[0].path), "; the original is as it was.")
+        page.line(tr("Wrote {path}; the original is as it was.", path=short_path(copies[0].path)))
     elif not has_written(report):
-        page.line("Nothing was changed.")
+        page.line(tr("Nothing was changed."))
     elif any(session.error and session.changes for session in report.sessions):
-        page.line("A repair stopped after it had changed some files. Run the command again to finish it.")
-    undo_hints(page, report, "Originals: ")
-    then = "start dsh and continue. If it was running, restart it first."
-    closing(page, report, request, first_steps(report, repaired, then))
+        page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
+    undo_hints(page, report, tr("Originals: "))
+    closing(page, report, request, repaired, going_on(report))
+
+
+def _repairs_on_the_way(page: Page, report: Report, request: Request, mended: list[SessionResult]) -> None:
+    """What only the old format needed is the same in dozens of logs, so that is counted."""
+    if mended:
+        page.line((tr("Would repair and convert") if report.dry_run else tr("Repaired and converted"), "good"))
+    routine = [session for session in mended if all(finding.remedy == "migrate" for finding in session.cured)]
+    routine = routine if len(routine) > LISTED_ONE_BY_ONE and not request.verbose else []
+    counted = set(map(id, routine))
+    for session in mended:
+        if id(session) not in counted:
+            cures_of(page, report, session, request)
+    cures: Counter[tuple[str, str]] = Counter()
+    for session in routine:
+        cures.update(list(dict.fromkeys((cured.rule, _cure_in_words(cured, report)) for cured in session.cured)))
+    for (rule, cure), number in cures.most_common():
+        page.paragraph(tr("{place}: {text}", place=plural(number, "session"), text=cure), 2, tag=rule)
+
+
+def _tally(page: Page, report: Report, target: Format) -> None:
+    outcomes = Counter(session.outcome for session in report.sessions)
+    rest = [s for s in report.sessions if s.outcome not in ("converted", "repaired-and-converted", "created")]
+    left = len([session for session in rest if session.problems or session.error])
+    if report.dry_run:
+        heading = tr("Dry run, to v{number}: nothing was changed", number=target.number)
+        labels = [tr("would be converted as it is"), tr("would be repaired and converted")]
+        labels += tr("already current"), tr("would be left alone")
+    else:
+        heading = tr("Migration to v{number}", number=target.number)
+        labels = [tr("converted as it was"), tr("repaired and converted"), tr("already current"), tr("left alone")]
+    if left:
+        labels[-1] = tr("{label}, for the reasons above", label=labels[-1])
+    page.line((heading, "heading"))
+    numbers = outcomes["converted"], outcomes["repaired-and-converted"], len(rest) - left, left
+    for number, label in zip(numbers, labels, strict=True):
+        page.line(f"{number:>7,}  {label}")
+
+
+def _about_the_old_logs(target: Format) -> str:
+    if target is MIGRATION_TARGETS[0]:
+        return tr("The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there.")
+    return tr(
+        "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of "
+        "those, run `doctor undo`, then `doctor migrate --to 3`."
+    )
 
 
 def migrated(page: Page, report: Report, request: Request) -> None:
     mended = [session for session in report.sessions if session.outcome == "repaired-and-converted"]
-    if mended:
-        page.line(("Would repair and convert" if report.dry_run else "Repaired and converted", "good"))
-    routine = [s for s in mended if all(finding.remedy == "migrate" for finding in s.cured)]
-    routine = routine if len(routine) > LISTED_ONE_BY_ONE and not request.verbose else []
-    counted = set(map(id, routine))
-    for session in (session for session in mended if id(session) not in counted):
-        cures_of(page, session, request)
-    for (rule, cure), number in Counter(
-        pair for s in routine for pair in {(f.rule, f.cure) for f in s.cured}
-    ).most_common():
-        page.paragraph(f"{plural(number, 'session')}: {cure}", 2, tag=rule)
+    converted = mended + [session for session in report.sessions if session.outcome == "converted"]
+    _repairs_on_the_way(page, report, request, mended)
     _new_sessions(page, report, request)
     problem_sections(page, report, request)
     note_section(page, report.sessions, request)
-    plain = [session for session in report.sessions if session.outcome == "converted"]
-    rest = [
-        session
-        for session in report.sessions
-        if session.outcome not in ("converted", "repaired-and-converted", "created")
-    ]
-    left = [session for session in rest if session.problems or session.error]
-    counts = {
-        "converted as it was": len(plain),
-        "repaired and converted": len(mended),
-        "already current": len(rest) - len(left),
-        "left alone, for the reasons above" if left else "left alone": len(left),
-    }
-    if mended or any(session.findings or session.error for session in report.sessions):
+    if mended or any(session.problems or session.error or shown_notes(session, request) for session in report.sessions):
         page.line()
-    page.line(
-        (
-            f"Dry run, to v{request.target.number}: nothing was changed"
-            if report.dry_run
-            else f"Migration to v{request.target.number}",
-            "heading",
-        )
-    )
-    for label, number in counts.items():
-        page.line(f"{number:>7,}  {label}")
-    if (plain or mended) and not report.dry_run:
-        page.paragraph(_FOR_AN_OLDER_DSH if request.target is not MIGRATION_TARGETS[0] else _OLD_LOGS_STAY)
-    undo_hints(page, report, "Record: ")
-    closing(
-        page,
-        report,
-        request,
-        first_steps(report, plain + mended, "start the newer dsh, and use only that from now on."),
-    )
+    _tally(page, report, request.target)
+    if converted and not report.dry_run:
+        page.paragraph(_about_the_old_logs(request.target))
+    undo_hints(page, report, tr("Record: "))
+    closing(page, report, request, converted, tr("start the newer dsh, and use only that from now on."))

@@ -1,51 +1,58 @@
 """`doctor explain`, and docs/rules.md, from the rules' own explanations."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Rule
 
 _HOW = {
-    "safe": "`doctor fix` cures it.",
-    "opt-in": "`doctor fix --allow {name}` cures it.",
-    "safe or opt-in": "`doctor fix` cures it, or says that it needs `--allow {name}`.",
-    "migrate": "`doctor migrate` cures it in the new log; the old one stays as it is.",
-    "manual": "The doctor changes nothing.",
-    "note": "A note: it does not change the exit code. Where it has a cure, only `--allow {name}` runs it.",
+    "safe": tr_later("`doctor fix` cures it."),
+    "opt-in": tr_later("`doctor fix --allow {name}` cures it."),
+    "safe or opt-in": tr_later("`doctor fix` cures it, or says that it needs `--allow {name}`."),
+    "migrate": tr_later("`doctor migrate` cures it in the new log; the old one stays as it is."),
+    "manual": tr_later("The doctor changes nothing."),
+    "note": tr_later("A note: it does not change the exit code. Where it has a cure, only `--allow {name}` runs it."),
+}
+_KINDS = {
+    "safe": tr_later("safe"),
+    "opt-in": tr_later("opt-in"),
+    "safe or opt-in": tr_later("safe or opt-in"),
+    "migrate": tr_later("migrate"),
+    "manual": tr_later("manual"),
+    "note": tr_later("note"),
 }
 
 
-def _parts(rule: Rule) -> dict[str, str]:
-    return {
-        "Cause": rule.cause,
-        "Cure": rule.cure,
-        "Loses": rule.loses or "Nothing.",
-        "How": _HOW[rule.kind].format(name=rule.id),
+def write_rule(page: Page, rule: Rule, *, with_errors: bool) -> None:
+    parts = {
+        tr("Cause"): tr(rule.cause),
+        tr("Cure"): tr(rule.cure),
+        tr("Loses"): tr(rule.loses) if rule.loses else tr("Nothing."),
+        tr("How"): tr(_HOW[rule.kind], name=rule.id),
     }
+    if with_errors and rule.errors:
+        parts[tr("Errors")] = "; ".join(rule.errors)
+    page.line((rule.id, "heading"))
+    for label, text in parts.items():
+        page.line(("  " + label, "faint"))
+        page.paragraph(text, 4)
+    page.line()
 
 
-def explain(page: Page, found: Sequence[Rule], *, from_error: bool) -> None:
-    if from_error:
-        page.paragraph("That error can come from " + ("this fault:" if len(found) == 1 else f"{len(found)} faults:"))
-        page.line()
-    for rule in found:
-        page.line((rule.id, "heading"))
-        for label, text in (
-            _parts(rule) | ({"Errors": "; ".join(rule.errors)} if rule.errors and not from_error else {})
-        ).items():
-            page.line(("  " + label, "faint"))
-            page.paragraph(text, 4)
-        page.line()
-    page.line(("Next: ", "heading"), "to see which sessions have it, run  ", ("doctor scan", "good"))
+def explain(page: Page, rule: Rule) -> None:
+    write_rule(page, rule, with_errors=True)
+    write_advice(page, [Advice(tr("to see which sessions have it, run"), "doctor scan")])
 
 
 def index(page: Page) -> None:
     for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
-        page.line((family, "heading"))
+        page.line((tr(family), "heading"))
         for rule in members:
-            page.line(f"  {rule.id:<28}", (rule.kind, "faint"))
+            page.line(f"  {rule.id:<28}", (tr(_KINDS[rule.kind]), "faint"))
 
 
 def markdown() -> Iterator[str]:

@@ -5,9 +5,10 @@ import sys
 
 from sessiondoctor import __version__
 from sessiondoctor._commands.info import Info
+from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._report import machine
-from sessiondoctor._report.listing import disk_size
+from sessiondoctor._report.list_text import disk_size
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._results import Report
 from sessiondoctor._rules.two_copies import removal_of
@@ -20,36 +21,36 @@ def _versions() -> dict[str, str]:
 
 def _store(page: Page, info: Info) -> None:
     if not info.has_store:
-        page.line("  It has no sessions.")
+        page.line("  ", tr("It has no sessions."))
         return
-    rows = [("  Format", "Sessions", "On disk")]
+    rows = [("  " + tr("Format"), tr("Sessions"), tr("On disk"))]
     rows += [(f"  v{use.format}", f"{use.sessions:,}", disk_size(use.bytes)) for use in info.formats]
-    rows.append(("  Attachments", "", disk_size(info.attachment_bytes)))
-    rows.append((f"  Backups of {plural(info.runs, 'run')}", "", disk_size(info.backup_bytes)))
+    rows.append(("  " + tr("Attachments"), "", disk_size(info.attachment_bytes)))
+    rows.append(("  " + tr("Backups of {runs}", runs=plural(info.runs, "run")), "", disk_size(info.backup_bytes)))
     page.table([[(cell, "plain" if nth else "faint") for cell in row] for nth, row in enumerate(rows)], right=[1, 2])
-    page.line("  The logs are compressed." if info.compressed else "  The logs are plain.")
+    page.line("  ", tr("The logs are compressed.") if info.compressed else tr("The logs are plain."))
 
 
 def write(page: Page, info: Info) -> None:
     page.line("sessiondoctor {sessiondoctor}, Python {python}, {system}".format_map(_versions()))
     page.line()
-    page.line(("Home: ", "heading"), short_path(str(info.home)))
+    page.line((tr("Home: "), "heading"), short_path(str(info.home)))
     _store(page, info)
     for path in info.sqlite_stores:
-        page.paragraph(f"dsh's SQLite store is not read: {short_path(str(path))}", 2, "warn")
+        page.paragraph(tr("dsh's SQLite store is not read: {path}", path=short_path(str(path))), 2, "warn")
     page.line()
-    page.line(("Installed dsh", "heading"))
+    page.line((tr("Installed dsh"), "heading"))
     for found in info.installations:
         page.line(f"  {found.version}  ", (f"{found.source}: {short_path(str(found.path))}", "faint"))
     if any(found.source == "profiles" for found in info.installations):
-        page.paragraph("From 0.2, dsh no longer updates the entry in profiles.", 2)
+        page.paragraph(tr("From 0.2, dsh no longer updates the entry in profiles."), 2)
     if not info.installations:
-        page.paragraph("No file tells its version. `dsh --version` does, or the desktop app's About page.", 2)
+        page.paragraph(tr("No file tells its version. `dsh --version` does, or the desktop app's About page."), 2)
     for copy in info.second_copies:
         page.paragraph(removal_of(copy), 2, "warn")
     if info.other_homes:
         page.line()
-        page.line(("Other homes", "heading"))
+        page.line((tr("Other homes"), "heading"))
     for home, sessions in info.other_homes.items():
         page.line(f"  {plural(sessions, 'session')}:  ", (f"doctor scan {quoted(short_path(str(home)))}", "good"))
 

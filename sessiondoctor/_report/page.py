@@ -17,6 +17,8 @@ Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
 _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint": "2"}
 # Controls, half surrogates, line separators, the marks that reorder text, and what XML cannot hold.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+# With the spaces before it. Chinese has none, and may break anywhere but on the inner side of its punctuation.
+_WORD = re.compile(" *[（“]*(?:[\u4e00-\u9fff]|[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*")
 _UUID = re.compile(r"(?:session-)?([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -38,6 +40,17 @@ def _cut(text: str, cells: int) -> str:
     while width(kept) > cells:
         kept = kept[:-1]
     return kept
+
+
+def wrapped(text: str, cells: int) -> Iterator[str]:
+    line = ""
+    for word in filter(None, _WORD.findall(text)):
+        if line and width(line) + width(word) > cells:
+            yield line
+            line = word.lstrip(" ")
+        else:
+            line += word
+    yield line
 
 
 def home_relative(path: str) -> str:
@@ -74,7 +87,8 @@ class Page:
         self._stream = stream
         self._terminal = stream.isatty()
         self._colour = self._terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        self.columns = max(shutil.get_terminal_size().columns, 40) if self._terminal else 200
+        knows_its_width = self._terminal or "COLUMNS" in os.environ
+        self.columns = max(shutil.get_terminal_size().columns, 40) if knows_its_width else 200
 
     def encodable(self, text: str) -> str:
         encoding = self._stream.encoding or "utf-8"
@@ -101,21 +115,11 @@ class Page:
             text = text.replace("::", "\\::", 1)
         click.echo(text, self._stream, color=self._colour)
 
-    def _wrapped(self, text: str, cells: int) -> Iterator[str]:
-        line = ""
-        for word in self.printable(text).split(" "):
-            if line and self._terminal and width(line) + 1 + width(word) > cells:
-                yield line
-                line = word
-            else:
-                line = f"{line} {word}" if line else word
-        yield line
-
     def paragraph(self, text: str, indent: int = 0, style: Style = "plain", tag: str = "") -> None:
         """`tag` stands at the right of the first line."""
-        room = min(self.columns, 100) - indent - 1
+        text, room = self.printable(text), min(self.columns, 100) - indent - 1
         column = min(room - 25, 68 - indent) if tag else room
-        for nth, line in enumerate(self._wrapped(text, column)):
+        for nth, line in enumerate(wrapped(text, column) if self._terminal else [text]):
             gap = " " * max(column - width(line), 0) + "  " if tag and nth == 0 else ""
             self.line(" " * indent, (line, style), gap, (tag if nth == 0 else "", "faint"))
 

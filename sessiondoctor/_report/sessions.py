@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_target
+from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.layout import OWN_FOLDER
-from sessiondoctor._words import plural
+from sessiondoctor._words import plural, with_commas
 
 _SHOWN_PER_RULE = 3
 _LOWER_CASE_STARTS = (
@@ -35,6 +37,8 @@ class Request(NamedTuple):
     target: Format = DEFAULT_TARGET
     verbose: bool = False
     importing: str | None = None  # the import command, for logs that it has not brought in
+    is_filtered: bool = False  # by --select or --ignore
+    asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         if self.importing and session and session.home is None and verb == "fix":
@@ -52,13 +56,17 @@ class Request(NamedTuple):
         return " ".join(["doctor", verb, *words, *flags])
 
 
-def address(session: SessionResult) -> str:
+def unquoted_address(session: SessionResult) -> str:
     """An id is looked up in the default home only, so elsewhere it takes a path."""
     if session.home and session.id is None:
-        return home_address(session.home) or quoted(short_path(session.home))
+        return short_path(session.home)
     if session.id and is_default_home(session.home) and session.id.isprintable() and not set(session.id) & set("/\\"):
-        return quoted(short_id(session.id)) if not session.id.startswith("-") else quoted(short_path(session.file))
-    return quoted(short_path(str(Path(session.file).parent) if session.home else session.file))
+        return short_path(session.file) if session.id.startswith("-") else short_id(session.id)
+    return short_path(str(Path(session.file).parent) if session.home else session.file)
+
+
+def address(session: SessionResult) -> str:
+    return quoted(unquoted_address(session))
 
 
 def home_address(home: str) -> str:
@@ -73,11 +81,11 @@ def sentence(text: str) -> str:
     capital = (
         text if text.startswith(_LOWER_CASE_STARTS) or "/" in text.partition(" ")[0] else text[:1].upper() + text[1:]
     )
-    return capital if capital.endswith((".", "?")) else capital + "."
+    return capital if capital.endswith((".", "?", "。", "？")) else tr("{text}.", text=capital)
 
 
 def location(session: SessionResult) -> str:
-    file = "standard input" if session.file == "-" else short_path(session.file)
+    file = tr("standard input") if session.file == "-" else short_path(session.file)
     return f"{file}: {session.entry}" if session.entry else file
 
 
@@ -88,8 +96,8 @@ def name_line(page: Page, session: SessionResult, request: Request) -> None:
     own_id = page.clipped(short_id(session.id), 40, keep_end=True)
     workspace = page.clipped(home_relative(session.workspace or ""), 28, keep_end=True)
     room = max(min(page.columns, 120) - width(own_id) - width(workspace) - 9, 12)
-    role = " (subagent)" if session.subagent else ""
-    title = f'"{page.clipped(session.title, max(room - len(role), 8))}"' if session.title else "(untitled)"
+    role = tr(" (subagent)") if session.subagent else ""
+    title = f'"{page.clipped(session.title, max(room - width(role), 8))}"' if session.title else tr("(untitled)")
     page.line("  ", (title, "heading"), role, "  ", f"{workspace}  " if workspace else "", (own_id, "faint"))
     if request.verbose or session.home is None:
         page.line("    ", (location(session), "faint"))
@@ -98,11 +106,15 @@ def name_line(page: Page, session: SessionResult, request: Request) -> None:
 def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
     place = []
     if finding.turn and not rules()[finding.rule].names_its_turns:
-        place.append(f"turn {finding.turn}")
-    if finding.row and with_row:
-        place.append(f"line {finding.row}")
-    text = f"{finding.detail} ({page.clipped(finding.quote, 120)})" if finding.quote else finding.detail
-    page.paragraph(sentence(f"{', '.join(place)}: {text}" if place else text), indent, tag=finding.rule)
+        place.append(tr("turn {number}", number=finding.turn))
+    if with_row and finding.row not in (None, HEADER.number):  # a fault of the header or the whole file says so itself
+        place.append(tr("line {number}", number=finding.row))
+    text = finding.detail
+    if finding.quote:
+        text = tr("{text} ({remark})", text=text, remark=page.clipped(finding.quote, 120))
+    if place:
+        text = tr("{place}: {text}", place=with_commas(place), text=text)
+    page.paragraph(sentence(text), indent, tag=finding.rule)
 
 
 def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
@@ -113,11 +125,11 @@ def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
 
 
 def _allowing(session: SessionResult, finding: Finding, request: Request, verb: str) -> str:
-    """One command for all of a session's problems, since a log may need every cure before any can be written."""
     verb = "migrate" if finding.command == "migrate" else verb
-    alike = [problem for problem in session.problems if verb == "migrate" or problem.command == "fix"]
-    needed = [rule for other in (alike if finding.severity == "problem" else [finding]) for rule in other.allow]
-    return request.command(verb, *(f"--allow {rule}" for rule in dict.fromkeys(needed)), session=session)
+    # A migration writes all or nothing, so it needs every consent at once.
+    needing = session.problems if verb == "migrate" and finding.severity == "problem" else [finding]
+    allowed = dict.fromkeys(rule for each in needing for rule in each.allow)
+    return request.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
 
 
 def move_command(session: SessionResult) -> str:
@@ -128,31 +140,41 @@ def move_command(session: SessionResult) -> str:
 
 def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
     for call in dict.fromkeys(call for finding in shown for call in finding._may_have_run):
-        page.paragraph(f"May have run: {call}", 6, "warn")
+        page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
+
+
+def _places(page: Page, session: SessionResult, group: list[Finding], request: Request) -> None:
+    if not request.verbose and session.home:  # without their lines, some would read the same
+        group = list({(finding.turn, finding.detail, finding.quote): finding for finding in group}.values())
+    limit = len(group) if request.verbose else _SHOWN_PER_RULE
+    for finding in group[:limit]:
+        finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")
+    if len(group) > limit:
+        page.paragraph(tr("And {places}; -v lists them.", places=plural(len(group) - limit, "more place")), 4)
+    calls_that_may_have_run(page, group[:limit])
 
 
 def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
-    commands: dict[str, None] = {}
-    for group in by_rule(shown).values():
-        if not request.verbose and session.home:  # without their lines, some would read the same
-            group = list({(finding.turn, finding.detail, finding.quote): finding for finding in group}.values())
-        limit = len(group) if request.verbose else _SHOWN_PER_RULE
-        for finding in group[:limit]:
-            finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")
-        if len(group) > limit:
-            page.paragraph(f"And {plural(len(group) - limit, 'more place')}; -v lists them.", 4)
-        calls_that_may_have_run(page, group[:limit])
+    groups = by_rule(shown)
+    for rule, group in groups.items():
+        _places(page, session, group, request)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
-        if rules()[group[0].rule].is_cured_by_move:
+        if rules()[rule].is_cured_by_move:
             page.line("      ", (move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
-            page.paragraph(f"The doctor has a cure, but {reason}.", 6)
-        if choice := next((finding for finding in group if finding.remedy == "opt-in"), None):
-            if choice.loses and not choice.caused_by:
-                page.paragraph(f"The cure loses {choice.loses}.", 6)
-            commands[_allowing(session, choice, request, verb)] = None
-    for command in commands:
-        page.line("      ", (command, "good"))
+            page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)
+        choices = [finding for finding in group if finding.remedy == "opt-in"]
+        choice = next((finding for finding in choices if finding.caused_by not in groups), None)
+        if choice:
+            if choice.loses:
+                page.paragraph(tr("The cure loses {what}.", what=choice.loses), 6)
+            page.line("      ", (_allowing(session, choice, request, verb), "good"))
+        elif choices:
+            page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
     if session.error and not any(rules()[finding.rule].stage is Stage.READING for finding in shown):
         page.paragraph(sentence(session.error), 4)
+
+
+def releases_of(form: Format) -> str:
+    return tr(form.releases or "")

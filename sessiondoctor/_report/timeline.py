@@ -8,8 +8,8 @@ from sessiondoctor._commands.contents import Contents
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats import size
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, message_of, texts_in
+from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style
-from sessiondoctor._report.scan_text import closing
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._rules.fault import HEADER

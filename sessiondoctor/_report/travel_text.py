@@ -3,15 +3,17 @@
 import os
 from collections.abc import Sequence
 
-from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, first_steps, has_written, undo_hints
+from sessiondoctor._language import tr
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going_on, has_written, undo_hints
+from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, home_relative
-from sessiondoctor._report.scan_text import closing, note_section, problem_sections
+from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import Request
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural
 
 
-def _named(page: Page, heading: str, sessions: Sequence[SessionResult], request: Request) -> None:
+def _named(page: Page, report: Report, heading: str, sessions: Sequence[SessionResult], request: Request) -> None:
     """Subagents go along with their sessions, so they are only counted."""
     if not sessions:
         return
@@ -19,9 +21,9 @@ def _named(page: Page, heading: str, sessions: Sequence[SessionResult], request:
     own = [session for session in sessions if not session.subagent or session.cured]
     shown = own if request.verbose else [s for nth, s in enumerate(own) if nth < LISTED_ONE_BY_ONE or s.cured]
     for session in shown:
-        cures_of(page, session, request)
+        cures_of(page, report, session, request)
     if len(sessions) > len(shown):
-        page.line(f"  And {len(sessions) - len(shown):,} more, subagents included.")
+        page.line("  ", tr("And {number:,} more, subagents included.", number=len(sessions) - len(shown)))
 
 
 def _with_outcome(report: Report, outcome: str) -> list[SessionResult]:
@@ -33,35 +35,35 @@ def _ending(page: Page, report: Report, request: Request, done: Sequence[Session
     note_section(page, report.sessions, request)
     page.line()
     if report.dry_run:
-        page.line("Dry run: nothing was changed.")
+        page.line(tr("Dry run: nothing was changed."))
     elif not has_written(report):
-        page.line("Nothing was changed.")
-    undo_hints(page, report, "Record: ")
-    closing(
-        page, report, request, first_steps(report, done, "start dsh and continue. If it was running, restart it first.")
-    )
+        page.line(tr("Nothing was changed."))
+    undo_hints(page, report, tr("Record: "))
+    closing(page, report, request, done, going_on(report))
 
 
 def moved(page: Page, report: Report, request: Request, new: str) -> None:
-    done = _with_outcome(report, "moved")
-    verb = "Would move" if report.dry_run else "Moved"
-    _named(page, f"{verb} {plural(len(done), 'session')} to {home_relative(new)}", done, request)
+    done, folder = _with_outcome(report, "moved"), home_relative(new)
+    heading = tr("Would move {sessions} to {folder}") if report.dry_run else tr("Moved {sessions} to {folder}")
+    _named(page, report, heading.format(sessions=plural(len(done), "session"), folder=folder), done, request)
     if not done and not report.exit_code:
-        page.line(f"The sessions are in {home_relative(new)} already.")
-    for gone in sorted(
-        {session.workspace for session in done if session.workspace and not os.path.isdir(session.workspace)}
-    ):
-        page.paragraph(f"{home_relative(gone)} does not exist yet, and dsh needs it.", style="warn")
+        page.line(tr("The sessions are in {folder} already.", folder=folder))
+    workspaces = {session.workspace for session in done if session.workspace}
+    for gone in sorted(workspace for workspace in workspaces if not os.path.isdir(workspace)):
+        page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
     _ending(page, report, request, done)
 
 
 def imported(page: Page, report: Report, request: Request) -> None:
     new, updated, there = (_with_outcome(report, outcome) for outcome in ("created", "updated", "unchanged"))
-    verb = "Would import" if report.dry_run else "Imported"
-    _named(page, f"{verb} {plural(len(new), 'session')}", new, request)
-    _named(page, f"{verb} newer turns of {plural(len(updated), 'session')}", updated, request)
+    if report.dry_run:
+        headings = tr("Would import {sessions}"), tr("Would import newer turns of {sessions}")
+    else:
+        headings = tr("Imported {sessions}"), tr("Imported newer turns of {sessions}")
+    for heading, sessions in zip(headings, (new, updated), strict=True):
+        _named(page, report, heading.format(sessions=plural(len(sessions), "session")), sessions, request)
     if there:
-        page.line(f"Already in this home: {plural(len(there), 'session')}")
+        page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
     if left := [session for session in report.sessions if session.home is None]:
-        page.line((f"Not imported, for the reasons below: {plural(len(left), 'log')}", "bad"))
+        page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
     _ending(page, report, request, new + updated)

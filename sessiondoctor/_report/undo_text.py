@@ -3,69 +3,75 @@
 from collections.abc import Sequence
 
 from sessiondoctor._commands.undo import RunSummary
+from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
+from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.scan_text import problem_sections
+from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import Request, name_line
-from sessiondoctor._results import Report
-from sessiondoctor._words import plural
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._words import plural, with_commas
+
+
+def _restored(page: Page, report: Report, request: Request, restored: Sequence[SessionResult]) -> None:
+    runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
+    if report.dry_run:
+        heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
+    else:
+        heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
+    page.line((heading.format(runs=with_commas(runs), sessions=plural(len(restored), "session")), "good"))
+    brief = len(restored) > LISTED_ONE_BY_ONE and not request.verbose
+    for session in restored:
+        copies = [change.backup for change in session.changes if change.backup]
+        if copies or not brief:
+            name_line(page, session, request)
+        for copy in copies:
+            page.line("    ", kept.format(path=short_path(copy)))
 
 
 def undone(page: Page, report: Report, request: Request) -> None:
     if not report.sessions:
-        page.line("Nothing to undo: no run with a backup still stands.")
+        page.line(tr("Nothing to undo: no run with a backup still stands."))
         return
-    restored = [session for session in report.sessions if session.outcome == "restored"]
-    if restored:
-        runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
-        verb = "Would undo" if report.dry_run else "Undid"
-        page.line((f"{verb} run {', '.join(runs)} for {plural(len(restored), 'session')}", "good"))
-    brief = len(restored) > LISTED_ONE_BY_ONE and not request.verbose
-    for session in restored:
-        if not brief or any(change.backup for change in session.changes):
-            name_line(page, session, request)
-        for change in session.changes:
-            if change.backup:
-                page.line(
-                    "    A copy would be kept in " if report.dry_run else "    What it replaced is kept in ",
-                    short_path(change.backup),
-                )
+    if restored := [session for session in report.sessions if session.outcome == "restored"]:
+        _restored(page, report, request, restored)
     problem_sections(page, report, request)
     if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
         page.line()
-        page.paragraph("Left alone too, since a session and its subagents go back together or not at all", style="warn")
+        heading = tr("Left alone too, since a session and its subagents go back together or not at all")
+        page.paragraph(heading, style="warn")
         for session in relatives:
             name_line(page, session, request)
     page.line()
     if report.dry_run:
-        page.line("Dry run: nothing was changed.")
+        page.line(tr("Dry run: nothing was changed."))
     if any(session.outcome == "in-use" for session in report.sessions):
-        page.line(("Next: ", "heading"), "quit dsh, then run this command again")
+        write_advice(page, [Advice(tr("quit dsh, then run this command again"))])
     elif restored and report.dry_run:
-        page.line(("Next: ", "heading"), "quit dsh, then run this command without --dry-run")
+        write_advice(page, [Advice(tr("quit dsh, then run this command without --dry-run"))])
     elif has_written(report):
-        page.line(("Next: ", "heading"), "restart dsh if it is running.")
+        write_advice(page, [Advice(tr("restart dsh if it is running."))])
     elif not report.dry_run:
-        page.line("Nothing was changed.")
+        page.line(tr("Nothing was changed."))
+
+
+def _state(run: RunSummary) -> str:
+    states = [tr("{number} unreadable", number=run.unreadable)] if run.unreadable else []
+    if not run.standing:
+        states += [tr("undone")] if run.changes else []
+    elif run.standing == run.changes:
+        states.append(tr("stands"))
+    else:
+        states.append(tr("{number} stand", number=run.standing))
+    return with_commas(states)
 
 
 def history(page: Page, runs: Sequence[RunSummary]) -> None:
     if not runs:
-        page.line("No runs are recorded.")
+        page.line(tr("No runs are recorded."))
         return
-    rows = [("Run", "When (UTC)", "Command", "Changes", "State", "Folder")]
+    rows = [(tr("Run"), tr("When (UTC)"), tr("Command"), tr("Changes"), tr("State"), tr("Folder"))]
     for run in runs:
-        state = "stands" if run.standing == run.changes else f"{run.standing} stand" if run.standing else "undone"
-        if run.unreadable:
-            state = f"{run.unreadable} unreadable" + (f", {state}" if run.changes else "")
-        rows.append(
-            (
-                f"{run.run:04}",
-                run.time[:16].replace("T", " "),
-                run.command,
-                str(run.changes),
-                state,
-                short_path(run.folder),
-            )
-        )
+        when = run.time[:16].replace("T", " ")
+        rows.append((f"{run.run:04}", when, run.command, str(run.changes), _state(run), short_path(run.folder)))
     page.table([[(cell, "plain" if nth else "heading") for cell in row] for nth, row in enumerate(rows)], right=[3])
