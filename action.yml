@@ -13,6 +13,12 @@ inputs:
   ignore:
     description: Rules to leave out, with commas between them.
     default: ""
+  exclude:
+    description: Globs of files and folders to pass over, one a line.
+    default: ""
+  empty-ok:
+    description: Pass if there is no log at all (true or false).
+    default: "false"
 runs:
   using: composite
   steps:
@@ -29,6 +35,8 @@ runs:
         TARGET: ${{ inputs.target }}
         FAIL_ON: ${{ inputs.fail-on }}
         IGNORE: ${{ inputs.ignore }}
+        EXCLUDE: ${{ inputs.exclude }}
+        EMPTY_OK: ${{ inputs.empty-ok }}
       run: |
         tools="$RUNNER_TEMP/sessiondoctor"
         "$PYTHON" -m pip install --quiet --upgrade --target "$tools" "$GITHUB_ACTION_PATH"
@@ -36,5 +44,10 @@ runs:
         while IFS= read -r path; do
           if [ -n "$path" ]; then paths+=("$path"); fi
         done <<< "$PATHS"
-        PYTHONPATH="$tools" "$PYTHON" -P -m sessiondoctor scan --format github --target "$TARGET" \
-          --fail-on "$FAIL_ON" ${IGNORE:+--ignore "$IGNORE"} -- "${paths[@]}"
+        options=(--format github --target "$TARGET" --fail-on "$FAIL_ON")
+        if [ -n "$IGNORE" ]; then options+=(--ignore "$IGNORE"); fi
+        if [ "$EMPTY_OK" = true ]; then options+=(--empty-ok); fi
+        while IFS= read -r glob; do
+          if [ -n "$glob" ]; then options+=("--exclude=$glob"); fi
+        done <<< "$EXCLUDE"
+        PYTHONPATH="$tools" "$PYTHON" -P -m sessiondoctor scan "${options[@]}" -- "${paths[@]}"

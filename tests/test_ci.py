@@ -1,17 +1,25 @@
 """Exports, loose logs, and the machine formats."""
 
+import gzip
 import json
+import os
+import re
+import shlex
 import shutil
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
 import jsonschema
 import pytest
+import yaml
 from junitparser import Error, Failure, JUnitXml
 
 import sessiondoctor
 
 from . import logs
-from .conftest import WINDOWS, doctor, posix_only, rules_in
+from .conftest import DOCTOR, WINDOWS, doctor, posix_only, rules_in
 from .logs import ROOT, family, recorded
 
 REPORT = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/report.schema.json").read_text()))
@@ -161,3 +169,167 @@ def test_entry_names_are_never_used_as_paths(tmp_path):
         archive.writestr("../session.v3.jsonl", recorded("crashed", 3).text())
     doctor("fix", "in/slip.zip", "-o", "in/out.zip", code=0)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["in", "out.zip", "slip.zip"]
+
+
+def zipped(path, entries, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", method) as archive:
+        for name, data in entries.items():
+            archive.writestr(name, data)
+    return path
+
+
+def checked(*words, code):
+    sessions = as_json("scan", *words, code=code)["sessions"]
+    return sorted(Path(session["entry"] or session["file"]).name for session in sessions)
+
+
+def test_in_a_folder_only_dshs_names_or_a_header_make_a_log(tmp_path):
+    (repo := tmp_path / "repo").mkdir()
+    (repo / "renamed.txt").write_bytes(recorded("full", 3).text())
+    (repo / "sessions.jsonl").write_text('{"user": 1}\n')
+    (repo / "session-events.jsonl").write_text('{"type":"click","seq":1,"time":2,"data":{}}\n')
+    (repo / "other-agent.jsonl").write_text('{"type":"session","version":3,"id":"a","timestamp":"2026"}\n')
+    (repo / "cut-short.zip").write_bytes(b"PK\x03\x04 and no more")
+    (repo / "data.tar.gz").write_bytes(gzip.compress(b"data"))
+    for method in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA:
+        zipped(repo / f"data-{method}.zip", {"train.jsonl": '{"text": "a"}\n' * 20_000}, method)
+    assert checked(repo, "--max-size", "200K", code=0) == ["renamed.txt"]
+    (repo / "session.v3.jsonl").write_text("not a log\n")
+    assert checked(repo, code=1) == ["renamed.txt", "session.v3.jsonl"]
+
+
+@pytest.mark.parametrize("data", [b"PK\x03\x04 and no more", b"version https://git-lfs.github.com/spec/v1\n"])
+def test_a_broken_export_in_a_folder_is_not_passed_over(data, tmp_path):
+    (tmp_path / "dsh-session-1.zip").write_bytes(data)
+    assert checked(tmp_path, code=2) == ["dsh-session-1.zip"]
+
+
+@pytest.mark.parametrize("glob", ["bad", "bad/", "./repo/bad", "**/bad/**", "repo/*/old", "*.zip", "bad/old/*.zip"])
+def test_exclude_passes_over_files_and_folders(glob, tmp_path):
+    (tmp_path / "repo/bad/old").mkdir(parents=True)
+    export(tmp_path / "repo/bad/old/x.zip", recorded("crashed", 3))
+    (tmp_path / "repo/session.jsonl").write_bytes(recorded("full", 0).text())
+    assert len(checked("repo", "--exclude", "good", code=1)) == 2
+    assert checked("repo", "--exclude", glob, code=0) == ["session.jsonl"]
+    assert checked("repo/bad/old/x.zip", "--exclude", glob, code=0) == []
+
+
+def test_exclude_reaches_into_a_store(home):
+    recorded("crashed", 3).write(home)
+    recorded("full", 3).write(home)
+    assert len(checked("--exclude", "crashed", code=0)) == 1
+
+
+def zipped_home(tmp_path, home, without="none"):
+    files = (path for path in home.rglob("*") if path.is_file() and without not in path.parts)
+    return zipped(tmp_path / "home.zip", {path.relative_to(tmp_path).as_posix(): path.read_bytes() for path in files})
+
+
+def test_a_zip_of_a_home_is_judged_as_that_home(home, tmp_path):
+    recorded("crashed", 0).write(home)
+    recorded("full", 3).write(home)
+    doctor("migrate", code=0)
+    recorded("crashed", 3).named("repaired").write(home)
+    doctor("fix", code=0)
+    (home / "storages/usage.jsonl").parent.mkdir(exist_ok=True)
+    (home / "storages/usage.jsonl").write_text('{"tokens": 1}\n')
+    assert checked(zipped_home(tmp_path, home), code=0) == ["session.v3.jsonl.zstd", *["session.v4.jsonl.zstd"] * 2]
+    for image in home.glob("attachments/v1/objects/*/*"):
+        image.write_bytes(b"damaged")
+    assert rules_in(sessiondoctor.scan(zipped_home(tmp_path, home)), "problems") == {"missing-attachment"}
+    assert rules_in(sessiondoctor.scan(), "problems") == {"missing-attachment"}
+
+
+def test_a_zip_of_the_sessions_alone_has_no_images_to_miss(home, tmp_path):
+    recorded("full", 3).write(home)
+    doctor("scan", zipped_home(tmp_path, home, without="attachments"), code=0)
+
+
+@pytest.mark.parametrize("kind", ["tar", "gztar", "bztar", "xztar"])
+def test_another_kind_of_archive_is_to_be_unpacked(kind, home):
+    recorded("full", 3).write(home)
+    archive = shutil.make_archive("home", kind, home)
+    assert "unpack it" in doctor("scan", archive, code=2).stderr
+    assert "unpack it" in doctor("scan", "-", stdin=Path(archive).read_bytes(), code=2).stderr
+
+
+@pytest.mark.parametrize("name", ["crashed", "full"])
+@pytest.mark.parametrize("source", ["in.jsonl", "in.jsonl.zstd", "in.zip"])
+def test_the_name_of_a_repaired_copy_chooses_its_compression(name, source, tmp_path):
+    session = recorded(name, 3)
+    (tmp_path / "in.jsonl").write_bytes(session.text())
+    (tmp_path / "in.jsonl.zstd").write_bytes(b"".join(session.frames()))
+    export(tmp_path / "in.zip", session)
+    for output in "out.jsonl", "out.zstd":
+        doctor("fix", source, "-o", output, code=0)
+        doctor("scan", output, code=0)
+    header, *rest = logs.frames((tmp_path / "out.zstd").read_bytes())
+    assert header == logs.line(session.header)
+    assert header + b"".join(rest) == (tmp_path / "out.jsonl").read_bytes()
+
+
+def test_no_copy_is_converted_that_would_lose_something(broken, tmp_path):
+    assert "must be one too" in doctor("fix", broken, "-o", "out.jsonl", code=2).stderr
+    frames = recorded("full", 3).frames()
+    (tmp_path / "in.zstd").write_bytes(b"".join([*frames[:3], b"\xff" * 50, *frames[4:]]))
+    assert "cannot be converted" in doctor("fix", "in.zstd", "-o", "out.jsonl", code=2).stderr
+    assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_text_in_another_encoding_is_reported_and_no_other_cure_loses_it(home):
+    session = recorded("full", 3).until(3).replace_text("Look at", "Look at 笔记")
+    del session.first("user/message")["data"]["id"]
+    path = session.write(home, session.text().decode().encode("gbk", "replace"), plain=True)
+    assert "not UTF-8" in doctor("fix", code=1).stdout
+    assert path.read_bytes().decode("gbk") == session.text().decode().encode("gbk", "replace").decode("gbk")
+    path.write_bytes(path.read_bytes().decode("gbk").encode())  # as the finding advises
+    doctor("fix", code=0)
+    assert "笔记" in path.read_text(encoding="utf-8")
+
+
+def test_the_hook_takes_dshs_folder_names_and_leaves_other_files_out(home, monkeypatch):
+    (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
+    path = recorded("crashed", 3).write(home).relative_to(home / "sessions").as_posix()
+    monkeypatch.chdir(home / "sessions")
+    assert path.startswith("--") and re.search(hook["files"], path)
+    assert "dangling-call" in doctor(*hook["entry"].split()[1:], "--target", 3, path, code=1).stdout
+    assert not re.search(hook["files"], "data/sessions.jsonl")
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "words, code", [(["scan"], 1), (["scan", "--format", "json"], 1), (["list"], 0), (["export", "crashed"], 0)]
+)
+def test_a_closed_pipe_is_no_error(words, code, home):
+    recorded("crashed", 3).write(home)
+    reader, writer = os.pipe()
+    os.close(reader)
+    result = subprocess.run([*DOCTOR, *words], stdout=writer, stderr=subprocess.PIPE, timeout=120)
+    os.close(writer)
+    assert (result.returncode, result.stderr) == (code, b"")
+
+
+@pytest.mark.parametrize("command", ["scan", "fix"])
+def test_the_check_before_dsh_starts_is_silent_unless_something_is_wrong(command, home):
+    recipe = command, "--quiet", "--empty-ok"
+    doctor(command, code=2)
+    assert doctor(*recipe, code=0).output == ""
+    (home / "sessions").mkdir(parents=True)
+    assert doctor(*recipe, code=0).output == doctor(*recipe, home, code=0).output == ""
+    assert "does not exist" in doctor(*recipe, home / "typo", code=2).stderr
+    recorded("full", 3).write(home)
+    assert doctor(*recipe, code=0).output == ""
+    recorded("crashed", 3).write(home)
+    assert "dangling-call" in doctor(*recipe, code=int(command == "scan")).stdout
+
+
+@posix_only
+@pytest.mark.parametrize("inputs, code", [({}, 1), ({"EXCLUDE": "nothing\n*.zip\n"}, 0), ({"FAIL_ON": "never"}, 0)])
+def test_the_actions_script_passes_its_inputs_on(inputs, code, broken, tmp_path):
+    action = yaml.safe_load((ROOT / "action.yml").read_text())
+    defaults = {name.upper().replace("-", "_"): each["default"] for name, each in action["inputs"].items()}
+    script = action["runs"]["steps"][-1]["run"]
+    script = re.sub(r"(?m)^.* -m pip install .*$", f"tools={shlex.quote(str(ROOT))}", script)
+    env = os.environ | defaults | inputs | {"PYTHON": sys.executable}
+    result = subprocess.run(["bash", "-e", "-c", script], env=env, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, "dangling-call" in result.stdout) == (code, "EXCLUDE" not in inputs)

@@ -1,11 +1,14 @@
 """The docs' commands run, generated files are current, and the public surface stays."""
 
+import ast
 import inspect
 import re
 import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -28,10 +31,9 @@ def test_the_readmes_first_command_repairs_the_sample(tmp_path):
     shutil.copytree(ROOT / "fixtures/sample", "fixtures/sample")
     command = " && ".join(rest).replace(".venv/bin/doctor", f"{shlex.quote(sys.executable)} -m sessiondoctor")
     for _ in range(2):
-        assert (
-            "Repaired and rechecked 1 session"
-            in subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
-        )
+        output = subprocess.run(command, shell=True, capture_output=True, text=True, check=True).stdout
+        assert "Repaired and rechecked 1 session" in output
+        assert "Notes" not in output and "Warning" not in output
 
 
 def test_ci_calls_the_readmes_test_command_and_both_readmes_agree():
@@ -84,3 +86,28 @@ def test_the_released_api_is_still_there():
 def test_the_worked_example_is_the_rule_as_it_stands():
     source = (ROOT / "sessiondoctor/_rules/rows/missing_stream.py").read_text(encoding="utf-8")
     assert source.endswith(blocks("docs/architecture.md", "python")[0])
+
+
+def test_every_imported_package_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+
+    def names(requirements):
+        return {re.split("[^\\w.-]", requirement)[0].lower().replace("_", "-") for requirement in requirements}
+
+    def imported(*folders):
+        trees = (ast.parse(path.read_bytes()) for folder in folders for path in (ROOT / folder).rglob("*.py"))
+        for node in (node for tree in trees for node in ast.walk(tree)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+    def undeclared(modules, declared):
+        foreign = set(modules) - {*sys.stdlib_module_names, "sessiondoctor", "tests", "tools", "benchmarks"}
+        return {module for module in foreign if declared.isdisjoint(names(providers.get(module, [module])))}
+
+    providers, needed = packages_distributions(), names(project["dependencies"])
+    extras = project["optional-dependencies"]
+    assert undeclared(imported("sessiondoctor"), needed) == set()
+    assert undeclared(imported("tests", "benchmarks"), needed | names(extras["test"])) == set()
+    assert undeclared(imported("tools"), needed | names(extras["test"] + extras["fuzz"])) == set()

@@ -33,7 +33,7 @@ fi
 wanted=$(python3 -c '
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]
-print(*project["dependencies"], *project["optional-dependencies"]["test"], "markdown-it-py", "colorama", sep="\n")')
+print(*project["dependencies"], *project["optional-dependencies"]["test"], "colorama", sep="\n")')
 packages=$python/Lib/site-packages
 if [ "$wanted" != "$(cat "$packages/.wanted" 2>/dev/null)" ]; then
     rm -rf "$packages"
