@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from sessiondoctor._language import catalogue, language, tr
+from sessiondoctor._language import CHINESE, catalogue, language, tr
 
 _IDENTIFIER = re.compile(r"[\w@:./-]{1,80}", re.ASCII)
 _PARTICIPLES = {
@@ -36,7 +36,7 @@ def listed(items: Iterable[str]) -> str:
 
 def sentences(*parts: str | None) -> str:
     """Chinese leaves no space between sentences."""
-    return tr(" ").join(filter(None, parts))
+    return ("" if language() == CHINESE else " ").join(filter(None, parts))
 
 
 def turns_from(first: int, last: int) -> str:
