@@ -31,7 +31,11 @@ def with_commas(items: Iterable[str]) -> str:
 def listed(items: Iterable[str]) -> str:
     """Such as "a, b and c"."""
     *others, last = list(items) or [""]
-    return tr("{others} and {last}", others=with_commas(others), last=last) if others else last
+    return (
+        tr("{others} and {last}", others=("、" if language() == CHINESE else ", ").join(others), last=last)
+        if others
+        else last
+    )
 
 
 def sentences(*parts: str | None) -> str:

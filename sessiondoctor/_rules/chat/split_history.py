@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sessiondoctor._edit.edits import SplitOff, TakeOver
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
@@ -11,13 +12,15 @@ from sessiondoctor._words import plural
 
 
 def _converting(older: Path) -> Fix:
-    summary = f"Converted {older.name} again. The newer log, in which nothing had been said, is in the backup."
+    summary = tr(
+        "Converted {name} again. The newer log, in which nothing had been said, is in the backup.", name=older.name
+    )
     return Fix.safe(summary, lambda: [TakeOver(older)])
 
 
 def _splitting(older: Path) -> Fix:
-    loses = "nothing, but the two conversations then go on as two sessions"
-    return Fix.guess(f"Made {older.name} a session of its own.", lambda: [SplitOff(older)], loses)
+    loses = tr("nothing, but the two conversations then go on as two sessions")
+    return Fix.guess(tr("Made {name} a session of its own.", name=older.name), lambda: [SplitOff(older)], loses)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -26,7 +29,12 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     for older in place.older:
         if missing := messages_only_in(exam, place, older):
-            detail = f"{older.name} holds {plural(missing, 'message')} that {place.generation.path.name} lacks"
+            detail = tr(
+                "{name} holds {messages} that {other_name} lacks",
+                name=older.name,
+                messages=plural(missing, "message"),
+                other_name=place.generation.path.name,
+            )
             if is_contained_in(exam, place, older):
                 yield Fault(None, detail, LOSES_HISTORY, _converting(older))
             else:

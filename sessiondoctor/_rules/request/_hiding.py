@@ -8,6 +8,7 @@ from sessiondoctor._edit.edits import Insert
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, is_from_plugin
+from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
 
 
@@ -34,7 +35,7 @@ def told(text: str) -> Json:
 def replacement(exam: Exam, rows: list[int], content: list[Json], id_prefix: str = builders.MINTED_ID) -> Insert:
     """`rows` are whole steps that follow each other in the model's view."""
     if any(call.result_row is None for row in rows for call in exam.calls_by_reply.get(row, ())):
-        raise CannotFix("the step is still open; open the session in dsh once, so that it closes the step")
+        raise CannotFix(tr("the step is still open; open the session in dsh once, so that it closes the step"))
     seqs = [exam.seqs[row] for row in rows]
     event = builders.note(exam.format, id_prefix + builders.digest(exam.log.header["id"], seqs, exam.events), content)
     cover(event, exam.format, seqs)

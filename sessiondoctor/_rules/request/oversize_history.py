@@ -3,7 +3,7 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders, size
-from sessiondoctor._language import ENGLISH, speaking
+from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
@@ -63,11 +63,23 @@ def _notes(exam: Exam, runs: list[list[Part]]) -> list[Edit]:
 def _account(parts: list[Part]) -> str:
     items = []
     if steps := [part for part in parts if part.fate == "without output"]:
-        items.append(f"the tool output of {plural(len(steps), 'step')} in {_turns(steps)}")
+        items.append(tr("the tool output of {steps} in {turns}", steps=plural(len(steps), "step"), turns=_turns(steps)))
     if messages := [part for part in parts if part.fate == "shortened"]:
-        items.append(f"the middle of {plural(len(messages), 'long message')} in {_turns(messages)}")
+        items.append(
+            tr(
+                "the middle of {messages} in {turns}",
+                messages=plural(len(messages), "long message"),
+                turns=_turns(messages),
+            )
+        )
     if hidden := [part for part in parts if part.fate == "hidden"]:
-        items.append(f"{plural(sum(len(part.rows) for part in hidden), 'message')} of {_turns(hidden)}")
+        items.append(
+            tr(
+                "{messages} of {turns}",
+                messages=plural(sum(len(part.rows) for part in hidden), "message"),
+                turns=_turns(hidden),
+            )
+        )
     return listed(items)
 
 
@@ -77,8 +89,13 @@ def _cure(exam: Exam, failure: Failure) -> Fix | None:
     if not (runs := list(plan.runs())):
         return None
     account, left = _account(plan.parts), sum(part.tokens for part in plan.parts)
-    summary = f"Hid {account} from the model. About {left:,} of {plan.tokens:,} tokens are left."
-    loses = f"{account} from the model's view; the log and the chat keep everything"
+    summary = tr(
+        "Hid {account} from the model. About {left:,} of {tokens:,} tokens are left.",
+        account=account,
+        left=left,
+        tokens=plan.tokens,
+    )
+    loses = tr("{account} from the model's view; the log and the chat keep everything", account=account)
     return Fix.hiding(
         summary, partial(_notes, exam, runs), loses, [row for run in runs for part in run for row in part.rows]
     )
@@ -92,7 +109,7 @@ def _was_compacted_since(exam: Exam) -> bool:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that failed because the history is too long."""
     if (failure := rejection_for(exam, RULE)) and not _was_compacted_since(exam):
-        yield failure.fault(exam, "the history is too long to send", _cure(exam, failure))
+        yield failure.fault(exam, tr("the history is too long to send"), _cure(exam, failure))
 
 
 RULE: Rule = Rule(
