@@ -1,11 +1,10 @@
-"""list, show, diff, explain, export, help and completion; and that text from a log stays text."""
+"""list, diff, explain, help and completion; and that text from a log stays text."""
 
 import io
 import json
 import re
 
 import pytest
-from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
 import sessiondoctor
@@ -14,21 +13,10 @@ from sessiondoctor._report import listing
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sessions import Request
 
-from . import drift
-from .cases import CASES
 from .conftest import doctor, process
-from .logs import body, family, pack, recorded
+from .logs import body, family, recorded
 
 HOSTILE = "\x1b[2J\x9b[red]x[/red]\n::error::y\r```\n# z <script>\u202e##[group]"
-OF_THE_FILE = {
-    "damaged-frame",
-    "zero-tail",
-    "header-frame",
-    "missing-newline",
-    "editor-debris",
-    "newer-format",
-    "split-history",
-}
 
 
 class Terminal(io.StringIO):
@@ -61,16 +49,6 @@ def test_columns_line_up_with_chinese_titles(columns, home, monkeypatch):
     assert max(map(cell_len, rows)) <= columns and "\x1b" not in screen.getvalue()
 
 
-def test_show_marks_the_fault_where_it_is_even_in_a_broken_log(home):
-    session = recorded("crashed", 3)
-    session.write(home, b"".join(session.frames()) + pack(b"garbage\n"))
-    rows = doctor("show", "crashed", "--turn", 2, code=0).stdout.splitlines()
-    at = next(at for at, row in enumerate(rows) if "dangling-call" in row)
-    assert "call    grep" in rows[at - 1] and not any("Turn 1" in row for row in rows)
-    assert "(not JSON)" in doctor("show", "crashed", code=0).stdout
-    doctor("show", "crashed", "--turn", 9, code=2)
-
-
 def test_diff_shows_added_changed_and_moved_rows_but_no_renumbering(home):
     session = recorded("crashed", 3).replace_text("继续", "\\ud83d")
     session.move(session.first("tool/result"), None).write(home)
@@ -88,44 +66,6 @@ def test_explain_takes_a_rule_or_a_pasted_error():
     doctor("explain", "the cat sat", code=2)
 
 
-def test_export_gets_out_both_sides_of_damage(home):
-    session = recorded("full", 0)
-    frames = session.frames()
-    session.write(home, b"".join([*frames[:4], b"rot" * 9, *frames[5:]]))
-    result = doctor("export", "full", code=0)
-    assert "读完了" in result.stdout and "A dot." in result.stdout and "cannot be read" in result.stderr
-    whole = recorded("fork", 3)
-    whole.write(home)
-    doctor("export", "fork", "--format", "jsonl", "-o", "out.jsonl", code=0)
-    assert (home.parent / "out.jsonl").read_bytes() == whole.text()
-
-
-@pytest.mark.parametrize(
-    "case", [c for c in CASES if not c.alone and c.rule not in OF_THE_FILE], ids=lambda case: case.name
-)
-def test_a_redacted_log_has_the_same_faults(case, home):
-    case.write(home)
-    found = []
-    for name, flags in ("whole.jsonl", []), ("redacted.jsonl", ["--redact"]):
-        doctor("export", case.name, "--format", "jsonl", "-o", name, *flags, code=0)
-        found.append([(finding.rule, finding.row) for finding in sessiondoctor.scan(name).sessions[0].findings])
-    assert found[0] == found[1] != []
-
-
-@pytest.mark.parametrize("form", ["jsonl", "markdown"])
-@pytest.mark.parametrize(
-    "session", [drift.busy(0), drift.busy(3), drift.early(), recorded("webp", 4)], ids=lambda s: s.id
-)
-def test_redaction_leaves_nothing_that_anyone_wrote(form, session, home):
-    session = session.copy().insert(None, {"type": "secret/type", "data": {"secret": 424242}, "ignorable": True})
-    session.first("tool/result")["data"]["meta"] = {"secret": ["secret", 424242]}
-    session.write(home)
-    assert "Look at" in doctor("export", session.id, "--format", form, code=0).stdout
-    text = doctor("export", session.id, "--format", form, "--redact", code=0).stdout
-    assert text.isascii()
-    assert re.findall(r"Look|notes|/tmp|demo|dot\.|line \d|secret|424242|lucky|deepseek-flash|grep|call_0", text) == []
-
-
 @pytest.fixture
 def hostile(home):
     session = titled(recorded("crashed", 3), HOSTILE).replace_text("继续", json.dumps(HOSTILE)[1:-1])
@@ -138,17 +78,12 @@ def hostile(home):
 
 
 @pytest.mark.parametrize(
-    "words", ["scan -v", "list", "show", "export", "fix --dry-run --diff", "fix", "migrate", "rewind"]
+    "words", ["scan -v", "list", "show", "show --turn 2", "fix --dry-run --diff", "fix", "migrate", "rewind"]
 )
 def test_text_from_a_log_stays_text(words, hostile):
     output = doctor(*words.split(), hostile).output
     assert "[red]x" in output
     assert re.findall(r"(?m)[\x1b\x9b\r\u202e]|^\s*::|##\[", output) == []
-
-
-def test_markdown_keeps_log_text_inside_fences(hostile):
-    tokens = MarkdownIt().parse(doctor("export", hostile, code=0).stdout)
-    assert {token.type for token in tokens if "<script>" in token.content} == {"fence"}
 
 
 @pytest.mark.parametrize("encoding", ["gbk", "ascii"])

@@ -1,50 +1,123 @@
 """The command that gets a conversation out: export."""
 
-import re
+import io
+import os
+import stat
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from sessiondoctor._cli import common
-from sessiondoctor._cli.common import READ_CODES, epilog, failures, format_option
+from sessiondoctor._cli.common import READ_CODES, epilog, failures
 from sessiondoctor._commands.options import Options
-from sessiondoctor._report.page import Page, inert, short_path
-from sessiondoctor._rules.registry import rules
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._limits import MIB
+from sessiondoctor._report.page import Page, short_path
+
+if TYPE_CHECKING:
+    from sessiondoctor._commands.family import Family
+    from sessiondoctor._report.excerpt import Excerpt
+
+_FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl"}
+
+
+def _document(family: "Family", form: str, excerpt: "Excerpt", *, compressed: bool) -> bytes:
+    import zstandard
+
+    from sessiondoctor._codec import frames
+    from sessiondoctor._report.transcript import markdown
+
+    contents = family.top.contents
+    if form == "jsonl":
+        return frames.encode(contents.lines[0], contents.lines[1:], compressed=compressed)
+    if form == "html":
+        from sessiondoctor._report.web_page import web_page
+
+        data = web_page(family, excerpt)
+    else:
+        data = b"\n".join(paragraph.encode() for paragraph in markdown(contents, excerpt))
+    return zstandard.ZstdCompressor(write_checksum=True).compress(data) if compressed else data
+
+
+def _may_reach_a_ci_log() -> bool:
+    if os.environ.get("GITHUB_ACTIONS") != "true":
+        return False
+    try:
+        return not stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except (OSError, ValueError):
+        return True
+
+
+def _print(data: bytes, form: str) -> None:
+    from sessiondoctor._report import workflow_commands
+    from sessiondoctor._report.log_text import harmless
+
+    in_ci, on_terminal = _may_reach_a_ci_log(), sys.stdout.isatty()
+    lines = io.BytesIO(data)
+    while batch := b"".join(lines.readlines(MIB)):
+        if in_ci:
+            text = workflow_commands.escaped(batch.decode(errors="surrogateescape"), form)
+            batch = text.encode(errors="surrogateescape")
+        if on_terminal:
+            click.echo(Page(sys.stdout).encodable(harmless(batch.decode(errors="replace"))), nl=False)
+        else:
+            click.echo(batch, nl=False)
 
 
 @click.command(
     epilog=epilog(
         READ_CODES,
-        "doctor export 9456f203 -o conversation.md",
-        "doctor export 9456f203 --format jsonl --redact -o share.jsonl",
+        "doctor export 9456f203 -o conversation.html",
+        "doctor export 9456f203 --turns 3-5 --no-tools -o part.md",
+        "doctor export 9456f203 --redact -o share.jsonl",
     )
 )
 @common.session
-@format_option("markdown", "jsonl")
-@click.option("-o", "--output", type=click.Path(path_type=Path), help="Write here, not to standard output.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["markdown", "html", "jsonl"]),
+    help="[default: html for -o NAME.html, jsonl for NAME.jsonl and NAME.zstd, else markdown]",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="Write here, not to standard output. NAME.zstd is compressed.",
+)
+@click.option("--turns", metavar="A-B", help="Only these turns: 3, 3-5, or 3- for the rest.")
+@click.option("--no-tools", is_flag=True, help="Leave out tool calls and their results.")
 @click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
 @common.max_size
-def export(session: str, form: str, output: Path | None, redact: bool, max_size: int) -> None:
+def export(
+    session: str, form: str | None, output: Path | None, turns: str | None, no_tools: bool, redact: bool, max_size: int
+) -> None:
     """Get the conversation out, even from a broken log.
 
-    SESSION is as for show. Nothing is repaired: jsonl holds the lines as they can be read.
+    SESSION is as for show. html is one page with images and subagents. Nothing is repaired: jsonl holds the lines as
+    they can be read.
     """
     with failures("export"):
-        from sessiondoctor._commands.contents import contents
+        from sessiondoctor._commands.family import family_of
         from sessiondoctor._commands.publish import write_output
         from sessiondoctor._commands.redact import redacted
-        from sessiondoctor._report.transcript import markdown
+        from sessiondoctor._report.excerpt import Excerpt, Turns
+        from sessiondoctor._report.transcript import losses
 
-        found, chatter = contents(session, Options(max_size=max_size)), Page(sys.stderr)
-        found = redacted(found) if redact else found
-        data = "\n".join(markdown(found)).encode() if form == "markdown" else b"\n".join([*found.lines, b""])
-        for finding in found.result.problems:
-            if rules()[finding.rule].means_missing_rows:
-                chatter.line(("Warning: ", "warn"), finding.detail)
+        suffix = output.suffix.lower() if output else ""
+        form = form or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
+        excerpt = Excerpt(None if turns is None else Turns.parse(turns), with_tools=not no_tools)
+        if form == "jsonl" and excerpt != Excerpt():
+            raise DoctorError(tr("--turns and --no-tools work for markdown and html; jsonl is always the whole log"))
+        with family_of(session, Options(max_size=max_size), with_subagents=form == "html") as family:
+            data = _document(redacted(family) if redact else family, form, excerpt, compressed=suffix == ".zstd")
+        chatter = Page(sys.stderr)
+        for finding in losses(family.top.contents.result):
+            chatter.line((tr("Warning: {detail}", detail=finding.detail), "warn"))
         if output:
-            chatter.line("Wrote ", short_path(write_output(output, data).path))
-        elif sys.stdout.isatty():
-            click.echo(Page(sys.stdout).encodable(inert(data.decode(errors="replace"), keep="\n\t")), nl=False)
+            chatter.line(tr("Wrote {path}", path=short_path(write_output(output, data).path)))
         else:
-            click.echo(re.sub(rb"(?m)^([ \t]*)::", rb"\1\\::", data), nl=False)  # a CI log would obey these
+            _print(data, form)

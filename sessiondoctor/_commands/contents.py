@@ -9,9 +9,13 @@ from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.sessions import examined, guarded, patient_of
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._results import SessionResult
 from sessiondoctor._store import archives
-from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.targets import Selection, Target, resolve
+
+SUBAGENTS_FOLDER = "subagents"  # in an export
 
 
 @dataclass(frozen=True)
@@ -20,21 +24,39 @@ class Contents:
     lines: list[bytes]
     line_numbers: Sequence[int]
 
+    @property
+    def header(self) -> Json:
+        first = loads_object(self.lines[0]) or {}
+        return first if first.get("type") == "session" else {}
+
     def rows(self) -> Iterator[tuple[int, bytes, Json | None]]:
         """Each line with its number, and parsed if it can be."""
         return ((number, line, loads_object(line)) for number, line in zip(self.line_numbers, self.lines, strict=True))
 
 
-def contents(target: Target, options: Options) -> Contents:
-    try:
-        source = resolve([target], options.max_size).only_source()
-        patient = patient_of(source, source.read(options.max_size), options)
-    finally:
-        archives.close()
+def named_source(selection: Selection) -> Source:
+    """An unpacked export stands for its top session, as a packed one does."""
+    if selection.loose and not selection.stores:
+        top = min(selection.loose, key=lambda source: len(source.path.parts))
+        below = top.path.with_name(SUBAGENTS_FOLDER)
+        if all(source is top or below in source.path.parents for source in selection.loose):
+            return top
+    return selection.only_source()
+
+
+def read_contents(source: Source, options: Options) -> Contents:
+    patient = patient_of(source, source.read(options.max_size), options)
     file = patient.file
     if file.is_utf16:
-        raise DoctorError("the log was saved as UTF-16; save it as UTF-8")
+        raise DoctorError(tr("the log was saved as UTF-16; save it as UTF-8"))
     if not file.lines:
-        raise DoctorError(f"no line of {source.path} can be read")
+        raise DoctorError(tr("no line of {path} can be read", path=source.path))
     plan = guarded(lambda source: Plan(examined(source, patient)), source)
     return Contents(plan.result, file.lines, file.line_numbers)
+
+
+def contents(target: Target, options: Options) -> Contents:
+    try:
+        return read_contents(named_source(resolve([target], options.max_size)), options)
+    finally:
+        archives.close()

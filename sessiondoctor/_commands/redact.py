@@ -1,24 +1,29 @@
 """Replaces all that people, models and tools wrote, and keeps what the rules look at.
 
-Only dsh's own vocabulary survives. Equal texts get equal stand-ins, so the copies of a call still agree, and
-each stand-in is a counter, so nothing can be guessed back from it.
+Only dsh's own vocabulary and numbers survive. Equal texts get equal stand-ins, so the copies of a call still agree,
+and each stand-in is a counter, so nothing can be guessed back from it.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
 from sessiondoctor._commands.contents import Contents
+from sessiondoctor._commands.family import Family, Member
 from sessiondoctor._formats import builders, constraints, schemas, streams
 from sessiondoctor._formats.format import FORMATS, NEWEST, Format, format_named
 from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, messages_in
+from sessiondoctor._formats.own_numbers import NO_NUMBERS, Shape, shape_of_row
+from sessiondoctor._formats.seq_fields import EACH
 from sessiondoctor._formats.vocabulary import CHUNKS, EARLY_COMPACTION, RETIRED
+from sessiondoctor._language import tr
+from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.matching import gist, known_phrases
+from sessiondoctor._rules.registry import rules
 
 _TAGS = """
     type kind role op surfaceOp target outcome reason mode status form operation policy blockType mediaType phase
@@ -55,6 +60,12 @@ def _vocabulary() -> frozenset[str]:
         elif isinstance(node, list):
             waiting += node
     return frozenset(words)
+
+
+def _is_foreign(holder: Json) -> bool:
+    """Whether it is a plugin's block or source, whose members may be named like dsh's and mean anything."""
+    tag = holder.get("type", holder.get("kind"))
+    return isinstance(tag, str) and (tag == "plugin" or tag not in _vocabulary())
 
 
 class _Redactor:
@@ -118,22 +129,26 @@ class _Redactor:
             return [self.opaque(item) for item in value]
         return self.token(value) if isinstance(value, str) else 0 if type(value) in (int, float) else value
 
-    def value(self, key: str, value: Any, holder: Json) -> Any:
+    def value(self, key: str, value: Any, holder: Json, shape: Shape) -> Any:
         if isinstance(value, str):
             return self._string(key, value, holder)
         if key in _OPAQUE or key == "arguments":
             return self.opaque(value)
         if isinstance(value, list):
-            return [self.value(key, item, holder) for item in value]
-        if not isinstance(value, dict):
-            return value
-        known = _vocabulary()
-        return {
-            name if name in known else self.token(name): self.value(name, item, value)
-            if name in known
-            else self.opaque(item)
-            for name, item in value.items()
-        }
+            return [self.value(key, item, holder, shape.at(EACH)) for item in value]
+        if isinstance(value, dict):
+            return self._members(value, NO_NUMBERS if key != "data" and _is_foreign(value) else shape)
+        return value if shape.takes_number else self.opaque(value)
+
+    def _members(self, holder: Json, shape: Shape) -> Json:
+        known, members = _vocabulary(), {}
+        for name, item in holder.items():
+            if name in known:
+                members[name] = self.value(name, item, holder, shape.at(name))
+            else:
+                stand_in = self.token(name)
+                members[stand_in] = self.opaque(item)
+        return members
 
     def _restream(self, old: list[streams.Record], new: list[streams.Record]) -> None:
         """A block that has no `block-end` is the sum of its deltas, and must stay so."""
@@ -147,10 +162,10 @@ class _Redactor:
         if events[0].get("type") != "session" and str(events[0].get("type")) not in form.row_types | _vocabulary():
             event = events[0]
             return [
-                self.value("", {**event, "data": None}, {})
+                self._members({**event, "data": None}, shape_of_row("unknown"))
                 | ({"data": self.opaque(event["data"])} if "data" in event else {})
             ]
-        redacted: list[Json] = [self.value("", event, {}) for event in events]
+        redacted: list[Json] = [self._members(event, shape_of_row(str(event.get("type")))) for event in events]
         with suppress(ValueError, *MALFORMED):
             if events[0]["type"] in CHUNKS:
                 self._restream(*([streams.record_of_row(event) for event in rows] for rows in (events, redacted)))
@@ -162,24 +177,37 @@ class _Redactor:
                     after["content"] = [constraints.goal_state_block(after["source"]["change"])]
         return redacted
 
-
-def redacted(contents: Contents) -> Contents:
-    redactor = _Redactor()
-    form = format_named(contents.result.format or 0) or NEWEST
-
-    def lines() -> Iterator[bytes]:
+    def lines(self, contents: Contents) -> Iterator[bytes]:
+        """One for each line of the log."""
+        form = format_named(contents.result.format or 0) or NEWEST
         attempt: list[Json] = []
-        for _, _, event in (*contents.rows(), (0, b"", {})):
+        for _, _, event in contents.rows():
             is_chunk = event is not None and str(event.get("type")) in CHUNKS
             if attempt and (not is_chunk or dig(attempt[-1], "data", "chunk", "type") == "finish"):
-                yield from map(jsjson.dumps, redactor.events(attempt, form))
+                yield from map(jsjson.dumps, self.events(attempt, form))
                 attempt = []
             if event is None:
                 yield b"(redacted: not a JSON object)"
             elif is_chunk:
                 attempt.append(event)
-            elif event:
-                yield from map(jsjson.dumps, redactor.events([event], form))
+            else:
+                yield from map(jsjson.dumps, self.events([event], form))
+        if attempt:
+            yield from map(jsjson.dumps, self.events(attempt, form))
 
-    kept = list(lines())
-    return Contents(replace(contents.result, title=None, workspace=None, id=None), kept, range(1, len(kept) + 1))
+    def member(self, member: Member) -> Member:
+        old = member.contents
+        result = SessionResult(file="", format=old.result.format, findings=tuple(map(_bare, old.result.findings)))
+        contents = Contents(result, list(self.lines(old)), old.line_numbers)
+        return Member(contents, [self.member(subagent) for subagent in member.subagents])
+
+
+def _bare(finding: Finding) -> Finding:
+    """A detail may name a path, a tool or a plugin. Those about missing rows only count them."""
+    rule = rules()[finding.rule]
+    detail = finding.detail if rule.means_missing_rows else tr(rule.cause)
+    return Finding(rule=finding.rule, detail=detail, severity=finding.severity, row=finding.row, turn=finding.turn)
+
+
+def redacted(family: Family) -> Family:
+    return Family(_Redactor().member(family.top), family.unreadable, read_image=None)

@@ -1,143 +1,155 @@
-"""`doctor show`: one line for each thing that happened, with every fault marked at its row."""
+"""`doctor show`: one line for each thing that happened, or one turn in full, with every fault marked at its row."""
 
-from collections import defaultdict
-from typing import Any
+from collections.abc import Iterable
+from datetime import date
+from typing import NamedTuple
 
-from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._commands.contents import Contents
-from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats import size
-from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, message_of, texts_in
-from sessiondoctor._report.page import Page, Style
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._report.entries import Attachment, Entry, Kind, entries_of
+from sessiondoctor._report.excerpt import Excerpt, Turns
+from sessiondoctor._report.log_text import local_time
+from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.scan_text import closing
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
-from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._words import plural
 
-_Entry = tuple[int, str, str, Style]  # its depth, label, text and style
+_LABEL_WIDTH = 7
+_NUMBER_WIDTH = 5
+_CLOCK_WIDTH = 8
 
 
-def _gist(content: Any) -> str:
-    return " ".join(" ".join(text[:400] for text in texts_in(content)).split())
+class _Look(NamedTuple):
+    depth: int
+    label: str
+    style: Style
 
 
-def ending(event: Json) -> str:
-    reason = dig(event, "data", "reason")
-    message = dig(reason, "error", "message") or dig(reason, "message") or dig(reason, "failure", "message")
-    return f"{dig(reason, 'kind') or 'for no reason'}" + (f": {message}" if message else "")
+_LOOKS = {
+    Kind.ENDING: _Look(1, tr_later("ended"), "faint"),
+    Kind.COMMAND: _Look(1, tr_later("command"), "plain"),
+    Kind.SUMMARY: _Look(1, tr_later("compact"), "faint"),
+    Kind.PROMPT: _Look(2, tr_later("user"), "plain"),
+    Kind.UNDELIVERED: _Look(2, tr_later("queued"), "warn"),
+    Kind.CONTEXT: _Look(2, tr_later("context"), "faint"),
+    Kind.REPLY: _Look(2, tr_later("reply"), "plain"),
+    Kind.REASONING: _Look(2, tr_later("thought"), "faint"),
+    Kind.CALL: _Look(2, tr_later("call"), "plain"),
+    Kind.RESULT: _Look(2, tr_later("result"), "plain"),
+    Kind.RETRY: _Look(2, tr_later("retry"), "warn"),
+}
 
 
-def _turn_sizes(contents: Contents) -> list[int]:
-    """In tokens, for each `turn/start`: what the turn added to the model's view."""
-    sizes: list[int] = []
-    for _, _, event in contents.rows():
+def _turn_sizes(contents: Contents) -> dict[int, int]:
+    """In tokens, by the line of each `turn/start`: what the turn added to the model's view."""
+    sizes: dict[int, int] = {}
+    start = None
+    for number, _, event in contents.rows():
         if event and event.get("type") == "turn/start":
-            sizes.append(0)
-        elif event and sizes and event.get("surfaceOp") == "append":
-            sizes[-1] += size.tokens_in_event(event)
+            start, sizes[number] = number, 0
+        elif event and start and event.get("surfaceOp") == "append":
+            sizes[start] += size.tokens_in_event(event)
     return sizes
 
 
-class _Narrator:
-    def __init__(self, sizes: list[int]) -> None:
-        self._sizes = sizes  # of the turns that are still to come
-        self._names: dict[str, str] = {}
-
-    def _reply(self, event: Json) -> list[_Entry]:
-        entries: list[_Entry] = []
-        for block in blocks_of(event):
-            if block.get("type") == "tool-call":
-                self._names[str(block.get("id"))] = str(block.get("name"))
-                entries.append((2, "call", f"{block.get('name')} {block.get('arguments')}", "plain"))
-            elif text := _gist([block]):
-                thinks = block.get("type") == "reasoning"
-                entries.append((2, "thought" if thinks else "reply", text, "faint" if thinks else "plain"))
-        return entries or [(2, "reply", "(empty)", "faint")]
-
-    def entries(self, event: Json) -> list[_Entry]:
-        data = event.get("data")
-        if event.get("type") in ("user/message", "steering/message", "tool/result") and isinstance(
-            event.get("surfaceOp"), dict
-        ):
-            return [(1, "compact", "earlier messages were replaced for the model", "faint")]
-        match event.get("type"):
-            case "turn/start":
-                tokens = self._sizes.pop(0)
-                return [(0, f"Turn {dig(data, 'turn')}  (about {plural(tokens, 'token')})", "", "heading")]
-            case "step/start":
-                return [(1, f"Step {dig(data, 'step')}", "", "faint")]
-            case "turn/end":
-                return [(1, "ended", ending(event), "bad" if dig(data, "reason", "kind") == "error" else "faint")]
-            case "user/message" | "steering/message":
-                human = dig(message_of(event), "source", "kind") == "user"
-                return [
-                    (
-                        2,
-                        "user" if human else "context",
-                        _gist(message_of(event)["content"]),
-                        "plain" if human else "faint",
-                    )
-                ]
-            case "assistant/message":
-                return self._reply(event)
-            case "tool/result":
-                body, name = body_of(event), self._names.get(str(answered_id(event)), "?")
-                failed = body.get("isError") is True
-                return [
-                    (
-                        2,
-                        "failed" if failed else "result",
-                        f"{name}: {_gist(body['content'])}",
-                        "warn" if failed else "plain",
-                    )
-                ]
-            case "llm/retry":
-                return [(2, "retry", str(dig(data, "failure", "message")), "warn")]
-            case "command/run":
-                return [(1, "command", f"/{dig(data, 'name')}", "plain")]
-        return []
+def _look(entry: Entry, sizes: dict[int, int]) -> _Look:
+    if entry.kind is Kind.TURN and entry.line in sizes:
+        tokens = plural(sizes[entry.line], "token")
+        return _Look(0, tr("Turn {number}  (about {tokens})", number=entry.name, tokens=tokens), "heading")
+    if entry.kind is Kind.TURN:
+        return _Look(0, tr("Turn {number}", number=entry.name), "heading")
+    if entry.kind is Kind.STEP:
+        return _Look(1, tr("Step {number}", number=entry.name), "faint")
+    if entry.kind is Kind.MALFORMED:
+        return _Look(1, "?", "bad")
+    if entry.unfinished:
+        return _Look(2, tr("partial"), "faint")
+    if entry.failed and entry.kind is Kind.RESULT and not entry.rewritten:
+        return _Look(2, tr("failed"), "warn")
+    depth, label, style = _LOOKS[Kind.SUMMARY if entry.rewritten else entry.kind]
+    return _Look(depth, tr(label), "bad" if entry.failed and entry.kind is Kind.ENDING else style)
 
 
-def _mark(page: Page, finding: Finding) -> None:
+def _spelled(part: str | Attachment) -> str:
+    if isinstance(part, str):
+        return part
+    name = part.name or part.id
+    return tr("(image: {name})", name=name) if part.is_image else tr("(file: {name})", name=name)
+
+
+def _texts(entry: Entry, *, in_full: bool) -> list[str]:
+    texts = list(map(_spelled, entry.parts))
+    if entry.kind is Kind.MALFORMED:
+        remark = tr("(a malformed {type})", type=entry.name) if entry.name else tr("(not JSON)")
+        return [remark, *texts] if in_full else [remark]
+    if entry.kind is Kind.SUMMARY or entry.rewritten:
+        remark = tr("earlier messages were replaced for the model")
+        return [remark, *texts] if in_full else [remark]
+    if entry.kind is Kind.CALL and not entry.unfinished:
+        return [f"{entry.name} {entry.text}"]
+    if entry.kind is Kind.RESULT:
+        return [f"{entry.name}:", *texts]
+    return [tr("(empty)")] if entry.kind is Kind.REPLY and not any(texts) else texts
+
+
+def _lead(look: _Look) -> str:
+    return "  " * look.depth + look.label + " " * max(_LABEL_WIDTH - width(look.label), 0) + " "
+
+
+def _mark(page: Page, finding: Finding, indent: int) -> None:
     problem = finding.severity == "problem"
-    page.paragraph(
-        f"{'!!' if problem else '--'} {sentence(finding.detail)}", 7, "bad" if problem else "warn", finding.rule
-    )
+    text = f"{'!!' if problem else '--'} {sentence(finding.detail)}"
+    page.paragraph(text, indent, "bad" if problem else "warn", finding.rule)
+
+
+def _padded(text: str, cells: int) -> str:
+    return " " * (cells - width(text)) + text + "  "
+
+
+def _write_briefly(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) -> None:
+    page.line((_padded(tr("line"), _NUMBER_WIDTH).rstrip(), "faint"))
+    for entry in entries:
+        if entry.finding:
+            _mark(page, entry.finding, _NUMBER_WIDTH + 2)
+            continue
+        look = _look(entry, sizes)
+        lead = _lead(look)
+        gist = " ".join(word for text in _texts(entry, in_full=False) for word in text[:400].split())
+        text = lead + page.clipped(gist, page.columns - width(lead) - 8)
+        page.line((_padded(str(entry.line), _NUMBER_WIDTH), "faint"), (text.rstrip(), look.style))
+
+
+def _write_in_full(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) -> None:
+    page.line((_padded(tr("line"), _NUMBER_WIDTH) + tr("time"), "faint"))
+    day: date | None = None
+    for entry in entries:
+        if entry.finding:
+            _mark(page, entry.finding, _NUMBER_WIDTH + _CLOCK_WIDTH + 4)
+            continue
+        time = local_time(entry.time)
+        if time and time.date() != day:
+            day = time.date()
+            page.line(_padded("", _NUMBER_WIDTH), (day.isoformat(), "faint"))
+        margin = _padded(str(entry.line), _NUMBER_WIDTH) + _padded(f"{time:%H:%M:%S}" if time else "", _CLOCK_WIDTH)
+        look = _look(entry, sizes)
+        lead = _lead(look)
+        first, *others = "\n".join(_texts(entry, in_full=True)).replace("\r\n", "\n").expandtabs(4).split("\n")
+        page.line((margin, "faint"), (lead + first if first else lead.rstrip(), look.style))
+        indent = " " * width(margin + lead)
+        for line in others:
+            page.line(indent if line else "", (line, look.style))
 
 
 def write(page: Page, contents: Contents, request: Request, only_turn: int | None) -> None:
-    faults: dict[int, list[Finding]] = defaultdict(list)
-    for finding in contents.result.findings:
-        faults[HEADER.number if finding.row is None else finding.row].append(finding)
-    narrator = _Narrator(_turn_sizes(contents))
-    shown: list[tuple[int, _Entry] | Finding] = []
-    turn, last = None, 0
-    for number, _, event in contents.rows():
-        if event and not isinstance(event.get("surfaceOp"), dict):  # its turn/start may be lost
-            turn = count(dig(event, "data", "turn")) or turn
-        try:
-            entries: list[_Entry] = narrator.entries(event) if event is not None else [(1, "?", "(not JSON)", "bad")]
-        except MALFORMED:
-            entries = [(1, "?", f"(a malformed {dig(event, 'type')})", "bad")]
-        here = [finding for row in range(last + 1, number + 1) for finding in faults.pop(row, ())]
-        last = number
-        if only_turn in (None, turn):
-            shown += [*((number, entry) for entry in entries), *here]
-    if only_turn is None:
-        shown += (finding for found in faults.values() for finding in found)
-    elif not shown:
-        raise DoctorError(f"the session has no turn {only_turn}")
+    entries: Iterable[Entry] = (entry for entry in entries_of(contents) if entry.kind is not Kind.SUBAGENT)
+    if only_turn is not None:  # read at once, so that a turn that is not there fails before anything is printed
+        entries = list(Excerpt(Turns(only_turn, only_turn)).of(entries))
     name_line(page, contents.result, request)
     page.line()
-    page.line((" line", "faint"))
-    for item in shown:
-        if isinstance(item, Finding):
-            _mark(page, item)
-            continue
-        number, (depth, label, text, style) = item
-        lead = "  " * depth + (f"{label:<8}" if text else label)
-        page.line((f"{number:>5}  ", "faint"), (lead + page.clipped(text, page.columns - len(lead) - 8), style))
+    write_entries = _write_briefly if only_turn is None else _write_in_full
+    write_entries(page, entries, _turn_sizes(contents))
     if contents.result.problems:
         page.line()
         closing(page, Report(command="show", sessions=(contents.result,), exit_code=0), request)

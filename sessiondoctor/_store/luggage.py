@@ -8,7 +8,7 @@ from pathlib import Path
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._log import Log
 from sessiondoctor._store import archives, files
-from sessiondoctor._store.attachments import Wanted, attachments_in
+from sessiondoctor._store.attachments import HomeImages, Wanted, attachments_in, image_path
 from sessiondoctor._store.sources import Source
 
 
@@ -47,3 +47,30 @@ def attachments_to_bring(source: Source, log: Log, home: Path, max_size: int) ->
 def forget_archives() -> None:
     _entries_by_digest.cache_clear()
     archives.close()
+
+
+class ImageFinder:
+    """Reads the images that a log cites. Call `forget_archives` when done."""
+
+    def __init__(self, source: Source, max_size: int) -> None:
+        self._source, self._max_size = source, max_size
+        self._in_media: dict[str, Path] = {}
+        if not source.entry and source.piped is None:
+            paths = (path for top in source.path.parents[:3] for path in top.glob("media/*"))
+            self._in_media = {digest: path for path in paths for digest in re.findall("[0-9a-f]{64}", path.name)}
+
+    def _file(self, digest: str) -> Source | None:
+        if self._source.entry:
+            return _found(self._source, Wanted(digest, None), self._max_size)
+        if isinstance(self._source.images, HomeImages):
+            return Source(image_path(self._source.images.home, digest))
+        return Source(self._in_media[digest]) if digest in self._in_media else None
+
+    def read(self, digest: str) -> bytes | None:
+        """None if the file is gone, or is not the one that the log means."""
+        try:
+            file = self._file(digest)
+            data = file.read(self._max_size) if file else None
+        except (OSError, DoctorError):
+            return None
+        return data if data is not None and files.sha256(data) == digest else None

@@ -1,0 +1,102 @@
+"""One entry of a conversation as HTML. All text from the log goes through `text_html` or the Markdown renderer."""
+
+from html import escape
+
+from sessiondoctor._codec import jsjson
+from sessiondoctor._language import tr
+from sessiondoctor._report.entries import Attachment, Entry, Kind
+from sessiondoctor._report.image_html import Gallery
+from sessiondoctor._report.log_text import harmless, local_time
+from sessiondoctor._report.reply_html import as_written, rendered
+from sessiondoctor._report.sessions import sentence
+from sessiondoctor._report.transcript import label_of
+from sessiondoctor._results import Finding
+
+_GIST_LENGTH = 160
+
+
+def text_html(text: str) -> str:
+    return escape(harmless(text), quote=False)
+
+
+def time_html(milliseconds: int | None, pattern: str) -> str:
+    time = local_time(milliseconds)
+    return f'<time datetime="{time.isoformat()}">{time.strftime(pattern)}</time>' if time else ""
+
+
+def summary_html(label: str, name: str = "", gist: str = "") -> str:
+    """The line that stands for a fold while it is closed."""
+    gist = " ".join(gist[:_GIST_LENGTH].split())
+    return (
+        f'<summary><span class="label">{text_html(label)}</span>'
+        + (f" <b>{text_html(name[:_GIST_LENGTH])}</b>" if name else "")
+        + (f' <span class="gist">{text_html(gist)}</span>' if gist else "")
+        + "</summary>"
+    )
+
+
+def _preformatted(text: str) -> str:
+    return f"<pre>\n{text_html(text)}</pre>"  # browsers drop a line feed that follows the tag
+
+
+def _arguments(text: str) -> dict[str, str]:
+    """Empty unless it is a JSON object. Strings are unquoted, so that code and commands read as they were meant."""
+    try:
+        members = jsjson.loads(text).items()
+        return {name: value if isinstance(value, str) else jsjson.dumps(value).decode() for name, value in members}
+    except (ValueError, AttributeError, RecursionError):
+        return {}
+
+
+def _call(entry: Entry) -> str:
+    arguments = _arguments(entry.text)
+    rows = "".join(f"<dt>{text_html(name)}</dt><dd>{_preformatted(value)}</dd>" for name, value in arguments.items())
+    summary = summary_html(label_of(entry), entry.name, next(iter(arguments.values()), ""))
+    return f'<details class="call">{summary}{f"<dl>{rows}</dl>" if rows else _preformatted(entry.text)}</details>'
+
+
+def _fold(entry: Entry, gallery: Gallery) -> str:
+    """Images stay outside, in sight."""
+    is_prose = entry.kind in (Kind.REASONING, Kind.SUMMARY, Kind.CONTEXT)
+    body = (as_written if is_prose else _preformatted)(entry.text) if entry.text else ""
+    classes = entry.kind.name.lower() + (" failed" if entry.failed or entry.kind is Kind.MALFORMED else "")
+    images = "".join(gallery.html(part) for part in entry.parts if isinstance(part, Attachment))
+    return f'<details class="{classes}">{summary_html(label_of(entry), entry.name)}{body}</details>{images}'
+
+
+def _message(entry: Entry, gallery: Gallery) -> str:
+    render = rendered if entry.kind is Kind.REPLY else as_written
+    body = "".join(render(part) if isinstance(part, str) else gallery.html(part) for part in entry.parts if part)
+    if not body:
+        return ""
+    byline = f'<p class="byline"><b>{text_html(label_of(entry))}</b> {time_html(entry.time, "%H:%M")}</p>'
+    return f'<article class="{entry.kind.name.lower()}">{byline}{body}</article>'
+
+
+def _fault(finding: Finding) -> str:
+    label = tr("Problem") if finding.severity == "problem" else tr("Note")
+    place = tr("{rule}, line {number}", rule=finding.rule, number=finding.row) if finding.row else finding.rule
+    quote = f" <q>{text_html(finding.quote[:_GIST_LENGTH])}</q>" if finding.quote else ""
+    return (
+        f'<p class="fault {finding.severity}"><b>{text_html(label)}</b> {text_html(sentence(finding.detail))}{quote}'
+        f" <code>{text_html(place)}</code></p>"
+    )
+
+
+def entry_html(entry: Entry, gallery: Gallery) -> str:
+    """Empty for what the page does not show."""
+    if entry.finding:
+        return _fault(entry.finding)
+    match entry.kind:
+        case Kind.TURN:
+            return f'<h2 class="turn">{text_html(label_of(entry))} {time_html(entry.time, "%Y-%m-%d %H:%M")}</h2>'
+        case Kind.PROMPT | Kind.UNDELIVERED | Kind.REPLY:
+            return _message(entry, gallery)
+        case Kind.CALL:
+            return _call(entry)
+        case Kind.RESULT | Kind.REASONING | Kind.CONTEXT | Kind.SUMMARY | Kind.MALFORMED:
+            return _fold(entry, gallery)
+        case kind if kind in (Kind.RETRY, Kind.COMMAND) or entry.ends_early:
+            classes = "event failed" if entry.failed else "event"
+            return f'<p class="{classes}"><b>{text_html(label_of(entry))}</b> {text_html(entry.text)}</p>'
+    return ""

@@ -1,0 +1,113 @@
+"""Renders a reply's Markdown as HTML that runs nothing and loads nothing, at a cost in step with its length."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from html import escape
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+
+from sessiondoctor._codec.jsjson import well_formed
+from sessiondoctor._language import tr
+from sessiondoctor._report.log_text import harmless
+
+# In characters. The parser is quadratic on some input, so what is longer is shown as it was written.
+_LONGEST_REPLY = 500_000
+_LONGEST_PARAGRAPH = 20_000
+_DEEPEST = 40  # in tags; beyond its own limit the parser drops text silently
+_SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE | re.ASCII)
+
+
+class _OutOfProportion(Exception):
+    """The reply would swell, or lose text, if it were rendered."""
+
+
+class _BoundedTokens(list[Token]):
+    """Stops the parser in time: a table of a few hundred characters can ask for tens of thousands of cells."""
+
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def append(self, token: Token) -> None:
+        if len(self) > self._limit or token.level > _DEEPEST:
+            raise _OutOfProportion
+        super().append(token)
+
+
+def _bound_blocks(state: StateCore) -> None:
+    state.tokens = _BoundedTokens(3 * len(state.src) + 100)
+
+
+def _skip_long_paragraphs(state: StateCore) -> None:
+    for token in state.tokens:
+        if token.type == "inline" and len(token.content) > _LONGEST_PARAGRAPH:
+            token.children, token.content = [Token("verbatim", "", 0, content=token.content)], ""
+
+
+def _bound_links(state: StateCore) -> None:
+    """One long address can be defined once and cited again and again."""
+    spans = (span for token in state.tokens for span in token.children or ())
+    if sum(len(str(value)) for span in spans for value in span.attrs.values()) > 10 * len(state.src):
+        raise _OutOfProportion
+
+
+def _verbatim(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
+    return f'<span class="plain">{escape(tokens[at].content)}</span>'
+
+
+def _link(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
+    return f'<a href="{escape(str(tokens[at].attrs["href"]))}" rel="noopener noreferrer nofollow">'
+
+
+def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
+    text = tr("Image, not loaded: {name} {address}", name=tokens[at].content, address=tokens[at].attrs["src"])
+    return f'<span class="absent">{escape(text)}</span>'
+
+
+def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
+    """The page's policy forbids style attributes."""
+    side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
+    return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
+
+
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return bool(_SAFE_LINK.match(url))
+
+    # Browsers encode addresses themselves, and Python's Punycode is quadratic.
+    def normalizeLink(self, url: str) -> str:
+        return url
+
+    def normalizeLinkText(self, link: str) -> str:
+        return link
+
+
+@cache
+def _parser() -> MarkdownIt:
+    parser = _Parser("commonmark", {"html": False, "breaks": True, "xhtmlOut": False, "maxNesting": _DEEPEST + 5})
+    parser.enable(["table", "strikethrough"])
+    parser.core.ruler.before("block", "bound_blocks", _bound_blocks)
+    parser.core.ruler.before("inline", "skip_long_paragraphs", _skip_long_paragraphs)
+    parser.core.ruler.after("inline", "bound_links", _bound_links)
+    renderers = {"verbatim": _verbatim, "link_open": _link, "image": _image, "th_open": _cell, "td_open": _cell}
+    for name, render in renderers.items():
+        parser.add_render_rule(name, render)
+    return parser
+
+
+def as_written(text: str) -> str:
+    return f'<div class="plain">{escape(harmless(text), quote=False)}</div>'
+
+
+def rendered(text: str) -> str:
+    if len(text) > _LONGEST_REPLY:
+        return as_written(text)
+    try:
+        html = _parser().render(well_formed(text))
+    except (_OutOfProportion, RecursionError):
+        return as_written(text)
+    return f'<div class="markdown">{harmless(html)}</div>'  # afterwards, since an entity can spell a control

@@ -1,0 +1,169 @@
+"""`doctor export --format html`: one page that needs no other file, with each subagent where it was started."""
+
+import hashlib
+import io
+from base64 import b64encode
+from collections import deque
+from collections.abc import Iterator
+from importlib.resources import files
+
+from sessiondoctor._codec.values import count
+from sessiondoctor._commands.family import Family, Member
+from sessiondoctor._language import language, tr
+from sessiondoctor._report.entries import Entry, Kind, entries_of
+from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html
+from sessiondoctor._report.excerpt import Excerpt
+from sessiondoctor._report.image_html import Gallery
+from sessiondoctor._report.log_text import local_time
+from sessiondoctor._report.transcript import loss_warnings
+from sessiondoctor._words import plural, turns_from, with_commas
+
+
+def _placed(member: Member, placed: dict[str, Member]) -> Iterator[Entry]:
+    """Its entries, with one for each subagent. That one's id is a key of `placed`, unless the log is not at hand.
+
+    A subagent stands at its row in the catalog, or where it was created if that is earlier: old logs have no catalog,
+    and an upgrade adds one at the end.
+    """
+    headers = ((child.contents.header, child) for child in member.subagents)
+    known = [(count(header.get("createdAt")) or 0, str(header.get("id")), child) for header, child in headers]
+    waiting = deque(sorted(known, key=lambda item: item[0]))
+    by_id = {child_id: child for _, child_id, child in known}
+    shown: set[int] = set()
+    last = Entry(Kind.SUBAGENT, 0, None, None)
+
+    def place(child: Member) -> Iterator[Entry]:
+        if id(child) not in shown:
+            shown.add(id(child))
+            key = f"found-{len(placed)}"
+            placed[key] = child
+            yield Entry(Kind.SUBAGENT, last.line, None, last.turn, id=key)
+
+    has_called = False
+    for entry in entries_of(member.contents):
+        while has_called and waiting and waiting[0][0] < (entry.time or 0):
+            yield from place(waiting.popleft()[2])
+        last, has_called = entry, has_called or entry.kind is Kind.CALL
+        if entry.kind is not Kind.SUBAGENT:
+            yield entry
+        elif entry.id in by_id:
+            yield from place(by_id[entry.id])
+        else:
+            yield entry._replace(id="")
+    for _, _, child in waiting:
+        yield from place(child)
+
+
+class _Facts:
+    """What the head of the page says of the entries below it."""
+
+    def __init__(self) -> None:
+        self.times: list[int] = []
+        self.turns: set[int] = set()
+        self.models: dict[str, None] = {}
+
+    def note(self, entry: Entry) -> None:
+        if entry.time and entry.kind is not Kind.SUBAGENT:  # an upgrade may have listed it long afterwards
+            self.times.append(entry.time)
+        if entry.turn:
+            self.turns.add(entry.turn)
+        if entry.model:
+            self.models[entry.model] = None
+
+    def dates(self, created: int | None) -> str:
+        times = sorted(self.times) or [created or 0]
+        first, last = (next(filter(local_time, order), None) for order in (times, reversed(times)))
+        if not first or not (end := local_time(last)):
+            return ""
+        span = dict.fromkeys(time_html(time, "%Y-%m-%d %H:%M") for time in (first, last))
+        return " – ".join(span) + f" (UTC{end:%z})"
+
+
+class _Body:
+    def __init__(self, family: Family) -> None:
+        self.html = io.BytesIO()
+        self.problems = 0
+        self._gallery = Gallery(family.read_image)
+
+    def _write(self, html: str) -> None:
+        if html:
+            self.html.write(f"{html}\n".encode())
+
+    def add(self, member: Member, excerpt: Excerpt) -> _Facts:
+        facts = _Facts()
+        placed: dict[str, Member] = {}
+        for entry in excerpt.of(_placed(member, placed)):
+            facts.note(entry)
+            self.problems += bool(entry.finding and entry.finding.severity == "problem")
+            if entry.kind is not Kind.SUBAGENT:
+                self._write(entry_html(entry, self._gallery))
+            elif child := placed.get(entry.id):
+                self._add_subagent(child, excerpt)
+            else:
+                text = tr("The log of the subagent {name} is not at hand.", name=entry.name or "?")
+                self._write(f'<p class="absent">{text_html(text)}</p>')
+        return facts
+
+    def _add_subagent(self, child: Member, excerpt: Excerpt) -> None:
+        problems = len(child.contents.result.problems)
+        summary = summary_html(tr("Subagent"), child.label or "", plural(problems, "problem") if problems else "")
+        self._write(f'<details class="subagent{" failed" if problems else ""}">{summary}')
+        self.add(child, excerpt._replace(turns=None))  # it numbers its turns for itself
+        self._write("</details>")
+
+
+def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts, problems: int) -> str:
+    contents = family.top.contents
+    is_part = excerpt.turns is not None
+    extent = turns_from(min(facts.turns), max(facts.turns)) if is_part else plural(len(facts.turns), "turn")
+    rows = {
+        tr("Date"): facts.dates(count(contents.header.get("createdAt"))),
+        tr("Model"): text_html(with_commas(facts.models)),
+        tr("Excerpt") if is_part else tr("Length"): text_html(extent),
+        tr("Session"): text_html(contents.result.id or ""),
+    }
+    warnings = loss_warnings(contents.result)
+    if problems:
+        warnings.append(tr("The log has faults: see the {marks} below.", marks=plural(problems, "red mark")))
+    if family.unreadable:
+        warnings.append(
+            tr("The page lacks {logs} that could not be read.", logs=plural(family.unreadable, "subagent log"))
+        )
+    return (
+        f"<header>\n<h1>{title}</h1>\n<dl>"
+        + "".join(f"<div><dt>{text_html(name)}</dt><dd>{value}</dd></div>" for name, value in rows.items() if value)
+        + "</dl>\n"
+        + "".join(f'<p class="fault problem">{text_html(warning)}</p>\n' for warning in warnings)
+        + (
+            ""
+            if excerpt.with_tools
+            else f'<p class="absent">{text_html(tr("Tool calls and results are left out."))}</p>\n'
+        )
+        + "</header>"
+    )
+
+
+def web_page(family: Family, excerpt: Excerpt) -> bytes:
+    body = _Body(family)
+    facts = body.add(family.top, excerpt)
+    title = text_html(family.top.contents.result.title or tr("dsh session"))
+    style = "\n" + files("sessiondoctor._report").joinpath("web_page.css").read_text(encoding="utf-8")
+    style_hash = b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    # The second line of defence: even markup that got through could run nothing and load nothing.
+    policy = f"default-src 'none'; img-src data:; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"
+    start = f"""<!DOCTYPE html>
+<html lang="{language()}">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta http-equiv="x-dns-prefetch-control" content="off">
+<meta name="referrer" content="no-referrer">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<style>{style}</style>
+</head>
+<body>
+{_header(family, title, excerpt, facts, body.problems)}
+<main>
+"""
+    return b"".join([start.encode(), body.html.getbuffer(), b"</main>\n</body>\n</html>\n"])

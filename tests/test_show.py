@@ -1,0 +1,63 @@
+"""`show`: a line for each entry, and one turn in full."""
+
+import re
+
+import pytest
+
+from .chats import say
+from .conftest import doctor, posix_only, process
+from .logs import VERSIONS, content, pack, recorded
+
+
+def test_show_marks_the_fault_where_it_is_even_in_a_broken_log(home):
+    session = recorded("crashed", 3)
+    session.write(home, b"".join(session.frames()) + pack(b"garbage\n"))
+    rows = doctor("show", "crashed", "--turn", 2, code=0).stdout.splitlines()
+    at = next(at for at, row in enumerate(rows) if "dangling-call" in row)
+    assert "call    grep" in rows[at - 1] and not any("Turn 1" in row for row in rows)
+    assert "(not JSON)" in doctor("show", "crashed", code=0).stdout
+    doctor("show", "crashed", "--turn", 9, code=2)
+
+
+def test_a_turn_is_shown_in_full_and_the_timeline_in_brief(home):
+    session = recorded("full", 4)
+    words = {name: f"{name} starts\n\n\t{'x' * 3000} {name} ends" for name in ("prompt", "thought", "call", "result")}
+    say(session.first("user/message"), words["prompt"])
+    say(session.first("tool/result"), words["result"])
+    say(session.of("assistant/message")[1], "reply starts\r\n::error::\x1b[2J reply ends")
+    reasoning, _, call, _ = content(session.first("assistant/message"))
+    reasoning["text"], call["arguments"] = words["thought"], words["call"]
+    session.write(home)
+    rows = [row.strip() for row in doctor("show", "full", "--turn", 1, code=0).stdout.splitlines()]
+    for name in words:
+        at = rows.index(f"{'x' * 3000} {name} ends")
+        assert rows[at - 2].endswith(f"{name} starts") and rows[at - 1] == ""
+    assert r"\::error::\x1b[2J reply ends" in rows
+    brief = doctor("show", "full", code=0).stdout
+    assert "prompt starts xxx" in brief and "prompt ends" not in brief
+
+
+@posix_only
+def test_each_entry_has_its_local_time(home):
+    session = recorded("full", 4).until(1)
+    for event in session.events:
+        event["time"] = 1_700_000_000_000  # 22:13:20 UTC
+    session.first("turn/end")["time"] = 2**53 - 1
+    session.write(home)
+    text = process("show", "full", "--turn", 1, env={"TZ": "CST-8", "PYTHONIOENCODING": "utf-8"}).stdout.decode()
+    assert "2023-11-15" in text and re.search(r"10  06:13:20 +user +Look at the notes", text)
+    assert re.search(r"26 +ended +completed", text)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_turn_whose_start_is_lost_is_still_shown(version, home):
+    session = recorded("full", version)
+    session.drop(session.first("turn/start", turn=3)).write(home)
+    text = doctor("show", "full", "--turn", 3, code=0).stdout
+    assert "Turn 3" in text and "Third time lucky." in text and "Planned." not in text
+
+
+def test_a_turn_that_is_not_there_prints_only_the_error(home):
+    recorded("full", 4).write(home)
+    result = doctor("show", "full", "--turn", 7, code=2)
+    assert (result.stdout, result.stderr) == ("", "Error: the session has no turn 7; its last is turn 6\n")
