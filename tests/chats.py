@@ -9,7 +9,7 @@ from .logs import body, content, recorded
 
 MARKUP = (
     "</title></pre></details><script>document.title='ran'</script><img src=/tag.png onerror=alert(1)>"
-    "<style>@import '/style.css';</style><meta http-equiv=refresh content='0;url=/moved'>\"'&amp;"
+    "<style>@import '/style.css';</style><meta http-equiv=refresh content='0;url=/moved'>\"'&"
 )
 MARKDOWN = f"""{MARKUP}
 

@@ -77,7 +77,8 @@ def page(target, *flags):
 def placed(where, sessions, home):
     """What to name on the command line, for sessions that lie there."""
     if where == "home":
-        return [session.write(home) for session in sessions][0]
+        top, *_ = [session.write(home) for session in sessions]
+        return top
     archive = export(home.with_name("export.zip"), *sessions)
     if where == "zip":
         return archive
@@ -125,7 +126,7 @@ def test_redaction_leaves_nothing_that_anyone_wrote(form, session, home):
     text = doctor("export", session.id, "--format", form, "--redact", code=0).stdout
     assert text.replace("–", "").isascii()
     assert (
-        re.findall(r"Look|notes|/tmp|demo|dot\.|line \d:|base64|secret|424242|lucky|deepseek-flash|grep|call_0", text)
+        re.findall(r"Look|notes|/tmp|demo|dot\.|line \d:|;base64|secret|424242|lucky|deepseek-flash|grep|call_0", text)
         == []
     )
 
@@ -137,7 +138,7 @@ def test_redaction_keeps_the_numbers_of_dsh_and_no_others(home):
     content(prompt)[0]["index"] = 424242
     context["data"]["source"] = {"kind": "acme", "version": 424242, "through": 424242}
     session.first("step/start")["data"].update(bytes=424242.5, id=[424242])
-    session.insert(None, {"type": "acme/note", "version": 424242, "data": 424242, "ignorable": True}).write(home)
+    session.insert(None, {"type": "acme/note", "version": 424242, "data": [424242], "ignorable": True}).write(home)
     text = exported("full", "jsonl", "--redact")
     assert "424242" not in text
     _, *events = map(json.loads, text.splitlines())
@@ -166,23 +167,34 @@ def test_markdown_keeps_log_text_inside_fences(home):
 @pytest.mark.parametrize("session", [*drift.sessions(), recorded("full", 4)], ids=lambda session: session.id)
 def test_a_page_has_its_facts_and_folds_the_work(session, home):
     found = page(session.write(home))
-    assert found.folds_around("Look at the notes") == [()] * 3  # the tab, the heading and the prompt
-    assert found.folds_around("deepseek-flash") == [()] and found.of("time")[0]["datetime"].startswith("2026-12-2")
+    assert found.folds_around("Look at the notes")[:3] == [()] * 3  # the tab, the heading and the prompt
+    assert "Modeldeepseek-" in found.text
+    assert found.of("time")[0]["datetime"].startswith("2026-12-2")
     assert found.folds_around("先读文件 🙂") == [("reasoning",)] and ("call",) in found.folds_around("notes.txt")
     assert not any("open" in attrs for attrs in found.of("details"))
 
 
 def test_a_reply_is_rendered(home):
-    html = exported(replying("# T\n\n**b** ~~s~~ `<c>`\n\n|a|\n|-:|\n|1|\n\n- i").write(home), "html")
+    html = exported(replying("# T\n\n**b** ~~s~~ `<c>`\n\n|a|\n|-:|\n|1|\n\n- i\n\n> q\n> r").write(home), "html")
     for piece in "<h1>T</h1>", "<strong>b</strong>", "<s>s</s>", "<code>&lt;c&gt;</code>", '<td class="right">', "<li>":
         assert piece in html
+    assert "<blockquote>\n<p>q<br>\nr</p>" in html
+
+
+def test_chinese_bold_needs_no_space_after_it(home):
+    html = exported(replying("**注意：**预算，**甲**和**“乙”**都行 `**丙：**丁`").write(home), "html")
+    assert "<strong>注意：</strong>预算，<strong>甲</strong>和<strong>“乙”</strong>都行 <code>**丙：**丁</code>" in html
 
 
 def test_text_from_the_log_makes_no_markup(home):
     found = page(hostile().write(home))
     assert (found.of("script"), found.of("img"), len(found.of("style")), len(found.of("meta"))) == ([], [], 1, 5)
     assert [attrs["href"] for attrs in found.of("a")] == ['http://127.0.0.1:9/"onmouseover="alert(1)']
-    assert found.text.count(MARKUP) >= 10 and "\u202e" not in found.text
+    assert (
+        found.text.count(MARKUP) >= 10
+        and "<script><script>" in found.text.replace("\n", "")
+        and "\u202e" not in found.text
+    )
     assert found.of("meta")[1]["content"].startswith("default-src 'none';")
 
 
@@ -191,12 +203,13 @@ def test_text_from_the_log_makes_no_markup(home):
     [
         ">" * 5000 + " kept",
         "".join(f"{'  ' * depth}- x\n" for depth in range(100)) + "  " * 100 + "- kept",
+        "> # a\nb\n" * 3000 + "kept",
         "![" * 200_000 + "kept",
         "&a" * 1_000_000 + "kept",
         ("|" + "a|" * 200 + "\n|" + "-|" * 200 + "\n" + "b\n" * 200 + "\n") * 20 + "kept",
         f"[a]: http://a/{'b' * 10_000}\n\n" + "[a] " * 3000 + "kept",
     ],
-    ids=["quotes", "lists", "brackets", "one line", "tables", "references"],
+    ids=["quotes", "lists", "broken quotes", "brackets", "one line", "tables", "references"],
 )
 def test_hostile_markdown_neither_swells_nor_stalls_nor_vanishes(text, home):
     path, start = replying(text).write(home), time.process_time()

@@ -7,7 +7,9 @@ from html import escape
 from typing import Any
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_core import StateCore
+from markdown_it.rules_inline import StateInline, emphasis
 from markdown_it.token import Token
 
 from sessiondoctor._codec.jsjson import well_formed
@@ -19,6 +21,7 @@ _LONGEST_REPLY = 500_000
 _LONGEST_PARAGRAPH = 20_000
 _DEEPEST = 40  # in tags; beyond its own limit the parser drops text silently
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE | re.ASCII)
+_CHINESE = re.compile("[\u3001-\u9fff\uff01-\uff65]")  # with its punctuation, and Japanese
 
 
 class _OutOfProportion(Exception):
@@ -42,6 +45,11 @@ def _bound_blocks(state: StateCore) -> None:
     state.tokens = _BoundedTokens(3 * len(state.src) + 100)
 
 
+def _ends_quote(state: StateBlock, line: int, end: int, is_only_asked: bool) -> bool:
+    """A line without ">" ends a quote. Looking beyond it, as CommonMark would, takes quadratic time."""
+    return is_only_asked and state.parentType == "blockquote"
+
+
 def _skip_long_paragraphs(state: StateCore) -> None:
     for token in state.tokens:
         if token.type == "inline" and len(token.content) > _LONGEST_PARAGRAPH:
@@ -53,6 +61,18 @@ def _bound_links(state: StateCore) -> None:
     spans = (span for token in state.tokens for span in token.children or ())
     if sum(len(str(value)) for span in spans for value in span.attrs.values()) > 10 * len(state.src):
         raise _OutOfProportion
+
+
+def _emphasis(state: StateInline, silent: bool) -> bool:
+    """CommonMark wants a space after bold text that ends in punctuation, but Chinese is written without spaces."""
+    start, known = state.pos, len(state.delimiters)
+    if not emphasis.tokenize(state, silent):
+        return False
+    neighbours = (state.src[start - 1 : start] + state.src[state.pos : state.pos + 1]).strip()
+    if state.src.startswith("**", start) and len(neighbours) == 2 and _CHINESE.search(neighbours):
+        for delimiter in state.delimiters[known:]:
+            delimiter.open = delimiter.close = True
+    return True
 
 
 def _verbatim(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
@@ -90,6 +110,8 @@ class _Parser(MarkdownIt):
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True, "xhtmlOut": False, "maxNesting": _DEEPEST + 5})
     parser.enable(["table", "strikethrough"])
+    parser.block.ruler.before("paragraph", "ends_quote", _ends_quote, {"alt": ["blockquote"]})
+    parser.inline.ruler.at("emphasis", _emphasis)
     parser.core.ruler.before("block", "bound_blocks", _bound_blocks)
     parser.core.ruler.before("inline", "skip_long_paragraphs", _skip_long_paragraphs)
     parser.core.ruler.after("inline", "bound_links", _bound_links)

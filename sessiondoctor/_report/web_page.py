@@ -18,6 +18,8 @@ from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.transcript import loss_warnings
 from sessiondoctor._words import plural, turns_from, with_commas
 
+_MINUTE = 60_000
+
 
 def _placed(member: Member, placed: dict[str, Member]) -> Iterator[Entry]:
     """Its entries, with one for each subagent. That one's id is a key of `placed`, unless the log is not at hand.
@@ -71,12 +73,12 @@ class _Facts:
             self.models[entry.model] = None
 
     def dates(self, created: int | None) -> str:
-        times = sorted(self.times) or [created or 0]
+        times = sorted(self.times or filter(None, [created]))
         first, last = (next(filter(local_time, order), None) for order in (times, reversed(times)))
-        if not first or not (end := local_time(last)):
+        if first is None or last is None:
             return ""
-        span = dict.fromkeys(time_html(time, "%Y-%m-%d %H:%M") for time in (first, last))
-        return " – ".join(span) + f" (UTC{end:%z})"
+        ends = [first] if first // _MINUTE == last // _MINUTE else [first, last]
+        return " – ".join(time_html(time, "%Y-%m-%d %H:%M") for time in ends) + f" (UTC{local_time(last):%z})"
 
 
 class _Body:
@@ -124,7 +126,7 @@ def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts, problem
     }
     warnings = loss_warnings(contents.result)
     if problems:
-        warnings.append(tr("The log has faults: see the {marks} below.", marks=plural(problems, "red mark")))
+        warnings.append(tr("The log has {problems}, marked in red below.", problems=plural(problems, "problem")))
     if family.unreadable:
         warnings.append(
             tr("The page lacks {logs} that could not be read.", logs=plural(family.unreadable, "subagent log"))
