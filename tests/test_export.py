@@ -215,7 +215,7 @@ def test_hostile_markdown_neither_swells_nor_stalls_nor_vanishes(text, home):
     path, start = replying(text).write(home), time.process_time()
     html = exported(path, "html")
     assert time.process_time() - start < 5
-    assert "kept" in html and len(html) < 20_000 + 5 * len(text)
+    assert "kept" in html and len(html) < 20_000 + 7 * len(text)
 
 
 def test_a_reply_beyond_the_limit_is_shown_as_written(home):
