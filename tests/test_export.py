@@ -228,6 +228,20 @@ def test_images_are_in_the_page(where, home):
     assert [attrs["src"][:26] for attrs in found.of("img")] == ["data:image/png;base64,iVBO"]
 
 
+def test_the_name_of_an_image_is_text_and_redaction_withholds_both(home):
+    session = recorded("full", 4).until(1)
+    say(session.first("user/message"), attach(home, picture(), MARKUP))
+    assert [attrs["alt"] for attrs in page(session.write(home)).of("img")] == [MARKUP]
+    redacted = page("full", "--redact")
+    assert redacted.of("img") == [] and "An image was left out." in redacted.text
+
+
+def test_no_tools_and_redaction_drop_the_quotes_of_faults(home):
+    case = next(case for case in CASES if case.rule == "repeated-provider-error")
+    case.write(home)
+    assert [len(page(case.name, *flags).of("q")) for flags in ([], ["--no-tools"], ["--redact"])] == [1, 0, 0]
+
+
 def test_a_missing_image_gets_a_line(home, tmp_path):
     session = recorded("full", 4)
     (tmp_path / "loose.jsonl").write_bytes(session.text())
