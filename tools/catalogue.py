@@ -7,9 +7,9 @@ import ast
 from pathlib import Path
 
 import polib
-from sessiondoctor._cli.help import texts_of
 
 from sessiondoctor import _language
+from sessiondoctor._cli.help import texts_of
 from sessiondoctor._cli.main import main
 from sessiondoctor._rules.registry import rules
 
