@@ -20,6 +20,7 @@ from .conftest import DOCTOR, doctor, posix_only, process
 from .logs import content, export, family, frames, message, pack, recorded
 
 OF_THE_FILE = {
+    "garbled-text",
     "damaged-frame",
     "zero-tail",
     "header-frame",

@@ -114,3 +114,12 @@ def test_a_large_log_gets_the_upload_warning(home):
     session.write(home)
     warned = [s.id for s in sessiondoctor.migrate().sessions if "upload-deadlock" in {f.rule for f in s.findings}]
     assert warned == ["full"]
+
+
+def test_a_streamed_block_that_is_no_object_is_carried_over(home):
+    session = recorded("full", 0).until(3)
+    chunks = (event["data"]["chunk"] for event in session.of("assistant/chunk"))
+    next(chunk for chunk in chunks if chunk["type"] == "block-end")["block"] = 7
+    session.write(home)
+    doctor("migrate", "--allow", "all", code=0)
+    doctor("scan", code=0)

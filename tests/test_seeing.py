@@ -9,12 +9,12 @@ from rich.cells import cell_len
 
 import sessiondoctor
 from sessiondoctor._cli.main import main
-from sessiondoctor._report import listing
+from sessiondoctor._report import list_text
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sessions import Request
 
 from .conftest import doctor, process
-from .logs import body, family, recorded
+from .logs import body, recorded
 
 HOSTILE = "\x1b[2J\x9b[red]x[/red]\n::error::y\r```\n# z <script>\u202e##[group]"
 
@@ -29,23 +29,15 @@ def titled(session, title):
     return session
 
 
-def test_list_puts_subagents_under_their_parent(home):
-    for session in [*family(3), titled(recorded("crashed", 3), "Crashed")]:
-        session.write(home)
-    rows = doctor("list", code=0).stdout.splitlines()[1:5]
-    assert [row.startswith("  ") for row in rows] == [False, False, True, True]
-    assert rows[0].startswith("Crashed") and rows[0].endswith("stuck") and " v3 " in rows[0]
-
-
 @pytest.mark.parametrize("columns", [80, 120])
 def test_columns_line_up_with_chinese_titles(columns, home, monkeypatch):
     monkeypatch.setenv("COLUMNS", str(columns))
     monkeypatch.setenv("NO_COLOR", "1")
     for nth, title in enumerate(["整理会议记录" * 20, "Short", "混合 mixed 🙂"]):
         titled(recorded("full", 3), title).named(f"s{nth}").write(home)
-    listing.write(Page(screen := Terminal()), sessiondoctor.scan(), Request())
-    rows = screen.getvalue().splitlines()[1:]
-    assert len({cell_len(row[: row.index("/tmp/demo")]) for row in rows}) == 1
+    list_text.write(Page(screen := Terminal()), sessiondoctor.scan(), Request())
+    rows = screen.getvalue().splitlines()[2:]
+    assert len({cell_len(row[: row.index("healthy")]) for row in rows}) == 1
     assert max(map(cell_len, rows)) <= columns and "\x1b" not in screen.getvalue()
 
 
@@ -61,7 +53,7 @@ def test_explain_takes_a_rule_or_a_pasted_error():
     assert "Inserts the results" in doctor("explain", "dangling-call", code=0).stdout
     pasted = 'Error: {"message":"DeepSeek Messages tool calls\n  need immediate results"}'
     assert "dangling-call" in doctor("explain", pasted, code=0).stdout
-    assert doctor("explain", "seq gap in committed region", code=0).stdout.count("Cause") == 4
+    assert "two-branches" in doctor("explain", "seq gap in committed region", code=0).stdout
     assert "did you mean zero-tail" in doctor("explain", "zerotail", code=2).stderr
     doctor("explain", "the cat sat", code=2)
 

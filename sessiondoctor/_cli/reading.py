@@ -48,7 +48,7 @@ def list_sessions(
 
 @click.command(epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --turn 14"))
 @common.session
-@click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn.")
+@click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn, in full and with times.")
 @common.target
 @common.max_size
 def show(session: str, turn: int | None, target: Format, max_size: int) -> None:

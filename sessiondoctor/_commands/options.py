@@ -29,7 +29,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.allow and not self.backup:
-            raise DoctorError("--allow cannot be used with --no-backup: a cure that loses something needs a way back")
+            raise DoctorError(
+                tr("--allow cannot be used with --no-backup: a cure that loses something needs a way back")
+            )
 
 
 def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:

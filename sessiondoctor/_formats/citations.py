@@ -7,6 +7,7 @@ from typing import Any
 from sessiondoctor import _limits
 from sessiondoctor._codec.values import count
 from sessiondoctor._errors import OverLimit
+from sessiondoctor._language import tr
 
 Span = tuple[int, int]
 
@@ -58,7 +59,9 @@ def merged(cited: Iterable[Span]) -> list[Span]:
 
 def expand(cited: list[Span]) -> list[int]:
     if sum(last - first + 1 for first, last in cited) > _limits.RANGE_WIDTH:
-        raise OverLimit(f"one of its rows cites more than the limit of {_limits.RANGE_WIDTH:,} events")
+        raise OverLimit(
+            tr("one of its rows cites more than the limit of {range_width:,} events", range_width=_limits.RANGE_WIDTH)
+        )
     return [seq for first, last in cited for seq in range(first, last + 1)]
 
 

@@ -44,7 +44,7 @@ def _reshape(event: Json) -> None:
         for chunk in (entry["chunk"] for entry in data["stream"] if "chunk" in entry):
             if chunk["type"] == "block-start":
                 _prefix(chunk, "blockType")
-            elif chunk["type"] == "block-end":
+            elif chunk["type"] == "block-end" and dig(chunk, "block", "type"):
                 _prefix(chunk["block"], "type")
 
 

@@ -222,7 +222,8 @@ class _Reader:
 def entries_of(contents: Contents) -> Iterator[Entry]:
     """In the order of the log, each fault after its row. The faults of the whole session come first, in no turn."""
     reader = _Reader()
-    faults = deque(sorted(contents.result.findings, key=lambda finding: finding.row or 0))
+    worth_marking = (finding for finding in contents.result.findings if not finding._is_minor)
+    faults = deque(sorted(worth_marking, key=lambda finding: finding.row or 0))
 
     def next_fault() -> Entry:
         finding = faults.popleft()

@@ -52,7 +52,7 @@ def write(page: Page, info: Info) -> None:
         page.line()
         page.line((tr("Other homes"), "heading"))
     for home, sessions in info.other_homes.items():
-        page.line(f"  {plural(sessions, 'session')}:  ", (f"doctor scan {quoted(short_path(str(home)))}", "good"))
+        page.line(f"  {plural(sessions, 'session')}  ", (f"doctor scan {quoted(short_path(str(home)))}", "good"))
 
 
 def as_json(info: Info) -> str:

@@ -205,5 +205,5 @@ def workspace_is_no_string(s, home, broken):
 
 @case("garbled-text", "opt-in", dsh_minds=False, lost=("Look at",))
 def saved_as_gbk(s, home, broken):
-    header, rest = s.replace_text("Look at", "Look at 笔记").text().split(b"\n", 1)
+    header, rest = s.replace_text("Look at the notes", "Look at the notes 笔记").text().split(b"\n", 1)
     return pack(header + b"\n") + pack(rest.replace("笔记".encode(), "笔记".encode("gbk" if broken else "utf-8")))
