@@ -140,6 +140,13 @@ def test_list_fits_80_columns_without_cutting_ordinary_rows(lang, home, monkeypa
     assert len({width(line) for line in output.splitlines() if "d1c07ae" in line}) == 1
 
 
+def test_the_id_that_list_shows_names_the_session(home):
+    for name in "session-notes", "session-notes-fork":
+        titled("Notes", name).write(home)
+    assert "healthy  notes\n" in doctor("list", code=0).stdout
+    assert [session.id for session in sessiondoctor.scan("notes").sessions] == ["session-notes"]
+
+
 def test_list_folds_subagents_unless_asked(home):
     for session in family(3):
         session.write(home)

@@ -97,7 +97,9 @@ class Selection:
         root = default_home() / "sessions"
         chosen = self._chosen(root) if root.is_dir() else None
         folders = list(chosen.store.folders.values()) if chosen else []
-        matches = [folder for folder in folders if folder.id == text] or [f for f in folders if text in f.id]
+        matches = [folder for folder in folders if folder.id == text]
+        matches = matches or [folder for folder in folders if folder.id == f"session-{text}"]  # as `list` shows it
+        matches = matches or [folder for folder in folders if text in folder.id]
         ids = sorted({folder.id for folder in matches})
         if chosen is None or not ids:
             raise DoctorError(tr("{text} is neither a path nor the id of a session in {root}", text=text, root=root))
