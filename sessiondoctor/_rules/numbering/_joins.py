@@ -4,7 +4,7 @@ Costs only rank the readings of one log. They were chosen so that a contradictio
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -34,13 +34,18 @@ _WRONG_TURN_OR_IDS = 10
 _LOOKED_BACK = 400  # rows
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Link:
     """A piece, and the point on an earlier link that it continues."""
 
     piece: Piece
     copies: list[Run]  # every run that holds these events
     follows: "Point | None"
+    latest_run: int = field(init=False)  # the first row of the run that the file has last, of all on its path
+
+    def __post_init__(self) -> None:
+        earlier = self.follows.link.latest_run if self.follows else 0
+        self.latest_run = max(earlier, self.piece.run.first_row)
 
     @property
     def runs_on(self) -> bool:
@@ -217,6 +222,8 @@ class Joins:
         """
         first_row = arrival.piece.rows(self._exam)[0]
         clashes = end.piece.stop > arrival.piece.start
+        if not clashes and end.latest_run < arrival.piece.run.first_row:
+            return
         is_looking_for_the_latest = clashes
         for point, following in self._points_before(arrival, end):
             if following is None:

@@ -13,9 +13,8 @@ from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, MESSAGES
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._joins import MISCOUNTING, Arrival, Joins, Link, Point
-from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, runs_in, segments
+from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, segments
 
-_READINGS_KEPT = 24
 _HOPELESS = 16  # a reading that costs this much more than the best is given up
 _AS_GOOD = 3  # and one within this much makes the best a guess
 _WRITERS_WATCHED = 8  # those who wrote last; any other only goes on where its rows run on in the file
@@ -89,12 +88,12 @@ def _extensions(joins: Joins, reading: Reading, arrival: Arrival) -> Iterator[Re
         yield reading.forked(point, piece, copies, cost)
 
 
-def _placed(joins: Joins, readings: list[Reading], arrivals: list[Arrival]) -> list[Reading]:
+def _placed(joins: Joins, readings: list[Reading], arrivals: list[Arrival], kept: int) -> list[Reading]:
     # A resume starts a new writer, so it leaves the ends to the others.
     for arrival in sorted(arrivals, key=lambda each: (not each.is_inside_a_frame, each.beginning.is_a_resume)):
         extended = [new for reading in readings for new in _extensions(joins, reading, arrival)]
         extended.sort(key=lambda reading: reading.cost)
-        readings = [new for new in extended[:_READINGS_KEPT] if new.cost < extended[0].cost + _HOPELESS]
+        readings = [new for new in extended[:kept] if new.cost < extended[0].cost + _HOPELESS]
     return readings
 
 
@@ -105,9 +104,8 @@ def _cuts(joins: Joins, reading: Reading, piece: Piece) -> list[int]:
     return [piece.start, *(joins.frame_starts_in(nearby) if has_rivals else ()), piece.stop]
 
 
-def readings_of(exam: Exam) -> list[Reading]:
-    """The cheapest, and those that are as good."""
-    runs = runs_in(exam)
+def readings_of(exam: Exam, runs: list[Run], kept: int) -> list[Reading]:
+    """The cheapest, and those that are as good. The time that it takes grows with how many are `kept` on the way."""
     joins = Joins(exam, runs)
     readings = [Reading(0, (_START,))]
     versions: list[list[Run]] = []
@@ -115,10 +113,12 @@ def readings_of(exam: Exam) -> list[Reading]:
         versions = _versions(exam, segment, versions)
         best, piece = readings[0], Piece(versions[0][0], segment.start, segment.stop)
         if len(versions) > 1:
-            readings = _placed(joins, readings, [joins.arrival(copies, piece.start, piece.stop) for copies in versions])
+            readings = _placed(
+                joins, readings, [joins.arrival(copies, piece.start, piece.stop) for copies in versions], kept
+            )
         elif len(readings) == len(best.ends) == 1 and any(run in best.ends[0].copies for run in versions[0]):
             readings = [best.continued(best.ends[0], piece, versions[0], 0)]  # nothing to choose from
         else:
             for start, stop in pairwise(_cuts(joins, best, piece)):
-                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)])
+                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)], kept)
     return [reading for reading in readings if reading.cost < readings[0].cost + _AS_GOOD]

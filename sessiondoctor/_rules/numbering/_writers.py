@@ -16,10 +16,12 @@ from sessiondoctor._formats.vocabulary import BOUNDARIES, MESSAGES
 from sessiondoctor._replay.rows import NO_SEQ
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._joins import goes_on
-from sessiondoctor._rules.numbering._overlaps import Piece, joined
+from sessiondoctor._rules.numbering._overlaps import Piece, joined, runs_in
 from sessiondoctor._rules.numbering._readings import Reading, is_conversation, readings_of
 from sessiondoctor._rules.numbering._tree import Node, tree_of
 
+_READINGS_KEPT = 24
+_MANY_RUNS = 12
 _UNEXPLAINED_OVERLAP = 8  # events; another tool's repair leaves no mark that we know
 
 
@@ -184,7 +186,13 @@ def _messages_by_conversation(exam: Exam, writers: Writers) -> set[frozenset[int
 
 
 def _analyse(exam: Exam) -> Writers:
-    best, *as_good = readings_of(exam)
+    runs = runs_in(exam)
+    if len(runs) > _MANY_RUNS:
+        # If all but one path is repeats and what dsh wrote by itself, no other reading can share out the messages.
+        obvious = _sorted_out(exam, readings_of(exam, runs, kept=1)[0])
+        if obvious.has_surplus and len(obvious.conversations) == 1:
+            return obvious
+    best, *as_good = readings_of(exam, runs, _READINGS_KEPT)
     writers = _sorted_out(exam, best)
     if len(writers.conversations) > 1:
         nodes = {node for path in writers.conversations for node in path}

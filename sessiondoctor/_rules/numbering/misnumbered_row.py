@@ -1,4 +1,4 @@
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -18,29 +18,34 @@ from sessiondoctor._rules.numbering._writers import writers_of
 from sessiondoctor._rules.rule import Rule, Stage
 
 
-def _holders(exam: Exam) -> dict[int, list[int]]:
-    """For each seq, the rows that have it."""
-    holders = defaultdict(list)
-    for row, first in enumerate(exam.seqs):
-        for seq in range(first, exam.seq_after(row)):
-            holders[seq].append(row)
-    return dict(holders)
+def _held_seqs(exam: Exam) -> set[int]:
+    return {seq for row, first in enumerate(exam.seqs) for seq in range(first, exam.seq_after(row))}
+
+
+def _copies(exam: Exam) -> Counter[bytes]:
+    return Counter(exam.log.lines)
+
+
+def _fills_a_gap(exam: Exam, row: int) -> bool:
+    """Whether its neighbours would run on through it, if it had another seq."""
+    expected = exam.seq_after(row - 1) if row else 0
+    return exam.seqs[row] != expected and exam.seqs[row + 1 : row + 2] == [expected + exam.width(row)]
 
 
 def _loose_ends(exam: Exam) -> Counter[int]:
-    """The seqs at which a run of rows starts or stops."""
+    """The seqs at which a run of rows starts or stops. A lone row in a gap is no run: several may be wrong alike."""
     jumps = [row for row in range(1, len(exam.seqs)) if exam.seqs[row] != exam.seq_after(row - 1)]
-    starts = (exam.seqs[row] for row in jumps)
-    return Counter([*starts, *(exam.seq_after(row - 1) for row in jumps)])
+    starts = (exam.seqs[row] for row in jumps if not _fills_a_gap(exam, row))
+    return Counter([*starts, *(exam.seq_after(row - 1) for row in jumps if not _fills_a_gap(exam, row - 1))])
 
 
 def _has_strayed(exam: Exam, row: int, expected: int) -> bool:
     """Whether a row that sits in a gap of its own size has the right seq all the same, and only the wrong place."""
-    holders, seq = exam.shared(_holders), exam.seqs[row]
-    is_a_copy = any(other != row and exam.log.lines[other] == exam.log.lines[row] for other in holders[seq])
-    own_ends = Counter([seq, exam.seq_after(row), expected, expected + exam.width(row)])
-    fits_elsewhere = any(exam.shared(_loose_ends)[end] > own_ends[end] for end in (seq, exam.seq_after(row)))
-    return expected in holders or is_a_copy or fits_elsewhere
+    is_a_copy = exam.shared(_copies)[exam.log.lines[row]] > 1
+    ends_of_the_gap = Counter([expected, expected + exam.width(row)])
+    own_ends = exam.seqs[row], exam.seq_after(row)
+    fits_elsewhere = any(exam.shared(_loose_ends)[end] > ends_of_the_gap[end] for end in own_ends)
+    return expected in exam.shared(_held_seqs) or is_a_copy or fits_elsewhere
 
 
 def _wrong_seqs(exam: Exam) -> dict[int, int]:
