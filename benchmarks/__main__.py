@@ -1,131 +1,135 @@
-"""Times the doctor beside the real dsh and beside the floor, in one run: `python -m benchmarks [FOLDER]`.
+"""Prints the tables of docs/performance.md from one run: `python -m benchmarks [FOLDER [TABLE]...]`.
 
-FOLDER keeps the stores between runs. The doctor is timed as a whole process; each figure is the median of three.
+FOLDER keeps the stores between runs. The tables are speed, costs, repairs and commands.
 """
 
 import compileall
-import os
-import shutil
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-import orjson
-import zstandard
-
 import sessiondoctor
+from tests.logs import Session
 from tests.oracle import dsh
 
 from . import stores
-
-RUNS = 3
-MB = 1e6
-# A child starts with its parent's peak memory on record, so a small process stands between.
-_LAUNCHER = """
-import resource, subprocess, sys, time
-started = time.perf_counter()
-code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
-print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+from .measuring import MB, bytes_under, doctor, floor, real_dsh
 
 
-def built(home, build, *args, **options):
-    if not home.exists():
-        build(*(home if arg is ... else arg for arg in args), **options)
-    return home
+class Stores:
+    def __init__(self, folder):
+        self._folder = folder
+
+    def get(self, name, build, *args, **options):
+        home = self._folder / name.replace(" ", "-")
+        if not home.exists():
+            build(home, *args, **options)
+        return home
+
+    def recorded(self, version):
+        return next(self.get(f"one-{version}", stores.record, version).glob("sessions/*/*/*.zstd"))
+
+    def many(self, version):
+        return self.get(f"many-{version}", stores.copies, self.recorded(version))
+
+    def long(self, laps, **faults):
+        return self.get("-".join(["long", str(laps), *faults]), stores.long_log, self.recorded(3), laps, **faults)
+
+    def small(self, number):
+        return self.get(f"small-{number}", stores.small_sessions, number)
 
 
-def doctor(verb, home, runs=RUNS):
-    """Seconds, and peak megabytes. A command that writes gets a fresh copy each time."""
-    results = []
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            target = home if verb == "scan" else shutil.copytree(home, Path(scratch, "home"))
-            os.sync()
-            command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "sessiondoctor", verb, target]
-            code, seconds, peak = subprocess.run(command, capture_output=True, check=True).stdout.split()
-        assert code == b"0", (verb, home)
-        results.append((float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / MB))
-    return statistics.median(seconds for seconds, _ in results), max(peak for _, peak in results)
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
 
 
-def real_dsh(verb, release, home, runs=RUNS):
-    """The seconds that it spends loading, and those of its whole run."""
-    loading, whole = [], []
-    jobs = [{"op": verb, "id": folder.name} for folder in sorted(home.glob("sessions/*/*"))]
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            copy = shutil.copytree(home, Path(scratch, "home"))
-            started = time.perf_counter()
-            with dsh.running(release, copy, jobs) as (process, path):
-                process.wait()
-                whole.append(time.perf_counter() - started)
-                answers = list(map(orjson.loads, path.read_bytes().splitlines()))
-        assert len(answers) == len(jobs) and not any("error" in answer for answer in answers), answers[:1]
-        loading.append(sum(answer.get("seconds", 0) for answer in answers))
-    return statistics.median(loading), statistics.median(whole)
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def floor(home):
-    """Seconds for zstd, split and orjson alone on one core, and the decoded megabytes."""
-    started, size = time.perf_counter(), 0
-    for path in home.glob("sessions/*/*/*.zstd"):
-        text = zstandard.ZstdDecompressor().stream_reader(path.read_bytes(), read_across_frames=True).read()
-        size += len(text)
-        for line in text.split(b"\n")[:-1]:
-            orjson.loads(line)
-    return time.perf_counter() - started, size / MB
+def speed(homes):
+    def beside_dsh(work, ours, theirs, target):
+        row(work, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×", target)
 
-
-def row(work, ours, theirs, target):
-    print(f"| {work} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}× | {target} |", flush=True)
-
-
-def speed(out, logs):
-    print("| Work | Doctor | dsh | Ratio | Target |\n|---|---|---|---|---|")
-    for version, target in (3, "2.5×"), (4, "2.5×"), (0, "2×"):
-        home = built(out / f"many-{version}", stores.copies, logs[version], ...)
+    table("Work", "Doctor", "dsh", "Ratio", "Target")
+    scans = [(f"100 v{version} logs", version, homes.many(version), "3×") for version in (3, 4)]
+    scans += ("100 v0 logs", 0, homes.many(0), "2×"), ("one log", 3, homes.long(110), "1.3×")
+    for what, version, home, target in scans:
         least, size = floor(home)
-        work = f"Scan 100 v{version} logs, {size:.0f} MB (floor {least:.1f} s)"
-        row(work, doctor("scan", home)[0], real_dsh("load", version, home)[0], target)
-    long = built(out / "long-100", stores.long_log, logs[3], ..., 100)
-    least, size = floor(long)
-    scan, scan_peak = doctor("scan", long)
-    row(f"Scan one log of {size:.0f} MB (floor {least:.1f} s)", scan, real_dsh("load", 3, long)[0], "1×")
-    row("Migrate 100 v3 logs", doctor("migrate", out / "many-3")[0], real_dsh("migrate", 4, out / "many-3", 1)[1], "6×")
-    small = built(out / "small-1", stores.small_sessions, ..., 1)
-    row("Scan one small log from a cold start", doctor("scan", small, 9)[0], real_dsh("load", 3, small)[1], "10×")
-    fix, fix_peak = doctor("fix", built(out / "dangling-100", stores.long_log, logs[3], ..., 100, dangling=True))
-    print(f"\nFix of the long log: {fix:.2f} s, {fix / scan:.1f}× its scan (target: at most 3×)")
-    print(f"Memory, scan: {scan_peak:.0f} MB (target: under {1.5 * size + 80:.0f})")
-    print(f"Memory, fix: {fix_peak:.0f} MB (target: under {2.5 * size + 80:.0f})\n")
+        work = f"Scan {what}, {size:.0f} MB decoded (floor {least:.1f} s)"
+        beside_dsh(work, doctor(home, "scan").seconds, real_dsh("load", version, home)[0], target)
+    home = homes.many(3)
+    beside_dsh("Migrate 100 v3 logs", doctor(home, "migrate").seconds, real_dsh("migrate", 4, home, 1)[1], "10×")
+    home = homes.small(1)
+    beside_dsh("Cold start, one small log", doctor(home, "scan", runs=9).seconds, real_dsh("load", 3, home)[1], "10×")
 
 
-def growth(out, logs):
-    print("| Work | Small | Ten times that | Time | Memory |\n|---|---|---|---|---|")
-    series = {
-        "Scan 1,000 and 10,000 sessions": ("scan", "small", 1000, lambda home, n: stores.small_sessions(home, n)),
-        "Scan 30 and 300 MB": ("scan", "long", 10, lambda home, n: stores.long_log(logs[3], home, n)),
-        "Fix 30 and 300 MB": ("fix", "dangling", 10, lambda home, n: stores.long_log(logs[3], home, n, dangling=True)),
-        "Fix 500 and 5,000 dangling calls": ("fix", "calls", 500, stores.dangling_calls),
-    }
-    for work, (verb, name, size, build) in series.items():
-        small, large = (doctor(verb, built(out / f"{name}-{n}", build, ..., n)) for n in (size, 10 * size))
-        cells = [f"{seconds:.2f} s, {peak:.0f} MB" for seconds, peak in (small, large)]
-        print(f"| {work} | {' | '.join(cells)} | {large[0] / small[0]:.1f}× | {large[1] / small[1]:.1f}× |", flush=True)
+def costs(homes):
+    def against(work, cost, reference, what, target):
+        row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.1f}× {what}", target)
+
+    table("Work", "Measured", "Target")
+    size, scan = floor(homes.long(110))[1], doctor(homes.long(110), "scan")
+    row("Memory to scan the long log", f"{scan.megabytes:.0f} MB", "under 150 MB")
+    hole = doctor(homes.long(110, hole=True), "scan", runs=1, exit_code=1)
+    row("Memory to scan it with a hole", f"{hole.megabytes:.0f} MB", f"under {2 * size + 80:.0f} MB: 2× decoded + 80")
+    fix = doctor(homes.long(110, dangling=True), "fix")
+    row(
+        "Memory to fix it with a dangling call", f"{fix.megabytes:.0f} MB", f"under {2.5 * size + 80:.0f} MB: 2.5× + 80"
+    )
+    against("Time for that fix", fix, scan, "the scan", "at most 3×")
+    sound = doctor(homes.get("sector-sound", stores.zeroed_sector, damaged=False), "scan", runs=9)
+    for verb in "scan", "fix":
+        cost = doctor(homes.get("sector-zeroed", stores.zeroed_sector, damaged=True), verb, runs=9, exit_code=1)
+        against(f"`{verb}` on a log of 45 KB with a zeroed sector", cost, sound, "a sound one", "under 3×")
+    home = homes.get("chinese", stores.chinese_text, 30)
+    against("`show` on 30 MB of Chinese", doctor(home, "show", "full"), doctor(home, "scan"), "its scan", "under 3×")
+    home = homes.small(10_000)
+    recent = doctor(home, "scan", "--since", "1s")
+    against("`scan --since` on 10,000 old sessions", recent, doctor(home, "scan", runs=1), "the whole scan", "")
 
 
-def main(out):
-    compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs
-    homes = {version: built(out / f"one-{version}", stores.record, ..., version) for version in dsh.RELEASES}
-    logs = {version: next(home.glob("sessions/*/*/*.zstd")) for version, home in homes.items()}
-    speed(out, logs)
-    growth(out, logs)
+def growth(work, small, large):
+    cells = [f"{cost.seconds:.2f} s, {cost.megabytes:.0f} MB" for cost in (small, large)]
+    row(work, *cells, f"{large.seconds / small.seconds:.1f}×", f"{large.megabytes / small.megabytes:.1f}×")
 
+
+def repairs(homes):
+    table("`fix`", "Small", "Ten times that", "Time", "Memory")
+    growth("30 and 300 MB", *(doctor(homes.long(laps, dangling=True), "fix") for laps in (11, 110)))
+    both = [homes.get(f"calls-{number}", stores.dangling_calls, number) for number in (500, 5000)]
+    growth("500 and 5,000 dangling calls", *(doctor(home, "fix") for home in both))
+    for fault in stores.NUMBERING_FAULTS:
+        both = [homes.get(f"{fault}-{number}", stores.numbering_faults, number, fault) for number in (300, 3000)]
+        growth(f"300 and 3,000 {fault}", *(doctor(home, "fix") for home in both))
+    for what, build in ("dsh 0.1.1's cache", stores.sharing_a_cache), ("`workspace.json`", stores.sharing_a_sidebar):
+        both = [homes.get(f"{build.__name__}-{number}", build, number) for number in (50, 500)]
+        small, large = (doctor(home, "fix") for home in both)
+        backups = f"backups {large.backups / MB:.1f} MB, {large.backups / bytes_under(both[1]):.1f}× the store"
+        growth(f"50 and 500 sessions that share {what}; {backups}", small, large)
+
+
+def commands(homes):
+    def once(home, words):
+        cwd = Session.read(homes.recorded(3)).header["cwd"] if "long" in home.name else dsh.WORKSPACE
+        return doctor(home, *(word.format(home=home, cwd=cwd) for word in words.split()), runs=1)
+
+    table("Command", "Small", "Ten times that", "Time", "Memory")
+    for_stores = ["scan", "list --search absent", "move {cwd} moved", "import {home}"]
+    for words in (*for_stores, "rescue long", "export long -o page.html"):
+        name = "export --format html" if "html" in words else words.split(" {")[0].removesuffix(" long")
+        growth(f"`{name}`, 30 and 300 MB", *(once(homes.long(laps), words) for laps in (11, 110)))
+    for words in for_stores:
+        name = words.split(" {")[0]
+        growth(f"`{name}`, 1,000 and 10,000 sessions", *(once(homes.small(number), words) for number in (1000, 10_000)))
+
+
+TABLES = {write.__name__: write for write in (speed, costs, repairs, commands)}
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1] if sys.argv[1:] else temporary).resolve())
+        folder, *names = sys.argv[1:] or [temporary]
+        Path(folder).mkdir(exist_ok=True)
+        for name in names or TABLES:
+            TABLES[name](Stores(Path(folder).resolve()))

@@ -1,13 +1,18 @@
 """Builds benchmark homes from one long session that the real dsh records: it reads files of Python's library."""
 
+import base64
 import json
 import random
+import re
 import shutil
 import sysconfig
 from pathlib import Path
 
-from tests.logs import Session, frames, line, pack, recorded
+from tests.homes import write_sidebar
+from tests.logs import RECORDED, Session, frames, line, message, pack, recorded
 from tests.oracle import dsh
+
+_ID = re.compile(rb'"(?:id|callId|toolCallId)":"[^"]+')
 
 
 def record(out, version):
@@ -40,10 +45,15 @@ def _write(log, home, name, batches):
         file.writelines(pack(batch.replace(b"session-bench", name.encode())) for batch in batches)
 
 
-def copies(log, home):
+def copies(home, log):
     batches = list(frames(log.read_bytes()))
     for nth in range(100):
         _write(log, home, f"session-{nth}", batches)
+
+
+def _with_own_ids(text, lap):
+    """The web chat stops at an id that comes again, so each lap has its own."""
+    return _ID.sub(rb"\g<0>-%d" % lap, text) if lap else text
 
 
 def _laps(header, batches, laps):
@@ -51,28 +61,33 @@ def _laps(header, batches, laps):
     events = [event for batch in batches for event in batch]
     first = next(event["seq"] for event in events if event["type"] == "turn/end") + 1
     span, turns = len(events) - first, events[-1]["data"]["turn"] - 1
+    duration = events[-1]["time"] - events[0]["time"] + 1
     yield line(header)
     for lap in range(laps):
         for batch in batches:
             lines = []
             for event in (event for event in batch if lap == 0 or event["seq"] >= first):
                 event = {**event, "seq": event["seq"] + lap * span, "data": dict(event["data"])}
+                event["time"] += lap * duration
                 if "sourceEventSeqs" in event:
                     event["sourceEventSeqs"] = [seq + lap * span for seq in event["sourceEventSeqs"]]
                 if "turn" in event["data"]:
                     event["data"]["turn"] += lap * turns
                 lines.append(line(event))
-            yield b"".join(lines)
+            if lines:
+                yield _with_own_ids(b"".join(lines), lap)
 
 
-def long_log(log, home, laps, *, dangling=False):
+def long_log(home, log, laps, *, dangling=False, hole=False):
     session = Session.read(log)
     if dangling:
         session.drop(session.first("tool/result"))
     sizes = [batch.count(b"\n") for batch in frames(log.read_bytes())][1:]
-    events = iter(json.loads(json.dumps(session.events)))
+    events = iter(session.events)
     batches = [[event for _, event in zip(range(size), events, strict=False)] for size in sizes]
-    _write(log, home, "session-long", filter(None, _laps(session.header, batches, laps)))
+    lost = range(100, 110) if hole else ()
+    texts = (text for nth, text in enumerate(_laps(session.header, batches, laps)) if nth not in lost)
+    _write(log, home, "session-long", texts)
 
 
 def small_sessions(home, number):
@@ -81,9 +96,98 @@ def small_sessions(home, number):
         session.named(f"session-{nth}").write(home)
 
 
+def _write_texts(home, session, texts):
+    path = session.path(home)
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b"".join(map(pack, texts)))
+    return path
+
+
+def turns(session, number):
+    """The header, the first turn with the second, and then the second again and again: one text for each."""
+    return _laps(session.header, [session.events], number)
+
+
 def dangling_calls(home, number):
     """A log in which every turn after the first leaves two calls unanswered."""
     session = recorded("crashed", 3).until(2)
-    path = session.path(home)
-    path.parent.mkdir(parents=True)
-    path.write_bytes(b"".join(map(pack, filter(None, _laps(session.header, [session.events], number // 2)))))
+    _write_texts(home, session, turns(session, number // 2))
+
+
+def _repeated_frame(text):
+    return [text, text]
+
+
+def _stale_closers(text):
+    """A second process opens the log in the middle of a step, and closes the turn. The first writes on."""
+    events = list(map(json.loads, text.splitlines()))
+    at = next(nth for nth, event in enumerate(events) if event["type"] == "tool/result") + 1
+    place = {key: events[at - 1]["data"][key] for key in ("turn", "step")}
+    closers = {"step/end": place, "turn/end": {"turn": place["turn"], "reason": {"kind": "interrupted"}}}
+    stale = [
+        {"type": kind, "seq": seq, "time": events[at - 1]["time"], "data": data}
+        for seq, (kind, data) in enumerate([*closers.items(), ("session/end-seed", {})], events[at]["seq"])
+    ]
+    return [b"".join(map(line, part)) for part in (events[:at], stale, events[at:])]
+
+
+def _misnumbered_row(text):
+    events = list(map(json.loads, text.splitlines()))
+    events[len(events) // 2]["seq"] = 0
+    return [b"".join(map(line, events))]
+
+
+NUMBERING_FAULTS = {
+    "repeated frames": _repeated_frame,
+    "stale closers": _stale_closers,
+    "misnumbered rows": _misnumbered_row,
+}
+
+
+def numbering_faults(home, number, fault):
+    """A log with this fault in each turn."""
+    session = recorded("full", 3).until(2)
+    header, first, *later = turns(session, number + 1)
+    _write_texts(home, session, [header, first, *(text for turn in later for text in NUMBERING_FAULTS[fault](turn))])
+
+
+def zeroed_sector(home, *, damaged):
+    """A log of about 45 KB, nearly all of it one frame."""
+    session = recorded("full", 4).until(3)
+    noise = base64.b64encode(random.Random(1).randbytes(38_000)).decode()
+    message(session.first("tool/result"))["content"] = [{"type": "text", "text": noise}]
+    blob = bytearray(b"".join(session.frames()))
+    if damaged:
+        blob[20_480:20_992] = bytes(512)
+    session.write(home, bytes(blob))
+
+
+def sharing_a_cache(home, number):
+    """Sessions with a dangling call, and the one cache file that dsh 0.1.1 keeps for all."""
+    session, record = recorded("crashed", 0), json.loads((RECORDED / "cache-record.json").read_bytes())["record"]
+    names = [f"session-{nth}" for nth in range(number)]
+    for name in names:
+        session.named(name).write(home)
+    (home / "storages").mkdir()
+    document = {"tables": {"sessions": dict.fromkeys(names, record)}}
+    (home / "storages/session_projcache.json").write_text(json.dumps(document, indent=2))
+
+
+def sharing_a_sidebar(home, number):
+    """Sessions that dsh has dropped from `workspace.json`, because their header is not alone in its frame."""
+    session = recorded("full", 4).until(3)
+    for nth in range(number):
+        session.named(f"session-{nth:08}-0000-4000-8000-000000000000").write(home, pack(session.text()))
+    write_sidebar(home, {dsh.WORKSPACE: []})
+
+
+def chinese_text(home, megabytes):
+    """Turns whose prompts, replies and results are a few hundred characters each."""
+    rng, session = random.Random(1), recorded("full", 3).until(2)
+    for text in "Plan", "Planned.", "Updated todo":
+        chinese = "".join(chr(rng.randint(0x4E00, 0x9FA5)) for _ in range(400))
+        session.replace_text(f'"text":"{text}', f'"text":"{chinese}')
+    for reply in session.of("assistant/message"):
+        reply["data"]["stream"] = []
+    *_, turn = turns(session, 2)
+    _write_texts(home, session, turns(session, megabytes * 10**6 // len(turn)))

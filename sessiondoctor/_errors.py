@@ -30,6 +30,13 @@ class InUse(DoctorError):
     """dsh has the session open, or wrote to it meanwhile."""
 
 
+class ChangedMeanwhile(InUse):
+    def __init__(self) -> None:
+        super().__init__(
+            tr("the file changed while the doctor was working on it; quit dsh, then run the command again")
+        )
+
+
 class CannotFix(Exception):
     """The only thing that a cure may raise. Its message tells the user why the cure does not work on this log."""
 

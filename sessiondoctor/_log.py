@@ -4,11 +4,12 @@
 1, and is what users see.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sessiondoctor._codec.jsjson import dumps, loads
+from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.format import Format, numbered
 
@@ -17,22 +18,23 @@ from sessiondoctor._formats.format import Format, numbered
 class Log:
     header_line: bytes
     header: Json
-    lines: list[bytes]
+    lines: Sequence[bytes]
     # For each row, its line number in the file that was read; negative for a row that was added after that line.
     origins: Sequence[int]
     # The line numbers at which the frames of that file start. Only a log with several writers needs them.
     frame_starts: Callable[[], Collection[int]] = tuple
 
     @classmethod
-    def new(cls, header: Json, lines: list[bytes]) -> "Log":
+    def new(cls, header: Json, new_lines: Iterable[bytes]) -> "Log":
         """One that comes from no file."""
+        lines = gathered(new_lines)
         return cls(dumps(header), header, lines, range(2, len(lines) + 2))
 
     @cached_property
     def format(self) -> Format:
         return numbered(int(self.header["version"]))
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(len, self.lines)) + len(self.lines)
 
@@ -46,4 +48,6 @@ class Log:
 
     def only(self, rows: Sequence[int]) -> "Log":
         """These rows as they are, without renumbering."""
-        return replace(self, lines=[self.lines[row] for row in rows], origins=[self.origins[row] for row in rows])
+        return replace(
+            self, lines=gathered(self.lines[row] for row in rows), origins=[self.origins[row] for row in rows]
+        )

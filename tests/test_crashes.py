@@ -2,6 +2,7 @@
 
 import errno
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -41,6 +42,11 @@ def prepare(home, command):
     write_workspaces(home, "crashed")
     if command in ("fix", "undo"):
         shutil.copytree(path.parent, path.parent.with_name("crashed.bak"))
+    if command == "fix two":
+        recorded("crashed", 3).until(2).named("other").write(home)
+        record = json.loads(write_cache(home, "other").read_bytes())["record"]
+        sessions = {"crashed": record, "other": record}
+        (home / "storages/session_projcache.json").write_text(json.dumps({"tables": {"sessions": sessions}}))
     original = snapshot(home)
     if command == "undo":
         doctor("fix", home, code=0)
@@ -111,7 +117,7 @@ def wrecks(command, fault, tmp_path, monkeypatch):
     for nth in itertools.count(1):
         home = shutil.copytree(template, tmp_path / f"home-{nth}")
         monkeypatch.setenv("DSH_HOME", str(home))
-        code = stopped_at(nth, fault, (_COMMANDS | _TRAVELS)[command])
+        code = stopped_at(nth, fault, (_COMMANDS | _TRAVELS | {"fix two": ["fix"]})[command])
         if code == _NOT_REACHED:
             assert nth > 15
             return
@@ -268,3 +274,14 @@ def test_fix_never_says_that_nothing_was_changed_after_a_write(home, monkeypatch
     monkeypatch.setattr(os, "replace", failing_for_the_log)
     output = doctor("fix", code=2).stdout
     assert "Nothing was changed" not in output and "had changed some files" in output
+
+
+@posix_only
+def test_a_stopped_batch_leaves_no_new_log_beside_a_stale_shared_cache(tmp_path, monkeypatch):
+    cache = "storages/session_projcache.json"
+    for home, original in wrecks("fix two", "kill", tmp_path, monkeypatch):
+        assert logs(home).items() <= original.items() or snapshot(home)[cache] != original[cache]
+        doctor("fix", code=0)
+        for _ in range(2):
+            doctor("undo", code=0)
+        assert logs(home).items() <= original.items() and snapshot(home)[cache] == original[cache]

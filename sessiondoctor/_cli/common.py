@@ -6,11 +6,14 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from datetime import timedelta
+from functools import cache
 from typing import Any, NoReturn, TypeVar
 
 import click
 
 from sessiondoctor import _limits
+from sessiondoctor._commands.options import Progress
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
 from sessiondoctor._language import ENGLISH, language, speaking, tr
@@ -20,6 +23,7 @@ from sessiondoctor._results import Report
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 _WORTH_A_BAR = 4 << 20
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 WRITE_CODES = "0 all done, 1 problems remain, 2 could not run, 3 a session is in use"
 READ_CODES = "0 done, 2 could not run"
 
@@ -58,6 +62,15 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
     return int(match[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[match[2].upper()]
 
 
+def _duration(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    part = r"([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([smhdw]) ?"
+    if not re.fullmatch(f"(?:{part}){{1,5}}", text := text.strip().lower()):
+        raise click.BadParameter(tr("give a time such as 30m, 12h, 7d or 2w"))
+    return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text)))
+
+
 targets = click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=complete_targets)
 session = click.argument("session", shell_complete=complete_targets)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
@@ -65,6 +78,12 @@ home = click.option("--home", metavar="DIR", help="The dsh home.  [default: $DSH
 dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Print only when something is wrong.")
 empty_ok = click.option("--empty-ok", is_flag=True, help="Pass a store or a folder that has no sessions yet.")
+since = click.option(
+    "--since",
+    metavar="DURATION",
+    callback=_duration,
+    help="Only sessions that changed this recently, such as 12h or 7d. What breaks the whole store still counts.",
+)
 max_size = click.option(
     "--max-size", metavar="SIZE", callback=_size, help="Refuse a log that decodes to more.  [default: 2G]"
 )
@@ -100,25 +119,27 @@ allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every o
 
 
 @contextmanager
-def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Progress | None]:
     if quiet or not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
         yield None
         return
     with ExitStack() as stack:
-        bars: list[Any] = []
 
-        def advance(done: int, total: int) -> None:
-            if not bars and total >= _WORTH_A_BAR:
-                from rich.console import Console
-                from rich.progress import Progress
+        @cache
+        def display() -> Any:
+            from rich import console, progress
 
-                # No refresh thread: workers are forked while the bar is up.
-                bars.append(
-                    stack.enter_context(Progress(console=Console(stderr=True), transient=True, auto_refresh=False))
-                )
-                bars.append(bars[0].add_task(label, total=total))
-            if bars and (done == 0 or (done - bars[0].tasks[0].completed) * 200 >= total):
-                bars[0].update(bars[1], completed=done, refresh=True)
+            # No refresh thread: workers are forked while the bar is up.
+            bars = progress.Progress(console=console.Console(stderr=True), transient=True, auto_refresh=False)
+            bars.add_task(label)
+            return stack.enter_context(bars)
+
+        def advance(done: int, total: int, task: str = "") -> None:
+            if not task and total < _WORTH_A_BAR:
+                return
+            bar = display().tasks[0]
+            if abs(done - bar.completed) * 200 >= total or done == 0:
+                display().update(bar.id, description=task or label, completed=done, total=total, refresh=True)
 
         yield advance
 
@@ -128,6 +149,7 @@ def _until_the_pipe_closes() -> Iterator[None]:
     """A reader such as `head` may have seen enough. That is no error, and leaves the exit code as it is."""
     try:
         yield
+        sys.stdout.flush()
     except OSError as error:
         is_so_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None
         if not (isinstance(error, BrokenPipeError) or is_so_on_windows):

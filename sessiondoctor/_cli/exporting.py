@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sessiondoctor._cli import common
-from sessiondoctor._cli.common import READ_CODES, epilog, failures
+from sessiondoctor._cli.common import READ_CODES, epilog, failures, progress_bar
 from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -112,7 +112,12 @@ def export(
         excerpt = Excerpt(None if turns is None else Turns.parse(turns), with_tools=not no_tools)
         if form == "jsonl" and excerpt != Excerpt():
             raise DoctorError(tr("--turns and --no-tools work for markdown and html; jsonl is always the whole log"))
-        with family_of(session, Options(max_size=max_size), with_subagents=form == "html") as family:
+        with (
+            progress_bar(tr("Reading")) as progress,
+            family_of(
+                session, Options(max_size=max_size).with_bit_search(progress), with_subagents=form == "html"
+            ) as family,
+        ):
             data = _document(redacted(family) if redact else family, form, excerpt, compressed=suffix == ".zstd")
         chatter = Page(sys.stderr)
         for finding in losses(family.top.contents.result):

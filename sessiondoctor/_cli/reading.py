@@ -1,6 +1,7 @@
 """The commands that only look: list, show, explain, info, completion."""
 
 import sys
+from datetime import timedelta
 
 import click
 
@@ -21,6 +22,7 @@ from sessiondoctor._rules.registry import rules
 @click.option(
     "--search", metavar="TEXT", help="Only sessions with this in the title, a prompt or a reply, in any case."
 )
+@common.since
 @common.target
 @format_option("text", "json")
 @common.jobs
@@ -29,6 +31,7 @@ from sessiondoctor._rules.registry import rules
 def list_sessions(
     targets: tuple[str, ...],
     search: str | None,
+    since: timedelta | None,
     target: Format,
     form: str,
     jobs: int | None,
@@ -42,7 +45,9 @@ def list_sessions(
         from sessiondoctor._report.sessions import Request
 
         with progress_bar(tr("Reading")) as progress:
-            report = listing(targets, search, Options(target=target, jobs=jobs, max_size=max_size), progress)
+            report = listing(
+                targets, search, Options(target=target, jobs=jobs, max_size=max_size, since=since), progress
+            )
         finish(report, form, lambda page: list_text.write(page, report, Request(targets, target, verbose), search))
 
 

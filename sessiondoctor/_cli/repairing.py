@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 
 import click
@@ -36,6 +37,7 @@ Words = tuple[str, ...]
 @click.option(
     "--exclude", multiple=True, metavar="GLOB", help="Pass over the files and folders that match. Repeatable."
 )
+@common.since
 @common.empty_ok
 @common.quiet
 @click.option(
@@ -52,6 +54,7 @@ def scan(
     select: Words,
     ignore: Words,
     exclude: Words,
+    since: timedelta | None,
     empty_ok: bool,
     quiet: bool,
     fail_on: str,
@@ -71,7 +74,7 @@ def scan(
         from sessiondoctor._store.layout import default_home
         from sessiondoctor._store.machine import other_homes
 
-        options = Options(target=target, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok)
+        options = Options(target=target, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since)
         with progress_bar(tr("Scanning"), quiet=quiet) as progress:
             report = scan.scan(
                 targets, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
@@ -82,6 +85,7 @@ def scan(
             verbose,
             is_filtered=bool(select or ignore),
             asks_for_notes=bool(select) or fail_on == "note",
+            only_recent=since is not None,
         )
         elsewhere = [] if targets else other_homes(default_home())
         finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on, quiet=quiet)
@@ -103,6 +107,7 @@ def scan(
 @common.allow
 @common.target
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
+@common.since
 @common.empty_ok
 @common.quiet
 @format_option("text", "json")
@@ -117,6 +122,7 @@ def fix(
     allow: Words,
     target: Format,
     output: Path | None,
+    since: timedelta | None,
     empty_ok: bool,
     quiet: bool,
     form: str,
@@ -145,12 +151,12 @@ def fix(
             jobs=jobs,
             max_size=max_size,
             empty_ok=empty_ok,
+            since=since,
         )
         with progress_bar(tr("Repairing"), quiet=quiet) as progress:
             report = fix.fix(targets, options, progress, output=output)
-        finish(
-            report, form, lambda page: change_text.fixed(page, report, Request(targets, target, verbose)), quiet=quiet
-        )
+        request = Request(targets, target, verbose, only_recent=since is not None)
+        finish(report, form, lambda page: change_text.fixed(page, report, request), quiet=quiet)
 
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
@@ -208,7 +214,8 @@ def rescue(session: str, tokens: int | None, dry_run: bool, form: str, max_size:
         from sessiondoctor._report import new_session_text
         from sessiondoctor._report.sessions import Request
 
-        done = rescue.rescue(session, tokens, Options(dry_run=dry_run, max_size=max_size))
+        with progress_bar(tr("Reading")) as progress:
+            done = rescue.rescue(session, tokens, Options(dry_run=dry_run, max_size=max_size).with_bit_search(progress))
         new = Request([str(Path(done.report.sessions[0].file).parent)])
         finish(done.report, form, lambda page: new_session_text.rescued(page, done, new))
 

@@ -3,9 +3,10 @@
 import click
 
 from sessiondoctor._cli import common
-from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option
+from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._commands.options import Options, allowed
 from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
 
 
 @click.command(
@@ -77,7 +78,8 @@ def import_sessions(
         from sessiondoctor._report.sessions import Request
 
         options = Options(target=target, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
-        report = importing.import_sessions(sources, home, workspace, options)
+        with progress_bar(tr("Reading")) as progress:
+            report = importing.import_sessions(sources, home, workspace, options, progress)
         flags = [f"{flag} {quoted(value)}" for flag, value in (("--workspace", workspace), ("--home", home)) if value]
         again = " ".join(["doctor import", *map(quoted, sources), *flags])
         request = Request([home] if home else [], target, verbose, importing=again)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import zstandard
 
 MAGIC = zstandard.FRAME_HEADER
+TELLING_BYTES = 1 << 16  # how much of a file says whether it is compressed
 Buffer = bytes | bytearray | memoryview
 
 _PIECE = 1 << 17
@@ -28,7 +29,7 @@ def looks_like_text(blob: bytes) -> bool:
 
 def looks_compressed(blob: bytes) -> bool:
     """Also if the first frame is damaged."""
-    return MAGIC in blob[: 1 << 16] and not looks_like_text(blob)
+    return MAGIC in blob[:TELLING_BYTES] and not looks_like_text(blob)
 
 
 def has_checksum(blob: Buffer, start: int) -> bool:

@@ -66,11 +66,23 @@ class _Tally:
             raise OverLimit(tr("it has more than the limit of {lines:,} lines", lines=_limits.LINES))
 
 
-class _Splitter:
+class Splitter:
     def __init__(self, max_size: int) -> None:
         self.lines: list[bytes] = []
         self.tally = _Tally(max_size)
         self._partial: list[bytes] = []
+        self._taken = 0
+        self.unfinished = 0  # bytes after the last line feed
+
+    @property
+    def held(self) -> int:
+        """The bytes of `lines`."""
+        return self.tally.size - self._taken - self.unfinished
+
+    def take_lines(self) -> list[bytes]:
+        self._taken += self.held
+        lines, self.lines = self.lines, []
+        return lines
 
     def feed(self, pieces: Iterable[bytes]) -> None:
         for piece in pieces:
@@ -82,9 +94,11 @@ class _Splitter:
                 parts[0] = self.take_partial() + parts[0]
                 self.lines += [part[:-1] for part in parts]
             self._partial.append(rest)
+            self.unfinished += len(rest)
 
     def take_partial(self) -> bytes:
         unfinished, self._partial = b"".join(self._partial), []
+        self.unfinished = 0
         return unfinished
 
 
@@ -94,21 +108,23 @@ def measure(pieces: Iterable[bytes], max_size: int) -> None:
         tally.add(piece, piece.count(b"\n") if b"\n" in piece else 0)
 
 
-def decode(blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYTES) -> Decoded:
+def decode(
+    blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYTES, bit_search: salvage.BitSearch | None = None
+) -> Decoded:
     view = memoryview(blob)
     if not compressed:
-        splitter = _Splitter(max_size)
+        splitter = Splitter(max_size)
         splitter.feed(blob[at : at + _limits.MIB] for at in range(0, len(blob), _limits.MIB))
         return Decoded(False, splitter.lines, splitter.take_partial())
     with suppress(zstandard.ZstdError, frames.Torn, frames.NotAFrame):
         first = frames.frame_end(blob, 0)
         if frames.whole_frames_end(blob, first) == len(blob):
             sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
-            return replace(_assemble(sound, max_size), frame_starts=cache(partial(_frame_starts, view)))
-    return _assemble(list(salvage.stretches(blob, max_size)), max_size)
+            return replace(_assemble(sound, max_size), frame_starts=cache(partial(frame_starts_in, view)))
+    return _assemble(list(salvage.stretches(blob, max_size, bit_search)), max_size)
 
 
-def _frame_starts(blob: memoryview) -> set[int]:
+def frame_starts_in(blob: memoryview) -> set[int]:
     """Decoding frame by frame is slower than in one stream, so a sound file is only read this way on request."""
     starts, line_number, at = set(), 1, 0
     decoder = zstandard.ZstdDecompressor()
@@ -138,7 +154,7 @@ class _Guard:
 
 
 def _assemble(stretches: list[salvage.Stretch], max_size: int) -> Decoded:
-    splitter, guard = _Splitter(max_size), _Guard(stretches, max_size)
+    splitter, guard = Splitter(max_size), _Guard(stretches, max_size)
     starts: set[int] = set()
     decoded = Decoded(True, splitter.lines, frame_starts=lambda: starts)
     for stretch in stretches:
@@ -158,7 +174,7 @@ def _assemble(stretches: list[salvage.Stretch], max_size: int) -> Decoded:
     return decoded
 
 
-def _add_torn(splitter: _Splitter, decoded: Decoded, pieces: Iterator[bytes]) -> None:
+def _add_torn(splitter: Splitter, decoded: Decoded, pieces: Iterator[bytes]) -> None:
     """Keep the whole lines that still decode, as dsh does."""
     earlier, whole = splitter.take_partial(), len(splitter.lines)
     try:

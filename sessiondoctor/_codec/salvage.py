@@ -1,6 +1,6 @@
 """Sorts a damaged zstd file into frames that verify and bytes that do not."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 import zstandard
@@ -13,6 +13,11 @@ from sessiondoctor._language import tr
 
 _FRAME_HEADER_BYTES = 18
 _FALSE_STARTS = 10_000
+_SEARCHED_UNASKED = 512  # bytes: enough for a header's frame, and over in a blink
+_ZEROED_SECTOR = bytes(512)
+
+# To have one is to ask for the search. It is told how many bytes have been tried, and of how many.
+BitSearch = Callable[[int, int], None]
 
 
 class Stretch(NamedTuple):
@@ -25,11 +30,12 @@ class Stretch(NamedTuple):
 
 
 class _Prober:
-    def __init__(self, max_size: int) -> None:
+    def __init__(self, max_size: int, bit_search: BitSearch | None) -> None:
         self._decoder = zstandard.ZstdDecompressor()
         self._allowance = 2 * max_size  # a frame after damage is verified twice
         self._false_starts = 0
-        self._searchable = 2 * _limits.BIT_SEARCH_BYTES
+        self._bit_search = bit_search
+        self._searchable = 2 * _limits.BIT_SEARCH_BYTES if bit_search else _SEARCHED_UNASKED
 
     def verified_end(self, blob: memoryview, start: int) -> int | None:
         try:
@@ -52,20 +58,28 @@ class _Prober:
                 raise OverLimit(tr("it has more than {false_starts:,} damaged frames", false_starts=_FALSE_STARTS))
         return len(blob)
 
-    def with_one_bit_flipped(self, damaged: memoryview, reach: int) -> bytes | None:
+    def _flipping(self, frame: bytearray, reach: int) -> bytes | None:
         """The frame whose checksum holds once a single bit among its first `reach` bytes is changed."""
-        cost = min(reach, len(damaged))
-        if cost > min(_limits.BIT_SEARCH_BYTES, self._searchable) or len(damaged) > _limits.MIB:
-            return None
-        self._searchable -= cost
-        frame = bytearray(damaged)
-        for index in range(cost):
+        for index in range(min(reach, len(frame)) if len(frame) <= _limits.MIB else 0):
+            if self._bit_search and reach > _SEARCHED_UNASKED:
+                self._bit_search(index, reach)
             for bit in (1, 2, 4, 8, 16, 32, 64, 128):
                 frame[index] ^= bit
                 if self._holds(frame):
                     return bytes(frame)
                 frame[index] ^= bit
         return None
+
+    def with_its_header_mended(self, damaged: memoryview) -> bytes | None:
+        return self._flipping(bytearray(damaged), _FRAME_HEADER_BYTES)
+
+    def with_one_bit_flipped(self, damaged: memoryview) -> bytes | None:
+        if len(damaged) > min(_limits.BIT_SEARCH_BYTES, self._searchable):
+            return None
+        if _ZEROED_SECTOR in (frame := bytearray(damaged)):
+            return None
+        self._searchable -= len(frame)
+        return self._flipping(frame, len(frame))
 
     def _holds(self, frame: bytearray) -> bool:
         try:
@@ -99,7 +113,7 @@ def _damaged(prober: _Prober, blob: bytes, start: int, end: int) -> Iterator[Str
     if not torn and not before_zeros:
         yield Stretch("zeros", start, data)
     # A wrong bit in a length makes a whole frame look torn, and dsh would cut it off.
-    elif mended := prober.with_one_bit_flipped(data, _FRAME_HEADER_BYTES if torn else len(data)):
+    elif mended := prober.with_its_header_mended(data) if torn else prober.with_one_bit_flipped(data):
         yield Stretch("mended", start, mended, looks_torn)
     elif torn:
         yield Stretch("torn", start, data)
@@ -110,8 +124,8 @@ def _damaged(prober: _Prober, blob: bytes, start: int, end: int) -> Iterator[Str
         yield Stretch("lost", start, data, looks_torn)
 
 
-def stretches(blob: bytes, max_size: int) -> Iterator[Stretch]:
-    prober = _Prober(max_size)
+def stretches(blob: bytes, max_size: int, bit_search: BitSearch | None) -> Iterator[Stretch]:
+    prober = _Prober(max_size, bit_search)
     view = memoryview(blob)
     at = 0
     while at < len(blob):

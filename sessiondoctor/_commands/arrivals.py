@@ -61,7 +61,7 @@ def _rehomed(log: Log, cwd: str | None) -> Log:
         return log
     old = string(log.header.get("cwd"))
     changes = rehomed_lines(log.lines, Rehoming((old,), cwd)) if old else {}
-    return Log.new(log.header | {"cwd": cwd}, [changes.get(line, line) for line in log.lines])
+    return Log.new(log.header | {"cwd": cwd}, (changes.get(line, line) for line in log.lines))
 
 
 class Arrivals:

@@ -21,7 +21,7 @@ SUBAGENTS_FOLDER = "subagents"  # in an export
 @dataclass(frozen=True)
 class Contents:
     result: SessionResult
-    lines: list[bytes]
+    lines: Sequence[bytes]
     line_numbers: Sequence[int]
 
     @property

@@ -67,7 +67,7 @@ def row_changes(before: Log, after: Log) -> Iterator[str]:
     last = 1
     for origin, line in zip(after.origins, after.lines, strict=True):
         old_line = originals.pop(origin, None)
-        if old_line is line and origin in unmoved:
+        if old_line == line and origin in unmoved:
             last = origin
             continue
         new = loads_object(line) or {}

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._commands import pool
 from sessiondoctor._commands.arrange import arrange, combined
+from sessiondoctor._commands.batches import published
 from sessiondoctor._commands.diff import row_changes
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.publish import encoded, findings_after, new_session, publish, write_output
+from sessiondoctor._commands.publish import encoded, findings_after, new_session, write_output
 from sessiondoctor._commands.sessions import describe, examined, guarded, patient_of
 from sessiondoctor._commands.survey import report, selected, survey
 from sessiondoctor._errors import DoctorError
@@ -43,7 +43,6 @@ def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -
 def plan_fix(options: Options, source: Source) -> Plan:
     blob = source.read(options.max_size)
     patient, source_hash = patient_of(source, blob, options), files.sha256(blob)
-    del blob  # the log is about to be in memory twice
     treatment = treat_log(patient, Consent(options.allow))
     if treatment.obstacle or not treatment.applied:
         if treatment.obstacle or treatment.problems:
@@ -74,9 +73,7 @@ def _fix_in_place(selection: Selection, options: Options, progress: Progress | N
 
     found = survey(selection, options)
     results = [with_layout(Path(other.file), other) for other in found.others]
-    work = partial(guarded, partial(plan_fix, options))
-    for source, plan in zip(found.sources, pool.run(work, found.sources, options.jobs, progress), strict=True):
-        result, *branches = publish(transaction, source, plan, work)
+    for source, (result, *branches) in published(transaction, plan_fix, found.sources, options, progress):
         results += [with_layout(source.path.parent, found.completed(source, result)), *branches]
     return [*arranged.values(), *results]
 
@@ -131,7 +128,9 @@ def fix(
     try:
         selection = selected(targets, options)
         if output is not None:
-            results = _fix_copy(selection, options, output)
+            results = _fix_copy(
+                selection, options.with_bit_search(progress) if options.allows_bit_search else options, output
+            )
         elif selection.loose and not options.dry_run:
             raise DoctorError(
                 tr(

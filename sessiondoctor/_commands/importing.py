@@ -8,11 +8,11 @@ from pathlib import Path
 
 from sessiondoctor._commands.arrivals import Arrival, Arrivals
 from sessiondoctor._commands.move import workspace_path
-from sessiondoctor._commands.options import Options
+from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.publish import sidebar_entries, steps_for_new_sessions, with_shared_change
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
-from sessiondoctor._errors import DoctorError, InUse, as_doctor_error
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
@@ -65,7 +65,7 @@ def _write(transaction: Transaction, into: Destination, arrival: Arrival) -> Ses
             if arrival.replaced is None:
                 steps = steps_for_new_sessions(into, [new])
             elif generations(arrival.replaced.parent)[-1].path != arrival.replaced:
-                raise InUse(tr(files.CHANGED))
+                raise ChangedMeanwhile
             else:
                 steps = [*caches.resets(into.home, new.header["id"], new.inherited), new.write]
             return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))
@@ -73,7 +73,14 @@ def _write(transaction: Transaction, into: Destination, arrival: Arrival) -> Ses
         return failed(new.result, error)
 
 
-def import_sessions(sources: Iterable[Target], home: Target | None, workspace: str | None, options: Options) -> Report:
+def import_sessions(
+    sources: Iterable[Target],
+    home: Target | None,
+    workspace: str | None,
+    options: Options,
+    progress: Progress | None = None,
+) -> Report:
+    options = options.with_bit_search(progress) if options.allows_bit_search else options
     into = Destination.in_home(absolute(home) if home else default_home(), options.max_size)
     transaction = Transaction("import", dry_run=options.dry_run)
     try:

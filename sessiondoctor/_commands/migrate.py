@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._commands import pool
+from sessiondoctor._commands.batches import published
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.publish import encoded, new_session, publish
-from sessiondoctor._commands.sessions import describe, examined, failed, guarded, patient_of, plan_scan
+from sessiondoctor._commands.publish import encoded, new_session
+from sessiondoctor._commands.sessions import describe, examined, failed, patient_of, plan_scan
 from sessiondoctor._commands.survey import report, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import NEWEST, format_named
@@ -24,7 +24,7 @@ from sessiondoctor._store.targets import Target, resolve
 from sessiondoctor._store.transaction import Transaction
 
 
-def plan_migration(options: Options, held_back: frozenset[Path], source: Source) -> Plan:
+def plan_migration(held_back: frozenset[Path], options: Options, source: Source) -> Plan:
     """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
     assert source.place is not None
     place = source.place._replace(unreadable_subagents=held_back.intersection(source.place.subagents))
@@ -87,17 +87,11 @@ def migrate(targets: Iterable[Target], options: Options, progress: Progress | No
     transaction = Transaction("migrate", dry_run=options.dry_run)
     held_back = {folder for folder, faults in found.layout.items() if any(f.severity == "problem" for f in faults)}
     results: dict[Path, list[SessionResult]] = {}
-    done, total = 0, sum(map(pool.weight, found.sources))
     for wave in _waves(found.sources):
-        work = partial(guarded, partial(plan_migration, options, frozenset(held_back)))
-        if progress:
-            progress(done, total)
-        for source, plan in zip(wave, pool.run(work, wave, options.jobs, None), strict=True):
-            result, *branches = publish(transaction, source, plan, work)
+        planner = partial(plan_migration, frozenset(held_back))
+        for source, (result, *branches) in published(transaction, planner, wave, options, progress):
             results[source.path] = [found.completed(source, result), *branches]
-            if {"open", "upgrade"} & {harm for problem in plan.result.problems for harm in problem.breaks}:
+            if {"open", "upgrade"} & {harm for problem in result.problems for harm in problem.breaks}:
                 held_back.add(source.path.parent)
-            if progress:
-                progress(done := done + pool.weight(source), total)
     in_order = [result for source in found.sources for result in results[source.path]]
     return report("migrate", found.others + in_order, dry_run=options.dry_run)

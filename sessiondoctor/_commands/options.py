@@ -1,18 +1,23 @@
 """What a caller asked for, checked once and passed down to the workers."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Protocol
 
+from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.consent import ALL
-from sessiondoctor._rules.registry import checked_ids
+from sessiondoctor._rules.registry import checked_ids, rules
 from sessiondoctor._words import with_commas
 
-# Called with the bytes done so far, and their total.
-Progress = Callable[[int, int], None]
+
+class Progress(Protocol):
+    def __call__(self, done: int, total: int, task: str = "") -> None:
+        """Told the bytes done so far, and their total. `task` names a long piece of work inside the command's own."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +31,19 @@ class Options:
     max_size: int = DECODED_BYTES
     exclude: tuple[str, ...] = ()
     empty_ok: bool = False
+    since: timedelta | None = None
+    bit_search: BitSearch | None = None  # never set for a worker
+
+    def with_bit_search(self, progress: Progress | None) -> "Options":
+        def tell(done: int, total: int) -> None:
+            if progress:
+                progress(done, total, tr("Looking for a wrong bit"))
+
+        return replace(self, bit_search=tell)
+
+    @property
+    def allows_bit_search(self) -> bool:
+        return ALL in self.allow or any(rules()[name].needs_the_bit_search for name in self.allow)
 
     def __post_init__(self) -> None:
         if self.allow and not self.backup:

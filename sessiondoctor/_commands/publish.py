@@ -9,7 +9,7 @@ from sessiondoctor._codec import frames
 from sessiondoctor._commands.plan import NewSession, Plan
 from sessiondoctor._commands.sessions import describe, failed
 from sessiondoctor._commands.survey import hides_the_session
-from sessiondoctor._errors import DoctorError, InUse, reason_for
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, reason_for
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
 from sessiondoctor._paths import absolute
@@ -95,8 +95,10 @@ def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) ->
     return steps + [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
 
 
-def sidebar_entries(results: Iterable[SessionResult]) -> list[Enter]:
-    return [Enter(each.id, each.workspace) for each in results if each.id and each.workspace and not each.subagent]
+def sidebar_entries(results: Iterable[SessionResult], beside: str | None = None) -> list[Enter]:
+    return [
+        Enter(each.id, each.workspace, beside) for each in results if each.id and each.workspace and not each.subagent
+    ]
 
 
 def with_shared_change(
@@ -118,24 +120,43 @@ def create(transaction: Transaction, into: Destination, new: NewSession, beside:
     try:
         with transaction.locked(into.home):
             steps = steps_for_new_sessions(into, [new])
-            steps += entering(into.home, sidebar_entries([new.result]), beside) if into.in_a_home else []
+            steps += entering(into.home, sidebar_entries([new.result], beside)) if into.in_a_home else []
             return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))
     except FAILURES as error:
         return failed(new.result, error)
 
 
-def _steps(place: Place, plan: Plan) -> list[Step]:
+def _sidebar_entries_of(place: Place, plan: Plan) -> list[Enter]:
+    listed = [new.result for new in plan.new_sessions]
+    listed += [plan.result] if any(map(hides_the_session, plan.result.cured)) else []
+    return sidebar_entries(listed, beside=id_of_folder(place.folder.name))
+
+
+def needs_shared_files(place: Place, plan: Plan) -> bool:
+    if not plan.steps or not place.in_a_home:
+        return False
+    return bool(_sidebar_entries_of(place, plan)) or (
+        plan.inherited is not None and caches.has_shared_cache(place.home)
+    )
+
+
+def steps_on_shared_files(home: Path, plans: Sequence[tuple[Place, Plan]]) -> list[Write]:
+    """The sidebar's list, and the one cache of dsh 0.1.1."""
+    entries = [entry for place, plan in plans for entry in _sidebar_entries_of(place, plan)]
+    rewritten = {plan.result.id: plan.inherited for _, plan in plans if plan.result.id and plan.inherited is not None}
+    return (entering(home, entries) if entries else []) + caches.shared_cache_reset(home, rewritten)
+
+
+def _steps(place: Place, plan: Plan, *, has_shared_files: bool) -> list[Step]:
     """The new sessions come before the log that loses their rows.
 
     So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
     """
     steps = steps_for_new_sessions(place.destination, plan.new_sessions)
-    if place.in_a_home:
-        listed = [new.result for new in plan.new_sessions]
-        listed += [plan.result] if any(map(hides_the_session, plan.result.cured)) else []
-        steps += entering(place.home, sidebar_entries(listed), id_of_folder(place.folder.name)) if listed else []
     if place.in_a_home and plan.result.id and plan.inherited is not None:
-        steps += caches.resets(place.home, plan.result.id, plan.inherited)
+        steps += caches.record_reset(place.home, plan.result.id, plan.inherited)
+    if place.in_a_home and not has_shared_files:
+        steps += steps_on_shared_files(place.home, [(place, plan)])
     return steps + plan.steps
 
 
@@ -156,7 +177,7 @@ def _with_advice(result: SessionResult, advice: str) -> SessionResult:
 
 def _confirm(source: Source, plan: Plan) -> None:
     if files.hash_of(source.path) != plan.source_hash:
-        raise InUse(tr(files.CHANGED))
+        raise ChangedMeanwhile
 
 
 def _as_it_is_now(source: Source, place: Place) -> Source:
@@ -168,9 +189,12 @@ def _as_it_is_now(source: Source, place: Place) -> Source:
 
 
 def publish(
-    transaction: Transaction, source: Source, plan: Plan, work: Callable[[Source], Plan]
+    transaction: Transaction, source: Source, plan: Plan, work: Callable[[Source], Plan], *, has_shared_files: bool
 ) -> list[SessionResult]:
-    """The result for the session, then one for each session that was split off it."""
+    """The result for the session, then one for each session that was split off it.
+
+    With `has_shared_files`, its batch has already written what this plan needs of the files that sessions share.
+    """
     place = source.place
     if not plan.steps or place is None:
         return [plan.result]
@@ -178,10 +202,13 @@ def publish(
         with transaction.locked(place.home, [source.path.parent] if source.path.parent != place.folder.parent else []):
             current = _as_it_is_now(source, place)
             if current != source or files.hash_of(source.path) != plan.source_hash:
-                plan = work(current)
+                plan, has_shared_files = work(current), False
             warning = _reset_distant_cache(transaction, place, plan)
             changes = transaction.commit(
-                place.home, plan.result.id, _steps(place, plan), partial(_confirm, current, plan)
+                place.home,
+                plan.result.id,
+                _steps(place, plan, has_shared_files=has_shared_files),
+                partial(_confirm, current, plan),
             )
     except FAILURES as error:
         result = plan.result

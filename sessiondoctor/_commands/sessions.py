@@ -2,14 +2,16 @@
 
 import gc
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.sound import Slices
 from sessiondoctor._codec.values import count, string
 from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.plan import Plan
-from sessiondoctor._errors import EXTERNAL, InSqlite, InUse, as_doctor_error
+from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, InSqlite, InUse, as_doctor_error
 from sessiondoctor._formats.events import last_time
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import findings_at
@@ -26,10 +28,12 @@ from sessiondoctor._store.sources import Source
 from sessiondoctor._store.transaction import PartlyDone
 
 
-def patient_of(source: Source, blob: bytes, options: Options) -> LogPatient:
-    compressed = source.place.generation.compressed if source.place else frames.looks_compressed(blob)
+def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
+    compressed = (
+        source.place.generation.compressed if source.place else frames.looks_compressed(blob[: frames.TELLING_BYTES])
+    )
     around = Surroundings(options.target, compressed, source.place, source.images, options.max_size)
-    return LogPatient(read_log_file(blob, around))
+    return LogPatient(read_log_file(blob, around, options.bit_search))
 
 
 def describe(source: Source, exam: Exam | None = None) -> SessionResult:
@@ -74,6 +78,8 @@ def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -
 
 
 def plan_scan(options: Options, source: Source) -> Plan:
+    with suppress(ChangedMeanwhile):
+        return Plan(examined(source, patient_of(source, source.slices(options.max_size), options)))
     return Plan(examined(source, patient_of(source, source.read(options.max_size), options)))
 
 

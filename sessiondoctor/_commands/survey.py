@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from sessiondoctor._commands.options import Options
+from sessiondoctor._commands.recent import has_changed, is_worth_reading
 from sessiondoctor._commands.sessions import failed, guarded, plan_scan, unchecked
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import Format
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.prognosis import foresee
@@ -36,9 +36,9 @@ class Survey:
     bystanders: list[Source] = field(default_factory=list)  # strays outside the target, which are only examined
     layout: dict[Path, list[Finding]] = field(default_factory=lambda: defaultdict(list))  # by session folder
 
-    def add_store(self, chosen: Chosen, target: Format) -> None:
+    def add_store(self, chosen: Chosen, options: Options) -> None:
         """Logs are examined as a plain `fix` would find them, once it has put the store in order."""
-        outcomes, in_order, _ = foresee(StorePatient(chosen.store, target), treat)
+        outcomes, in_order, _ = foresee(StorePatient(chosen.store, options.target), treat)
         store, claims = in_order.store, claims_in(in_order.store)
         folders = {folder.found_at: folder for folder in claims.keepers if chosen.includes(folder.found_at)}
         outside: dict[Path, list[Finding]] = defaultdict(list)
@@ -54,6 +54,9 @@ class Survey:
             if chosen.includes(path):
                 self.others.append(failed(SessionResult(file=str(path), home=str(store.home)), error))
         for folder in claims.keepers:
+            is_out_of_order = any(finding.severity == "problem" for finding in self.layout.get(folder.found_at, ()))
+            if options.since is not None and not is_out_of_order and not is_worth_reading(store, folder, options.since):
+                continue
             if folder.found_at in folders and folder.error:  # nothing says whether it is a session or a stray copy
                 self.others.append(unchecked(source_of(store, folder), folder.error))
             # A stray breaks every session, so it is examined whatever the target.
@@ -79,9 +82,11 @@ def selected(targets: Iterable[Target], options: Options) -> Selection:
 def survey(selection: Selection, options: Options) -> Survey:
     found = Survey()
     for chosen in selection.stores.values():
-        found.add_store(chosen, options.target)
+        found.add_store(chosen, options)
     found.others += (guarded(partial(plan_scan, options), source).result for source in found.bystanders)
-    found.sources += selection.loose
+    for source in selection.loose:
+        if options.since is None or source.piped is not None or has_changed([source.path], options.since):
+            found.sources.append(source)
     for path, why in selection.unreadable.items():
         found.others.append(failed(SessionResult(file=str(path)), DoctorError(why)))
     return found

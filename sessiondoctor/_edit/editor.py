@@ -5,9 +5,10 @@ A row that needs no change keeps its bytes.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sessiondoctor._codec.jsjson import dumps, loads
+from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._edit.edits import Drop, Edit, Insert, Move, Replace, SetHeader
 from sessiondoctor._errors import CannotFix
@@ -162,15 +163,19 @@ class _Editor:
         event = stamped(self._built(insert), self.seqs[insert], time)
         return dumps(renumbered(event, self.log.format, self.seqs[insert], self.moves))
 
+    def _lines(self) -> Iterator[bytes]:
+        line = None
+        for entry in self.order:
+            line = self._row(entry) if isinstance(entry, int) else self._new_row(entry, line)
+            yield line
+
     def result(self) -> Log:
-        lines: list[bytes] = []
+        lines = gathered(self._lines())
         origins: list[int] = []
         for entry in self.order:
             if isinstance(entry, int):
-                lines.append(self._row(entry))
                 origins.append(self.log.origins[entry])
             else:
-                lines.append(self._new_row(entry, lines[-1] if lines else None))
                 origins.append(-abs(origins[-1]) if origins else -1)
         header = self.header
         if cut := count(header.get("seedLength")):

@@ -42,7 +42,7 @@ def convert(replay: Replay, to: Format, children: Sequence[Child] = ()) -> Log:
         events = converter.events(header, events, children)
         header = converter.header(header) | {"version": new.number}
     try:
-        return Log.new(header, [dumps(event) for event in events])
+        return Log.new(header, map(dumps, events))
     except MALFORMED:
         # Only a row that is known to be malformed may be blamed; anything else is a bug of ours.
         odd_rows = {*replay.suspects, *replay.unknown, *replay.bad_lines}

@@ -64,9 +64,13 @@ class _Results:
 
     def __init__(self, logs: Sequence[Log]) -> None:
         self.logs = logs
-        self.lines = {
-            origin: line for log in reversed(logs) for origin, line in zip(log.origins, log.lines, strict=True)
-        }
+        self._rows = [{origin: row for row, origin in enumerate(log.origins)} for log in logs]
+
+    def line_from(self, origin: int) -> bytes | None:
+        for log, rows in zip(self.logs, self._rows, strict=True):
+            if origin in rows:
+                return log.lines[rows[origin]]
+        return None
 
     @cached_property
     def _with_messages(self) -> list[Json]:
@@ -110,8 +114,8 @@ def _check_row(old: bytes, new: bytes | None, results: _Results, line: int) -> N
 
 def _check_content(before: Exam, results: _Results, discarded: Collection[int]) -> None:
     for origin, old in zip(before.log.origins, before.log.lines, strict=True):
-        new = results.lines.get(origin)
-        if origin < 0 or origin in discarded or new is old or (new and _has_same_payload(old, new)):
+        new = results.line_from(origin)
+        if origin < 0 or origin in discarded or new == old or (new and _has_same_payload(old, new)):
             continue
         _check_row(old, new, results, origin)
 
@@ -132,7 +136,7 @@ def _check_newer_rows(before: Exam, results: _Results) -> None:
 def _check_garbled_rows(before: Exam, results: _Results, discarded: Collection[int]) -> None:
     """Such bytes may be text in another encoding, and do not survive being parsed and written again."""
     for line in (before.log.origins[row] for row in before.garbled):
-        if line not in discarded and line in results.lines and is_utf8(results.lines[line]):
+        if line not in discarded and (new := results.line_from(line)) and is_utf8(new):
             raise CannotFix(tr("it would lose the bytes on line {line} that are not UTF-8", line=line))
 
 
@@ -187,7 +191,7 @@ def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collect
     hidden_calls = (call for call in after.calls.all if call.message_row not in after.visible)
     excused = {after.log.origins[row] for call in hidden_calls for row in after.versions_of(call.result_row)}
     for line in sorted(seen_before - seen_after - excused):
-        if line > 0 and line not in discarded and line in results.lines and not _is_summarised(before, line):
+        if line > 0 and line not in discarded and results.line_from(line) and not _is_summarised(before, line):
             raise CannotFix(tr("it would hide the message on line {line} from the model", line=line))
     if is_safe:
         was_a_message = {before.log.origins[row] for row in before.surface.ids}
@@ -221,8 +225,10 @@ def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequen
 
 def audit_file(before: LogFile, after: LogFile) -> None:
     """Only the first line may change."""
-    rows = before.lines[1:]
-    if after.lines is not before.lines and after.lines[len(after.lines) - len(rows) :] != rows:
+    if after.lines is before.lines:
+        return
+    rows = list(before.lines[1:])
+    if list(after.lines[len(after.lines) - len(rows) :]) != rows:
         raise CannotFix(tr("it would lose rows of the log"))
 
 

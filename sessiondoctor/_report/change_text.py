@@ -7,7 +7,7 @@ from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, short_path
-from sessiondoctor._report.sections import note_section, problem_sections, shown_notes
+from sessiondoctor._report.sections import note_section, problem_sections, shown_notes, since_remark
 from sessiondoctor._report.sessions import Request, backup_folder, calls_that_may_have_run, home_address, name_line
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
@@ -107,6 +107,7 @@ def fixed(page: Page, report: Report, request: Request) -> None:
     if not repaired:
         page.line(_without_repairs(report))
     _repairs(page, report, request, repaired)
+    since_remark(page, request)
     _new_sessions(page, report, request)
     problem_sections(page, report, request)
     note_section(page, [session for session in report.sessions if request.verbose or not session.cured], request)

@@ -15,36 +15,41 @@ from sessiondoctor._store.layout import default_home
 
 Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
 _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint": "2"}
+# These wide ranges are slow to compile, so that is left until some text needs them.
 # Controls, half surrogates, line separators, the marks that reorder text, and what XML cannot hold.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+_ACTIVE = "[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 # With the spaces before it. Chinese has none, and may break anywhere but on the inner side of its punctuation.
-_WORD = re.compile(" *[（“]*(?:[\u4e00-\u9fff]|[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*")
+_WORD = " *[（“]*(?:[\u4e00-\u9fff]|[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*"
+_ASCII_AND_CHINESE = "[ -~\u3000-\u3029\u4e00-\u9fff\uff01-\uff60]*"
 _UUID = re.compile(r"(?:session-)?([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def inert(text: str, keep: str = "") -> str:
-    escaped = _ACTIVE.sub(lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
-    return escaped.replace("##[", "##\\[")  # CI runners obey this anywhere in a line
+    if not text.isprintable():
+        text = re.sub(_ACTIVE, lambda match: match[0] if match[0] in keep else ascii(match[0])[1:-1], text)
+    return text.replace("##[", "##\\[")  # CI runners obey this anywhere in a line
 
 
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
+    if re.fullmatch(_ASCII_AND_CHINESE, text):
+        return 2 * len(text) - len(text.encode("ascii", "ignore"))
     from rich.cells import cell_len
 
     return cell_len(text)
 
 
 def _cut(text: str, cells: int) -> str:
-    kept = text[: cells * 2]
-    while width(kept) > cells:
-        kept = kept[:-1]
+    kept = text[: max(cells, 0)]
+    while kept and (excess := width(kept) - cells) > 0:
+        kept = kept[: -max(excess // 2, 1)]  # no character takes more than two cells
     return kept
 
 
 def wrapped(text: str, cells: int) -> Iterator[str]:
     line = ""
-    for word in filter(None, _WORD.findall(text)):
+    for word in filter(None, re.findall(" *[^ ]*" if text.isascii() else _WORD, text)):
         if line and width(line) + width(word) > cells:
             yield line
             line = word.lstrip(" ")
@@ -99,7 +104,7 @@ class Page:
         return self.encodable(inert(text))
 
     def clipped(self, text: str, cells: int, *, keep_end: bool = False) -> str:
-        text = self.printable(text[-2000:] if keep_end else text[:2000])
+        text = self.printable(text[-4 * cells :] if keep_end else text[: 4 * cells])
         if width(text) <= cells:
             return text
         return "..." + _cut(text[::-1], cells - 3)[::-1] if keep_end else _cut(text, cells - 3) + "..."
@@ -113,7 +118,10 @@ class Page:
         text = "".join(self._styled(self.printable(text), style) for text, style in styled)  # type: ignore[arg-type]
         if text.lstrip().startswith("::"):  # a workflow command, if this is a CI log
             text = text.replace("::", "\\::", 1)
-        click.echo(text, self._stream, color=self._colour)
+        if self._terminal:
+            click.echo(text, self._stream, color=self._colour)
+        else:
+            self._stream.write(text + "\n")  # click would flush each line
 
     def paragraph(self, text: str, indent: int = 0, style: Style = "plain", tag: str = "") -> None:
         """`tag` stands at the right of the first line."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import breaks_the_list, closing, is_homeless, needs
 from sessiondoctor._report.page import Page, quoted, short_path
-from sessiondoctor._report.sections import note_section, problem_sections
+from sessiondoctor._report.sections import note_section, problem_sections, since_remark
 from sessiondoctor._report.sessions import Request, releases_of, sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._words import plural, sentences, with_commas
@@ -74,12 +74,14 @@ def write(page: Page, report: Report, request: Request, other_homes: Sequence[Pa
         page.paragraph(tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint")
         if request.is_filtered:
             page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
+        since_remark(page, request)
         problem_sections(page, report, request)
         note_section(page, report.sessions, request)
         page.line()
         page.paragraph(_verdict(report.sessions, request))
     else:
         page.line(tr("There is no session to check."))
+        since_remark(page, request)
     for home in other_homes:
         page.line(tr("Another home has sessions too:  "), (f"doctor scan {quoted(short_path(str(home)))}", "good"))
     closing(page, report, request)

@@ -121,3 +121,8 @@ def note_section(page: Page, sessions: Sequence[SessionResult], request: Request
             findings(page, session, own, request)
     for rule in sorted(common):
         _counted_note(page, rule, having[rule])
+
+
+def since_remark(page: Page, request: Request) -> None:
+    if request.only_recent:
+        page.paragraph(tr("Sessions that have not changed within --since were not checked."), style="faint")

@@ -38,6 +38,7 @@ class Request(NamedTuple):
     verbose: bool = False
     importing: str | None = None  # the import command, for logs that it has not brought in
     is_filtered: bool = False  # by --select or --ignore
+    only_recent: bool = False  # by --since
     asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:

@@ -2,16 +2,24 @@
 
 import codecs
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from itertools import chain
 
-from sessiondoctor._codec import frames, reader
+from sessiondoctor._codec import frames, reader, sound
 from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.reader import Damage
+from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._log import Log
 from sessiondoctor._rules.surroundings import Surroundings
+
+
+def is_a_header(first: Json) -> bool:
+    has_counts = None not in (count(first.get("version")), count(first.get("createdAt")))
+    return first.get("type") == "session" and has_counts and isinstance(first.get("id"), str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +28,7 @@ class LogFile:
 
     around: Surroundings
     compressed: bool
-    lines: list[bytes]  # the header's too, but no blank ones
+    lines: Sequence[bytes]  # the header's too, but no blank ones
     line_numbers: Sequence[int]
     frame_starts: Callable[[], Collection[int]] = tuple
     damage: Sequence[Damage] = ()
@@ -38,7 +46,7 @@ class LogFile:
         return cls(
             around,
             around.compressed,
-            [log.header_line, *log.lines],
+            gathered(chain([log.header_line], log.lines)),
             range(1, len(log.lines) + 2),
             is_stray=bool(around.place and around.place.is_stray),
         )
@@ -49,8 +57,7 @@ class LogFile:
 
     @property
     def has_header(self) -> bool:
-        has_counts = None not in (count(self.header.get("version")), count(self.header.get("createdAt")))
-        return self.header.get("type") == "session" and has_counts and isinstance(self.header.get("id"), str)
+        return is_a_header(self.header)
 
     def log(self) -> Log | None:
         if not self.has_header or is_beyond_us(self.header["version"]):
@@ -62,9 +69,19 @@ def _is_blank(line: bytes) -> bool:
     return not line or line.isspace()
 
 
-def read_log_file(blob: bytes, around: Surroundings) -> LogFile:
-    compressed = frames.looks_compressed(blob) or (around.compressed and not frames.looks_like_text(blob))
-    decoded = reader.decode(blob, compressed=compressed, max_size=around.max_size)
+def read_log_file(data: sound.Slices, around: Surroundings, bit_search: BitSearch | None = None) -> LogFile:
+    head = data[: frames.TELLING_BYTES]
+    compressed = frames.looks_compressed(head) or (around.compressed and not frames.looks_like_text(head))
+    is_stray = around.place is not None and around.place.is_stray
+    if lines := sound.lines_if_sound(data, compressed=compressed, max_size=around.max_size):
+        frame_starts = cache(lambda: reader.frame_starts_in(memoryview(data[:])) if compressed else ())
+        return LogFile(around, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=is_stray)
+    decoded = reader.decode(data[:], compressed=compressed, max_size=around.max_size, bit_search=bit_search)
+    return replace(_with_its_flaws(decoded, around), is_stray=is_stray)
+
+
+def _with_its_flaws(decoded: reader.Decoded, around: Surroundings) -> LogFile:
+    compressed = decoded.compressed
     lines, rest = decoded.lines, decoded.unterminated
     is_utf16 = decoded.is_utf16
     lacks_line_feed = loads_object(rest.removeprefix(codecs.BOM_UTF8)) is not None
@@ -94,5 +111,4 @@ def read_log_file(blob: bytes, around: Surroundings) -> LogFile:
         header_alone=decoded.header_alone,
         lacks_line_feed=lacks_line_feed,
         torn_mid_line=decoded.torn_mid_line,
-        is_stray=around.place is not None and around.place.is_stray,
     )

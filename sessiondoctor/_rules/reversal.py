@@ -56,6 +56,11 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
 
 
+def _all_lines(blob: bytes) -> list[bytes]:
+    """Also those of a frame with one wrong bit, since the run may have recovered them."""
+    return lines_in(blob, DECODED_BYTES, bit_search=lambda done, total: None)
+
+
 class WrittenLog(NamedTuple):
     step: Wrote
     path: Path
@@ -89,7 +94,7 @@ class Reversal:
         """The lines of each log that a new one may have been made from, as they will be after the undo."""
         for other in self.logs:
             if other.step.before is not None:
-                yield lines_in(other.step.original(), DECODED_BYTES)
+                yield _all_lines(other.step.original())
         folders = [log.path.parent]
         if parent := string(peek_header(log.path).get("parentSession")):
             folders += log.path.parents[2].glob(f"*/{folder_name(parent)}")
@@ -100,4 +105,4 @@ class Reversal:
         leaving = {other.path for other in self.logs} | {upgrade.path for upgrade in log.upgrades}
         for path in paths:
             if path not in leaving and path.is_file():
-                yield readable_lines(path, DECODED_BYTES)
+                yield _all_lines(files.read(path))

@@ -56,6 +56,8 @@ class Rule:
     explains_failures: bool = False  # only the error of a failed turn reveals the fault
     is_outside_history: bool = False  # no change to the conversation cures its errors
     trace: Callable[[Any], bool] | None = None  # given an Exam: whether the log shows that its cure has run
+    needs_the_bit_search: bool = False  # which is slow, so a log is read that way only once the cure is allowed
+
     # What reports need to know.
     means_missing_rows: bool = False
     is_cured_by_move: bool = False

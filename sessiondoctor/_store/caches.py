@@ -1,6 +1,9 @@
 """dsh's projection cache, from which the sidebar takes titles, and a resumed session its state."""
 
+import os
 from collections.abc import Collection, Mapping
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +53,30 @@ def record_reset(home: Path, session_id: str, inherited: int | None = None, cwd:
     return [Write("cache", path, text_of(document), digest)] if has_changed else []
 
 
+@lru_cache(maxsize=1)
+def _records_in(path: Path, stamp: object) -> Json:
+    records = dig(load(path)[0], "tables", "sessions")
+    return records if isinstance(records, dict) else {}
+
+
+def _shared_records(home: Path) -> Json:
+    """Not to be changed. A run asks once for each session, and must not parse the file as often."""
+    try:
+        status = (home / _SHARED_CACHE).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    return _records_in(home / _SHARED_CACHE, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def has_shared_cache(home: Path) -> bool:
+    return os.path.lexists(home / _SHARED_CACHE)
+
+
 def shared_cache_reset(home: Path, inherited: Mapping[str, int | None]) -> list[Write]:
     """The same in the one file of dsh 0.1.1, for each of these sessions."""
+    records = _shared_records(home)
+    if not any(_reset(deepcopy(records.get(name)), {"inheritedEventCount": inherited[name]}) for name in inherited):
+        return []
     document, digest = load(home / _SHARED_CACHE)
     changed = [
         session_id

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._store.inventory import Folder, Store, peek_header
-from sessiondoctor._store.layout import is_link
+from sessiondoctor._store.layout import folder_name, is_link, workspace_key
 from sessiondoctor._store.reading import readable_lines, size_of
 
 
@@ -20,6 +20,8 @@ class Claims(NamedTuple):
 
 
 def is_in_place(store: Store, folder: Folder) -> bool:
+    if folder.path.parts[-2:] == (workspace_key(folder.header.get("cwd")), folder_name(folder.header["id"])):
+        return True
     place = store.place_for(folder.header)
     # A file system that ignores case has the folder under both spellings.
     return place == folder.path or (

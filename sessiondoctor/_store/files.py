@@ -10,11 +10,10 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
 
-from sessiondoctor._errors import DoctorError, InUse, OverLimit
-from sessiondoctor._language import tr, tr_later
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OverLimit
+from sessiondoctor._language import tr
 
 _BINARY = getattr(os, "O_BINARY", 0)
-CHANGED = tr_later("the file changed while the doctor was working on it; quit dsh, then run the command again")
 
 
 def sha256(data: bytes) -> str:
@@ -35,6 +34,22 @@ def read(path: Path, max_size: int = sys.maxsize) -> bytes:
         if os.fstat(file.fileno()).st_size > max_size:
             raise OverLimit(tr("it is larger than the size limit; --max-size raises the limit"))
         return file.read()
+
+
+class Slices:
+    """A file's bytes, read only when they are asked for. It is not kept open, since on Windows that would block dsh."""
+
+    def __init__(self, path: Path, size: int) -> None:
+        self._path, self._size = path, size
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, span: slice) -> bytes:
+        start, stop, _ = span.indices(self._size)
+        with open_regular(self._path) as file:
+            file.seek(start)
+            return file.read(stop - start)
 
 
 def read_if_present(path: Path) -> bytes | None:
@@ -142,7 +157,7 @@ def _replace_once_closed(staging: Path, path: Path, expected: str) -> None:
             return
         time.sleep(pause)
         if hash_of(path) != expected:
-            raise InUse(tr(CHANGED))
+            raise ChangedMeanwhile
     os.replace(staging, path)
 
 
@@ -166,7 +181,7 @@ def replace(path: Path, data: bytes, expected: str) -> bool:
     model = path.stat()
     with _staged(path, data, model, model) as staging, open_regular(path) as old:
         if hashlib.file_digest(old, "sha256").hexdigest() != expected:
-            raise InUse(tr(CHANGED))
+            raise ChangedMeanwhile
         if sys.platform == "win32":
             old.close()  # an open file cannot be replaced there, by us or under a writer
             late = _replace_on_windows(staging, path, expected, model.st_size)
@@ -193,7 +208,7 @@ def move(source: Path, destination: Path) -> None:
 
 def remove(path: Path, expected: str) -> None:
     if hash_of(path) != expected:
-        raise InUse(tr(CHANGED))
+        raise ChangedMeanwhile
     path.unlink()
     sync_folder(path.parent)
 

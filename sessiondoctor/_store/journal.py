@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._errors import InUse
-from sessiondoctor._language import tr
+from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._store.steps import Rename, Step, Write, before_steps
@@ -83,7 +82,7 @@ class Journal:
             if isinstance(step, Write) and step.before is not None:
                 original = files.read(before_steps(step.path, steps[:index]))
                 if files.sha256(original) != step.before:
-                    raise InUse(tr(files.CHANGED))
+                    raise ChangedMeanwhile
                 name = step.path.name if step.role == "log" else f"{step.role}-{index}.json"
                 kept[index] = files.free_name(folder / name)
                 files.put(kept[index], original)

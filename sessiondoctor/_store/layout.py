@@ -4,6 +4,7 @@ import os
 import re
 import stat
 import sys
+from functools import lru_cache
 from pathlib import Path
 
 from sessiondoctor._paths import absolute
@@ -66,6 +67,7 @@ def id_of_folder(name: str) -> str:
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
+@lru_cache(maxsize=1024)
 def workspace_key(cwd: str | None) -> str:
     if cwd is None:
         return "_no-cwd"

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from sessiondoctor._codec import sound
 from sessiondoctor._codec.values import Json, count
+from sessiondoctor._limits import MIB
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.inventory import Folder, Generation, Store
@@ -12,6 +14,7 @@ from sessiondoctor._store.place import Place, Relocation
 from sessiondoctor._store.reading import size_of
 
 STDIN = Path("-")
+_READ_AT_ONCE = 2 * MIB
 
 
 class Source(NamedTuple):
@@ -30,6 +33,11 @@ class Source(NamedTuple):
         if self.entry:
             return archives.read(self.archive, self.entry[0], max_size)
         return files.read(self.path, max_size) if self.piped is None else self.piped
+
+    def slices(self, max_size: int) -> sound.Slices:
+        """For a command that only looks. A large file is not read at once."""
+        size = size_of(self.path) if self.entry is None and self.piped is None else 0
+        return files.Slices(self.path, size) if _READ_AT_ONCE < size <= max_size else self.read(max_size)
 
 
 def _in_store(store: Store, place: Place) -> Source:

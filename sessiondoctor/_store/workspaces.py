@@ -23,6 +23,7 @@ class Enter(NamedTuple):
 
     session: str
     cwd: str
+    beside: str | None = None
 
 
 def _title_for(path: str) -> str:
@@ -130,8 +131,8 @@ class Workspaces:
         return [Write("workspaces", self._path, text_of(self._document), files.sha256(self._data), enters=entered)]
 
 
-def entering(home: Path, entries: Iterable[Enter], beside: str | None = None) -> list[Write]:
+def entering(home: Path, entries: Iterable[Enter]) -> list[Write]:
     workspaces = Workspaces.read(home)
-    for session_id, cwd in entries:
+    for session_id, cwd, beside in entries:
         workspaces.enter(session_id, cwd, beside)
     return workspaces.writes()

@@ -52,7 +52,7 @@ def check(file: LogFile) -> Iterator[Fault]:
         else:
             detail = tr("{bytes} {place} cannot be read", bytes=plural(len(stretch.data), "byte"), place=place)
             gap = Gap(damage.line - 1, damage.line, UNREADABLE_TEXT)
-            loses = tr("whatever the damaged bytes held")
+            loses = tr("whatever the damaged bytes held, unless it finds that one wrong bit explains them")
             fix = Fix.lossy(tr("Kept every frame that verifies."), without_damage, loses, gaps=[gap])
         yield Fault(Line(damage.line), detail, _impact(damage), fix, blocks=True)
 
@@ -72,4 +72,5 @@ RULE = Rule(
     check=check,
     after=[wrong_encoding.RULE],
     means_missing_rows=True,
+    needs_the_bit_search=True,
 )

@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
@@ -32,7 +32,7 @@ def _why(file: LogFile) -> str:
     )
 
 
-def _rebuilt_header(found: Json, rows: list[bytes], place: Place) -> Json | None:
+def _rebuilt_header(found: Json, rows: Sequence[bytes], place: Place) -> Json | None:
     known = place.known_header() or {key: found[key] for key in ("id", "cwd") if "cwd" in found and key in found}
     first = next((event for event in map(loads_object, rows[:10]) if event and "time" in event), None)
     form = format_named(place.generation.version)

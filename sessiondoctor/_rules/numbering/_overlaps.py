@@ -8,6 +8,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.vocabulary import PACKED
@@ -112,17 +113,24 @@ def joined(pieces: Iterable[Piece]) -> list[Piece]:
     return result
 
 
-def log_of(exam: Exam, pieces: Iterable[Piece]) -> Log:
-    """These pieces in this order, with their seqs as they are. Only a packed row that is cut gets new bytes."""
-    lines, origins = [], []
+def _lines_with_origins(exam: Exam, pieces: Iterable[Piece]) -> Iterator[tuple[bytes, int]]:
     for piece in joined(pieces):
         for row in piece.rows(exam):
             start, stop = max(piece.start, exam.seqs[row]), min(piece.stop, exam.seq_after(row))
             if stop - start == exam.width(row):
-                lines.append(exam.log.lines[row])
-                origins.append(exam.log.origins[row])
+                yield exam.log.lines[row], exam.log.origins[row]
                 continue
             for event in Piece(piece.run, start, stop).events(exam):
-                lines.append(dumps(event))
-                origins.append(-exam.log.line_number(row))
-    return replace(exam.log, lines=lines, origins=origins)
+                yield dumps(event), -exam.log.line_number(row)
+
+
+def log_of(exam: Exam, pieces: Sequence[Piece]) -> Log:
+    """These pieces in this order, with their seqs as they are. Only a packed row that is cut gets new bytes."""
+    origins: list[int] = []
+
+    def lines() -> Iterator[bytes]:
+        for line, origin in _lines_with_origins(exam, pieces):
+            origins.append(origin)
+            yield line
+
+    return replace(exam.log, lines=gathered(lines()), origins=origins)

@@ -39,9 +39,13 @@ def _tidied(exam: Exam) -> list[Edit]:
     return [SetHeader(header)]
 
 
+def breaks_the_list(header: Json) -> bool:
+    return "sandboxMode" in header or "approvalPolicy" in header
+
+
 def _impact(exam: Exam) -> Impact:
     header = _judged(exam)
-    if "sandboxMode" in header or "approvalPolicy" in header:
+    if breaks_the_list(header):
         return NO_LIST
     return exam.once_checked if schemas.conforms("readable", exam.format, "session", header) else NO_OPEN
 

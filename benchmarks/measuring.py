@@ -1,0 +1,87 @@
+"""Times the doctor, the real dsh, and the floor that no Python reader gets under."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import orjson
+import zstandard
+
+from tests.logs import ROOT
+from tests.oracle import dsh
+
+RUNS = 3
+MB = 1e6
+# A child starts with its parent's peak memory on record, so a small process stands between.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+    backups: int  # in bytes
+
+
+def bytes_under(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+def doctor(home, *words, runs=RUNS, exit_code=0):
+    """The median time of the whole process, which runs in a scratch folder. A command that writes gets a fresh copy."""
+    costs = []
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+            own = Path(scratch, "home")
+            if words[0] in ("scan", "list", "show", "export"):
+                own = home
+            elif words[0] != "import":
+                shutil.copytree(home, own)
+            os.sync()
+            command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "sessiondoctor", *map(str, words)]
+            env = os.environ | {"DSH_HOME": str(own), "PYTHONPATH": str(ROOT)}
+            code, seconds, peak = subprocess.check_output(command, env=env, cwd=scratch).split()
+            assert int(code) == exit_code, (words, home)
+            megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / MB
+            costs.append(Cost(float(seconds), megabytes, bytes_under(own / "doctor")))
+    return Cost(
+        statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), costs[0].backups
+    )
+
+
+def real_dsh(verb, release, home, runs=RUNS):
+    """The seconds that it spends loading, and those of its whole run."""
+    loading, whole = [], []
+    jobs = [{"op": verb, "id": folder.name} for folder in sorted(home.glob("sessions/*/*"))]
+    for _ in range(runs):
+        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+            copy = shutil.copytree(home, Path(scratch, "home"))
+            started = time.perf_counter()
+            with dsh.running(release, copy, jobs) as (process, path):
+                process.wait()
+                whole.append(time.perf_counter() - started)
+                answers = list(map(orjson.loads, path.read_bytes().splitlines()))
+        assert len(answers) == len(jobs) and not any("error" in answer for answer in answers), answers[:1]
+        loading.append(sum(answer.get("seconds", 0) for answer in answers))
+    return statistics.median(loading), statistics.median(whole)
+
+
+def floor(home):
+    """Seconds for zstd, split and orjson alone on one core, and the decoded megabytes."""
+    started, size = time.perf_counter(), 0
+    for path in home.glob("sessions/*/*/*.zstd"):
+        text = zstandard.ZstdDecompressor().stream_reader(path.read_bytes(), read_across_frames=True).read()
+        size += len(text)
+        for line in text.split(b"\n")[:-1]:
+            orjson.loads(line)
+    return time.perf_counter() - started, size / MB

@@ -1,0 +1,96 @@
+"""The lines of a large log, of which only a few pages are in memory at a time. A small log's are a plain list."""
+
+import io
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import overload
+
+import zstandard
+
+from sessiondoctor._limits import MIB
+
+HELD_WHOLE = 32 * MIB
+PAGE_BYTES = 256 << 10
+_PAGES_AT_HAND = 32
+_QUICKEST = -1  # zstd's level
+
+# Gives the text of some whole lines again.
+Page = Callable[[], bytes]
+
+
+def _lines_of(page: Page) -> list[bytes]:
+    return [line[:-1] for line in io.BytesIO(page()).readlines()]
+
+
+class _PagedLines(Sequence[bytes]):
+    def __init__(self, lines_on: Callable[[int], list[bytes]], firsts: list[int], chosen: range) -> None:
+        self._lines_on = lines_on
+        self._firsts = firsts  # for each page, the number of lines before it
+        self._chosen = chosen  # a slice shares the pages
+
+    def __len__(self) -> int:
+        return len(self._chosen)
+
+    @overload
+    def __getitem__(self, index: int) -> bytes: ...
+    @overload
+    def __getitem__(self, index: slice) -> "_PagedLines": ...
+    def __getitem__(self, index: int | slice) -> "bytes | _PagedLines":
+        if isinstance(index, slice):
+            return _PagedLines(self._lines_on, self._firsts, self._chosen[index])
+        at = self._chosen[index]
+        page = bisect_right(self._firsts, at) - 1
+        return self._lines_on(page)[at - self._firsts[page]]
+
+    def __iter__(self) -> Iterator[bytes]:
+        at, stop = self._chosen.start, self._chosen.stop
+        assert self._chosen.step == 1
+        while at < stop:
+            page = bisect_right(self._firsts, at) - 1
+            lines = self._lines_on(page)[at - self._firsts[page] : stop - self._firsts[page]]
+            yield from lines
+            at += len(lines)
+
+
+class Binder:
+    """Collects lines. Once they are many, it keeps only the means to get them again."""
+
+    def __init__(self) -> None:
+        self._held: list[tuple[list[bytes], Page | None]] = []
+        self._size = 0
+        self._pages: list[Page] = []
+        self._counts: list[int] = []
+
+    def add(self, lines: list[bytes], page: Page | None = None) -> None:
+        """Lines that no `page` can give again are kept compressed."""
+        self._held.append((lines, page))
+        self._size += sum(map(len, lines))
+        if self._size > HELD_WHOLE:
+            for held, source in self._held:
+                self._counts.append(len(held))
+                self._pages.append(source or self._packed(held))
+            self._held.clear()
+
+    def _packed(self, lines: list[bytes]) -> Page:
+        data = zstandard.compress(b"\n".join([*lines, b""]), _QUICKEST)
+        return partial(zstandard.decompress, bytes(memoryview(data)))  # a copy has no spare room
+
+    def lines(self) -> Sequence[bytes]:
+        if not (pages := self._pages):
+            return [line for lines, _ in self._held for line in lines]
+        *firsts, total = accumulate(self._counts, initial=0)
+        return _PagedLines(lru_cache(_PAGES_AT_HAND)(lambda page: _lines_of(pages[page])), firsts, range(total))
+
+
+def gathered(lines: Iterable[bytes]) -> Sequence[bytes]:
+    binder, size = Binder(), 0
+    batch: list[bytes] = []
+    for line in lines:
+        batch.append(line)
+        if (size := size + len(line)) >= PAGE_BYTES:
+            binder.add(batch)
+            batch, size = [], 0
+    binder.add(batch)
+    return binder.lines()

@@ -1,0 +1,95 @@
+"""Plans many logs and publishes them in batches, so that the files which all sessions share are written seldom."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiondoctor._commands import pool
+from sessiondoctor._commands.options import Options, Progress
+from sessiondoctor._commands.plan import Plan
+from sessiondoctor._commands.publish import needs_shared_files, publish, steps_on_shared_files
+from sessiondoctor._commands.sessions import guarded
+from sessiondoctor._limits import MIB
+from sessiondoctor._results import FileChange, SessionResult
+from sessiondoctor._rules.registry import rules
+from sessiondoctor._store.place import Place
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Write
+from sessiondoctor._store.transaction import FAILURES, Transaction
+
+_BATCH_BYTES = 64 * MIB
+
+Planner = Callable[[Options, Source], Plan]
+
+
+class _Planned(NamedTuple):
+    source: Source
+    plan: Plan
+    work: Callable[[Source], Plan]  # makes the plan again, should the log have changed
+
+    @property
+    def shares_files(self) -> bool:
+        return self.source.place is not None and needs_shared_files(self.source.place, self.plan)
+
+
+def _planned(
+    planner: Planner, sources: Sequence[Source], options: Options, progress: Progress | None
+) -> Iterator[_Planned]:
+    """A damaged log is planned a second time, in this process, where the search for a wrong bit can show its bar."""
+    quick = partial(guarded, partial(planner, options))
+    thorough = partial(guarded, partial(planner, options.with_bit_search(progress)))
+    for source, plan in zip(sources, pool.run(quick, sources, options.jobs, progress), strict=True):
+        found = (rules()[finding.rule] for finding in (*plan.result.findings, *plan.result.cured))
+        if options.allows_bit_search and any(rule.needs_the_bit_search for rule in found):
+            yield _Planned(source, thorough(source), thorough)
+        else:
+            yield _Planned(source, plan, quick)
+
+
+def _batches(planned: Iterable[_Planned]) -> Iterator[list[_Planned]]:
+    """Until a plan needs the shared files, there is no reason to wait for more."""
+    batch: list[_Planned] = []
+    size = 0
+    for each in planned:
+        batch.append(each)
+        size += sum(len(step.data) for step in each.plan.steps if isinstance(step, Write))
+        if size >= _BATCH_BYTES or not batch[0].shares_files:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _is_free(transaction: Transaction, place: Place) -> bool:
+    with suppress(*FAILURES), transaction.locked(place.home, to_move=[place.folder]):
+        return True
+    return False
+
+
+def _write_shared_files(transaction: Transaction, batch: list[_Planned]) -> dict[Path, tuple[FileChange, ...]]:
+    """The logs for which it did, each with its receipts: the first has all. Any other is left to its own change."""
+    by_home: dict[Path, dict[Path, tuple[Place, Plan]]] = defaultdict(dict)
+    for source, plan, _ in (each for each in batch if each.shares_files):
+        if source.place and _is_free(transaction, source.place):
+            by_home[source.place.home][source.path] = source.place, plan
+    receipts: dict[Path, tuple[FileChange, ...]] = {}
+    for home, plans in by_home.items():
+        if len(plans) > 1:
+            with suppress(*FAILURES), transaction.locked(home):
+                changes = transaction.commit(home, None, steps_on_shared_files(home, list(plans.values())))
+                receipts |= dict.fromkeys(plans, ()) | {next(iter(plans)): changes}
+    return receipts
+
+
+def published(
+    transaction: Transaction, planner: Planner, sources: Sequence[Source], options: Options, progress: Progress | None
+) -> Iterator[tuple[Source, list[SessionResult]]]:
+    """For each log its result, then one for each session that was split off it."""
+    for batch in _batches(_planned(planner, sources, options, progress)):
+        receipts = _write_shared_files(transaction, batch)
+        for source, plan, work in batch:
+            result, *branches = publish(transaction, source, plan, work, has_shared_files=source.path in receipts)
+            yield source, [replace(result, changes=receipts.get(source.path, ()) + result.changes), *branches]

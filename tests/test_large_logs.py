@@ -1,0 +1,131 @@
+"""A large log is read a page at a time, with the same results as a small one. Here, small logs count as large."""
+
+import shutil
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sessiondoctor
+from benchmarks import stores
+from sessiondoctor._codec import pages, salvage, sound
+from sessiondoctor._commands import fix
+from sessiondoctor._commands.options import Options
+from sessiondoctor._errors import ChangedMeanwhile
+from sessiondoctor._rules.numbering import _writers
+from sessiondoctor._store import files, sources
+
+from .cases import CASES
+from .cases.files import flipped
+from .conftest import doctor, rules_in
+from .logs import pack, recorded, snapshot, text_of
+
+NEWEST_OF_EACH = list({case.build: case for case in CASES}.values())
+
+
+def count_all_as_large(patch):
+    patch.setattr(pages, "HELD_WHOLE", 0)
+    patch.setattr(pages, "PAGE_BYTES", 1000)
+    patch.setattr(pages, "_PAGES_AT_HAND", 2)
+    patch.setattr(sound, "_STRETCH_BYTES", 500)
+    patch.setattr(sources, "_READ_AT_ONCE", 0)
+
+
+@pytest.mark.parametrize("case", NEWEST_OF_EACH, ids=lambda case: case.name)
+def test_every_fault_is_found_and_cured_alike(case, home, tmp_path, monkeypatch):
+    def outcome():
+        findings = [session.findings for session in sessiondoctor.scan().sessions]
+        codes = [command(allow=["all"]).exit_code for command in (sessiondoctor.fix, sessiondoctor.migrate)]
+        return findings, codes, snapshot(home / "sessions")
+
+    case.write(home)
+    original = shutil.copytree(home, tmp_path / "original", symlinks=True)
+    expected = outcome()
+    shutil.rmtree(home)
+    original.rename(home)
+    count_all_as_large(monkeypatch)
+    assert outcome() == expected
+
+
+@given(st.lists(st.integers(0, 3000), min_size=1, max_size=30), st.lists(st.integers(1, 9000)), st.data())
+def test_pages_give_the_same_lines_however_the_frames_are_cut(sizes, cuts, data):
+    lines = [b"{}", *(b"{%d" % nth + b"x" * size for nth, size in enumerate(sizes))]
+    text = b"\n".join([*lines, b""])
+    edges = sorted({0, 3, len(text), *(cut for cut in cuts if 3 < cut < len(text))})
+    framed = b"".join(pack(text[start:stop]) for start, stop in pairwise(edges))
+    with pytest.MonkeyPatch.context() as patch:
+        count_all_as_large(patch)
+        for blob in framed, text:
+            paged = sound.lines_if_sound(blob, compressed=blob is framed, max_size=1 << 30)
+            start, at = (data.draw(st.integers(-len(lines), len(lines) - 1)) for _ in range(2))
+            assert not isinstance(paged, list)
+            assert (list(paged), paged[at], list(paged[start:][:3])) == (lines, lines[at], lines[start:][:3])
+
+
+def test_a_page_that_has_changed_on_disk_is_never_taken_for_the_old_one(home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    path = recorded("full", 3).write(home, plain=True)
+    paged = sound.lines_if_sound(files.Slices(path, path.stat().st_size), compressed=False, max_size=1 << 30)
+    path.write_bytes(path.read_bytes().replace(b"notes", b"NOTES"))
+    with pytest.raises(ChangedMeanwhile):
+        list(paged)
+
+
+def test_a_log_that_is_replaced_during_a_scan_is_read_again(home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    path, read_lines = recorded("crashed", 3).write(home), sound.lines_if_sound
+
+    def then_replace_it(*args, **options):
+        lines = read_lines(*args, **options)
+        path.write_bytes(b"".join(recorded("full", 3).until(3).named("crashed").frames()))
+        return lines
+
+    monkeypatch.setattr(sound, "lines_if_sound", then_replace_it)
+    assert sessiondoctor.scan().exit_code == 0
+
+
+@pytest.fixture
+def with_a_wrong_bit(home):
+    session = recorded("full", 3).until(3)
+    header, first, *others = session.frames()
+    session.write(home, b"".join([header, flipped(first, 300), *others]))
+    return session
+
+
+def test_only_a_cure_that_is_allowed_searches_for_a_wrong_bit(with_a_wrong_bit, home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(salvage._Prober, "_holds", lambda *_: pytest.fail("it searched"))
+        for words in ["scan"], ["fix"], ["fix", "--allow", "bad-line"], ["migrate"], ["list"]:
+            assert doctor(*words).exit_code == (words != ["list"])
+    told = []
+    report = fix.fix([], Options(allow=frozenset({"all"})), lambda done, total, task="": told.append(task))
+    assert rules_in(report, "cured") == {"damaged-frame"} and "Looking for a wrong bit" in told
+    assert text_of(with_a_wrong_bit.path(home)) == with_a_wrong_bit.text()
+
+
+def test_the_last_resorts_search_too_and_undo_knows_what_was_recovered(with_a_wrong_bit, home):
+    assert doctor("export", "full", "--format", "jsonl", code=0).stdout_bytes == with_a_wrong_bit.text()
+    before = snapshot(home / "sessions")
+    for words in ["migrate", "--allow", "damaged-frame"], ["rescue", "full"]:
+        doctor(*words, code=0)
+        (new,) = snapshot(home / "sessions").keys() - before.keys()
+        assert b"Reading." in text_of(home / "sessions" / new)
+        doctor("undo", code=0)
+
+
+@pytest.mark.parametrize("fault", stores.NUMBERING_FAULTS)
+def test_dozens_of_numbering_faults_are_cured_without_a_choice_or_the_wide_search(fault, home, tmp_path, monkeypatch):
+    stores.numbering_faults(home, 40, fault)
+    monkeypatch.setattr(_writers, "_READINGS_KEPT", 0)  # which would fail
+    doctor("fix", code=0)
+    (path,) = home.glob("sessions/*/*/*.zstd")
+    assert text_of(path) == b"".join(stores.turns(recorded("full", 3).until(2), 41))
+
+
+def test_a_real_branch_among_many_repeats_is_still_found(home):
+    session = recorded("full", 3).until(2)
+    header, *turns = stores.turns(session, 15)
+    rival = turns[-1].replace(b"Planned.", b"Something else.").replace(b"-14", b"-rival")
+    session.write(home, b"".join(map(pack, [header, *(text for turn in turns for text in (turn, turn)), rival])))
+    assert "two-branches" in rules_in(sessiondoctor.scan())
