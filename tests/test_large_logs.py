@@ -117,7 +117,7 @@ def test_the_last_resorts_search_too_and_undo_knows_what_was_recovered(with_a_wr
 @pytest.mark.parametrize("fault", stores.NUMBERING_FAULTS)
 def test_dozens_of_numbering_faults_are_cured_without_a_choice_or_the_wide_search(fault, home, tmp_path, monkeypatch):
     stores.numbering_faults(home, 40, fault)
-    monkeypatch.setattr(_writers, "_READINGS_KEPT", 0)  # which would fail
+    monkeypatch.setattr(_writers, "WIDE", None)  # which would fail
     doctor("fix", code=0)
     (path,) = home.glob("sessions/*/*/*.zstd")
     assert text_of(path) == b"".join(stores.turns(recorded("full", 3).until(2), 41))

@@ -11,7 +11,7 @@ import zstandard
 
 from sessiondoctor._limits import MIB
 
-HELD_WHOLE = 32 * MIB
+HELD_WHOLE = 16 * MIB
 PAGE_BYTES = 256 << 10
 _PAGES_AT_HAND = 32
 _QUICKEST = -1  # zstd's level

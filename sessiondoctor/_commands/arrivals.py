@@ -110,16 +110,17 @@ class Arrivals:
         upgraded = upgrade(self._as_it_will_be(log, form), self._options.allow)
         return upgraded.after[0].patient.readable.log if upgraded.succeeds else None
 
-    def _settle(self, source: Source, exam: Exam, as_found: list[str], cured: Sequence[Outcome]) -> None:
-        """`as_found` is its course before any repair, since the home's copy may have the same faults."""
-        log, course = exam.log, course_of(exam.log.lines)
+    def _settle(self, source: Source, exam: Exam, as_found: Sequence[bytes], cured: Sequence[Outcome]) -> None:
+        """`as_found` are its lines before any repair, since the home's copy may have the same faults."""
+        log = exam.log
         while held := self._held(log.header["id"]):
+            course, unrepaired = course_of(exam.log.lines), course_of(as_found)
             theirs = course_of(lines_in(held.data, self._options.max_size))
-            if held.header and (_continues(theirs, course) or _continues(theirs, as_found)):
+            if held.header and (_continues(theirs, course) or _continues(theirs, unrepaired)):
                 there = replace(describe(source, exam), id=log.header["id"], workspace=held.header.get("cwd"))
                 self.unchanged.append(replace(there, file=str(held.path), entry=None, home=str(self._into.home)))
                 return
-            is_longer = _continues(course, theirs) or _continues(as_found, theirs)
+            is_longer = _continues(course, theirs) or _continues(unrepaired, theirs)
             if is_longer and (longer := self._in_place_of(held, log)):
                 self._plan(source, longer, cured, held)
                 return
@@ -146,5 +147,5 @@ class Arrivals:
         for each in treatment, *treatment.branches:
             exam = each.patient.readable
             self.attachments |= attachments_to_bring(source, exam.log, self._into.home, self._options.max_size)
-            as_found = course_of(patient.file.lines if not treatment.branches else exam.log.lines)
+            as_found = patient.file.lines if not treatment.branches else exam.log.lines
             self._settle(source, exam, as_found, each.applied)

@@ -12,8 +12,8 @@ from sessiondoctor._commands.scan import results_of
 from sessiondoctor._commands.sessions import examined, patient_of, plan_scan
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.conversation import conversation_in
-from sessiondoctor._formats.messages import texts_in
+from sessiondoctor._formats.conversation import events_of_type
+from sessiondoctor._formats.messages import messages_in, texts_in
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report
 from sessiondoctor._store.sources import Source
@@ -24,7 +24,8 @@ _BEFORE_A_MATCH = 24  # characters of its line that are shown
 
 def _said(lines: Iterable[bytes]) -> Iterator[str]:
     """Not what dsh and its plugins tell the model, which is much the same in every session."""
-    for message in conversation_in(lines):
+    events = events_of_type(lines, "user/message", "steering/message", "assistant/message")
+    for message in (message for event in events for message in messages_in(event)):
         if dig(message, "source", "kind") in ("user", "model", None):
             content = message.get("content")
             yield from texts_in([block for block in objects(content) if block.get("type") == "text"] or string(content))

@@ -15,7 +15,7 @@ from sessiondoctor._repair.patient import Cure, Patient
 from sessiondoctor._results import Consequence
 from sessiondoctor._rules.fault import Entry, Fault
 from sessiondoctor._rules.fix import Build
-from sessiondoctor._rules.gaps import Gap
+from sessiondoctor._rules.gaps import Gap, Gaps
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import Rule, Stage
 
@@ -71,7 +71,7 @@ class _Course(Generic[P]):
     def __init__(self, patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]) -> None:
         self._patient = patient
         self._consent = consent
-        self._gaps = dict(gaps)
+        self._gaps = Gaps(gaps)
         self._withdrawn = withdrawn
         self._applied: dict[tuple[_Key, str], Applied] = {}
         self.tries: Counter[_Key] = Counter()
@@ -85,7 +85,7 @@ class _Course(Generic[P]):
                 self._record(stage, rule, fault, ())  # the conversion that follows is its cure
             else:
                 standing.append(self._unresolved(stage, rule, fault))
-        return Treatment(self._patient, list(self._applied.values()), standing, self._gaps)
+        return Treatment(self._patient, list(self._applied.values()), standing, self._gaps.causes)
 
     def _round(self) -> list[tuple[Stage, Rule, Fault]] | None:
         """The faults that stand, or None if a cure was tried and everything must be checked again."""
@@ -114,10 +114,7 @@ class _Course(Generic[P]):
         return rule, self._patient.place_of(fault)
 
     def _cause_of(self, fault: Fault) -> Rule | None:
-        missing = fault.missing
-        return (
-            next((rule for gap, rule in self._gaps.items() if missing.is_explained_by(gap)), None) if missing else None
-        )
+        return self._gaps.cause_of(fault.missing) if fault.missing else None
 
     def _may_run(self, rule: Rule, fault: Fault) -> bool:
         if self._key(rule, fault) in self._withdrawn or not self._patient.is_in_scope(fault):
@@ -201,7 +198,8 @@ class _Course(Generic[P]):
         # A cure that takes two rounds is reported once.
         tag = fault.detail + fault.fix.summary + repr(steps)
         self._applied.setdefault((self._key(rule, fault), tag), outcome)
-        self._gaps |= dict.fromkeys(fault.fix.gaps, cause or rule)
+        for gap in fault.fix.gaps:
+            self._gaps.add(gap, cause or rule)
 
     def _unresolved(self, stage: Stage, rule: Rule, fault: Fault) -> Outcome:
         members = self._described(stage, rule, fault)

@@ -1,7 +1,7 @@
 """Reads a log of any format, however broken, into the entries that `show` and the exports present."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -219,7 +219,7 @@ class _Reader:
             yield from _split(entry, content)
 
 
-def entries_of(contents: Contents) -> Iterator[Entry]:
+def entries_of(contents: Contents, on_row: Callable[[int, Json], None] | None = None) -> Iterator[Entry]:
     """In the order of the log, each fault after its row. The faults of the whole session come first, in no turn."""
     reader = _Reader()
     worth_marking = (finding for finding in contents.result.findings if not finding._is_minor)
@@ -230,6 +230,8 @@ def entries_of(contents: Contents) -> Iterator[Entry]:
         return Entry(Kind.FAULT, finding.row or 0, None, reader.turn, finding=finding)
 
     for number, line, event in contents.rows():
+        if on_row and event:
+            on_row(number, event)
         yield from reader.read(number, line, event)
         while faults and (faults[0].row or 0) <= number:
             yield next_fault()

@@ -1,9 +1,10 @@
 """`doctor show`: one line for each thing that happened, or one turn in full, with every fault marked at its row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
 
+from sessiondoctor._codec.values import Json
 from sessiondoctor._commands.contents import Contents
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
@@ -42,16 +43,30 @@ _LOOKS = {
 }
 
 
-def _turn_sizes(contents: Contents) -> dict[int, int]:
+class _TurnSizes:
     """In tokens, by the line of each `turn/start`: what the turn added to the model's view."""
-    sizes: dict[int, int] = {}
-    start = None
-    for number, _, event in contents.rows():
-        if event and event.get("type") == "turn/start":
-            start, sizes[number] = number, 0
-        elif event and start and event.get("surfaceOp") == "append":
-            sizes[start] += size.tokens_in_event(event)
-    return sizes
+
+    def __init__(self) -> None:
+        self.by_line: dict[int, int] = {}
+        self._start: int | None = None
+
+    def take(self, number: int, event: Json) -> None:
+        if event.get("type") == "turn/start":
+            self._start, self.by_line[number] = number, 0
+        elif self._start and event.get("surfaceOp") == "append":
+            self.by_line[self._start] += size.tokens_in_event(event)
+
+
+def _once_their_turn_is_read(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """A turn's heading gives its size."""
+    turn: list[Entry] = []
+    for entry in entries:
+        if entry.kind is Kind.TURN:
+            yield from turn
+            turn = []
+        if entry.kind is not Kind.SUBAGENT:
+            turn.append(entry)
+    yield from turn
 
 
 def _look(entry: Entry, sizes: dict[int, int]) -> _Look:
@@ -143,13 +158,14 @@ def _write_in_full(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) 
 
 
 def write(page: Page, contents: Contents, request: Request, only_turn: int | None) -> None:
-    entries: Iterable[Entry] = (entry for entry in entries_of(contents) if entry.kind is not Kind.SUBAGENT)
+    sizes = _TurnSizes()
+    entries: Iterable[Entry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
     if only_turn is not None:  # read at once, so that a turn that is not there fails before anything is printed
         entries = list(Excerpt(Turns(only_turn, only_turn)).of(entries))
     name_line(page, contents.result, request)
     page.line()
     write_entries = _write_briefly if only_turn is None else _write_in_full
-    write_entries(page, entries, _turn_sizes(contents))
+    write_entries(page, entries, sizes.by_line)
     if contents.result.problems:
         page.line()
         closing(page, Report(command="show", sessions=(contents.result,), exit_code=0), request)

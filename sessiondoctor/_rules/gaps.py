@@ -4,13 +4,17 @@ A cure that gives something up leaves a `Gap`. A fault that consists in somethin
 and between which rows. If the two meet, the fault is that cure's doing, and the consent to it covers the tidying.
 """
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
+from typing import Generic, NamedTuple, TypeVar
 
 from sessiondoctor._log import Log
 
 UNREADABLE_TEXT = "unreadable text"
 UNKNOWN_EVENTS = "unknown events"
+
+_Cause = TypeVar("_Cause")
 
 
 class Gap(NamedTuple):
@@ -44,8 +48,26 @@ class Missing(NamedTuple):
     def text(cls, line_before: int | None, line_after: int) -> "Missing":
         return cls((line_before, line_after), (UNREADABLE_TEXT,))
 
-    def is_explained_by(self, gap: Gap) -> bool:
-        if gap.held not in self.could_be:
-            return False
-        starts_inside = gap.line_before is not None and gap.line_before in self.lines[:-1]
-        return starts_inside or (gap.line_after is not None and gap.line_after in self.lines[1:])
+
+class Gaps(Generic[_Cause]):
+    """Those that cures have left, each with the rule whose consent covers it. They are looked up by their lines."""
+
+    def __init__(self, causes: Mapping[Gap, _Cause]) -> None:
+        self.causes: dict[Gap, _Cause] = {}
+        self._starting_after: dict[int | None, list[Gap]] = defaultdict(list)
+        self._ending_before: dict[int | None, list[Gap]] = defaultdict(list)
+        for gap, cause in causes.items():
+            self.add(gap, cause)
+
+    def add(self, gap: Gap, cause: _Cause) -> None:
+        if gap not in self.causes and gap.line_before is not None:
+            self._starting_after[gap.line_before].append(gap)
+        if gap not in self.causes and gap.line_after is not None:
+            self._ending_before[gap.line_after].append(gap)
+        self.causes[gap] = cause
+
+    def cause_of(self, missing: Missing) -> _Cause | None:
+        """That of a gap which starts or ends where the missing thing would have stood, and may have held it."""
+        starting = (gap for line in missing.lines[:-1] for gap in self._starting_after.get(line, ()))
+        ending = (gap for line in missing.lines[1:] for gap in self._ending_before.get(line, ()))
+        return next((self.causes[gap] for gap in chain(starting, ending) if gap.held in missing.could_be), None)

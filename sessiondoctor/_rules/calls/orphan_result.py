@@ -1,3 +1,4 @@
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
@@ -36,8 +37,17 @@ def _as_messages(exam: Exam, row: int) -> Iterator[Edit]:
         yield Replace(version, event | {"type": "user/message", "data": data})
 
 
+def _calls_by_id(exam: Exam) -> dict[str, list[Call]]:
+    by_id = defaultdict(list)
+    for call in exam.calls.all:
+        by_id[str(call.id)].append(call)
+    return by_id
+
+
 def _cure_for_second_result(exam: Exam, row: int, event: Json) -> Fix | None:
-    made = [call for call in exam.calls.all if call.id == answered_id(event) and call.message_row < row]
+    call_id = answered_id(event)
+    alike = exam.shared(_calls_by_id).get(str(call_id), [])
+    made = [call for call in alike if call.id == call_id and call.message_row < row]
     if not made or (first := made[-1].result_row) is None:
         return None
     earlier = exam.log.event(first)

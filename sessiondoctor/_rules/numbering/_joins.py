@@ -31,7 +31,7 @@ _EARLIER_TIME = 8
 _WRONG_CITATIONS = 9
 _WRONG_TURN_OR_IDS = 10
 
-_LOOKED_BACK = 400  # rows
+_EVENTS_AT_HAND = 1600
 
 
 @dataclass(eq=False)
@@ -82,10 +82,11 @@ def _prompts_never_queued(exam: Exam) -> set[str]:
 
 
 class Joins:
-    def __init__(self, exam: Exam, runs: Sequence[Run]) -> None:
+    def __init__(self, exam: Exam, runs: Sequence[Run], looked_back: int) -> None:
         self._exam = exam
-        self._event = lru_cache(maxsize=4 * _LOOKED_BACK)(exam.log.event)
-        self._ending_with = lru_cache(maxsize=4 * _LOOKED_BACK)(self._read_ending)
+        self._looked_back = looked_back
+        self._event = lru_cache(maxsize=_EVENTS_AT_HAND)(exam.log.event)
+        self._ending_with = lru_cache(maxsize=_EVENTS_AT_HAND)(self._read_ending)
         frame_starts = exam.log.frame_starts()
         # A frame with a jump in it is not as dsh flushed it: the file was compressed again, and its frames say nothing.
         are_flushes = all(exam.log.line_number(run.first_row) in frame_starts for run in runs[1:])
@@ -143,7 +144,7 @@ class Joins:
             cited = set(citations.expand(citations.spans(self._event(row).get("sourceEventSeqs"))))
             end = count(self._event(row)["surfaceOp"].get(exam.format.span_keys[1]))
             covered = range(min(cited), end + 1) if cited and end is not None else range(0)
-            for _, earlier in islice(self._rows_before(point), _LOOKED_BACK):
+            for _, earlier in islice(self._rows_before(point), self._looked_back):
                 kind, seq = exam.kinds[earlier], exam.seqs[earlier]
                 if seq in cited and kind not in MESSAGES and not kind.startswith("compaction/"):
                     return True
@@ -196,7 +197,7 @@ class Joins:
         if point and point.seq > arrival.piece.start:
             following = point.link.piece._replace(start=arrival.piece.start).rows(self._exam)[0]
             point = point._replace(seq=arrival.piece.start)
-        for link, row in islice(self._rows_before(point), _LOOKED_BACK):
+        for link, row in islice(self._rows_before(point), self._looked_back):
             yield Point(link, min(self._exam.seq_after(row), link.piece.stop, arrival.piece.start)), following
             following = row
 

@@ -22,6 +22,14 @@ _NEARBY = 40  # seqs
 _START = Link(Piece(Run(0, 0, 0, 0), 0, 0), [], None)
 
 
+class Effort(NamedTuple):
+    readings_kept: int
+    rows_looked_back: int
+
+
+NARROW, WIDE = Effort(1, 40), Effort(24, 400)
+
+
 class Reading(NamedTuple):
     cost: float
     ends: tuple[Link, ...]  # the last link of each path
@@ -104,9 +112,9 @@ def _cuts(joins: Joins, reading: Reading, piece: Piece) -> list[int]:
     return [piece.start, *(joins.frame_starts_in(nearby) if has_rivals else ()), piece.stop]
 
 
-def readings_of(exam: Exam, runs: list[Run], kept: int) -> list[Reading]:
-    """The cheapest, and those that are as good. The time that it takes grows with how many are `kept` on the way."""
-    joins = Joins(exam, runs)
+def readings_of(exam: Exam, runs: list[Run], effort: Effort) -> list[Reading]:
+    """The cheapest, and those that are as good."""
+    joins = Joins(exam, runs, effort.rows_looked_back)
     readings = [Reading(0, (_START,))]
     versions: list[list[Run]] = []
     for segment in segments(exam, runs):
@@ -114,11 +122,14 @@ def readings_of(exam: Exam, runs: list[Run], kept: int) -> list[Reading]:
         best, piece = readings[0], Piece(versions[0][0], segment.start, segment.stop)
         if len(versions) > 1:
             readings = _placed(
-                joins, readings, [joins.arrival(copies, piece.start, piece.stop) for copies in versions], kept
+                joins,
+                readings,
+                [joins.arrival(copies, piece.start, piece.stop) for copies in versions],
+                effort.readings_kept,
             )
         elif len(readings) == len(best.ends) == 1 and any(run in best.ends[0].copies for run in versions[0]):
             readings = [best.continued(best.ends[0], piece, versions[0], 0)]  # nothing to choose from
         else:
             for start, stop in pairwise(_cuts(joins, best, piece)):
-                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)], kept)
+                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)], effort.readings_kept)
     return [reading for reading in readings if reading.cost < readings[0].cost + _AS_GOOD]

@@ -17,10 +17,9 @@ from sessiondoctor._replay.rows import NO_SEQ
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._joins import goes_on
 from sessiondoctor._rules.numbering._overlaps import Piece, joined, runs_in
-from sessiondoctor._rules.numbering._readings import Reading, is_conversation, readings_of
+from sessiondoctor._rules.numbering._readings import NARROW, WIDE, Reading, is_conversation, readings_of
 from sessiondoctor._rules.numbering._tree import Node, tree_of
 
-_READINGS_KEPT = 24
 _MANY_RUNS = 12
 _UNEXPLAINED_OVERLAP = 8  # events; another tool's repair leaves no mark that we know
 
@@ -189,10 +188,10 @@ def _analyse(exam: Exam) -> Writers:
     runs = runs_in(exam)
     if len(runs) > _MANY_RUNS:
         # If all but one path is repeats and what dsh wrote by itself, no other reading can share out the messages.
-        obvious = _sorted_out(exam, readings_of(exam, runs, kept=1)[0])
+        obvious = _sorted_out(exam, readings_of(exam, runs, NARROW)[0])
         if obvious.has_surplus and len(obvious.conversations) == 1:
             return obvious
-    best, *as_good = readings_of(exam, runs, _READINGS_KEPT)
+    best, *as_good = readings_of(exam, runs, WIDE)
     writers = _sorted_out(exam, best)
     if len(writers.conversations) > 1:
         nodes = {node for path in writers.conversations for node in path}

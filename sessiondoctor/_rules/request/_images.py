@@ -1,5 +1,6 @@
 """The images that the model still sees, and how to take some out of its view."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -61,9 +62,12 @@ def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> lis
 
 def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: str) -> Iterator[Fault]:
     """One for each step. `detail` tells the user of the `{images}`, and `why` tells the model."""
-    rows = {image.row for image in images}
-    for step in (step for step in steps_in_view(exam) if not rows.isdisjoint(step)) if images else ():
-        here = [image for image in images if image.row in step]
+    by_row: dict[int, list[Image]] = defaultdict(list)
+    for image in images:
+        by_row[image.row].append(image)
+    for step in steps_in_view(exam) if images else ():
+        if not (here := [image for row in sorted(step) for image in by_row.get(row, ())]):
+            continue
         subject = plural(len(here), "image")
         build = (
             partial(_offloaded, exam, here)
