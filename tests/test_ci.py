@@ -204,6 +204,11 @@ def test_a_broken_export_in_a_folder_is_not_passed_over(data, tmp_path):
     assert checked(tmp_path, code=2) == ["dsh-session-1.zip"]
 
 
+def test_an_export_that_was_renamed_and_cut_short_is_not_passed_over(broken, tmp_path):
+    broken.write_bytes(broken.read_bytes()[:2000])
+    assert checked(tmp_path, code=2) == ["broken.zip"]
+
+
 @pytest.mark.parametrize("glob", ["bad", "bad/", "./repo/bad", "**/bad/**", "repo/*/old", "*.zip", "bad/old/*.zip"])
 def test_exclude_passes_over_files_and_folders(glob, tmp_path):
     (tmp_path / "repo/bad/old").mkdir(parents=True)

@@ -12,7 +12,7 @@ from sessiondoctor._rules.pasted import Guess, guess_from, unwrappings_of
 from sessiondoctor._rules.registry import unknown_rule
 from sessiondoctor._store.mentions import sessions_named_in
 
-_LONGEST_ERROR = 200_000  # characters. Of a longer text the end is read, where the newest error is.
+_LONGEST_ERROR = 50_000  # characters. Of a longer text the end is read, where the newest error is.
 
 
 class Explanation(NamedTuple):

@@ -14,9 +14,9 @@ _WRAPPERS = re.compile(
     r"|failed to (?:load history|observe|project|inspect)|this turn failed|历史加载失败|本轮运行失败|验证失败"
     r"|artifact remains unchanged|refuses th(?:is format|e transformed)"
 )
-_ESCAPED = re.compile(r"\\+u([0-9a-fA-F]{4})")
+_ESCAPED = re.compile(r"\\{1,4}u([0-9a-fA-F]{4})")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_LINE_BREAK = re.compile(r"[ \t]*(?:\r?\n|\\+n(?= ))[ \t>│]*")
+_LINE_BREAK = re.compile(r"(?:(?<![ \t])[ \t]+)?(?:\r?\n|\\{1,4}n(?= ))[ \t>│]*")
 _PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 

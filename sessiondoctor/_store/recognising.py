@@ -15,12 +15,18 @@ from sessiondoctor._paths import plain
 from sessiondoctor._store.layout import LOG_NAME, LOG_SUFFIXES
 
 HEAD_BYTES = 1 << 18  # enough for a header, also in a frame that holds more
+_FIRST_ENTRY_NAME = slice(30, 90)
 _EXPORT_NAME = re.compile(r"dsh-session-.*\.zip", re.IGNORECASE)
 _OTHER_ARCHIVES = re.compile(rb"\x1f\x8b|BZh[1-9]|\xfd7zXZ|7z\xbc\xaf|Rar!|.{257}ustar", re.DOTALL)
 
 
 def has_dshs_name(name: str) -> bool:
     return bool(LOG_NAME.fullmatch(name) or _EXPORT_NAME.fullmatch(name))
+
+
+def starts_like_an_export(head: bytes) -> bool:
+    """A ZIP file that was cut short has no directory, but still names its first entry."""
+    return bool(LOG_NAME.match(head[_FIRST_ENTRY_NAME].decode("latin-1")))
 
 
 def first_object_in(head: bytes) -> Json:

@@ -24,6 +24,7 @@ from sessiondoctor._store.recognising import (
     is_another_archive,
     matches_any,
     may_be_a_broken_log,
+    starts_like_an_export,
     starts_with_a_header,
 )
 from sessiondoctor._store.sources import STDIN, Source, source_of
@@ -165,7 +166,8 @@ class Selection:
                 self.unreadable[path] = str(as_doctor_error(error))
             return is_expected
         if head.startswith(archives.MAGIC):
-            return (named or path.suffix.lower() == ".zip") and self._add_archive(Source(path), named=named)
+            is_expected = is_expected or starts_like_an_export(head)
+            return (named or path.suffix.lower() == ".zip") and self._add_archive(Source(path), is_expected=is_expected)
         if named:
             _refuse_other_archives(path.name, head)
         is_log = LOG_NAME.fullmatch(path.name) or starts_with_a_header(head)
@@ -177,8 +179,9 @@ class Selection:
             return False
         return True
 
-    def _add_archive(self, archive: Source, *, named: bool) -> bool:
-        logs, is_expected = [], named or has_dshs_name(archive.path.name)
+    def _add_archive(self, archive: Source, *, is_expected: bool) -> bool:
+        """An archive that cannot be read is reported only if it `is_expected` to hold logs, or is known to."""
+        logs = []
         try:
             if not (logs := archives.logs_in(archive.archive)):
                 return False
@@ -203,7 +206,7 @@ class Selection:
             raise OverLimit(tr("standard input is larger than the size limit; --max-size raises the limit"))
         source = Source(STDIN, len(piped), piped=piped)
         if piped.startswith(archives.MAGIC):
-            return self._add_archive(source, named=True)
+            return self._add_archive(source, is_expected=True)
         _refuse_other_archives(tr("standard input"), piped)
         if piped:
             self.loose.append(source)
