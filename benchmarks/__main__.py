@@ -47,21 +47,25 @@ def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def speed(homes):
-    def beside_dsh(work, ours, theirs, target):
-        row(work, f"{ours:.2f} s", f"{theirs:.2f} s", f"{theirs / ours:.1f}×", target)
+def beside_dsh(work, home, verb, release, target, *, rounds=3, whole_process=False):
+    """The two take turns and the best time of each counts, so that a slow spell of the machine hits neither."""
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours += (doctor(home, verb, runs=1).seconds for _ in range(2))
+        loading, whole = real_dsh("load" if verb == "scan" else verb, release, home)
+        theirs.append(whole if whole_process else loading)
+    row(work, f"{min(ours):.2f} s", f"{min(theirs):.2f} s", f"{min(theirs) / min(ours):.1f}×", target)
 
+
+def speed(homes):
     table("Work", "Doctor", "dsh", "Ratio", "Target")
     scans = [(f"100 v{version} logs", version, homes.many(version), "3×") for version in (3, 4)]
     scans += ("100 v0 logs", 0, homes.many(0), "2×"), ("one log", 3, homes.long(110), "1.3×")
     for what, version, home, target in scans:
         least, size = floor(home)
-        work = f"Scan {what}, {size:.0f} MB decoded (floor {least:.1f} s)"
-        beside_dsh(work, doctor(home, "scan").seconds, real_dsh("load", version, home)[0], target)
-    home = homes.many(3)
-    beside_dsh("Migrate 100 v3 logs", doctor(home, "migrate").seconds, real_dsh("migrate", 4, home, 1)[1], "10×")
-    home = homes.small(1)
-    beside_dsh("Cold start, one small log", doctor(home, "scan", runs=9).seconds, real_dsh("load", 3, home)[1], "10×")
+        beside_dsh(f"Scan {what}, {size:.0f} MB decoded (floor {least:.1f} s)", home, "scan", version, target)
+    beside_dsh("Migrate 100 v3 logs", homes.many(3), "migrate", 4, "10×", rounds=1, whole_process=True)
+    beside_dsh("Cold start, one small log", homes.small(1), "scan", 3, "10×", rounds=7, whole_process=True)
 
 
 def costs(homes):

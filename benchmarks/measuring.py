@@ -59,21 +59,18 @@ def doctor(home, *words, runs=RUNS, exit_code=0):
     )
 
 
-def real_dsh(verb, release, home, runs=RUNS):
+def real_dsh(verb, release, home):
     """The seconds that it spends loading, and those of its whole run."""
-    loading, whole = [], []
     jobs = [{"op": verb, "id": folder.name} for folder in sorted(home.glob("sessions/*/*"))]
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
-            copy = shutil.copytree(home, Path(scratch, "home"))
-            started = time.perf_counter()
-            with dsh.running(release, copy, jobs) as (process, path):
-                process.wait()
-                whole.append(time.perf_counter() - started)
-                answers = list(map(orjson.loads, path.read_bytes().splitlines()))
-        assert len(answers) == len(jobs) and not any("error" in answer for answer in answers), answers[:1]
-        loading.append(sum(answer.get("seconds", 0) for answer in answers))
-    return statistics.median(loading), statistics.median(whole)
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        copy = shutil.copytree(home, Path(scratch, "home"))
+        started = time.perf_counter()
+        with dsh.running(release, copy, jobs) as (process, path):
+            process.wait()
+            whole = time.perf_counter() - started
+            answers = list(map(orjson.loads, path.read_bytes().splitlines()))
+    assert len(answers) == len(jobs) and not any("error" in answer for answer in answers), answers[:1]
+    return sum(answer.get("seconds", 0) for answer in answers), whole
 
 
 def floor(home):
