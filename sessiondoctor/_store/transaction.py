@@ -167,7 +167,10 @@ class Transaction:
 
 
 def _remove_if_empty(folder: Path) -> None:
+    """It stops at the first entry, since a workspace's folder may hold thousands and is asked for each that moves."""
     with suppress(OSError):
-        if set(os.listdir(folder)) <= {LOCK_NAME}:
+        with os.scandir(folder) as entries:
+            is_empty = all(entry.name == LOCK_NAME for entry in entries)
+        if is_empty:
             (folder / LOCK_NAME).unlink(missing_ok=True)
             folder.rmdir()
