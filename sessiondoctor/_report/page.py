@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TextIO
@@ -118,7 +119,7 @@ class Page:
         text = "".join(self._styled(self.printable(text), style) for text, style in styled)  # type: ignore[arg-type]
         if text.lstrip().startswith("::"):  # a workflow command, if this is a CI log
             text = text.replace("::", "\\::", 1)
-        if self._terminal:
+        if self._terminal or self._stream is not sys.stdout:
             click.echo(text, self._stream, color=self._colour)
         else:
             self._stream.write(text + "\n")  # click would flush each line
