@@ -9,7 +9,7 @@ import pytest
 import sessiondoctor
 from benchmarks import stores
 from sessiondoctor._commands import batches
-from sessiondoctor._store import lock
+from sessiondoctor._store import files, lock
 
 from .cases import CASES
 from .conftest import doctor
@@ -50,6 +50,22 @@ def test_a_session_in_use_keeps_its_entry_in_the_shared_cache(home):
     with lock.session_lock(next(home.glob("sessions/*/session-1"))):
         doctor("fix", code=3)
     assert [name for name, rows in cached_rows(home).items() if rows == before[name]] == ["session-1"]
+
+
+def test_a_shared_file_that_was_written_is_reported_though_the_next_one_fails(home, monkeypatch):
+    stores.sharing_a_cache(home, 3)
+    stores.sharing_a_sidebar(home, 3)
+    replace = files.replace
+
+    def failing(path, *args):
+        if path.name == "session_projcache.json":
+            raise PermissionError(13, "Permission denied")
+        return replace(path, *args)
+
+    monkeypatch.setattr(files, "replace", failing)
+    report = sessiondoctor.fix()
+    assert report.exit_code == 2 and sum(map(len, sidebar(home).values())) == 3
+    assert len(writes_of("workspace.json", report)) == 1
 
 
 def test_one_session_of_a_batch_can_be_undone_alone(home):

@@ -19,7 +19,7 @@ from sessiondoctor._rules.registry import rules
 from sessiondoctor._store.place import Place
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
 
 _BATCH_BYTES = 64 * MIB
 
@@ -63,25 +63,37 @@ def _batches(planned: Iterable[_Planned]) -> Iterator[list[_Planned]]:
     yield batch
 
 
+class _SharedFiles(NamedTuple):
+    served: set[Path]  # the logs for which they were written. Any other writes them in its own change.
+    receipts: dict[Path, tuple[FileChange, ...]]  # under the first log of each home
+
+
 def _is_free(transaction: Transaction, place: Place) -> bool:
     with suppress(*FAILURES), transaction.locked(place.home, to_move=[place.folder]):
         return True
     return False
 
 
-def _write_shared_files(transaction: Transaction, batch: list[_Planned]) -> dict[Path, tuple[FileChange, ...]]:
-    """The logs for which it did, each with its receipts: the first has all. Any other is left to its own change."""
+def _write_shared_files(transaction: Transaction, batch: list[_Planned]) -> _SharedFiles:
     by_home: dict[Path, dict[Path, tuple[Place, Plan]]] = defaultdict(dict)
     for source, plan, _ in (each for each in batch if each.shares_files):
         if source.place and _is_free(transaction, source.place):
             by_home[source.place.home][source.path] = source.place, plan
-    receipts: dict[Path, tuple[FileChange, ...]] = {}
+    shared = _SharedFiles(set(), {})
     for home, plans in by_home.items():
-        if len(plans) > 1:
-            with suppress(*FAILURES), transaction.locked(home):
-                changes = transaction.commit(home, None, steps_on_shared_files(home, list(plans.values())))
-                receipts |= dict.fromkeys(plans, ()) | {next(iter(plans)): changes}
-    return receipts
+        if len(plans) == 1:
+            continue
+        first = next(iter(plans))
+        try:
+            with transaction.locked(home):
+                steps = steps_on_shared_files(home, list(plans.values()))
+                shared.receipts[first] = transaction.commit(home, None, steps)
+                shared.served.update(plans)
+        except PartlyDone as stopped:
+            shared.receipts[first] = stopped.done
+        except FAILURES:
+            pass  # each log meets the failure again, and reports it
+    return shared
 
 
 def published(
@@ -89,7 +101,7 @@ def published(
 ) -> Iterator[tuple[Source, list[SessionResult]]]:
     """For each log its result, then one for each session that was split off it."""
     for batch in _batches(_planned(planner, sources, options, progress)):
-        receipts = _write_shared_files(transaction, batch)
+        served, receipts = _write_shared_files(transaction, batch)
         for source, plan, work in batch:
-            result, *branches = publish(transaction, source, plan, work, has_shared_files=source.path in receipts)
+            result, *branches = publish(transaction, source, plan, work, has_shared_files=source.path in served)
             yield source, [replace(result, changes=receipts.get(source.path, ()) + result.changes), *branches]
