@@ -83,19 +83,24 @@ def pieces(data: Buffer, decoder: zstandard.ZstdDecompressor | None = None) -> I
         yield piece
 
 
+def grouped(lines: Iterable[bytes], group_bytes: int) -> Iterator[list[bytes]]:
+    group: list[bytes] = []
+    size = 0
+    for line in lines:
+        group.append(line)
+        size += len(line)
+        if size >= group_bytes:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
 def batches(header_line: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
     """The text of each frame to write: the header alone, then whole lines."""
     yield header_line + b"\n"
-    batch: list[bytes] = []
-    size = 0
-    for line in lines:
-        batch.append(line)
-        size += len(line)
-        if size >= _FRAME_TEXT:
-            yield b"\n".join([*batch, b""])
-            batch, size = [], 0
-    if batch:
-        yield b"\n".join([*batch, b""])
+    for group in grouped(lines, _FRAME_TEXT):
+        yield b"\n".join([*group, b""])
 
 
 def encode(header_line: bytes, lines: Iterable[bytes], *, compressed: bool) -> bytes:

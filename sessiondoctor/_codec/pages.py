@@ -9,6 +9,7 @@ from typing import overload
 
 import zstandard
 
+from sessiondoctor._codec.frames import grouped
 from sessiondoctor._limits import MIB
 
 HELD_WHOLE = 16 * MIB
@@ -85,12 +86,7 @@ class Binder:
 
 
 def gathered(lines: Iterable[bytes]) -> Sequence[bytes]:
-    binder, size = Binder(), 0
-    batch: list[bytes] = []
-    for line in lines:
-        batch.append(line)
-        if (size := size + len(line)) >= PAGE_BYTES:
-            binder.add(batch)
-            batch, size = [], 0
-    binder.add(batch)
+    binder = Binder()
+    for group in grouped(lines, PAGE_BYTES):
+        binder.add(group)
     return binder.lines()
