@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from sessiondoctor._rules.pasted import guess_from
+from sessiondoctor._rules.pasted import guess_from, unwrappings_of
 
 from .conftest import doctor
 from .errors import FROM_DSH, FROM_REPORTS
@@ -24,7 +24,7 @@ WAYS_TO_PASTE = {
 
 
 def answer_to(text):
-    guess = guess_from(text)
+    guess = guess_from(unwrappings_of(text))
     if guess.rules:
         return guess.rules[0].id
     return f"outside:{guess.trouble.name}" if guess.trouble else "wrapper" if guess.is_only_a_wrapper else None

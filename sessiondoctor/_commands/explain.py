@@ -22,8 +22,8 @@ class Explanation(NamedTuple):
 
 
 def explain(pasted: str, options: Options) -> Explanation:
-    pasted = pasted[-_LONGEST_ERROR:]
-    guess, named = guess_from(pasted), sessions_named_in(unwrappings_of(pasted))
+    unwrapped = unwrappings_of(pasted[-_LONGEST_ERROR:])
+    guess, named = guess_from(unwrapped), sessions_named_in(unwrapped)
     if named:
         return Explanation(guess, named, scan.scan(named, options))
     if guess.is_only_a_wrapper:

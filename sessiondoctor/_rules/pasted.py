@@ -47,8 +47,8 @@ def _fit(rule: Rule, readings: list[str]) -> int:
     return max([*known, _longest_match(rule.pattern, readings)])
 
 
-def guess_from(pasted: str) -> Guess:
-    readings = list(map(flattened, unwrappings_of(pasted)))
+def guess_from(unwrappings: list[str]) -> Guess:
+    readings = list(map(flattened, unwrappings))
     fits = {rule: fit for rule in rules().values() if (fit := _fit(rule, readings))}
     troubles = [trouble for trouble in TROUBLES if _longest_match(trouble.pattern, readings)]
     if troubles and (troubles[0].outranks_rules or not fits):
