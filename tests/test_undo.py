@@ -237,3 +237,9 @@ def test_a_damaged_record_blocks_no_other_run(log, home):
     assert "1 unreadable" in doctor("undo", "--list", code=0).stdout
     doctor("undo", "--run", 1, code=0)
     assert log.read_bytes() == original
+
+
+def test_undo_names_a_session_that_has_no_cache_by_the_title_in_its_log(home):
+    recorded("crashed", 3).write(home)
+    doctor("fix", code=0)
+    assert '"Look at the notes"' in doctor("undo", code=0).stdout

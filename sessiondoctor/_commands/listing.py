@@ -9,13 +9,14 @@ from sessiondoctor._codec.values import dig, objects, string
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.scan import results_of
-from sessiondoctor._commands.sessions import examined, patient_of, plan_scan
+from sessiondoctor._commands.sessions import describe, examined, looking_at, plan_scan
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.conversation import events_of_type
-from sessiondoctor._formats.messages import messages_in, texts_in
+from sessiondoctor._formats.conversation import prompts_and_replies, title_in
+from sessiondoctor._formats.messages import texts_in
 from sessiondoctor._language import tr
-from sessiondoctor._results import Report
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.targets import Target
 
@@ -24,8 +25,7 @@ _BEFORE_A_MATCH = 24  # characters of its line that are shown
 
 def _said(lines: Iterable[bytes]) -> Iterator[str]:
     """Not what dsh and its plugins tell the model, which is much the same in every session."""
-    events = events_of_type(lines, "user/message", "steering/message", "assistant/message")
-    for message in (message for event in events for message in messages_in(event)):
+    for message in prompts_and_replies(lines):
         if dig(message, "source", "kind") in ("user", "model", None):
             content = message.get("content")
             yield from texts_in([block for block in objects(content) if block.get("type") == "text"] or string(content))
@@ -44,10 +44,22 @@ def _matching_line(texts: Iterable[str], wanted: str) -> str | None:
     return None
 
 
+def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
+    return wanted in (session.title or "").casefold()
+
+
 def _plan_search(options: Options, wanted: str, source: Source) -> Plan:
-    patient = patient_of(source, source.read(options.max_size), options)
-    line = _matching_line(_said(patient.file.lines), wanted)
-    return Plan(replace(examined(source, patient), _matching_line=line))
+    def search(patient: LogPatient) -> SessionResult:
+        lines = patient.file.lines
+        line = _matching_line(_said(lines), wanted)
+        if line is None:  # only a session that is listed needs its health
+            result = describe(source)
+            result = replace(result, title=title_in(lines) or result.title)
+            if not _has_in_its_title(result, wanted):
+                return result
+        return replace(examined(source, patient), _matching_line=line)
+
+    return Plan(looking_at(source, options, search))
 
 
 def listing(targets: Iterable[Target], search: str | None, options: Options, progress: Progress | None) -> Report:
@@ -57,5 +69,5 @@ def listing(targets: Iterable[Target], search: str | None, options: Options, pro
         raise DoctorError(tr("--search needs some text"))
     results = results_of(partial(_plan_search, options, wanted), targets, options, progress)
     # A log that could not be read stays in the list, since it may be the one.
-    found = (one for one in results if one._matching_line or wanted in (one.title or "").casefold() or one.error)
+    found = (one for one in results if one._matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
@@ -77,10 +78,15 @@ def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -
     )
 
 
-def plan_scan(options: Options, source: Source) -> Plan:
+def looking_at(source: Source, options: Options, look: Callable[[LogPatient], SessionResult]) -> SessionResult:
+    """A large log is read in slices. If it is rewritten meanwhile, it is read again, at once."""
     with suppress(ChangedMeanwhile):
-        return Plan(examined(source, patient_of(source, source.slices(options.max_size), options)))
-    return Plan(examined(source, patient_of(source, source.read(options.max_size), options)))
+        return look(patient_of(source, source.slices(options.max_size), options))
+    return look(patient_of(source, source.read(options.max_size), options))
+
+
+def plan_scan(options: Options, source: Source) -> Plan:
+    return Plan(looking_at(source, options, partial(examined, source)))
 
 
 def failed(result: SessionResult, error: Exception) -> SessionResult:

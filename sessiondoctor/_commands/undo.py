@@ -11,6 +11,7 @@ from pathlib import Path
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._formats.conversation import title_in
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute, plain
@@ -22,6 +23,7 @@ from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import default_home
+from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, PastRun, Unreadable
 from sessiondoctor._store.steps import Remove, Rename, Step
 from sessiondoctor._store.targets import Chosen, Target, resolve
@@ -83,9 +85,12 @@ def _described(change: Change) -> SessionResult:
     main = change.main_steps[-1]
     result = SessionResult(file=str(main.path), home=str(change.home), id=change.session)
     with suppress(OSError, DoctorError):
-        header = peek_header(change.now_at(change.logs[-1])) if change.logs else {}
-        title = caches.cached_title(change.home, change.session) if change.session else None
-        return replace(result, title=title, workspace=header.get("cwd"), subagent=header.get("origin") == "subagent")
+        result = replace(result, title=caches.cached_title(change.home, change.session) if change.session else None)
+        if change.logs:
+            log = change.now_at(change.logs[-1])
+            header = peek_header(log)
+            result = replace(result, workspace=header.get("cwd"), subagent=header.get("origin") == "subagent")
+            result = replace(result, title=result.title or title_in(readable_lines(log, DECODED_BYTES)))
     return result
 
 
@@ -159,8 +164,8 @@ def _undo_in(scope: _Scope, transaction: Transaction, wanted_run: int | None, *,
         if wanted_run is not None:
             raise DoctorError(
                 tr(
-                    "there is no run {wanted_run:04} in {home}; `doctor undo --list` shows the runs",
-                    wanted_run=wanted_run,
+                    "there is no run {run:04} in {home}; `doctor undo --list` shows the runs",
+                    run=wanted_run,
                     home=scope.home,
                 )
             )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from sessiondoctor._codec.jsjson import loads_object, well_formed
-from sessiondoctor._codec.values import Json, dig, objects
+from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._formats.builders import MINTED_ID, digest
 from sessiondoctor._formats.events import first_time, is_stand_in, needs_no_user
 from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
@@ -24,10 +24,20 @@ def events_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[Json]:
     return (event for _, event in lines_of_type(lines, *kinds))
 
 
-def conversation_in(lines: Iterable[bytes]) -> list[Json]:
-    """The prompts and the replies."""
+def title_in(lines: Iterable[bytes]) -> str | None:
+    title = None
+    for event in events_of_type(lines, "session/title"):
+        title = string(dig(event, "data", "title")) or title
+    return title
+
+
+def prompts_and_replies(lines: Iterable[bytes]) -> Iterator[Json]:
     events = events_of_type(lines, "user/message", "steering/message", "assistant/message")
-    return [message for event in events for message in messages_in(event)]
+    return (message for event in events for message in messages_in(event))
+
+
+def conversation_in(lines: Iterable[bytes]) -> list[Json]:
+    return list(prompts_and_replies(lines))
 
 
 def _text(message: Json) -> str:
