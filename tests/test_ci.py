@@ -20,6 +20,7 @@ import sessiondoctor
 
 from . import logs
 from .conftest import DOCTOR, WINDOWS, doctor, posix_only, rules_in
+from .homes import write_sidebar
 from .logs import ROOT, family, recorded
 
 REPORT = jsonschema.Draft202012Validator(json.loads((ROOT / "schemas/report.schema.json").read_text()))
@@ -245,6 +246,18 @@ def test_a_zip_of_a_home_is_judged_as_that_home(home, tmp_path):
     assert rules_in(sessiondoctor.scan(), "problems") == {"missing-attachment"}
 
 
+def test_a_zip_of_a_home_is_exported_if_it_holds_one_session_with_its_subagents(home, tmp_path):
+    parent, child, fork = family(3)
+    orphan = child.copy().named("orphan").replace_text("Two.", "Of a deleted session.")
+    orphan.header["parentSession"] = "deleted"
+    for session in parent, child, fork, orphan:
+        session.write(home)
+    html = doctor("export", zipped_home(tmp_path, home), "--format", "html", code=0).stdout
+    assert html.count('<details class="subagent') == 2 and "Of a deleted session." not in html
+    recorded("full", 3).write(home)
+    assert "holds 2 sessions; unpack it" in doctor("export", zipped_home(tmp_path, home), code=2).stderr
+
+
 def test_a_zip_of_the_sessions_alone_has_no_images_to_miss(home, tmp_path):
     recorded("full", 3).write(home)
     doctor("scan", zipped_home(tmp_path, home, without="attachments"), code=0)
@@ -326,6 +339,23 @@ def test_the_check_before_dsh_starts_is_silent_unless_something_is_wrong(command
     assert doctor(*recipe, code=0).output == ""
     recorded("crashed", 3).write(home)
     assert "dangling-call" in doctor(*recipe, code=int(command == "scan")).stdout
+
+
+@pytest.mark.parametrize("has_a_store", [False, True])
+@pytest.mark.parametrize("damage", [lambda data: bytes(100), lambda data: data + bytes(100)])
+def test_a_home_without_sessions_can_still_keep_dsh_from_starting(has_a_store, damage, home):
+    (home / "storages").mkdir(parents=True)
+    if has_a_store:
+        (home / "sessions").mkdir()
+    write_sidebar(home, {})
+    assert doctor("scan", "--quiet", "--empty-ok", code=0).output == ""
+    sidebar = home / "storages/workspace.json"
+    sidebar.write_bytes(damaged := damage(sidebar.read_bytes()))
+    (advice,) = re.findall("doctor (fix .*)", doctor("scan", "--quiet", "--empty-ok", code=1).stdout)
+    doctor(*shlex.split(advice), code=0)
+    doctor("scan", "--empty-ok", code=0)
+    doctor("undo", code=0)
+    assert sidebar.read_bytes() == damaged
 
 
 @posix_only

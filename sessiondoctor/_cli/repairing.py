@@ -21,6 +21,10 @@ from sessiondoctor._rules.registry import checked_ids
 Words = tuple[str, ...]
 
 
+def _has_sessions(report: Report) -> bool:
+    return any(session.id for session in report.sessions)
+
+
 @click.command(
     epilog=epilog(
         "0 healthy, 1 problems found, 2 could not run",
@@ -86,6 +90,7 @@ def scan(
             is_filtered=bool(select or ignore),
             asks_for_notes=bool(select) or fail_on == "note",
             only_recent=since is not None,
+            needs_empty_ok=empty_ok and not _has_sessions(report),
         )
         elsewhere = [] if targets else other_homes(default_home())
         finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on, quiet=quiet)
@@ -155,7 +160,8 @@ def fix(
         )
         with progress_bar(tr("Repairing"), quiet=quiet) as progress:
             report = fix.fix(targets, options, progress, output=output)
-        request = Request(targets, target, verbose, only_recent=since is not None)
+        needs_empty_ok = empty_ok and not _has_sessions(report)
+        request = Request(targets, target, verbose, only_recent=since is not None, needs_empty_ok=needs_empty_ok)
         finish(report, form, lambda page: change_text.fixed(page, report, request), quiet=quiet)
 
 

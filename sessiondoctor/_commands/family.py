@@ -44,13 +44,30 @@ def _entry_path(source: Source) -> PurePosixPath:
     return PurePosixPath(source.entry[1].replace("\\", "/") if source.entry else "")
 
 
+def _subagents_in_archive(logs: list[Source], top: Source, top_id: str | None) -> list[Source]:
+    """An export has them in a folder. In a home, only their headers tell."""
+    below = _entry_path(top).parent / SUBAGENTS_FOLDER
+    if exported := [log for log in logs if below in _entry_path(log).parents]:
+        return exported
+    children = defaultdict(list)
+    for log in logs:
+        header = log.header_in_archive()
+        if log != top and header.get("origin") == "subagent":
+            children[string(header.get("parentSession"))].append((string(header.get("id")), log))
+    found, parents = [], [top_id]
+    while parents:
+        for child_id, log in children.pop(parents.pop(), ()):
+            found.append(log)
+            parents.append(child_id)
+    return found
+
+
 def _subagent_sources(selection: Selection, top: Source, top_id: str | None) -> list[Source]:
     if selection.stores:
         stores = (chosen.store for chosen in selection.stores.values())
         return [source_of(store, folder) for store in stores for folder in store.descendants([top_id or ""])]
     if top.entry:
-        below = _entry_path(top).parent / SUBAGENTS_FOLDER
-        return [source for source in selection.loose if below in _entry_path(source).parents]
+        return _subagents_in_archive(selection.loose, top, top_id)
     if not LOG_NAME.fullmatch(top.path.name):
         return []
     folders = {log.parent for log in top.path.parent.glob(f"{SUBAGENTS_FOLDER}/*/session*")}

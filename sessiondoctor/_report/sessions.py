@@ -40,6 +40,7 @@ class Request(NamedTuple):
     is_filtered: bool = False  # by --select or --ignore
     only_recent: bool = False  # by --since
     asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
+    needs_empty_ok: bool = False  # a home may have a fault before it has a session
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         if self.importing and session and session.home is None and verb == "fix":
@@ -49,6 +50,8 @@ class Request(NamedTuple):
             flags = (*flags, f"--target {self.target.number}")
         elif self.target is not DEFAULT_TARGET and verb == "migrate":
             flags = (*flags, f"--to {migration_target(self.target).number}")
+        if self.needs_empty_ok and verb in ("scan", "fix"):
+            flags = (*flags, "--empty-ok")
         if session and session.home is None and verb == "fix":
             name = (
                 Path(session.file).name if session.file != "-" else "session.zip" if session.entry else "session.jsonl"

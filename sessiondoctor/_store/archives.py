@@ -14,10 +14,11 @@ from pathlib import Path
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import reader
+from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError, OverLimit
 from sessiondoctor._language import tr
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, OWN_FOLDER
-from sessiondoctor._store.recognising import HEAD_BYTES, starts_with_a_header
+from sessiondoctor._store.recognising import HEAD_BYTES, first_object_in, starts_with_a_header
 
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # Python unpacks the other methods without a bound
@@ -59,9 +60,7 @@ def entries(archive: Archive, max_size: int) -> list[zipfile.ZipInfo]:
     with _plain_errors():
         found = _opened(archive).infolist()
     if len(found) > _limits.ZIP_ENTRIES:
-        raise OverLimit(
-            tr("the ZIP file has more than the limit of {zip_entries:,} entries", zip_entries=_limits.ZIP_ENTRIES)
-        )
+        raise OverLimit(tr("the ZIP file has more than the limit of {limit:,} entries", limit=_limits.ZIP_ENTRIES))
     if sum(entry.file_size for entry in found) > max_size:
         raise OverLimit(tr("the ZIP file unpacks to more than the size limit; --max-size raises the limit"))
     if any(entry.compress_type not in _BOUNDED for entry in found):
@@ -87,6 +86,10 @@ def _is_log(archive: Archive, entry: zipfile.ZipInfo) -> bool:
     if is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders or not name.endswith(LOG_SUFFIXES):
         return False
     return bool(LOG_NAME.fullmatch(name)) or starts_with_a_header(_head(archive, entry))
+
+
+def header_of(archive: Archive, index: int) -> Json:
+    return first_object_in(_head(archive, _opened(archive).infolist()[index]))
 
 
 def is_in_a_store(entry: zipfile.ZipInfo) -> bool:

@@ -129,7 +129,7 @@ class Store:
     @classmethod
     def read(cls, root: Path, max_size: int) -> "Store":
         store = cls(root, max_size)
-        for key in store._real_folders(_entries(root)):
+        for key in store._real_folders(_entries(root) if os.path.lexists(root) else []):
             try:
                 store._add_workspace(key)
             except OSError as error:

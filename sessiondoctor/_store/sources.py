@@ -29,6 +29,9 @@ class Source(NamedTuple):
     def archive(self) -> archives.Archive:
         return self.path if self.piped is None else self.piped
 
+    def header_in_archive(self) -> Json:
+        return archives.header_of(self.archive, self.entry[0]) if self.entry else {}
+
     def read(self, max_size: int) -> bytes:
         if self.entry:
             return archives.read(self.archive, self.entry[0], max_size)

@@ -29,6 +29,8 @@ from sessiondoctor._store.recognising import (
 )
 from sessiondoctor._store.sources import STDIN, Source, source_of
 from sessiondoctor._store.sqlite import databases
+from sessiondoctor._store.workspaces import LIST_FILE
+from sessiondoctor._words import plural
 
 Target = str | os.PathLike[str]
 _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
@@ -63,10 +65,8 @@ class Selection:
     def only_source(self) -> Source:
         """For the commands that take one session. An export stands for its top session, and a file for itself."""
         found = [source_of(chosen.store, folder) for chosen in self.stores.values() for folder in chosen.folders]
-        in_one_zip = len({source.path for source in self.loose}) == 1
-        found += (
-            [min(self.loose, key=lambda source: (source.entry or (0, ""))[1].count("/"))] if in_one_zip else self.loose
-        )
+        is_one_zip = len(self.loose) > 1 and len({source.path for source in self.loose}) == 1
+        found += [_top_of_archive(self.loose)] if is_one_zip else self.loose
         if len(found) != 1:
             raise DoctorError(
                 next(
@@ -199,6 +199,12 @@ class Selection:
         )
         return True
 
+    def add_empty_home(self, path: Path) -> None:
+        """Its list of workspaces can keep dsh from starting before there is any session."""
+        home = path.parent if path.name == "sessions" else path
+        if (home / LIST_FILE).exists():
+            self._choose(home / "sessions", home / "sessions")
+
     def add_stdin(self) -> bool:
         pieces = iter(lambda: sys.stdin.buffer.read(MIB), b"")
         piped = b"".join(islice(pieces, self.max_size // MIB + 1))
@@ -211,6 +217,19 @@ class Selection:
         if piped:
             self.loose.append(source)
         return bool(piped)
+
+
+def _top_of_archive(logs: list[Source]) -> Source:
+    """An export has its subagents in deeper folders. A home has them beside the session."""
+    depths = [log.entry[1].replace("\\", "/").count("/") if log.entry else 0 for log in logs]
+    least = min(depths)
+    tops = [log for log, depth in zip(logs, depths, strict=True) if depth == least]
+    if len(tops) > 1:
+        tops = [log for log in tops if log.header_in_archive().get("origin") != "subagent"] or tops
+    if len(tops) > 1:
+        sessions = plural(len(tops), "session")
+        raise DoctorError(tr("the ZIP file holds {sessions}; unpack it, and name one", sessions=sessions))
+    return tops[0]
 
 
 def _in_store(path: Path) -> tuple[Path, Path] | None:
@@ -271,10 +290,12 @@ def resolve(
                 found = True
         except OSError as error:
             raise as_doctor_error(error) from None
-        if not found:
-            _refuse_sqlite(default_home() if path == root else path)
-        if not found and not (empty_ok and text != "-" and not path.is_file()):
+        if found:
+            continue
+        _refuse_sqlite(default_home() if path == root else path)
+        if not empty_ok or text == "-" or path.is_file():
             raise DoctorError(tr("{path} holds no dsh session log", path=tr("standard input") if text == "-" else text))
+        selection.add_empty_home(path)
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
     return selection
 
