@@ -45,7 +45,7 @@ def bug_report(error: Exception) -> str:
     """What to say of an exception that is our own fault."""
     if os.environ.get("SESSIONDOCTOR_DEBUG"):
         raise error
-    return tr("sessiondoctor has a bug ({name__}); SESSIONDOCTOR_DEBUG=1 shows where", name__=type(error).__name__)
+    return tr("sessiondoctor has a bug ({name}); SESSIONDOCTOR_DEBUG=1 shows where", name=type(error).__name__)
 
 
 # What a file or the machine can cause, as opposed to a bug.

@@ -81,7 +81,9 @@ def test_plugin_data_is_carried_over(to, kind, home):
 def test_a_session_that_needs_a_choice_waits_and_the_rest_go_on(home):
     waiting, _ = (recorded(name, 0).write(home) for name in ("webp", "full"))
     result = doctor("migrate", code=1)
-    assert "doctor migrate webp --allow rejected-image" in result.stdout and "1  converted as it was" in result.stdout
+    assert (
+        "doctor migrate webp --allow rejected-image" in result.stdout and "1  converted without repair" in result.stdout
+    )
     assert os.listdir(waiting.parent) == [waiting.name]
 
 

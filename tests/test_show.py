@@ -1,12 +1,24 @@
 """`show`: a line for each entry, and one turn in full."""
 
+import io
 import re
 
 import pytest
 
+from sessiondoctor._commands.contents import contents
+from sessiondoctor._commands.options import Options
+from sessiondoctor._report import timeline
+from sessiondoctor._report.page import Page, wrapped
+from sessiondoctor._report.sessions import Request
+
 from .chats import say
 from .conftest import doctor, posix_only, process
 from .logs import VERSIONS, content, pack, recorded
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
 
 
 def test_show_marks_the_fault_where_it_is_even_in_a_broken_log(home):
@@ -61,3 +73,33 @@ def test_a_turn_that_is_not_there_prints_only_the_error(home):
     recorded("full", 4).write(home)
     result = doctor("show", "full", "--turn", 7, code=2)
     assert (result.stdout, result.stderr) == ("", "Error: the session has no turn 7; its last is turn 6\n")
+
+
+def test_show_ends_with_the_command_for_each_fault_even_in_another_turn(home):
+    session = recorded("full", 4)
+    session.insert(None, {"type": "plugin/own", "data": {}}).write(home)
+    for words in [], ["--turn", 1]:
+        *_, ending = doctor("show", "full", *words, code=0).stdout.partition("Stuck now")
+        assert "doctor fix full --allow unknown-event" in ending
+
+
+def test_on_a_terminal_a_turn_is_wrapped_beside_its_margin(home, monkeypatch):
+    session = recorded("full", 4).until(1)
+    words = [f"word{nth}" for nth in range(100)]
+    say(session.first("user/message"), " ".join(words))
+    session.write(home)
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("NO_COLOR", "1")
+    terminal = Terminal()
+    timeline.write(Page(terminal), contents("full", Options()), Request(), 1)
+    rows = [row for row in terminal.getvalue().splitlines() if "word" in row]
+    assert max(map(len, rows)) <= 80 and {row.index("word") for row in rows} == {29}
+    assert re.findall(r"word\d+", " ".join(rows)) == words
+
+
+@pytest.mark.parametrize(
+    "text", ["to stay, run `doctor migrate --to 3`.", "如需留下，请运行 `doctor migrate --to 3`。"]
+)
+def test_a_quoted_command_is_never_broken_across_lines(text):
+    for cells in range(10, 45):
+        assert any("`doctor migrate --to 3`" in row for row in wrapped(text, cells))

@@ -37,7 +37,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, form: str, max_siz
         rehoming = move.rehoming_for(old, new)
         report = move.move(rehoming, home, Options(dry_run=dry_run, max_size=max_size))
         request = Request([home] if home else [], verbose=verbose)
-        finish(report, form, lambda page: travel_text.moved(page, report, request, rehoming.new))
+        finish(report, form, lambda page: travel_text.moved(page, report, request, old, rehoming.new))
 
 
 @click.command(

@@ -58,8 +58,8 @@ class _Tally:
         if self._line > _limits.LINE_BYTES:
             raise OverLimit(
                 tr(
-                    "it has a line longer than the limit of {line_bytes} MiB",
-                    line_bytes=_limits.LINE_BYTES // _limits.MIB,
+                    "it has a line longer than the limit of {limit} MiB",
+                    limit=_limits.LINE_BYTES // _limits.MIB,
                 )
             )
         if self._lines > _limits.LINES:

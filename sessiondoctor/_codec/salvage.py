@@ -55,7 +55,7 @@ class _Prober:
                 return at
             self._false_starts += 1
             if self._false_starts > _FALSE_STARTS:
-                raise OverLimit(tr("it has more than {false_starts:,} damaged frames", false_starts=_FALSE_STARTS))
+                raise OverLimit(tr("it has more than {limit:,} damaged frames", limit=_FALSE_STARTS))
         return len(blob)
 
     def _flipping(self, frame: bytearray, reach: int) -> bytes | None:

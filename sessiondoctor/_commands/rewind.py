@@ -44,13 +44,13 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
         turn = next((turn for turn, _ in closed if turn.number == to_turn), None)
         if turn is None:
             raise DoctorError(
-                tr("the session has no turn {to_turn} that ended; `doctor show` lists its turns", to_turn=to_turn)
+                tr("the session has no turn {turn} that ended; `doctor show` lists its turns", turn=to_turn)
             )
         if faults := _faults(new := _forked_at(exam, turn, session_id)):
             raise DoctorError(
                 tr(
-                    "up to turn {to_turn} the log has a fault ({rule}); choose an earlier turn",
-                    to_turn=to_turn,
+                    "up to turn {turn} the log has a fault ({rule}); choose an earlier turn",
+                    turn=to_turn,
                     rule=faults[0].rule,
                 )
             )

@@ -59,9 +59,7 @@ def merged(cited: Iterable[Span]) -> list[Span]:
 
 def expand(cited: list[Span]) -> list[int]:
     if sum(last - first + 1 for first, last in cited) > _limits.RANGE_WIDTH:
-        raise OverLimit(
-            tr("one of its rows cites more than the limit of {range_width:,} events", range_width=_limits.RANGE_WIDTH)
-        )
+        raise OverLimit(tr("one of its rows cites more than the limit of {limit:,} events", limit=_limits.RANGE_WIDTH))
     return [seq for first, last in cited for seq in range(first, last + 1)]
 
 

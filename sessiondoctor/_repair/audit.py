@@ -197,7 +197,7 @@ def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collect
         was_a_message = {before.log.origins[row] for row in before.surface.ids}
         if shown_again := [line for line in (seen_after - seen_before) & was_a_message if line > 0]:
             raise CannotFix(
-                tr("it would show the model the replaced message on line {min} again", min=min(shown_again))
+                tr("it would show the model the replaced message on line {number} again", number=min(shown_again))
             )
     kept = [line for line in _in_turn(before, before.surface.nodes) if line not in discarded]
     _check_order(kept, _positions(_in_turn(after, after.surface.nodes)))

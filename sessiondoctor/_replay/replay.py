@@ -147,6 +147,4 @@ class Replay(Rows):
         self.kinds.append("")
         self.seqs.append(NO_SEQ)
         if len(self.bad_lines) > _limits.BAD_LINES:
-            raise OverLimit(
-                tr("it has more than {bad_lines:,} lines that are not JSON objects", bad_lines=_limits.BAD_LINES)
-            )
+            raise OverLimit(tr("it has more than {limit:,} lines that are not JSON objects", limit=_limits.BAD_LINES))

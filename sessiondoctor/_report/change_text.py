@@ -148,11 +148,11 @@ def _tally(page: Page, report: Report, target: Format) -> None:
     left = len([session for session in rest if session.problems or session.error])
     if report.dry_run:
         heading = tr("Dry run, to v{number}: nothing was changed", number=target.number)
-        labels = [tr("would be converted as it is"), tr("would be repaired and converted")]
+        labels = [tr("would be converted without repair"), tr("would be repaired and converted")]
         labels += tr("already current"), tr("would be left alone")
     else:
         heading = tr("Migration to v{number}", number=target.number)
-        labels = [tr("converted as it was"), tr("repaired and converted"), tr("already current"), tr("left alone")]
+        labels = [tr("converted without repair"), tr("repaired and converted"), tr("already current"), tr("left alone")]
     if left:
         labels[-1] = tr("{label}, for the reasons above", label=labels[-1])
     page.line((heading, "heading"))

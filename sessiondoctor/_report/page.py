@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TextIO
 
@@ -19,8 +19,11 @@ _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint":
 # These wide ranges are slow to compile, so that is left until some text needs them.
 # Controls, half surrogates, line separators, the marks that reorder text, and what XML cannot hold.
 _ACTIVE = "[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
-# With the spaces before it. Chinese has none, and may break anywhere but on the inner side of its punctuation.
-_WORD = " *[（“]*(?:[\u4e00-\u9fff]|[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*"
+# With the spaces before it. A quoted command counts as one word, so that it can be copied.
+_COMMAND = "(?:`(?:doctor|dsh) [^`]{1,40}`)?"
+_ASCII_WORD = f" *{_COMMAND}[^ ]*"
+# Chinese has no spaces, and may break anywhere but on the inner side of its punctuation.
+_WORD = f" *[（“]*(?:[\u4e00-\u9fff]|{_COMMAND}[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*"
 _ASCII_AND_CHINESE = "[ -~\u3000-\u3029\u4e00-\u9fff\uff01-\uff60]*"
 _UUID = re.compile(r"(?:session-)?([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -50,7 +53,7 @@ def _cut(text: str, cells: int) -> str:
 
 def wrapped(text: str, cells: int) -> Iterator[str]:
     line = ""
-    for word in filter(None, re.findall(" *[^ ]*" if text.isascii() else _WORD, text)):
+    for word in filter(None, re.findall(_ASCII_WORD if text.isascii() else _WORD, text)):
         if line and width(line) + width(word) > cells:
             yield line
             line = word.lstrip(" ")
@@ -124,11 +127,15 @@ class Page:
         else:
             self._stream.write(text + "\n")  # click would flush each line
 
+    def fitted(self, text: str, cells: int) -> Iterable[str]:
+        """Its lines on a terminal. A pipe gets it in one, for `grep`."""
+        return wrapped(self.printable(text), cells) if self._terminal else [text]
+
     def paragraph(self, text: str, indent: int = 0, style: Style = "plain", tag: str = "") -> None:
         """`tag` stands at the right of the first line."""
         text, room = self.printable(text), min(self.columns, 100) - indent - 1
         column = min(room - 25, 68 - indent) if tag else room
-        for nth, line in enumerate(wrapped(text, column) if self._terminal else [text]):
+        for nth, line in enumerate(self.fitted(text, column)):
             gap = " " * max(column - width(line), 0) + "  " if tag and nth == 0 else ""
             self.line(" " * indent, (line, style), gap, (tag if nth == 0 else "", "faint"))
 

@@ -30,7 +30,7 @@ def _sections(report: Report) -> list[tuple[tuple[str, ...], str, Style]]:
     stuck = tr("Would still be stuck") if report.dry_run else tr("Still stuck")
     return [
         (("list",), tr("Breaks dsh's whole list of sessions"), "bad"),
-        (("open", "send"), tr("Stuck now") if report.command == "scan" else stuck, "bad"),
+        (("open", "send"), tr("Stuck now") if report.command in ("scan", "show") else stuck, "bad"),
         (("history",), tr("Part of the history is hidden or at risk"), "warn"),
         (("upgrade",), tr("Will not work in a newer dsh"), "warn"),
         (("other",), tr("Left alone"), "warn"),

@@ -13,6 +13,7 @@ from sessiondoctor._report.excerpt import Excerpt, Turns
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, width
+from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._words import plural
@@ -20,6 +21,7 @@ from sessiondoctor._words import plural
 _LABEL_WIDTH = 7
 _NUMBER_WIDTH = 5
 _CLOCK_WIDTH = 8
+_NARROWEST_TEXT = 30
 
 
 class _Look(NamedTuple):
@@ -150,9 +152,11 @@ def _write_in_full(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) 
         margin = _padded(str(entry.line), _NUMBER_WIDTH) + _padded(f"{time:%H:%M:%S}" if time else "", _CLOCK_WIDTH)
         look = _look(entry, sizes)
         lead = _lead(look)
-        first, *others = "\n".join(_texts(entry, in_full=True)).replace("\r\n", "\n").expandtabs(4).split("\n")
-        page.line((margin, "faint"), (lead + first if first else lead.rstrip(), look.style))
         indent = " " * width(margin + lead)
+        lines = "\n".join(_texts(entry, in_full=True)).replace("\r\n", "\n").expandtabs(4).split("\n")
+        room = max(page.columns - len(indent) - 1, _NARROWEST_TEXT)
+        first, *others = (part for line in lines for part in page.fitted(line, room))
+        page.line((margin, "faint"), (lead + first if first else lead.rstrip(), look.style))
         for line in others:
             page.line(indent if line else "", (line, look.style))
 
@@ -167,5 +171,7 @@ def write(page: Page, contents: Contents, request: Request, only_turn: int | Non
     write_entries = _write_briefly if only_turn is None else _write_in_full
     write_entries(page, entries, sizes.by_line)
     if contents.result.problems:
+        report = Report(command="show", sessions=(contents.result,), exit_code=0)
+        problem_sections(page, report, request)
         page.line()
-        closing(page, Report(command="show", sessions=(contents.result,), exit_code=0), request)
+        closing(page, report, request)

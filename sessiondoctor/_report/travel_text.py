@@ -42,12 +42,14 @@ def _ending(page: Page, report: Report, request: Request, done: Sequence[Session
     closing(page, report, request, done, going_on(report))
 
 
-def moved(page: Page, report: Report, request: Request, new: str) -> None:
+def moved(page: Page, report: Report, request: Request, old: str, new: str) -> None:
     done, folder = _with_outcome(report, "moved"), home_relative(new)
     heading = tr("Would move {sessions} to {folder}") if report.dry_run else tr("Moved {sessions} to {folder}")
     _named(page, report, heading.format(sessions=plural(len(done), "session"), folder=folder), done, request)
     if not done and not report.exit_code:
-        page.line(tr("The sessions are in {folder} already.", folder=folder))
+        page.paragraph(
+            tr("No session is in {old}, and some are in {folder} already.", old=home_relative(old), folder=folder)
+        )
     workspaces = {session.workspace for session in done if session.workspace}
     for gone in sorted(workspace for workspace in workspaces if not os.path.isdir(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")

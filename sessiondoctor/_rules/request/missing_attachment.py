@@ -11,7 +11,7 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds images in the model's view whose file is gone or damaged."""
     gone = [image for image, reference in exam.shared(true_references) if reference is None]
-    advice = tr("If you have a copy of dsh's attachments folder, put it back instead. Keep it with sessions.")
+    advice = tr("If you have a copy of dsh's attachments folder, put it back, and skip or undo this cure.")
     detail = tr_later("{images} cannot be found in the attachment store")
     yield from faults_of(exam, gone, detail, why="was here, but its file is gone.", advice=advice)
 

@@ -16,8 +16,8 @@ from sessiondoctor._rules.structure._planner import Planner
 
 _HOW_IT_IS_WRONG = {
     "turn/start": tr_later("a turn starts before the last one has ended, or with the wrong number"),
-    "turn/end": tr_later("turn/end does not match an open turn, or comes in the middle of a step"),
-    "step/start": tr_later("step/start is not the next step of an open turn"),
+    "turn/end": tr_later("a turn ends that is not under way, or ends in the middle of a step"),
+    "step/start": tr_later("a step starts outside a turn, too early, or with the wrong number"),
 }
 
 
@@ -71,7 +71,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         detail = (
             tr(_HOW_IT_IS_WRONG[kind])
             if kind in _HOW_IT_IS_WRONG
-            else tr("{kind} is not in the step that it names", kind=kind)
+            else tr("a row ({kind}) stands outside the step that it belongs to", kind=kind)
         )
         fix = Fix.safe(tr("Mended the boundaries of turns and steps."), partial(_planned, exam))
         yield Fault(row, detail, _impact(exam), fix)
