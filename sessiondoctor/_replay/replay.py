@@ -17,6 +17,7 @@ from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig
 from sessiondoctor._errors import OverLimit
 from sessiondoctor._formats import constraints, early, newer, schemas
+from sessiondoctor._formats.skimming import WORTH_SKIMMING, result_without_meta
 from sessiondoctor._formats.vocabulary import PACKED
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
@@ -79,11 +80,13 @@ class Replay(Rows):
         known = self.format.row_types
         versioned = newer.HIGHEST_VERSIONS if self.format.has_later_shapes else {}
         modernise = early.Moderniser(self.log.header["id"]) if self.format.has_early_shapes else None
+        may_skim = modernise is None  # a modernised row may be kept, and must be whole
         kinds, seqs, loads = self.kinds, self.seqs, orjson.loads
         expected = 0
         for row, line in enumerate(self.log.lines):
+            skimmed = result_without_meta(line) if len(line) > WORTH_SKIMMING and may_skim else None
             try:
-                event = loads(line)
+                event = skimmed or loads(line)
             except orjson.JSONDecodeError:
                 event = jsjson.loads_object(line)
                 self.half_characters.add(row)
