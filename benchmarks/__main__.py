@@ -13,7 +13,7 @@ from tests.logs import Session
 from tests.oracle import dsh
 
 from . import stores
-from .measuring import MB, bytes_under, doctor, floor, real_dsh
+from .measuring import MB, bare_parse, bytes_under, doctor, real_dsh
 
 
 class Stores:
@@ -62,8 +62,8 @@ def speed(homes):
     scans = [(f"100 v{version} logs", version, homes.many(version), "3×") for version in (3, 4)]
     scans += ("100 v0 logs", 0, homes.many(0), "2×"), ("one log", 3, homes.long(110), "1.3×")
     for what, version, home, target in scans:
-        least, size = floor(home)
-        beside_dsh(f"Scan {what}, {size:.0f} MB decoded (floor {least:.1f} s)", home, "scan", version, target)
+        bare, size = bare_parse(home)
+        beside_dsh(f"Scan {what}, {size:.0f} MB decoded (bare parse {bare:.1f} s)", home, "scan", version, target)
     beside_dsh("Migrate 100 v3 logs", homes.many(3), "migrate", 4, "10×", rounds=1, whole_process=True)
     beside_dsh("Cold start, one small log", homes.small(1), "scan", 3, "10×", rounds=7, whole_process=True)
 
@@ -73,7 +73,7 @@ def costs(homes):
         row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.1f}× {what}", target)
 
     table("Work", "Measured", "Target")
-    size, scan = floor(homes.long(110))[1], doctor(homes.long(110), "scan")
+    size, scan = bare_parse(homes.long(110))[1], doctor(homes.long(110), "scan")
     row("Memory to scan the long log", f"{scan.megabytes:.0f} MB", "under 150 MB")
     hole = doctor(homes.long(110, hole=True), "scan", runs=1, exit_code=1)
     row("Memory to scan it with a hole", f"{hole.megabytes:.0f} MB", f"under {2 * size + 80:.0f} MB: 2× decoded + 80")

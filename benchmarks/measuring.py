@@ -1,4 +1,4 @@
-"""Times the doctor, the real dsh, and the floor that no Python reader gets under."""
+"""Times the doctor, the real dsh, and a bare parse that checks nothing."""
 
 import os
 import shutil
@@ -22,7 +22,7 @@ MB = 1e6
 _LAUNCHER = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
-code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL).returncode
+code = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
 print(code, time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -73,7 +73,7 @@ def real_dsh(verb, release, home):
     return sum(answer.get("seconds", 0) for answer in answers), whole
 
 
-def floor(home):
+def bare_parse(home):
     """Seconds for zstd, split and orjson alone on one core, and the decoded megabytes."""
     started, size = time.perf_counter(), 0
     for path in home.glob("sessions/*/*/*.zstd"):
