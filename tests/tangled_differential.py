@@ -20,7 +20,7 @@ import sessiondoctor
 from .logs import VERSIONS, Session, content, width
 from .oracle import dsh
 from .tangled_judge import Verdict, judge
-from .tangles import Tangle, tangle
+from .tangles import FAULTS, Tangle, tangle
 from .writers import markers_in, surface
 
 _PER_HOME = 100
@@ -179,8 +179,11 @@ def main():
     parser.add_argument("count", nargs="?", type=int, default=500)
     parser.add_argument("first_seed", nargs="?", type=int, default=0)
     parser.add_argument("--offline", action="store_true")
+    by_name = {fault.__name__: fault for fault in FAULTS}
+    parser.add_argument("--faults", nargs="+", choices=by_name, default=[], help="in place of each seed's own choice")
     asked = parser.parse_args()
-    counts, failures = compare(range(asked.first_seed, asked.first_seed + asked.count), offline=asked.offline)
+    seeds = range(asked.first_seed, asked.first_seed + asked.count)
+    counts, failures = compare(seeds, offline=asked.offline, faults=[by_name[name] for name in asked.faults] or None)
     print(*failures, dict(counts), f"{len(failures)} failures", sep="\n")
     return 1 if failures else 0
 

@@ -136,3 +136,10 @@ def test_writers_whose_frames_are_mixed_keep_their_own_answers():
     counts, failures = tangled_differential.compare(range(24), offline=True, faults=[tangles.rival])
     assert failures == []
     assert counts["passed"] > 18
+
+
+def test_a_split_of_a_log_with_a_hole_says_that_it_is_a_guess():
+    """In these, a lost frame hides one of three writers or takes away what tells them apart."""
+    faults = [tangles.rival, tangles.rival, tangles.drop]
+    counts, failures = tangled_differential.compare([294, 428, 594, 781, 1114], offline=True, faults=faults)
+    assert failures == [] and counts["mutants"] == 5

@@ -195,12 +195,11 @@ def _analyse(exam: Exam) -> Writers:
     writers = _sorted_out(exam, best)
     if len(writers.conversations) > 1:
         nodes = {node for path in writers.conversations for node in path}
-        parts_in_a_hole = any(
-            len(node.children) > 1 and child.piece.start != node.piece.stop for node in nodes for child in node.children
-        )
+        # Lost rows may have held a fork, or the only clue to whose rows come next.
+        has_a_hole = any(child.piece.start != node.piece.stop for node in nodes for child in node.children)
         ours = _messages_by_conversation(exam, writers)
         rivals = (_messages_by_conversation(exam, _sorted_out(exam, reading)) for reading in as_good)
-        writers.is_a_guess = parts_in_a_hole or any(theirs != ours for theirs in rivals)
+        writers.is_a_guess = has_a_hole or any(theirs != ours for theirs in rivals)
     return writers
 
 
