@@ -5,8 +5,9 @@
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._codec.pages import gathered
@@ -14,8 +15,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.format import Format, numbered
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(Struct, frozen=True, dict=True):
     header_line: bytes
     header: Json
     lines: Sequence[bytes]
@@ -48,6 +48,6 @@ class Log:
 
     def only(self, rows: Sequence[int]) -> "Log":
         """These rows as they are, without renumbering."""
-        return replace(
+        return structs.replace(
             self, lines=gathered(self.lines[row] for row in rows), origins=[self.origins[row] for row in rows]
         )

@@ -1,8 +1,7 @@
 """Drives the repair loop with rules that misbehave. Each must end as a withdrawn cure, with the log as it was."""
 
-from dataclasses import replace
-
 import pytest
+from msgspec.structs import replace
 
 import sessiondoctor
 from sessiondoctor._edit.edits import Drop, Insert, Move, Replace, SetHeader

@@ -2,10 +2,10 @@
 
 import json
 import re
-from dataclasses import replace
 
 import jsonschema
 import pytest
+from msgspec.structs import replace
 
 import sessiondoctor
 from sessiondoctor._formats import schemas

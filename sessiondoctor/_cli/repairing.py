@@ -1,11 +1,11 @@
 """The commands that check and change: scan, fix, migrate, rescue, rewind, undo. Each imports its work when it runs."""
 
 import sys
-from dataclasses import asdict
 from datetime import timedelta
 from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar

@@ -4,11 +4,11 @@ import codecs
 import io
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import NamedTuple
 
 import zstandard
+from msgspec import Struct, field, structs
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import frames, salvage
@@ -21,8 +21,7 @@ class Damage(NamedTuple):
     line: int
 
 
-@dataclass
-class Decoded:
+class Decoded(Struct):
     compressed: bool
     lines: list[bytes] = field(default_factory=list)
     # What follows the last line feed, unless it is in a torn frame, which dsh discards by itself.
@@ -120,7 +119,7 @@ def decode(
         first = frames.frame_end(blob, 0)
         if frames.whole_frames_end(blob, first) == len(blob):
             sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
-            return replace(_assemble(sound, max_size), frame_starts=cache(partial(frame_starts_in, view)))
+            return structs.replace(_assemble(sound, max_size), frame_starts=cache(partial(frame_starts_in, view)))
     return _assemble(list(salvage.stretches(blob, max_size, bit_search)), max_size)
 
 

@@ -1,7 +1,8 @@
 """All that can be read of one session, for `show` and `export`. It works on logs that nothing can cure."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json
@@ -18,8 +19,7 @@ from sessiondoctor._store.targets import Selection, Target, resolve
 SUBAGENTS_FOLDER = "subagents"  # in an export
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Struct, frozen=True):
     result: SessionResult
     lines: Sequence[bytes]
     line_numbers: Sequence[int]

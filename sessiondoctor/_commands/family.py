@@ -3,8 +3,10 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import PurePosixPath
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec.values import count, dig, string
 from sessiondoctor._commands.contents import SUBAGENTS_FOLDER, Contents, named_source, read_contents
@@ -21,8 +23,7 @@ from sessiondoctor._store.targets import Selection, Target, resolve
 _DEEPEST = 16  # the subagents of one this deep are listed beside it
 
 
-@dataclass
-class Member:
+class Member(Struct):
     contents: Contents
     subagents: list["Member"] = field(default_factory=list)
 
@@ -33,8 +34,7 @@ class Member:
         return string(dig(descriptor, "data", "label")) or self.contents.result.title
 
 
-@dataclass
-class Family:
+class Family(Struct):
     top: Member
     unreadable: int  # how many subagents
     read_image: Callable[[str], bytes | None] | None  # by its digest; None if images are withheld

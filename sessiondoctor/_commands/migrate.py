@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from msgspec import structs
+
 from sessiondoctor._commands.batches import published
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
@@ -31,7 +33,7 @@ def plan_migration(held_back: frozenset[Path], options: Options, source: Source)
     source, to = source._replace(place=place), options.target
     form = format_named(place.generation.version) or NEWEST
     if not form.upgrades_to(to):
-        return plan_scan(replace(options, target=form), source)
+        return plan_scan(structs.replace(options, target=form), source)
     if place.is_stray or source.path.parent in held_back:
         return plan_scan(options, source)
     blob = source.read(options.max_size)

@@ -1,9 +1,10 @@
 """What a caller asked for, checked once and passed down to the workers."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Protocol
+
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._errors import DoctorError
@@ -20,8 +21,7 @@ class Progress(Protocol):
         """Told the bytes done so far, and their total. `task` names a long piece of work inside the command's own."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Struct, frozen=True, kw_only=True):
     target: Format = DEFAULT_TARGET
     allow: frozenset[str] = frozenset()
     backup: bool = True
@@ -39,7 +39,7 @@ class Options:
             if progress:
                 progress(done, total, tr("Looking for a wrong bit"))
 
-        return replace(self, bit_search=tell)
+        return structs.replace(self, bit_search=tell)
 
     @property
     def allows_bit_search(self) -> bool:

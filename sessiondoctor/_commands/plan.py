@@ -1,7 +1,8 @@
 """What a worker hands back: what it found in one log, and the files that it wants written."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._results import SessionResult
@@ -15,8 +16,7 @@ class NewSession(NamedTuple):
     write: Write
 
 
-@dataclass
-class Plan:
+class Plan(Struct):
     result: SessionResult
     steps: list[Step] = field(default_factory=list)
     source_hash: str | None = None  # of the log that the plan was made from

@@ -2,8 +2,9 @@
 
 import time
 import uuid
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
 from sessiondoctor._codec.values import Json, string
@@ -76,7 +77,7 @@ def _readable(source: Source, file: LogFile) -> Log:
 def _best_reading(log: Log, around: Surroundings) -> LogPatient:
     """Every cure of the log may run, since it is never written. Those for a provider's errors would only hide more."""
     consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not Stage.REQUEST))
-    file = replace(LogFile.of(log, around), frame_starts=log.frame_starts)
+    file = structs.replace(LogFile.of(log, around), frame_starts=log.frame_starts)
     return treat(LogPatient(file, log), consent).patient
 
 

@@ -3,9 +3,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.recent import has_changed, is_worth_reading
@@ -28,8 +30,7 @@ def hides_the_session(finding: Finding) -> bool:
     return finding.row == HEADER.number and "open" in finding.breaks and finding.command == "fix"
 
 
-@dataclass
-class Survey:
+class Survey(Struct):
     sources: list[Source] = field(default_factory=list)
     # Entries that are no session of the target, but are broken or break it.
     others: list[SessionResult] = field(default_factory=list)

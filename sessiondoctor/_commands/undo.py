@@ -4,9 +4,11 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec import Struct
 
 from sessiondoctor._commands.sessions import failed
 from sessiondoctor._commands.survey import report
@@ -31,8 +33,7 @@ from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.undoing import attachments_used_since, steps_back
 
 
-@dataclass(frozen=True)
-class _Scope:
+class _Scope(Struct, frozen=True, dict=True):
     home: Path
     chosen: Chosen | None  # None for the whole home
 
@@ -195,8 +196,7 @@ def undo(targets: Iterable[Target], run: int | None, *, force: bool, dry_run: bo
     return report("undo", results, dry_run=dry_run)
 
 
-@dataclass(frozen=True)
-class RunSummary:
+class RunSummary(Struct, frozen=True):
     home: str
     run: int
     command: str

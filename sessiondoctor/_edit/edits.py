@@ -1,16 +1,16 @@
 """What a cure may ask of the editor. Edits name rows and seqs of the log as it was."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._log import Log
 
 
-@dataclass(frozen=True, eq=False)
-class Insert:
+class Insert(Struct, frozen=True, eq=False):
     """`owner` is the reply that a new result answers: whatever replaces the reply must replace the result too."""
 
     before: int

@@ -1,7 +1,8 @@
 """Makes a new session that inherits the start of another, as dsh's own fork does."""
 
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._edit import editor
@@ -41,4 +42,4 @@ def fork(history: Replay, session_id: str, created_at: int, title: str | None = 
     header = {key: value for key, value in log.header.items() if key != "origin"}
     header |= {"id": session_id, "createdAt": created_at, "parentSession": log.header["id"], "delegationDepth": 0}
     header |= {"seedLength": history.events + len(inherited)} if form.has_seed_length else {"isSeeded": True}
-    return replace(log, header_line=dumps(header), header=header)
+    return structs.replace(log, header_line=dumps(header), header=header)

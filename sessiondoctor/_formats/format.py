@@ -1,8 +1,9 @@
 """The formats of a log, and what sets each apart. No other module compares version numbers: it asks a `Format`."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats import seq_fields
@@ -12,8 +13,7 @@ from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
 from sessiondoctor._language import tr_later
 
 
-@dataclass(frozen=True, eq=False)
-class Format:
+class Format(Struct, frozen=True, eq=False, dict=True):
     number: int
     releases: str | None  # the releases of dsh that write it; None if only previews did
     event_types: frozenset[str]
@@ -105,8 +105,8 @@ V0 = Format(
         """
     ),
 )
-V1 = replace(V0, number=1, releases=None, has_early_shapes=False)
-V2 = replace(
+V1 = structs.replace(V0, number=1, releases=None, has_early_shapes=False)
+V2 = structs.replace(
     V1,
     number=2,
     event_types=(V1.event_types - {"assistant/chunk"})
@@ -115,7 +115,7 @@ V2 = replace(
     has_seed_length=False,
     upgrade_closes_restarts=False,
 )
-V3 = replace(
+V3 = structs.replace(
     V2,
     number=3,
     releases=tr_later("0.1.5 or 0.1.6"),
@@ -130,7 +130,7 @@ V3 = replace(
     upgrade_wants_exact_rows=False,
     upgrade_closes_restarts=True,
 )
-V4 = replace(
+V4 = structs.replace(
     V3,
     number=4,
     releases=tr_later("0.2 or newer"),

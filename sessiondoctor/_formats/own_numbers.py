@@ -1,8 +1,9 @@
 """Where dsh itself writes numbers in each type of row, as the schemas say."""
 
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import schemas
@@ -21,8 +22,7 @@ _LEFT_OPEN = {
 _CLOSING_CHUNKS = {"properties": {"usage": True, "reason": {"properties": {"failure": True}}}}
 
 
-@dataclass
-class Shape:
+class Shape(Struct):
     """What may stand at one place of a row, in any format."""
 
     takes_number: bool = False

@@ -1,9 +1,10 @@
 """A reply's stream: the chunks that the provider sent, from which dsh rebuilds the reply to compare the two."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
@@ -56,8 +57,7 @@ def unpacked(row: Json) -> Iterator[Json]:
         yield {"type": "assistant/chunk", "seq": row["seq0"] + offset, "time": time, "data": {**place, "chunk": chunk}}
 
 
-@dataclass(slots=True)
-class Part:
+class Part(Struct):
     """One content block in the making."""
 
     kind: Any

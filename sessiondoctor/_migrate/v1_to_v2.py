@@ -1,8 +1,9 @@
 """v1 to v2: chunk rows fold into the reply that they made, or into an attempt; `seedLength` becomes a marker."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats import streams
@@ -31,8 +32,7 @@ def _stream_entry(event: Json) -> Json:
     return run | {"texts": [chunk["text"]]}
 
 
-@dataclass
-class _Attempt:
+class _Attempt(Struct):
     place: Json
     stream: list[Json] = field(default_factory=list)
     last_seq: int = 0

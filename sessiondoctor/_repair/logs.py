@@ -2,9 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count
@@ -39,8 +41,7 @@ _LINKED = tr_later("the log is a link, and the doctor changes nothing through on
 _UNLINK = tr_later("Put a copy of the file in the link's place, and scan again.")
 
 
-@dataclass(frozen=True, eq=False)
-class LogPatient:
+class LogPatient(Struct, frozen=True, eq=False, dict=True):
     file: LogFile
     edited: Log | None = None  # once a cure has changed its rows
     branches: tuple[Log, ...] = ()
@@ -104,7 +105,7 @@ class LogPatient:
         match edits:
             case [LogFile() as file]:
                 audit_file(self.file, file)
-                return replace(self, file=file)
+                return structs.replace(self, file=file)
             case [TakeOver(path) | SplitOff(path) as edit]:
                 from sessiondoctor._repair import other_files  # which runs this very loop on the other file
 
@@ -117,7 +118,7 @@ class LogPatient:
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
         audit_rows(self.readable, cured.readable, branches, [fix for cure in cures for fix in cure.fixes])
         if mark := mark_for(cured.readable, cures[0].rule, [fault for cure in cures for fault in cure.faults]):
-            return replace(cured, edited=editor.apply(cured.readable, [mark]))
+            return structs.replace(cured, edited=editor.apply(cured.readable, [mark]))
         return cured
 
 
@@ -140,7 +141,7 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
     waiting, sessions = list(whole.patient.branches), []
     while waiting:
         branch = waiting.pop(0)
-        repaired = treat(LogPatient(replace(whole.patient.file, around=around), branch), consent, whole.gaps)
+        repaired = treat(LogPatient(structs.replace(whole.patient.file, around=around), branch), consent, whole.gaps)
         waiting += repaired.patient.branches
         if repaired.obstacle:
             sessions.append(repaired)
@@ -157,7 +158,7 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
 def _without_any_cure(outcome: Outcome) -> Outcome:
     if outcome.finding.command != "fix":
         return outcome
-    return replace(outcome, finding=replace(outcome.finding, advice=tr(_UNLINK))).withdrawn(tr(_LINKED))
+    return structs.replace(outcome, finding=replace(outcome.finding, advice=tr(_UNLINK))).withdrawn(tr(_LINKED))
 
 
 def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
@@ -169,5 +170,5 @@ def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
     if treatment.patient.has_shifted_unknown_rows:
         last = treatment.applied[-1]
         advice = sentences(last.finding.advice, tr(_OPAQUE_ROWS))
-        treatment.applied[-1] = replace(last, finding=replace(last.finding, advice=advice))
+        treatment.applied[-1] = structs.replace(last, finding=replace(last.finding, advice=advice))
     return treatment

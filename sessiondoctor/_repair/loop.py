@@ -3,9 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct, field
 
 from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
 from sessiondoctor._language import tr, tr_later
@@ -30,8 +32,7 @@ _Result = TypeVar("_Result")
 _Key = tuple[Rule, Hashable]  # a fault, from one round to the next
 
 
-@dataclass
-class Treatment(Generic[P]):
+class Treatment(Struct, Generic[P]):
     patient: P  # with the cures applied
     applied: list[Applied]
     standing: list[Outcome]

@@ -1,7 +1,8 @@
 """Brings in what another file of a session holds: an older generation, or a sync tool's copy."""
 
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.conversation import user_rows
@@ -25,7 +26,7 @@ def _without(around: Surroundings, path: Path) -> Surroundings:
 
 def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
     around = _without(patient.around, path)
-    file = replace(read_log_file(files.read(path, around.max_size), around), compressed=around.compressed)
+    file = structs.replace(read_log_file(files.read(path, around.max_size), around), compressed=around.compressed)
     if (log := file.log()) is None:
         raise CannotFix(tr("the header of {name} cannot be read", name=path.name))
     return file, log
@@ -34,7 +35,9 @@ def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
 def _converted(file: LogFile, to: Format) -> Log:
     assert file.around.place is not None
     place = file.around.place._replace(older=(), copies=())
-    upgraded = upgrade(LogPatient(replace(file, around=file.around._replace(target=to, place=place))), frozenset())
+    upgraded = upgrade(
+        LogPatient(structs.replace(file, around=file.around._replace(target=to, place=place))), frozenset()
+    )
     if not upgraded.succeeds:
         reason = upgraded.refusal or tr("it has the fault {rule}", rule=upgraded.obstacles[0].rule.id)
         raise CannotFix(tr("the older log cannot be converted without a choice: {reason}", reason=reason))
@@ -54,4 +57,6 @@ def taken_over(patient: LogPatient, path: Path) -> LogPatient:
 
 def split_off(patient: LogPatient, path: Path) -> LogPatient:
     file, log = _read(patient, path)
-    return replace(patient, file=replace(patient.file, around=file.around), branches=(*patient.branches, log))
+    return structs.replace(
+        patient, file=structs.replace(patient.file, around=file.around), branches=(*patient.branches, log)
+    )

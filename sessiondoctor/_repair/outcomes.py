@@ -1,8 +1,10 @@
 """How a fault ends. A `Fault` lives only as long as the log that it was found in; its `Finding` is what is reported."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from typing import Any
+
+from msgspec import Struct, structs
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._repair.consent import must_be_asked
@@ -48,8 +50,7 @@ def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
     return replace(finding, remedy="opt-in", allow=allow) if allow else finding
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
+class Outcome(Struct, frozen=True, kw_only=True):
     rule: Rule
     finding: Finding
     entry: Entry | None = None  # for a fault of the store
@@ -65,19 +66,18 @@ class Outcome:
         finding = replace(
             self.finding, remedy="manual", command=None, allow=(), cure=None, loses=None, withdrawn=reason
         )
-        shared: dict[str, Any] = {member.name: getattr(self, member.name) for member in fields(Outcome)}
-        return replace(Withdrawn(**shared), finding=finding)
+        shared: dict[str, Any] = {name: getattr(self, name) for name in Outcome.__struct_fields__}
+        return structs.replace(Withdrawn(**shared), finding=finding)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Applied(Outcome):
+class Applied(Outcome, frozen=True, kw_only=True):
     was_asked: bool = False  # it ran only because its own rule was allowed
     steps: Sequence[Any] = ()  # what it does to the store's files
 
 
-class NeedsConsent(Outcome):
+class NeedsConsent(Outcome, frozen=True):
     """Its cure waits for `--allow`, or for `migrate`."""
 
 
-class Withdrawn(Outcome):
+class Withdrawn(Outcome, frozen=True):
     """It has no cure, or one that does not work here. Then `finding.withdrawn` says why."""

@@ -5,8 +5,9 @@ faults that others hide. If it leaves something to `migrate`, that is tried too.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Generic, NamedTuple
+
+from msgspec import structs
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, migration_target
 from sessiondoctor._language import tr
@@ -42,7 +43,9 @@ def _waiting_for(outcomes: Iterable[Outcome], obstacle: Outcome) -> list[Outcome
 def _needing(outcomes: Iterable[Outcome], command: Command, rule_ids: list[str]) -> list[Outcome]:
     """Make the cures of one command wait for consent to these rules."""
     return [
-        replace(outcome, finding=needing(outcome.finding, rule_ids)) if outcome.finding.command == command else outcome
+        structs.replace(outcome, finding=needing(outcome.finding, rule_ids))
+        if outcome.finding.command == command
+        else outcome
         for outcome in outcomes
     ]
 
@@ -57,7 +60,7 @@ def _with_consent(full: Treatment[P]) -> list[Outcome]:
     for outcome in applied:
         # A plain fix did not get to it, so even a safe cure waits for someone's consent.
         needed = in_the_way if in_the_way or outcome.was_asked else _asked(applied)
-        outcomes.append(replace(outcome, finding=needing(outcome.finding, needed)))
+        outcomes.append(structs.replace(outcome, finding=needing(outcome.finding, needed)))
     return outcomes + _needing(standing, "fix", in_the_way)
 
 
@@ -81,7 +84,7 @@ def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcom
 
     if patient.target not in MIGRATION_TARGETS:
         around = patient.around._replace(target=migration_target(patient.target))
-        patient = LogPatient(replace(patient.file, around=around))
+        patient = LogPatient(structs.replace(patient.file, around=around))
     trial = upgrade(patient, frozenset())
     if not trial.succeeds:
         trial = upgrade(patient, EVERYTHING.allowed)

@@ -2,8 +2,9 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json
@@ -52,18 +53,20 @@ def _exchange_within(exchange: Exchange, tokens: int) -> Exchange:
         return exchange
     for_prompts = max(tokens // 2, tokens - _tokens(*exchange.replies))
     prompts = [_within(said, for_prompts) for said in _joined(exchange.prompts)]
-    return replace(
+    return structs.replace(
         exchange, prompts=prompts, replies=[_within(said, tokens - _tokens(*prompts)) for said in exchange.replies]
     )
 
 
 def fitted(story: Story, tokens: int) -> Retelling:
     """The first prompt, the summary, and then the newest exchanges for as long as there is room."""
-    whole = [replace(exchange, replies=_joined(exchange.replies)) for exchange in story.exchanges] or [Exchange()]
+    whole = [structs.replace(exchange, replies=_joined(exchange.replies)) for exchange in story.exchanges] or [
+        Exchange()
+    ]
     room = tokens - _tokens(Said(_NOTE, None)) - _WORTH_KEEPING
     # The first prompt is kept by itself, so that its answer competes for room like any other.
     first, summary = whole[0].prompts[:1], story.summary
-    later = [replace(whole[0], prompts=whole[0].prompts[1:]), *whole[1:]]
+    later = [structs.replace(whole[0], prompts=whole[0].prompts[1:]), *whole[1:]]
     if (spare := room - sum(map(_cost, later))) < _tokens(*first, summary):
         share = max(room, 0) // 4
         first = [_within(said, max(share, spare - _tokens(summary))) for said in first]
@@ -85,7 +88,7 @@ def fitted(story: Story, tokens: int) -> Retelling:
     omitted = len(later) - len(kept)
     is_shortened = kept != later[omitted:] or first != whole[0].prompts[:1] or summary != story.summary
     opening = Exchange() if omitted else kept.pop(0)
-    exchanges = [replace(opening, prompts=first + opening.prompts), *kept]
+    exchanges = [structs.replace(opening, prompts=first + opening.prompts), *kept]
     return Retelling(exchanges, summary, omitted, is_shortened, tokens - room - _WORTH_KEEPING)
 
 

@@ -1,8 +1,9 @@
 """A store as the loop's patient. Its cures are steps on files, tried on the listing before any is carried out."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct, structs
 
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.format import Format
@@ -26,8 +27,7 @@ def after_steps(store: Store, steps: Sequence[Step | Enter]) -> Store:
     return later
 
 
-@dataclass(frozen=True, eq=False)
-class StorePatient:
+class StorePatient(Struct, frozen=True, eq=False):
     store: Store
     target: Format
     covers: Callable[[Entry], bool] | None = None  # what the user named, if that is not the whole store
@@ -55,4 +55,4 @@ class StorePatient:
                 raise CannotFix(tr("{name} is a link, and the doctor moves nothing through one", name=link.name))
         store = after_steps(self.store, steps)
         audit_store(self.store, store, [fix for cure in cures for fix in cure.fixes])
-        return replace(self, store=store)
+        return structs.replace(self, store=store)

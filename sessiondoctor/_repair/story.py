@@ -1,8 +1,9 @@
 """What was said in a session, as plain text: the prompts, the replies, and a line for each tool call."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, objects, string
@@ -25,8 +26,7 @@ class Said(NamedTuple):
     time: int | None
 
 
-@dataclass
-class Exchange:
+class Exchange(Struct):
     """Prompts, and all that the model did until the next."""
 
     prompts: list[Said] = field(default_factory=list)
@@ -40,8 +40,7 @@ class LeftOut(NamedTuple):
     text: str
 
 
-@dataclass
-class Story:
+class Story(Struct):
     exchanges: list[Exchange] = field(default_factory=list)
     summary: Said | None = None  # from the latest compaction
     left_out: list[LeftOut] = field(default_factory=list)  # what no provider has accepted

@@ -1,7 +1,9 @@
 """Migrates a log in memory: repair it, convert it, audit the conversion, and repair what only the new format minds."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import TypeVar
+
+from msgspec import Struct, field, structs
 
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._migrate.convert import convert
@@ -15,8 +17,7 @@ from sessiondoctor._rules.exam import Exam
 _Kind = TypeVar("_Kind", bound=Outcome)
 
 
-@dataclass
-class Upgrade:
+class Upgrade(Struct):
     before: Treatment[LogPatient]  # of the old log
     after: list[Treatment[LogPatient]] = field(default_factory=list)  # of the new one, then of each branch
     refusal: str | None = None
@@ -36,7 +37,7 @@ def _without_place(outcome: _Kind) -> _Kind:
     finding = replace(outcome.finding, row=None, seq=None)
     if outcome.is_problem:
         finding = replace(finding, breaks=("upgrade",))
-    return replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
+    return structs.replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
 
 
 def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:

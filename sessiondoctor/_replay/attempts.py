@@ -1,6 +1,6 @@
 """Compares each reply against its stream. Up to v1 the stream is the chunk rows before it, grouped into attempts."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import citations, streams
@@ -9,8 +9,7 @@ from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
 
 
-@dataclass(slots=True)
-class _Attempt:
+class _Attempt(Struct):
     place: tuple[object, object]
     rows: list[int] = field(default_factory=list)
     records: list[streams.Record] = field(default_factory=list)

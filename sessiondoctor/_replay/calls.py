@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import orjson
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import NOT_STARTED
@@ -13,8 +13,7 @@ from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     message_row: int
     nth: int  # among the calls of its message
     id: Any

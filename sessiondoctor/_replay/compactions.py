@@ -1,6 +1,6 @@
 """Follows each compaction from its start, through its summary and checkpoint, to its end."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.messages import is_from_plugin
@@ -8,8 +8,7 @@ from sessiondoctor._replay.rows import Handler, Rows
 from sessiondoctor._replay.turns import Turns
 
 
-@dataclass
-class Compaction:
+class Compaction(Struct):
     row: int
     owner: Json
     turn: int | None

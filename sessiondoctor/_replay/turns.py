@@ -2,16 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._replay.rows import Handler, Rows
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     number: int
     start_row: int
     end_row: int | None = None

@@ -1,8 +1,9 @@
 """What a check yields: where the fault is, who suffers from it, and how it can be cured."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._formats.format import Format
 from sessiondoctor._results import Consequence
@@ -48,8 +49,7 @@ class Entry(NamedTuple):
 HEADER = Line(1)
 
 
-@dataclass(frozen=True)
-class Fault:
+class Fault(Struct, frozen=True):
     where: int | Line | Entry | None  # a number is a row
     detail: str
     impact: Impact | None

@@ -1,10 +1,11 @@
 """A cure for a fault. It is only built once it may run, and then raises nothing but `CannotFix`."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from sessiondoctor._rules.gaps import Gap
 
@@ -18,8 +19,7 @@ class Safety(Enum):
     LOSSY = auto()
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """Faults whose fixes have the same `build` are cured together, or not at all."""
 
     summary: str

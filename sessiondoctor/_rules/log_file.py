@@ -2,9 +2,10 @@
 
 import codecs
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain
+
+from msgspec import Struct, structs
 
 from sessiondoctor._codec import frames, reader, sound
 from sessiondoctor._codec.jsjson import loads_object
@@ -22,8 +23,7 @@ def is_a_header(first: Json) -> bool:
     return first.get("type") == "session" and has_counts and isinstance(first.get("id"), str)
 
 
-@dataclass(frozen=True, eq=False)
-class LogFile:
+class LogFile(Struct, frozen=True, eq=False, dict=True):
     """A cure returns a copy without its flaw. Writing the log out again is what really removes it."""
 
     around: Surroundings
@@ -77,7 +77,7 @@ def read_log_file(data: sound.Slices, around: Surroundings, bit_search: BitSearc
         frame_starts = cache(lambda: reader.frame_starts_in(memoryview(data[:])) if compressed else ())
         return LogFile(around, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=is_stray)
     decoded = reader.decode(data[:], compressed=compressed, max_size=around.max_size, bit_search=bit_search)
-    return replace(_with_its_flaws(decoded, around), is_stray=is_stray)
+    return structs.replace(_with_its_flaws(decoded, around), is_stray=is_stray)
 
 
 def _with_its_flaws(decoded: reader.Decoded, around: Surroundings) -> LogFile:

@@ -1,9 +1,10 @@
 """A rule: one kind of fault, with its explanation and the check that finds it."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from sessiondoctor._language import tr_later
 from sessiondoctor._rules.fault import Fault
@@ -29,8 +30,7 @@ class Stage(Enum):
     UNDO = tr_later("Undo")  # a Reversal
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Rule:
+class Rule(Struct, frozen=True, eq=False, kw_only=True):
     id: str  # once released, it stays
     stage: Stage
     kind: Kind

@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct, field, structs
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError
@@ -82,8 +83,7 @@ def peek_header(path: Path) -> Json:
     return {}
 
 
-@dataclass(eq=False)
-class Folder:
+class Folder(Struct, eq=False, dict=True):
     path: Path
     found_at: Path
     logs: list[Generation]
@@ -112,8 +112,7 @@ class Folder:
         return self.header.get("id") or id_of_folder(self.path.name)
 
 
-@dataclass(eq=False)
-class Store:
+class Store(Struct, eq=False, dict=True):
     root: Path
     max_size: int
     folders: dict[Path, Folder] = field(default_factory=dict)
@@ -213,7 +212,7 @@ class Store:
         return files.free_name(path, self.exists)
 
     def after(self, renames: Iterable[Rename]) -> "Store":
-        store = replace(
+        store = structs.replace(
             self, folders=copy(self.folders), flat_files=copy(self.flat_files), _will_exist=copy(self._will_exist)
         )
         for rename in renames:
@@ -234,13 +233,13 @@ class Store:
         elif folder := self.folders.pop(path, None):
             if destination.parent.parent == self.root:
                 logs = [log._replace(path=destination / log.path.name) for log in folder.logs]
-                self.folders[destination] = replace(folder, path=destination, logs=logs)
+                self.folders[destination] = structs.replace(folder, path=destination, logs=logs)
         elif folder := self.folders.get(path.parent):
             logs = _oldest_first(
                 _generation(destination, log.found_at) if log.path == path else log for log in folder.logs
             )
             if logs:
-                self.folders[folder.path] = replace(folder, logs=logs, error=None)
+                self.folders[folder.path] = structs.replace(folder, logs=logs, error=None)
             else:
                 del self.folders[folder.path]
 

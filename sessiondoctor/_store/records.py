@@ -3,9 +3,10 @@
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._errors import DoctorError, as_doctor_error
@@ -34,8 +35,7 @@ class Wrote(NamedTuple):
         return data
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """What one run did to one session."""
 
     home: Path

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
@@ -36,8 +37,7 @@ Target = str | os.PathLike[str]
 _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
 
 
-@dataclass
-class Chosen:
+class Chosen(Struct):
     """The part of a store that lies under any of `scopes`."""
 
     store: Store
@@ -53,8 +53,7 @@ class Chosen:
         return [folder for folder in self.store.folders.values() if self.includes(folder.found_at)]
 
 
-@dataclass
-class Selection:
+class Selection(Struct):
     max_size: int
     excludes: Callable[[Path], bool]
     stores: dict[Path, Chosen] = field(default_factory=dict)

@@ -1,6 +1,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.reader import Damage
@@ -32,7 +33,9 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds the bytes that are no frame with a true checksum."""
 
     def without_damage() -> list[LogFile]:
-        return [replace(file, damage=[other for other in file.damage if other.stretch.kind in ("zeros", "torn")])]
+        return [
+            structs.replace(file, damage=[other for other in file.damage if other.stretch.kind in ("zeros", "torn")])
+        ]
 
     for damage in file.damage:
         stretch = damage.stretch

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault, Line
@@ -14,7 +15,7 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds a byte order mark, and blank lines."""
 
     def tidied() -> list[LogFile]:
-        return [replace(file, has_byte_order_mark=False, blank_lines=())]
+        return [structs.replace(file, has_byte_order_mark=False, blank_lines=())]
 
     if file.has_byte_order_mark:
         yield Fault(HEADER, tr("the file starts with a byte order mark"), NO_OPEN, Fix.safe(tr("Removed it."), tidied))

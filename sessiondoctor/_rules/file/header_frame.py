@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_LIST, Fault
@@ -13,7 +14,7 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds a file that is not compressed as its name says, or whose first frame holds more than the header."""
 
     def framed() -> list[LogFile]:
-        return [replace(file, compressed=file.around.compressed, header_alone=True)]
+        return [structs.replace(file, compressed=file.around.compressed, header_alone=True)]
 
     if file.compressed != file.around.compressed:
         detail = (

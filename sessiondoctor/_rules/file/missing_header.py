@@ -1,5 +1,6 @@
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import Json, count, dig
@@ -55,7 +56,7 @@ def _with_header(file: LogFile) -> LogFile | None:
     if place is None or (header := _rebuilt_header(found, rows, place)) is None:
         return None
     line_numbers = [1, *file.line_numbers[first_row:]]
-    rebuilt = replace(file, lines=[dumps(header), *rows], line_numbers=line_numbers, header_alone=True)
+    rebuilt = structs.replace(file, lines=[dumps(header), *rows], line_numbers=line_numbers, header_alone=True)
     return rebuilt if rebuilt.has_header else None
 
 

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_OPEN, Fault, Line
@@ -13,7 +14,7 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds a whole last line that does not end in a line feed, or only does so in a torn frame."""
 
     def terminated() -> list[LogFile]:
-        return [replace(file, lacks_line_feed=False, torn_mid_line=False)]
+        return [structs.replace(file, lacks_line_feed=False, torn_mid_line=False)]
 
     # dsh never reads a loose plain log, and editors often leave the last line feed out.
     if file.lacks_line_feed and (file.compressed or file.around.place):

@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_OPEN, Fault, Line
@@ -13,7 +14,7 @@ from sessiondoctor._rules.rule import Rule, Stage
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds zeros after the last frame."""
     if file.damage and file.damage[-1].stretch.kind == "zeros":
-        fix = Fix.safe(tr("Cut off the zeros."), lambda: [replace(file, damage=file.damage[:-1])])
+        fix = Fix.safe(tr("Cut off the zeros."), lambda: [structs.replace(file, damage=file.damage[:-1])])
         yield Fault(Line(file.damage[-1].line), tr("zeros follow the last frame"), NO_OPEN, fix)
 
 

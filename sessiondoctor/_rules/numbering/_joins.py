@@ -4,10 +4,11 @@ Costs only rank the readings of one log. They were chosen so that a contradictio
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats import citations
@@ -34,14 +35,13 @@ _WRONG_TURN_OR_IDS = 10
 _EVENTS_AT_HAND = 1600
 
 
-@dataclass(eq=False)
-class Link:
+class Link(Struct, eq=False):
     """A piece, and the point on an earlier link that it continues."""
 
     piece: Piece
     copies: list[Run]  # every run that holds these events
     follows: "Point | None"
-    latest_run: int = field(init=False)  # the first row of the run that the file has last, of all on its path
+    latest_run: int = 0  # worked out: the first row of the run that the file has last, of all on its path
 
     def __post_init__(self) -> None:
         earlier = self.follows.link.latest_run if self.follows else 0

@@ -1,6 +1,6 @@
 """Makes one conversation and its asides one log, by renumbering whatever comes after each aside."""
 
-from dataclasses import replace
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._edit.editor import renumbered
@@ -69,4 +69,4 @@ def with_asides_merged(exam: Exam, writers: Writers) -> list[Edit]:
         else:
             waiting.append(part)
     merger.add_conversation(joined(waiting))
-    return [Rebuild(replace(exam.log, lines=merger.lines, origins=merger.origins))]
+    return [Rebuild(structs.replace(exam.log, lines=merger.lines, origins=merger.origins))]

@@ -3,9 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import groupby, pairwise
 from typing import NamedTuple
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.pages import gathered
@@ -133,4 +134,4 @@ def log_of(exam: Exam, pieces: Sequence[Piece]) -> Log:
             origins.append(origin)
             yield line
 
-    return replace(exam.log, lines=gathered(lines()), origins=origins)
+    return structs.replace(exam.log, lines=gathered(lines()), origins=origins)

@@ -1,16 +1,16 @@
 """A reading of a log as a tree, which forks wherever a second writer went on from an earlier point."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct, field
 
 from sessiondoctor._rules.numbering._joins import Link, Point
 from sessiondoctor._rules.numbering._overlaps import Piece, Run
 from sessiondoctor._rules.numbering._readings import Reading
 
 
-@dataclass(eq=False)
-class Node:
+class Node(Struct, eq=False):
     piece: Piece
     copies: list[Run]  # every run that holds these events
     parent: "Node | None"

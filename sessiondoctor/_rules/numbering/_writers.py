@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json, dig
@@ -35,8 +36,7 @@ class Twig(NamedTuple):
         return [node.piece for node in self.nodes]
 
 
-@dataclass
-class Writers:
+class Writers(Struct):
     repeats: list[Piece]  # second copies of events
     stale: list[Twig]  # what a process wrote by itself on opening the session, before another went on
     asides: list[Twig]  # rows that compete for seqs, but not for a place in the conversation

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
@@ -26,7 +27,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         )
         fault = break_at(exam, row, tr("the line is not a JSON object"), fix)
         # A line may run across frames, so one after lost bytes may be the rest of a line that began in them.
-        yield replace(fault, missing=Missing.text(None, log.line_number(row)))
+        yield structs.replace(fault, missing=Missing.text(None, log.line_number(row)))
 
 
 RULE = Rule(

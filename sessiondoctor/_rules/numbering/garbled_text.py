@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import is_utf8
 from sessiondoctor._edit.edits import Edit, Rebuild
@@ -17,7 +18,7 @@ def _as_dsh_reads_them(exam: Exam, rows: list[int]) -> list[Edit]:
     for row in rows:
         lines[row] = lines[row].decode(errors="replace").encode()
     header_line = exam.log.header_line.decode(errors="replace").encode()
-    return [Rebuild(replace(exam.log, header_line=header_line, lines=lines))]
+    return [Rebuild(structs.replace(exam.log, header_line=header_line, lines=lines))]
 
 
 def check(exam: Exam) -> Iterator[Fault]:

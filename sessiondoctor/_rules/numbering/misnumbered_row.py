@@ -1,7 +1,8 @@
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._edit.edits import Edit, Rebuild
@@ -65,7 +66,7 @@ def _with_seqs(exam: Exam, seqs: dict[int, int]) -> list[Edit]:
     lines = list(exam.log.lines)
     for row, seq in seqs.items():
         lines[row] = dumps(exam.log.event(row) | {seq_key(exam.kinds[row]): seq})
-    return [Rebuild(replace(exam.log, lines=lines))]
+    return [Rebuild(structs.replace(exam.log, lines=lines))]
 
 
 def check(exam: Exam) -> Iterator[Fault]:

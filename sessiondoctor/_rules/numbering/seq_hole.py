@@ -1,6 +1,7 @@
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec import structs
 
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._edit.edits import Drop, Edit, Insert
@@ -117,7 +118,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fault = break_at(
             exam, row, tr("the log lacks {events} of {turns}", events=plural(lost, "event"), turns=turns), fix
         )
-        yield replace(fault, missing=Missing.text(gap.line_before, exam.log.origins[row]))
+        yield structs.replace(fault, missing=Missing.text(gap.line_before, exam.log.origins[row]))
 
 
 RULE = Rule(

@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
@@ -37,7 +38,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     number = len(writers.conversations)
     detail = tr("{number} dsh processes each went on with the conversation from the same point", number=number)
     if exam.around.place is None:
-        yield replace(break_at(exam, row, detail, None), advice=tr("In its dsh home, fix can make a session of each."))
+        yield structs.replace(
+            break_at(exam, row, detail, None), advice=tr("In its dsh home, fix can make a session of each.")
+        )
         return
     summary = tr(
         "Kept the conversation that was written last, and made {sessions} of the rest.",

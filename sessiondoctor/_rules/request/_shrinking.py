@@ -1,9 +1,10 @@
 """Chooses what to hide so that a history fits: tool output before turns, and the old before the new."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
+
+from msgspec import Struct
 
 from sessiondoctor._formats import size
 from sessiondoctor._formats.messages import blocks_of, call_line
@@ -16,8 +17,7 @@ _CALLS_NAMED = 8
 _NOTE_TOKENS = 60
 
 
-@dataclass(eq=False)
-class Part:
+class Part(Struct, eq=False):
     """A step or a single message of the model's view."""
 
     rows: list[int]

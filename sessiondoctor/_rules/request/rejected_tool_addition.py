@@ -1,6 +1,7 @@
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import blocks_of
@@ -45,7 +46,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         build = partial(mended, exam, exam.of_kind("request/header")[-1], _start_series)
         fix = Fix.safe(tr("Made dsh declare all its tools at the start of each request."), build)
         fault = failure.fault(exam, tr("every request fails over tools that were added in mid-session"), fix)
-        yield replace(fault, advice=tr("The next change of tools can bring it back; then run the cure again."))
+        yield structs.replace(fault, advice=tr("The next change of tools can bring it back; then run the cure again."))
 
 
 RULE: Rule = Rule(

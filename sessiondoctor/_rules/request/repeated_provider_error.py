@@ -1,8 +1,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
+
+from msgspec import structs
 
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import dig
@@ -100,7 +101,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     if failure and (failure.is_repeated or RULE in failure.rules) and not shows_its_cure(exam, failure):
         yield failure.fault(exam, _detail(failure), _cure(exam, failure))
     elif (failure := last_failure(exam)) and failure.is_external and failure.is_repeated:
-        yield replace(failure.fault(exam, _detail(failure), None, NOTE), advice=tr(_NOT_THE_LOG))
+        yield structs.replace(failure.fault(exam, _detail(failure), None, NOTE), advice=tr(_NOT_THE_LOG))
 
 
 RULE: Rule = Rule(

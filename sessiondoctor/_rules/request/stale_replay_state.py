@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.exam import Exam
@@ -14,7 +15,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fault = failure.fault(
             exam, tr("an old dsh failed over what it had noted of another gateway's reply"), None, NOTE
         )
-        yield replace(fault, advice=tr("Upgrade dsh: from 0.1.2 it sends such a reply as plain content."))
+        yield structs.replace(fault, advice=tr("Upgrade dsh: from 0.1.2 it sends such a reply as plain content."))
 
 
 RULE: Rule = Rule(

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec import structs
 
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._limits import MIB
@@ -31,7 +32,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     if is_too_large or (is_large and RULE in failure.rules):
         detail = tr("requests fail, and dsh has never managed to upload this log with one")
         fault = failure.fault(exam, detail, None, NO_SEND if is_too_large else NOTE)
-        yield replace(fault, advice=tr(_ADVICE))
+        yield structs.replace(fault, advice=tr(_ADVICE))
 
 
 RULE: Rule = Rule(

@@ -1,7 +1,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec import structs
 
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._errors import EXTERNAL
@@ -93,7 +94,9 @@ def check_only_copy(file: LogFile) -> Iterator[Fault]:
 
     def relocated() -> list[LogFile]:
         return [
-            replace(file, is_stray=False, compressed=compressed, around=file.around._replace(compressed=compressed))
+            structs.replace(
+                file, is_stray=False, compressed=compressed, around=file.around._replace(compressed=compressed)
+            )
         ]
 
     if log.path.parent == place.folder:
