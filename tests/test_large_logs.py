@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import sessiondoctor
 from benchmarks import stores
 from sessiondoctor._codec import pages, salvage, sound
-from sessiondoctor._commands import fix
+from sessiondoctor._commands import fix, sessions
 from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import ChangedMeanwhile
+from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
 from sessiondoctor._store import files, sources
 
@@ -72,17 +73,45 @@ def test_a_page_that_has_changed_on_disk_is_never_taken_for_the_old_one(home, mo
         list(paged)
 
 
-def test_a_log_that_is_replaced_during_a_scan_is_read_again(home, monkeypatch):
+@pytest.mark.parametrize("step", ["_stretches", "_text_again"])
+def test_a_log_that_is_replaced_during_a_scan_is_read_again(step, home, monkeypatch):
     count_all_as_large(monkeypatch)
-    path, read_lines = recorded("crashed", 3).write(home), sound.lines_if_sound
+    path, take_step = recorded("crashed", 3).write(home), getattr(sound, step)
 
     def then_replace_it(*args, **options):
-        lines = read_lines(*args, **options)
+        result = take_step(*args, **options)
         path.write_bytes(b"".join(recorded("full", 3).until(3).named("crashed").frames()))
-        return lines
+        return result
 
-    monkeypatch.setattr(sound, "lines_if_sound", then_replace_it)
+    monkeypatch.setattr(sound, step, then_replace_it)
     assert sessiondoctor.scan().exit_code == 0
+
+
+@pytest.mark.parametrize("case", NEWEST_OF_EACH, ids=lambda case: case.name)
+def test_a_replay_during_the_reading_finds_the_same_as_one_after_it(case, home, monkeypatch):
+    case.write(home)
+    during = sessiondoctor.scan()
+    monkeypatch.setattr(sessions, "replayed_while_read", lambda *_: None)
+    assert sessiondoctor.scan() == during
+
+
+def test_a_scan_decodes_a_healthy_large_log_once(home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    session = recorded("full", 3).until(2)
+    session.write(home, b"".join(map(pack, stores.turns(session, 200))))
+    pages_read_again, lines_of = [], pages._lines_of
+    monkeypatch.setattr(pages, "_lines_of", lambda page: pages_read_again.append(page) or lines_of(page))
+    assert sessiondoctor.scan().exit_code == 0
+    assert 0 < len(pages_read_again) < 20  # the rules look at the header and at the last turn
+
+
+def test_a_log_with_a_torn_tail_is_replayed_once(home, monkeypatch):
+    session = recorded("full", 3).until(3)
+    session.write(home, b"".join(session.frames())[:-5])
+    replays, read = [], Replay._read
+    monkeypatch.setattr(Replay, "_read", lambda *args: replays.append(1) or read(*args))
+    assert sessiondoctor.scan().exit_code == 0
+    assert len(replays) == 1
 
 
 @pytest.fixture

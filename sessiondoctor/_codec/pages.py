@@ -4,13 +4,12 @@ import io
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import accumulate
 from typing import overload
 
 import zstandard
 
 from sessiondoctor._codec.frames import grouped
-from sessiondoctor._limits import MIB
+from sessiondoctor._limits import LINES, MIB
 
 HELD_WHOLE = 16 * MIB
 PAGE_BYTES = 256 << 10
@@ -61,28 +60,35 @@ class Binder:
     def __init__(self) -> None:
         self._held: list[tuple[list[bytes], Page | None]] = []
         self._size = 0
-        self._pages: list[Page] = []
-        self._counts: list[int] = []
+        self._firsts = [0]  # for each page and for the next one, the number of lines before it
+        pages: list[Page] = []
+        self._pages = pages
+        self._lines_again = lru_cache(_PAGES_AT_HAND)(lambda page: _lines_of(pages[page]))
 
     def add(self, lines: list[bytes], page: Page | None = None) -> None:
         """Lines that no `page` can give again are kept compressed."""
         self._held.append((lines, page))
+        self._firsts.append(self._firsts[-1] + len(lines))
         self._size += sum(map(len, lines))
         if self._size > HELD_WHOLE:
-            for held, source in self._held:
-                self._counts.append(len(held))
-                self._pages.append(source or self._packed(held))
+            self._pages += (source or self._packed(held) for held, source in self._held)
             self._held.clear()
 
     def _packed(self, lines: list[bytes]) -> Page:
         data = zstandard.compress(b"\n".join([*lines, b""]), _QUICKEST)
         return partial(zstandard.decompress, bytes(memoryview(data)))  # a copy has no spare room
 
+    def _lines_on(self, page: int) -> list[bytes]:
+        return self._lines_again(page) if self._pages else self._held[page][0]
+
     def lines(self) -> Sequence[bytes]:
-        if not (pages := self._pages):
+        if not self._pages:
             return [line for lines, _ in self._held for line in lines]
-        *firsts, total = accumulate(self._counts, initial=0)
-        return _PagedLines(lru_cache(_PAGES_AT_HAND)(lambda page: _lines_of(pages[page])), firsts, range(total))
+        return _PagedLines(self._lines_again, self._firsts, range(self._firsts[-1]))
+
+    def growing_lines(self) -> Sequence[bytes]:
+        """Only for looking up lines that have been added by then: it cannot know its length."""
+        return _PagedLines(self._lines_on, self._firsts, range(LINES))
 
 
 def gathered(lines: Iterable[bytes]) -> Sequence[bytes]:

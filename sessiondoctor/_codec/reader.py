@@ -141,7 +141,7 @@ class _Guard:
     def __init__(self, stretches: list[salvage.Stretch], max_size: int) -> None:
         self._readable = [stretch.data for stretch in stretches if stretch.kind in ("sound", "mended", "torn")]
         self._max_size = max_size
-        self._unsuspicious = max(32 * _limits.MIB, 30 * sum(map(len, self._readable)))
+        self._unsuspicious = max(32 * _limits.MIB, _limits.SWELLING * sum(map(len, self._readable)))
 
     def pieces(self, data: frames.Buffer) -> Iterator[bytes]:
         for piece in frames.pieces(data):

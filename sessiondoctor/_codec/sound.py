@@ -1,15 +1,14 @@
 """Streams a file that has nothing wrong with its bytes, as nearly all have. Any other is left to `reader`."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Protocol
 
 import zstandard
+from msgspec import Struct
 
 from sessiondoctor._codec import frames, pages
 from sessiondoctor._codec.reader import Splitter
-from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._limits import MIB
 
 _STRETCH_BYTES = 64 << 10
@@ -17,70 +16,98 @@ _LONGEST_LINE = 32 * MIB  # `reader` measures a file before it keeps a longer on
 
 
 class Slices(Protocol):
-    """The bytes of a file, in memory or not."""
+    """The bytes of a file, in memory or not. The same slice always gives the same bytes, or an error."""
 
     def __len__(self) -> int: ...
     def __getitem__(self, span: slice, /) -> bytes: ...
 
 
-class _NotSound(Exception):
+class NotSound(Exception):
     pass
 
 
-def _stretch_at(data: Slices, start: int, *, compressed: bool) -> bytes:
+class _Stretch(Struct, frozen=True):
     """Some whole frames, or whole lines. The first frame of a file comes alone."""
+
+    data: Slices
+    within: slice  # the one in which it was found, so that a change since then is noticed
+    length: int
+
+    def read(self) -> memoryview:
+        return memoryview(self.data[self.within])[: self.length]
+
+
+def _stretch_at(data: Slices, start: int, *, compressed: bool) -> _Stretch:
     size = _STRETCH_BYTES
     while True:
-        chunk = data[start : start + size]
+        within = slice(start, start + size)
+        chunk = data[within]
         end = frames.whole_frames_end(chunk, 0) if compressed else chunk.rfind(b"\n") + 1
         if end:
-            return chunk[: frames.frame_end(chunk, 0) if compressed and start == 0 else end]
+            return _Stretch(data, within, frames.frame_end(chunk, 0) if compressed and start == 0 else end)
         if len(chunk) < size or (compressed and not chunk.startswith(frames.MAGIC)):
-            raise _NotSound
+            raise NotSound
         size *= 4
 
 
-def _text_again(data: Slices, span: slice, checksum: int, compressed: bool) -> bytes:
-    if zlib.crc32(stretch := data[span]) != checksum:
-        raise ChangedMeanwhile
-    return frames.reader(stretch).read() if compressed else stretch
+def _stretches(data: Slices, *, compressed: bool) -> list[_Stretch]:
+    """All of them first: this decodes nothing, and so finds the usual flaw, a torn tail, at little cost."""
+    stretches, start = [], 0
+    while start < len(data):
+        stretches.append(_stretch_at(data, start, compressed=compressed))
+        start += stretches[-1].length
+    return stretches
+
+
+def _text_again(stretch: _Stretch, compressed: bool) -> bytes:
+    return frames.reader(stretch.read()).read() if compressed else bytes(stretch.read())
 
 
 def _checked(lines: list[bytes]) -> list[bytes]:
     if not all(line[:1] == b"{" for line in lines):
-        raise _NotSound
+        raise NotSound
     return lines
 
 
 def _batches(data: Slices, compressed: bool, max_size: int) -> Iterator[tuple[list[bytes], pages.Page | None]]:
-    splitter, decoder, start = Splitter(max_size), zstandard.ZstdDecompressor(), 0
-    while start < len(data):
-        stretch = _stretch_at(data, start, compressed=compressed)
+    splitter, decoder = Splitter(max_size), zstandard.ZstdDecompressor()
+    for nth, stretch in enumerate(_stretches(data, compressed=compressed)):
         is_a_page = not splitter.unfinished
-        for piece in frames.pieces(stretch, decoder) if compressed else [stretch]:
+        for piece in frames.pieces(stretch.read(), decoder) if compressed else [bytes(stretch.read())]:
             splitter.feed([piece])
             if splitter.unfinished > _LONGEST_LINE:
-                raise _NotSound
+                raise NotSound
             if splitter.held > 4 * pages.PAGE_BYTES:  # dsh's upgrade writes a whole log as one frame
                 yield _checked(splitter.take_lines()), None
                 is_a_page = False
-        if compressed and start == 0 and (len(splitter.lines) != 1 or splitter.unfinished or not is_a_page):
-            raise _NotSound
-        span = slice(start, start + len(stretch))
-        page = partial(_text_again, data, span, zlib.crc32(stretch), compressed)
+        if compressed and nth == 0 and (len(splitter.lines) != 1 or splitter.unfinished or not is_a_page):
+            raise NotSound
+        page = partial(_text_again, stretch, compressed)
         yield _checked(splitter.take_lines()), page if is_a_page and not splitter.unfinished else None
-        start = span.stop
     if splitter.unfinished:
-        raise _NotSound
+        raise NotSound
 
 
-def lines_if_sound(data: Slices, *, compressed: bool, max_size: int) -> Sequence[bytes] | None:
-    """None unless every frame verifies, the header has one of its own, and every line is whole and starts an object."""
-    binder = pages.Binder()
+def read_into(binder: pages.Binder, data: Slices, *, compressed: bool, max_size: int) -> Iterator[bytes]:
+    """Yields each line once the binder has it.
+
+    Raises NotSound, sooner or later, unless every frame verifies, the header has one of its own, and every line is
+    whole and starts an object.
+    """
     try:
         for lines, page in _batches(data, compressed, max_size):
             binder.add(lines, page)
-    except (_NotSound, zstandard.ZstdError):
+            yield from lines
+    except zstandard.ZstdError:
+        raise NotSound from None
+
+
+def lines_if_sound(data: Slices, *, compressed: bool, max_size: int) -> Sequence[bytes] | None:
+    binder = pages.Binder()
+    try:
+        for _ in read_into(binder, data, compressed=compressed, max_size=max_size):
+            pass
+    except NotSound:
         return None
     return binder.lines()
 

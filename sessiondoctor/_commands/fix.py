@@ -11,7 +11,7 @@ from sessiondoctor._commands.diff import row_changes
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.publish import encoded, findings_after, new_session, write_output
-from sessiondoctor._commands.sessions import describe, examined, guarded, patient_of
+from sessiondoctor._commands.sessions import describe, examined, guarded, replayed_patient_of
 from sessiondoctor._commands.survey import report, selected, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -42,7 +42,7 @@ def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -
 
 def plan_fix(options: Options, source: Source) -> Plan:
     blob = source.read(options.max_size)
-    patient, source_hash = patient_of(source, blob, options), files.sha256(blob)
+    patient, source_hash = replayed_patient_of(source, blob, options), files.sha256(blob)
     treatment = treat_log(patient, Consent(options.allow))
     if treatment.obstacle or not treatment.applied:
         if treatment.obstacle or treatment.problems:

@@ -5,17 +5,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
+from sessiondoctor._codec.sound import Slices
 from sessiondoctor._codec.values import dig, objects, string
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.scan import results_of
-from sessiondoctor._commands.sessions import describe, examined, looking_at, plan_scan
+from sessiondoctor._commands.sessions import describe, examined, looking_at, patient_of, plan_scan
 from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.conversation import prompts_and_replies, title_in
 from sessiondoctor._formats.messages import texts_in
 from sessiondoctor._language import tr
-from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.targets import Target
@@ -49,7 +49,8 @@ def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
 
 
 def _plan_search(options: Options, wanted: str, source: Source) -> Plan:
-    def search(patient: LogPatient) -> SessionResult:
+    def search(blob: Slices) -> SessionResult:
+        patient = patient_of(source, blob, options)
         lines = patient.file.lines
         line = _matching_line(_said(lines), wanted)
         if line is None:  # only a session that is listed needs its health

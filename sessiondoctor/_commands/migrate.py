@@ -11,7 +11,7 @@ from sessiondoctor._commands.batches import published
 from sessiondoctor._commands.options import Options, Progress
 from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.publish import encoded, new_session
-from sessiondoctor._commands.sessions import describe, examined, failed, patient_of, plan_scan
+from sessiondoctor._commands.sessions import describe, examined, failed, plan_scan, replayed_patient_of
 from sessiondoctor._commands.survey import report, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import NEWEST, format_named
@@ -37,7 +37,7 @@ def plan_migration(held_back: frozenset[Path], options: Options, source: Source)
     if place.is_stray or source.path.parent in held_back:
         return plan_scan(options, source)
     blob = source.read(options.max_size)
-    patient = patient_of(source, blob, options)
+    patient = replayed_patient_of(source, blob, options)
     upgraded = upgrade(patient, options.allow)
     if not upgraded.succeeds:
         result = examined(source, patient, to_migrate=True)

@@ -4,7 +4,6 @@ import gc
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
@@ -15,6 +14,7 @@ from sessiondoctor._commands.plan import Plan
 from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, InSqlite, InUse, as_doctor_error
 from sessiondoctor._formats.events import last_time
 from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.one_pass import replayed_while_read
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import SessionResult
@@ -29,12 +29,21 @@ from sessiondoctor._store.sources import Source
 from sessiondoctor._store.transaction import PartlyDone
 
 
-def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
+def _surroundings(source: Source, blob: Slices, options: Options) -> Surroundings:
     compressed = (
         source.place.generation.compressed if source.place else frames.looks_compressed(blob[: frames.TELLING_BYTES])
     )
-    around = Surroundings(options.target, compressed, source.place, source.images, options.max_size)
-    return LogPatient(read_log_file(blob, around, options.bit_search))
+    return Surroundings(options.target, compressed, source.place, source.images, options.max_size)
+
+
+def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
+    """Its rows are replayed only once someone asks for the exam."""
+    return LogPatient(read_log_file(blob, _surroundings(source, blob, options), options.bit_search))
+
+
+def replayed_patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
+    """The same, and quicker for a caller that is sure to ask."""
+    return replayed_while_read(blob, _surroundings(source, blob, options)) or patient_of(source, blob, options)
 
 
 def describe(source: Source, exam: Exam | None = None) -> SessionResult:
@@ -78,15 +87,18 @@ def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -
     )
 
 
-def looking_at(source: Source, options: Options, look: Callable[[LogPatient], SessionResult]) -> SessionResult:
+def looking_at(source: Source, options: Options, look: Callable[[Slices], SessionResult]) -> SessionResult:
     """A large log is read in slices. If it is rewritten meanwhile, it is read again, at once."""
     with suppress(ChangedMeanwhile):
-        return look(patient_of(source, source.slices(options.max_size), options))
-    return look(patient_of(source, source.read(options.max_size), options))
+        return look(source.slices(options.max_size))
+    return look(source.read(options.max_size))
 
 
 def plan_scan(options: Options, source: Source) -> Plan:
-    return Plan(looking_at(source, options, partial(examined, source)))
+    def scan(blob: Slices) -> SessionResult:
+        return examined(source, replayed_patient_of(source, blob, options))
+
+    return Plan(looking_at(source, options, scan))
 
 
 def failed(result: SessionResult, error: Exception) -> SessionResult:

@@ -52,6 +52,15 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         """As a later command would find it, had it been written."""
         return cls(LogFile.of(log, around))
 
+    @classmethod
+    def with_exam(cls, file: LogFile, exam: Exam) -> "LogPatient":
+        """The exam was made while the file was read. It now gets the whole log."""
+        log, patient = file.log(), cls(file)
+        assert log is not None
+        exam.log = log
+        vars(patient)["exam"] = exam  # where `cached_property` keeps it
+        return patient
+
     @property
     def around(self) -> Surroundings:
         return self.file.around

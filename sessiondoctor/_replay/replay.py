@@ -5,7 +5,7 @@ No payload is kept: holding every row parsed costs several times the log's size,
 
 import re
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import cache
 from typing import Any
@@ -36,7 +36,8 @@ _constraints = cache(constraints.as_written)
 
 
 class Replay(Rows):
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Log, arriving: Iterable[bytes] | None = None) -> None:
+        """`arriving` yields the rows of a log that is still being read."""
         super().__init__(log)
         self.bad_lines: list[int] = []
         self.suspects: list[int] = []  # rows that are not as dsh writes them
@@ -55,7 +56,7 @@ class Replay(Rows):
         self.inbox = Inbox()
         self.ledger = Ledger(rows, self.turns, self.surface)
         self._modernised: dict[int, Json] = {}
-        self.events = self._read()
+        self.events = self._read(log.lines if arriving is None else arriving)
         self.attempts.abandon()
         self.compactions.finish()
         self.ledger.finish()
@@ -73,7 +74,7 @@ class Replay(Rows):
             early.Moderniser(self.log.header["id"])(event)
         return event
 
-    def _read(self) -> int:
+    def _read(self, lines: Iterable[bytes]) -> int:
         trackers = (self.turns, self.calls, self.surface, self.attempts, self.compactions, self.inbox, self.ledger)
         tables = [tracker.handlers() for tracker in trackers]
         routes: dict[str, _Route] = {}
@@ -83,7 +84,7 @@ class Replay(Rows):
         may_skim = modernise is None  # a modernised row may be kept, and must be whole
         kinds, seqs, loads = self.kinds, self.seqs, orjson.loads
         expected = 0
-        for row, line in enumerate(self.log.lines):
+        for row, line in enumerate(lines):
             skimmed = result_without_meta(line) if len(line) > WORTH_SKIMMING and may_skim else None
             try:
                 event = skimmed or loads(line)

@@ -22,8 +22,8 @@ _Result = TypeVar("_Result")
 
 
 class Exam(Replay):
-    def __init__(self, log: Log, around: Surroundings) -> None:
-        super().__init__(log)
+    def __init__(self, log: Log, around: Surroundings, arriving: Iterable[bytes] | None = None) -> None:
+        super().__init__(log, arriving)
         self.around = around
         self._shared: dict[Callable[..., Any], Any] = {}
 

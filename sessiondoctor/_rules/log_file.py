@@ -23,6 +23,10 @@ def is_a_header(first: Json) -> bool:
     return first.get("type") == "session" and has_counts and isinstance(first.get("id"), str)
 
 
+def is_of_a_known_format(first: Json) -> bool:
+    return is_a_header(first) and not is_beyond_us(first["version"])
+
+
 class LogFile(Struct, frozen=True, eq=False, dict=True):
     """A cure returns a copy without its flaw. Writing the log out again is what really removes it."""
 
@@ -48,7 +52,7 @@ class LogFile(Struct, frozen=True, eq=False, dict=True):
             around.compressed,
             gathered(chain([log.header_line], log.lines)),
             range(1, len(log.lines) + 2),
-            is_stray=bool(around.place and around.place.is_stray),
+            is_stray=around.is_stray,
         )
 
     @cached_property
@@ -60,7 +64,7 @@ class LogFile(Struct, frozen=True, eq=False, dict=True):
         return is_a_header(self.header)
 
     def log(self) -> Log | None:
-        if not self.has_header or is_beyond_us(self.header["version"]):
+        if not is_of_a_known_format(self.header):
             return None
         return Log(self.lines[0], self.header, self.lines[1:], self.line_numbers[1:], self.frame_starts)
 
@@ -69,15 +73,23 @@ def _is_blank(line: bytes) -> bool:
     return not line or line.isspace()
 
 
-def read_log_file(data: sound.Slices, around: Surroundings, bit_search: BitSearch | None = None) -> LogFile:
+def is_compressed(data: sound.Slices, around: Surroundings) -> bool:
     head = data[: frames.TELLING_BYTES]
-    compressed = frames.looks_compressed(head) or (around.compressed and not frames.looks_like_text(head))
-    is_stray = around.place is not None and around.place.is_stray
+    return frames.looks_compressed(head) or (around.compressed and not frames.looks_like_text(head))
+
+
+def sound_file(data: sound.Slices, lines: Sequence[bytes], around: Surroundings) -> LogFile:
+    compressed = is_compressed(data, around)
+    frame_starts = cache(lambda: reader.frame_starts_in(memoryview(data[:])) if compressed else ())
+    return LogFile(around, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=around.is_stray)
+
+
+def read_log_file(data: sound.Slices, around: Surroundings, bit_search: BitSearch | None = None) -> LogFile:
+    compressed = is_compressed(data, around)
     if lines := sound.lines_if_sound(data, compressed=compressed, max_size=around.max_size):
-        frame_starts = cache(lambda: reader.frame_starts_in(memoryview(data[:])) if compressed else ())
-        return LogFile(around, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=is_stray)
+        return sound_file(data, lines, around)
     decoded = reader.decode(data[:], compressed=compressed, max_size=around.max_size, bit_search=bit_search)
-    return structs.replace(_with_its_flaws(decoded, around), is_stray=is_stray)
+    return structs.replace(_with_its_flaws(decoded, around), is_stray=around.is_stray)
 
 
 def _with_its_flaws(decoded: reader.Decoded, around: Surroundings) -> LogFile:

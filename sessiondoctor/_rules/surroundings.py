@@ -15,3 +15,7 @@ class Surroundings(NamedTuple):
     images: Images | None = None  # None where no attachment store belongs with the log
     max_size: int = DECODED_BYTES
     just_converted: bool = False
+
+    @property
+    def is_stray(self) -> bool:
+        return self.place is not None and self.place.is_stray

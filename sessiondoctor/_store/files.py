@@ -5,6 +5,7 @@ import os
 import stat
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from io import BufferedReader
@@ -41,6 +42,7 @@ class Slices:
 
     def __init__(self, path: Path, size: int) -> None:
         self._path, self._size = path, size
+        self._checksums: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
         return self._size
@@ -49,7 +51,11 @@ class Slices:
         start, stop, _ = span.indices(self._size)
         with open_regular(self._path) as file:
             file.seek(start)
-            return file.read(stop - start)
+            data = file.read(stop - start)
+        checksum = zlib.crc32(data)
+        if self._checksums.setdefault((start, stop), checksum) != checksum:
+            raise ChangedMeanwhile
+        return data
 
 
 def read_if_present(path: Path) -> bytes | None:

@@ -1,0 +1,28 @@
+"""Replays a log while its file is read, so that a large one is not decoded a second time."""
+
+from sessiondoctor._codec import sound
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.pages import Binder
+from sessiondoctor._errors import OverLimit
+from sessiondoctor._limits import SWELLING
+from sessiondoctor._log import Log
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.log_file import is_compressed, is_of_a_known_format, sound_file
+from sessiondoctor._rules.surroundings import Surroundings
+
+
+def replayed_while_read(data: sound.Slices, around: Surroundings) -> LogPatient | None:
+    """None if anything is wrong with the file's bytes, its header or its size. `read_log_file` finds out what."""
+    binder, max_size = Binder(), min(around.max_size, SWELLING * len(data))
+    arriving = sound.read_into(binder, data, compressed=is_compressed(data, around), max_size=max_size)
+    try:
+        header_line = next(arriving, b"")
+        header = loads_object(header_line) or {}
+        if not is_of_a_known_format(header):
+            return None
+        read_so_far = Log(header_line, header, binder.growing_lines()[1:], origins=())
+        exam = Exam(read_so_far, around, arriving)
+    except (sound.NotSound, OverLimit):
+        return None
+    return LogPatient.with_exam(sound_file(data, binder.lines(), around), exam)
