@@ -1,12 +1,16 @@
 """A long tool result is read without its `meta`. No verdict may depend on that."""
 
+import json
 import random
 
 import orjson
 import pytest
 
 import sessiondoctor
+from sessiondoctor._formats.format import V4
 from sessiondoctor._formats.skimming import WORTH_SKIMMING, result_without_meta
+from sessiondoctor._log import Log
+from sessiondoctor._migrate import convert
 from sessiondoctor._replay import replay
 
 from .logs import VERSIONS, Session, line, recorded
@@ -71,3 +75,29 @@ def test_a_migration_keeps_the_meta(version, home):
     assert sessiondoctor.migrate().exit_code == 0
     migrated = Session.read(old.with_name("session.v4.jsonl.zstd"))
     assert migrated.first("tool/result")["data"]["meta"] == LONG_META
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("odd", [b"1e+21", b"1" + b"0" * 30, rb'"\ud83d"', b"[" * 300 + b"]" * 300])
+@pytest.mark.parametrize("member", ["meta", "message"])
+def test_a_conversion_gives_the_values_of_a_whole_parse(version, odd, member, monkeypatch):
+    def converted():
+        header, *rows = session.text().replace(b'"ODD"', odd).splitlines()
+        log = Log.new(json.loads(header), rows)
+        return [json.loads(row, parse_int=float) for row in convert.convert(replay.Replay(log), V4).lines]
+
+    session, result = with_a_long_result(version)
+    result["data"][member] = result["data"][member] | {"odd": "ODD"}
+    skimming = converted()
+    monkeypatch.setattr(convert, "result_with_raw_meta", lambda line: None)
+    assert skimming == converted()
+
+
+def test_a_long_result_without_meta_gets_none_in_a_migration(home):
+    session = recorded("full", 3)
+    result = session.first("tool/result")["data"]
+    result["message"]["content"][0]["content"][0]["text"] = "x" * WORTH_SKIMMING
+    del result["meta"]
+    old = session.write(home)
+    assert sessiondoctor.migrate().exit_code == 0
+    assert "meta" not in Session.read(old.with_name("session.v4.jsonl.zstd")).first("tool/result")["data"]

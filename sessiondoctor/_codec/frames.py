@@ -13,6 +13,7 @@ Buffer = bytes | bytearray | memoryview
 _PIECE = 1 << 17
 # Small enough that one bad sector costs little, and that a wrong bit can still be searched for.
 _FRAME_TEXT = 128 << 10
+_LEVEL = 1  # quicker than dsh's 3, and in frames this large still smaller than what dsh writes
 
 
 class Torn(Exception):
@@ -104,7 +105,7 @@ def batches(header_line: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def encode(header_line: bytes, lines: Iterable[bytes], *, compressed: bool) -> bytes:
-    compressor = zstandard.ZstdCompressor(write_checksum=True)
+    compressor = zstandard.ZstdCompressor(_LEVEL, write_checksum=True)
     out = io.BytesIO()
     for text in batches(header_line, lines):
         out.write(compressor.compress(text) if compressed else text)

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import pairwise
 
-from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.jsjson import loads
 from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.format import FORMATS, Format
 from sessiondoctor._formats.newer import LATER_TYPES
+from sessiondoctor._formats.skimming import WORTH_SKIMMING, dumps_with_raw_meta, result_with_raw_meta
 from sessiondoctor._formats.vocabulary import EARLY_TYPES
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
@@ -23,9 +24,10 @@ def _events(log: Log, rows_read: list[int]) -> Iterator[Json]:
     """A plugin's rows come along as ignorable, under a prefix if a format up to dsh 0.2.1's uses their name."""
     form = log.format
     own = form.row_types | EARLY_TYPES if form.has_early_shapes else form.row_types
-    for row in range(len(log.lines)):
+    for row, line in enumerate(log.lines):
         rows_read.append(row)
-        event = log.event(row)
+        may_skim = len(line) > WORTH_SKIMMING and not form.has_early_shapes  # a schema tells those, from a whole row
+        event = (result_with_raw_meta(line) if may_skim else None) or loads(line)
         if form.upgrade_wants_exact_rows and event["type"] not in own:
             event["ignorable"] = True
             if event["type"] not in LATER_TYPES and any(event["type"] in other.row_types for other in FORMATS):
@@ -42,7 +44,7 @@ def convert(replay: Replay, to: Format, children: Sequence[Child] = ()) -> Log:
         events = converter.events(header, events, children)
         header = converter.header(header) | {"version": new.number}
     try:
-        return Log.new(header, map(dumps, events))
+        return Log.new(header, map(dumps_with_raw_meta, events))
     except MALFORMED:
         # Only a row that is known to be malformed may be blamed; anything else is a bug of ours.
         odd_rows = {*replay.suspects, *replay.unknown, *replay.bad_lines}
