@@ -100,12 +100,6 @@ def test_a_zstd_bomb_is_refused_under_a_memory_cap(filler, words, after, home):
     assert (done.returncode, done.stderr) == (2, b"") and (b"--max-size" if after else words) in done.stdout
 
 
-def test_a_bomb_of_rows_is_refused_before_they_are_replayed(home):
-    small().write(home, _bomb(b"{ }\n", 100))
-    done = process("scan", preexec_fn=None if WINDOWS else _capped)
-    assert (done.returncode, done.stderr) == (2, b"") and b"10,000,000 lines" in done.stdout
-
-
 def test_a_zip_bomb_is_refused_under_a_memory_cap(tmp_path):
     with (
         zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,

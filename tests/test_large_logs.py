@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 import sessiondoctor
 from benchmarks import stores
 from sessiondoctor._codec import pages, salvage, sound
-from sessiondoctor._commands import fix, sessions
+from sessiondoctor._commands import fix
 from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import ChangedMeanwhile
+from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
 from sessiondoctor._store import files, sources
@@ -30,6 +31,7 @@ def count_all_as_large(patch):
     patch.setattr(pages, "PAGE_BYTES", 1000)
     patch.setattr(pages, "_PAGES_AT_HAND", 2)
     patch.setattr(sound, "_STRETCH_BYTES", 500)
+    patch.setattr(one_pass, "_WORTH_IT", 0)
     patch.setattr(sources, "_READ_AT_ONCE", 0)
 
 
@@ -90,9 +92,9 @@ def test_a_log_that_is_replaced_during_a_scan_is_read_again(step, home, monkeypa
 @pytest.mark.parametrize("case", NEWEST_OF_EACH, ids=lambda case: case.name)
 def test_a_replay_during_the_reading_finds_the_same_as_one_after_it(case, home, monkeypatch):
     case.write(home)
-    during = sessiondoctor.scan()
-    monkeypatch.setattr(sessions, "replayed_while_read", lambda *_: None)
-    assert sessiondoctor.scan() == during
+    after = sessiondoctor.scan()
+    monkeypatch.setattr(one_pass, "_WORTH_IT", 0)  # but the lines are held, as a large log's first ones are
+    assert sessiondoctor.scan() == after
 
 
 def test_a_scan_decodes_a_healthy_large_log_once(home, monkeypatch):
@@ -106,12 +108,21 @@ def test_a_scan_decodes_a_healthy_large_log_once(home, monkeypatch):
 
 
 def test_a_log_with_a_torn_tail_is_replayed_once(home, monkeypatch):
+    count_all_as_large(monkeypatch)
     session = recorded("full", 3).until(3)
     session.write(home, b"".join(session.frames())[:-5])
     replays, read = [], Replay._read
     monkeypatch.setattr(Replay, "_read", lambda *args: replays.append(1) or read(*args))
     assert sessiondoctor.scan().exit_code == 0
     assert len(replays) == 1
+
+
+def test_a_log_that_swells_like_a_bomb_is_measured_before_it_is_replayed(home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    session = recorded("full", 3)
+    session.write(home, session.frames()[0] + pack(b"{,}\n" * 250_000) * 2)
+    monkeypatch.setattr(Replay, "_bad_line", lambda *_: pytest.fail("it was replayed"))
+    assert rules_in(sessiondoctor.scan(max_size=1_500_000)) == {"over-limit"}
 
 
 @pytest.fixture

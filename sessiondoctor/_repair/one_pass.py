@@ -1,19 +1,23 @@
-"""Replays a log while its file is read, so that a large one is not decoded a second time."""
+"""Replays a large log while its file is read, so that it is not decoded a second time."""
 
 from sessiondoctor._codec import sound
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.pages import Binder
 from sessiondoctor._errors import OverLimit
-from sessiondoctor._limits import SWELLING
+from sessiondoctor._limits import MIB, SWELLING
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.log_file import is_compressed, is_of_a_known_format, sound_file
 from sessiondoctor._rules.surroundings import Surroundings
 
+_WORTH_IT = 2 * MIB  # a smaller file's lines are all held anyway, and taking turns with zstd only slows its replay
+
 
 def replayed_while_read(data: sound.Slices, around: Surroundings) -> LogPatient | None:
-    """None if anything is wrong with the file's bytes, its header or its size. `read_log_file` finds out what."""
+    """None for a small file, or if anything is wrong with its bytes, header or size. `read_log_file` takes those."""
+    if len(data) < _WORTH_IT:
+        return None
     binder, max_size = Binder(), min(around.max_size, SWELLING * len(data))
     arriving = sound.read_into(binder, data, compressed=is_compressed(data, around), max_size=max_size)
     try:

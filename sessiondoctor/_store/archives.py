@@ -116,7 +116,7 @@ def read(archive: Archive, index: int, max_size: int) -> bytes:
     with _plain_errors():
         opened = _opened(archive)
         entry = opened.infolist()[index]
-        if entry.file_size > max(32 * _limits.MIB, 30 * entry.compress_size):
+        if entry.file_size > max(32 * _limits.MIB, _limits.SWELLING * entry.compress_size):
             with opened.open(entry) as file:
                 reader.measure(iter(lambda: file.read(_limits.MIB), b""), max_size)
         with opened.open(entry) as file:
