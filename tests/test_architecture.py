@@ -7,7 +7,8 @@ import pytest
 
 from sessiondoctor._rules.registry import rules
 
-from .logs import ROOT
+from .conftest import process
+from .logs import ROOT, recorded
 
 PACKAGE = ROOT / "sessiondoctor"
 # From the top. A module may import from its own layer, and from those below.
@@ -82,3 +83,11 @@ def test_a_rule_lies_in_the_file_of_its_name_and_its_checks_say_what_they_find(r
     assert f'id="{rule.id}"' in path.read_text(encoding="utf-8")
     for check in filter(None, [rule.check, *rule.later_checks.values()]):
         assert check.__doc__.startswith("Finds ")
+
+
+def test_a_healthy_scan_loads_no_library_that_it_does_not_use(home):
+    recorded("full", 4).until(2).write(home)
+    done = process("scan", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
+    assert done.returncode == 0 and "sessiondoctor._replay.replay" in loaded
+    assert not loaded & {"PIL", "hashlib", "jsonschema", "markdown_it", "multiprocessing", "rich", "yaml", "zipfile"}

@@ -1,6 +1,5 @@
 """The rows that repairs add, in each format's shape. The editor supplies `seq` and `time`."""
 
-import hashlib
 from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
@@ -31,6 +30,8 @@ SET_ASIDE = "plugin:sessiondoctor/set-aside"  # the type of a row that holds ano
 
 def digest(*parts: Any) -> str:
     """Ids come from the log itself, so that the same log is always repaired to the same bytes."""
+    import hashlib
+
     return hashlib.sha256(dumps(parts)).hexdigest()[:24]
 
 

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -91,13 +90,19 @@ def is_default_home(home: str | None) -> bool:
     return home is not None and absolute(home) == default_home()
 
 
+def _terminal_width() -> int:
+    import shutil
+
+    return max(shutil.get_terminal_size().columns, 40)
+
+
 class Page:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._terminal = stream.isatty()
         self._colour = self._terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         knows_its_width = self._terminal or "COLUMNS" in os.environ
-        self.columns = max(shutil.get_terminal_size().columns, 40) if knows_its_width else 200
+        self.columns = _terminal_width() if knows_its_width else 200
 
     def encodable(self, text: str) -> str:
         encoding = self._stream.encoding or "utf-8"

@@ -7,21 +7,24 @@ from sessiondoctor._rules.rule import Rule
 
 _VARYING = re.compile(r"[0-9a-f-]{8,}|\w*\d\w*", re.IGNORECASE | re.ASCII)
 # Gateways often report these with a code that says nothing.
-ACCOUNT_TROUBLE = re.compile(
+ACCOUNT_TROUBLE = (
     r"api[ _-]?key|unauthori[sz]ed|insufficient[ _](?:balance|quota|credits?)|\bquota\b|rate[ _-]?limit"
-    r"|too many requests|credit balance|余额不足|额度|限流|请求过于频繁",
-    re.IGNORECASE,
+    r"|too many requests|credit balance|余额不足|额度|限流|请求过于频繁"
 )
-SERVICE_TROUBLE = re.compile(
+SERVICE_TROUBLE = (
     r"econn(?:reset|refused)|etimedout|enotfound|fetch failed|socket hang up|timed out|connection error|overloaded"
-    r"|service unavailable|bad gateway|model[ _]not[ _](?:found|exist)|服务繁忙",
-    re.IGNORECASE,
+    r"|service unavailable|bad gateway|model[ _]not[ _](?:found|exist)|服务繁忙"
 )
 
 
 def gist(message: object) -> str:
     """An error without its request ids and counts."""
     return _VARYING.sub("#", str(message))
+
+
+def words_of_trouble(text: str) -> list[str]:
+    """Those that blame the account or the service."""
+    return re.findall(ACCOUNT_TROUBLE, text, re.IGNORECASE) + re.findall(SERVICE_TROUBLE, text, re.IGNORECASE)
 
 
 def flattened(text: str) -> str:
@@ -46,4 +49,4 @@ def known_phrases(text: str) -> list[str]:
     """All that a diagnosis takes from an error's words."""
     flat = flattened(text)
     found = [phrase for rule in rules().values() for phrase in _phrases_in(flat, rule)]
-    return list(dict.fromkeys(found + ACCOUNT_TROUBLE.findall(text) + SERVICE_TROUBLE.findall(text)))
+    return list(dict.fromkeys(found + words_of_trouble(text)))

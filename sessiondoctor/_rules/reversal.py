@@ -1,6 +1,5 @@
 """What the checks of an undo look at: one change, and what has become of its logs since."""
 
-import hashlib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -27,6 +26,8 @@ from sessiondoctor._store.steps import Rename
 
 def _appended(blob: bytes, digest: str) -> bytes | None:
     """What follows the start that has this hash. dsh appends whole frames, or whole lines."""
+    import hashlib
+
     seen, start = hashlib.sha256(), 0
     compressed = blob.startswith(frames.MAGIC)
     with suppress(frames.Torn, frames.NotAFrame, ValueError):

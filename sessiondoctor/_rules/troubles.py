@@ -77,7 +77,7 @@ _RATE_LIMIT = Trouble(
 )
 _ACCOUNT = Trouble(
     "account",
-    rf"{ACCOUNT_TROUBLE.pattern}|(?<![\w:.-])40[12]\b|密钥",
+    rf"{ACCOUNT_TROUBLE}|(?<![\w:.-])40[12]\b|密钥",
     tr_later("The API key is missing or invalid, or the balance is spent."),
     tr_later("Set the key in dsh's settings for models, or top up the account."),
 )
@@ -97,7 +97,7 @@ _PROVIDER = Trouble(
 )
 NETWORK = Trouble(
     "network",
-    rf"{SERVICE_TROUBLE.pattern}|idle timeout|api (?:request to|stream from) \S+ failed|transport failed",
+    rf"{SERVICE_TROUBLE}|idle timeout|api (?:request to|stream from) \S+ failed|transport failed",
     tr_later("dsh cannot reach the provider, or the connection stalls."),
     tr_later("Check the network, the proxy, and any antivirus that scans HTTPS."),
 )

@@ -1,9 +1,9 @@
 """dsh's export ZIPs, read in place: their entry names hold colons, and are never used as paths."""
 
+from __future__ import annotations
+
 import io
 import os
-import shutil
-import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +11,7 @@ from copy import copy
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import reader
@@ -20,13 +21,19 @@ from sessiondoctor._language import tr
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, OWN_FOLDER
 from sessiondoctor._store.recognising import HEAD_BYTES, first_object_in, starts_with_a_header
 
+if TYPE_CHECKING:
+    import zipfile
+
 MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
-_BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # Python unpacks the other methods without a bound
+_STORED, _DEFLATED = 0, 8
+_BOUNDED = (_STORED, _DEFLATED)  # Python unpacks the other methods without a bound
 Archive = Path | bytes
 
 
 @contextmanager
 def _plain_errors() -> Iterator[None]:
+    import zipfile
+
     try:
         yield
     except (
@@ -43,6 +50,8 @@ def _plain_errors() -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def _cached(archive: Archive, process: int, stamp: object) -> zipfile.ZipFile:
+    import zipfile
+
     return zipfile.ZipFile(io.BytesIO(archive) if isinstance(archive, bytes) else archive)
 
 
@@ -124,6 +133,9 @@ def read(archive: Archive, index: int, max_size: int) -> bytes:
 
 
 def rewritten(archive: Archive, replacements: dict[int, bytes]) -> bytes:
+    import shutil
+    import zipfile
+
     out = io.BytesIO()
     with _plain_errors(), zipfile.ZipFile(out, "w") as new:
         old = _opened(archive)

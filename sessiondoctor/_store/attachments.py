@@ -2,18 +2,20 @@
 
 import io
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.layout import SIGNS_OF_A_HOME
 
+if TYPE_CHECKING:
+    from zipfile import ZipInfo
+
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp", "GIF": "image/gif"}
-_FILE_NAME = re.compile(r'[^\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]{1,255}(?<![. ])')  # dsh refuses any other
+_FILE_NAME = r'[^\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]{1,255}(?<![. ])'  # dsh refuses any other
 _EXIF_ORIENTATION = 0x0112
 _TURNED_SIDEWAYS = (5, 6, 7, 8)
 
@@ -45,7 +47,7 @@ def _wanted_in(value: Any) -> Iterator[Wanted]:
         name = string(value.get("name")) or ""
         if "mediaType" in value:
             yield Wanted(digest, None)
-        elif _FILE_NAME.fullmatch(name):
+        elif re.fullmatch(_FILE_NAME, name):
             yield Wanted(digest, name)
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
@@ -118,8 +120,8 @@ Images = HomeImages | ZippedHomeImages | ExportImages
 
 
 def images_in_archive(
-    archive: archives.Archive, entries: list[zipfile.ZipInfo], max_size: int
-) -> Callable[[zipfile.ZipInfo], Images | None]:
+    archive: archives.Archive, entries: list["ZipInfo"], max_size: int
+) -> Callable[["ZipInfo"], Images | None]:
     """Where each log of the archive has its images. A bare copy of `sessions` has none to check."""
     homes: dict[tuple[str, ...], dict[str, int]] = {}
     for index, names in enumerate(map(archives.names_of, entries)):
@@ -129,7 +131,7 @@ def images_in_archive(
                 positions[names[-1]] = index
     exported = ExportImages.named(entry.filename for entry in entries)
 
-    def images_for(log: zipfile.ZipInfo) -> Images | None:
+    def images_for(log: "ZipInfo") -> Images | None:
         if not archives.is_in_a_store(log):
             return exported
         positions = homes.get(tuple(archives.names_of(log)[:-4]))

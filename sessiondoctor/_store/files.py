@@ -1,6 +1,5 @@
 """File operations that survive a crash at any point, and leave a store usable by the person who owns it."""
 
-import hashlib
 import os
 import stat
 import sys
@@ -18,7 +17,15 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 
 def sha256(data: bytes) -> str:
+    import hashlib
+
     return hashlib.sha256(data).hexdigest()
+
+
+def _hash_of_open(file: BufferedReader) -> str:
+    import hashlib
+
+    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def open_regular(path: Path) -> BufferedReader:
@@ -68,7 +75,7 @@ def read_if_present(path: Path) -> bytes | None:
 def hash_of(path: Path) -> str | None:
     try:
         with open_regular(path) as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+            return _hash_of_open(file)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -186,7 +193,7 @@ def replace(path: Path, data: bytes, expected: str) -> bool:
     path = path.resolve() if path.is_symlink() else path  # a link stays a link
     model = path.stat()
     with _staged(path, data, model, model) as staging, open_regular(path) as old:
-        if hashlib.file_digest(old, "sha256").hexdigest() != expected:
+        if _hash_of_open(old) != expected:
             raise ChangedMeanwhile
         if sys.platform == "win32":
             old.close()  # an open file cannot be replaced there, by us or under a writer

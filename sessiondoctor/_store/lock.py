@@ -1,6 +1,5 @@
 """dsh's own session lock, and one that makes doctors take turns in a home."""
 
-import hashlib
 import os
 import sys
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ _HELD = tr_later("dsh has this session open; quit dsh, then run the command agai
 
 
 def semaphore_name(lock_path: str) -> str:
-    return "Local\\dsh-session-lock-" + hashlib.sha256(lock_path.lower().encode(errors="replace")).hexdigest()
+    return "Local\\dsh-session-lock-" + files.sha256(lock_path.lower().encode(errors="replace"))
 
 
 def spellings(folder: Path) -> list[str]:

@@ -1,7 +1,6 @@
 """Where dsh and its homes usually lie on a machine. It only reads files."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -73,9 +72,15 @@ class Installation(NamedTuple):
     path: Path
 
 
+def _dsh_on_the_path() -> Path | None:
+    import shutil
+
+    command = shutil.which("dsh")
+    return Path(os.path.realpath(command)) if command else None
+
+
 def _packages(home: Path) -> Iterator[tuple[str, Path]]:
-    if command := shutil.which("dsh"):
-        program = Path(os.path.realpath(command))
+    if program := _dsh_on_the_path():
         yield from (("PATH", folder) for folder in (*program.parents[:3], program.parent / _PACKAGE))
     for manager, patterns in _GLOBAL_PACKAGES.items():
         for pattern in patterns:
@@ -86,8 +91,8 @@ def _packages(home: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _python_packages() -> Iterator[Installation]:
-    if command := shutil.which("dsh"):
-        prefix = Path(os.path.realpath(command)).parent.parent
+    if program := _dsh_on_the_path():
+        prefix = program.parent.parent
         for pattern in "lib/python*/site-packages", "Lib/site-packages":
             for folder in prefix.glob(f"{pattern}/deepseek_harness_runtime_bin-*.dist-info"):
                 yield Installation(folder.stem.partition("-")[2], "pip", folder.parent)

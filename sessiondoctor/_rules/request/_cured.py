@@ -12,17 +12,16 @@ from sessiondoctor._rules.request._failures import Failure, last_failure, reject
 from sessiondoctor._rules.rule import Rule
 
 # The first release left no mark. It put one of these blocks in place of what it took out.
-_EARLY_NOTE = re.compile(
+_EARLY_NOTE = (
     r"\[sessiondoctor, after turn (\d{1,9}): (?:this result was removed, as the provider rejected every request with it"
-    r"|the image .* was here, but|this reply ended before it said anything).*\]",
-    re.DOTALL,
+    r"|the image .* was here, but|this reply ended before it said anything).*\]"
 )
 
 
 def _has_early_note(exam: Exam, failure: Failure) -> bool:
     for row in exam.visible.difference(exam.unfollowed):
         for block in blocks_of(exam.log.event(row)):
-            note = _EARLY_NOTE.fullmatch(str(block.get("text")))
+            note = re.fullmatch(_EARLY_NOTE, str(block.get("text")), re.DOTALL)
             if note and int(note[1]) == failure.turns[-1].number:
                 return True
     return False

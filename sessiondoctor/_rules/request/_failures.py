@@ -11,7 +11,7 @@ from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.matching import ACCOUNT_TROUBLE, SERVICE_TROUBLE, gist, rules_for_error
+from sessiondoctor._rules.matching import gist, rules_for_error, words_of_trouble
 from sessiondoctor._rules.request._wire import objection_in
 from sessiondoctor._rules.rule import Rule
 
@@ -56,7 +56,7 @@ class Failure(NamedTuple):
         if any(rule.explains_failures for rule in self.rules):
             return False  # a gateway may pass a rejection on as a failure of its own
         is_service_status = status is not None and (status in (403, 404, 408) or status >= 500)
-        in_words = ACCOUNT_TROUBLE.search(self.message) or SERVICE_TROUBLE.search(self.message)
+        in_words = words_of_trouble(self.message)
         return is_service_status or bool(_SERVICE_CODES.search(code) or in_words)
 
     @property

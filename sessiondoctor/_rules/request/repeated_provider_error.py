@@ -31,7 +31,7 @@ from sessiondoctor._rules.request._suspects import notes_since_last_reply, suspe
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._words import listed, plural
 
-_QUOTED = re.compile("['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]")
+_QUOTED = "['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]"
 _ATTEMPTS = 2  # the second also takes the last answer out
 _NOT_THE_LOG = tr_later("That is a matter of the key, quota, rate or network. The log is not at fault.")
 
@@ -39,7 +39,9 @@ _NOT_THE_LOG = tr_later("That is a matter of the key, quota, rate or network. Th
 def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
     """An error may repeat the very words that the provider objects to."""
     hidden = "\n".join(exam.log.lines[row].decode(errors="replace") for row in rows).casefold()
-    masked = _QUOTED.sub(lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], failure.message[:500])
+    masked = re.sub(
+        _QUOTED, lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], failure.message[:500]
+    )
     return well_formed(masked)
 
 

@@ -49,6 +49,8 @@ def check(store: Store) -> Iterator[Fault]:
             yield Fault(Entry(folder.found_at, folder.id), detail, NO_LIST, fix)
 
 
+_NAME_OF_A_COPY = r"(?:\.bak|copy|副本|\(\d\))/?session[.v\d]*\.jsonl"
+
 RULE = Rule(
     id="misplaced-folder",
     stage=Stage.STORE,
@@ -57,7 +59,7 @@ RULE = Rule(
     cure="Moves the session to where its header says.",
     errors=("and cwd identify",),
     is_the_usual_cause=True,
-    is_ruled_out_by=re.compile(r"(?:\.bak|copy|副本|\(\d\))/?session[.v\d]*\.jsonl").search,  # a copy's name
+    is_ruled_out_by=partial(re.search, _NAME_OF_A_COPY),
     check=check,
     after=[misnamed_log.RULE],
 )
