@@ -61,7 +61,7 @@ class Binder:
         self._held: list[tuple[list[bytes], Page | None]] = []
         self._size = 0
         self._firsts = [0]  # for each page and for the next one, the number of lines before it
-        pages: list[Page] = []
+        pages: list[Page] = []  # the cache must not refer to the binder, or a cycle would keep the log alive
         self._pages = pages
         self._lines_again = lru_cache(_PAGES_AT_HAND)(lambda page: _lines_of(pages[page]))
 

@@ -30,7 +30,7 @@ class _Stretch(Struct, frozen=True):
     """Some whole frames, or whole lines. The first frame of a file comes alone."""
 
     data: Slices
-    within: slice  # the one in which it was found, so that a change since then is noticed
+    within: slice  # it starts this slice, in which it was found. Asking for the same one again reveals any change.
     length: int
 
     def read(self) -> memoryview:

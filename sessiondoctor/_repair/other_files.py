@@ -35,9 +35,8 @@ def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
 def _converted(file: LogFile, to: Format) -> Log:
     assert file.around.place is not None
     place = file.around.place._replace(older=(), copies=())
-    upgraded = upgrade(
-        LogPatient(structs.replace(file, around=file.around._replace(target=to, place=place))), frozenset()
-    )
+    around = file.around._replace(target=to, place=place)
+    upgraded = upgrade(LogPatient(structs.replace(file, around=around)), frozenset())
     if not upgraded.succeeds:
         reason = upgraded.refusal or tr("it has the fault {rule}", rule=upgraded.obstacles[0].rule.id)
         raise CannotFix(tr("the older log cannot be converted without a choice: {reason}", reason=reason))
@@ -57,6 +56,5 @@ def taken_over(patient: LogPatient, path: Path) -> LogPatient:
 
 def split_off(patient: LogPatient, path: Path) -> LogPatient:
     file, log = _read(patient, path)
-    return structs.replace(
-        patient, file=structs.replace(patient.file, around=file.around), branches=(*patient.branches, log)
-    )
+    own_file = structs.replace(patient.file, around=file.around)
+    return structs.replace(patient, file=own_file, branches=(*patient.branches, log))

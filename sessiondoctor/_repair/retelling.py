@@ -60,9 +60,8 @@ def _exchange_within(exchange: Exchange, tokens: int) -> Exchange:
 
 def fitted(story: Story, tokens: int) -> Retelling:
     """The first prompt, the summary, and then the newest exchanges for as long as there is room."""
-    whole = [structs.replace(exchange, replies=_joined(exchange.replies)) for exchange in story.exchanges] or [
-        Exchange()
-    ]
+    exchanges = story.exchanges or [Exchange()]
+    whole = [structs.replace(exchange, replies=_joined(exchange.replies)) for exchange in exchanges]
     room = tokens - _tokens(Said(_NOTE, None)) - _WORTH_KEEPING
     # The first prompt is kept by itself, so that its answer competes for room like any other.
     first, summary = whole[0].prompts[:1], story.summary
@@ -88,8 +87,8 @@ def fitted(story: Story, tokens: int) -> Retelling:
     omitted = len(later) - len(kept)
     is_shortened = kept != later[omitted:] or first != whole[0].prompts[:1] or summary != story.summary
     opening = Exchange() if omitted else kept.pop(0)
-    exchanges = [structs.replace(opening, prompts=first + opening.prompts), *kept]
-    return Retelling(exchanges, summary, omitted, is_shortened, tokens - room - _WORTH_KEEPING)
+    retold = [structs.replace(opening, prompts=first + opening.prompts), *kept]
+    return Retelling(retold, summary, omitted, is_shortened, tokens - room - _WORTH_KEEPING)
 
 
 def _turn(

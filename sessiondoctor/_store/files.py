@@ -45,7 +45,10 @@ def read(path: Path, max_size: int = sys.maxsize) -> bytes:
 
 
 class Slices:
-    """A file's bytes, read only when they are asked for. It is not kept open, since on Windows that would block dsh."""
+    """A file's bytes, read only when they are asked for. It is not kept open, since on Windows that would block dsh.
+
+    Raises ChangedMeanwhile if a slice differs from what it was when it was first read.
+    """
 
     def __init__(self, path: Path, size: int) -> None:
         self._path, self._size = path, size

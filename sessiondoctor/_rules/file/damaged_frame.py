@@ -33,9 +33,8 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds the bytes that are no frame with a true checksum."""
 
     def without_damage() -> list[LogFile]:
-        return [
-            structs.replace(file, damage=[other for other in file.damage if other.stretch.kind in ("zeros", "torn")])
-        ]
+        at_the_tail = [other for other in file.damage if other.stretch.kind in ("zeros", "torn")]
+        return [structs.replace(file, damage=at_the_tail)]
 
     for damage in file.damage:
         stretch = damage.stretch

@@ -38,9 +38,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     number = len(writers.conversations)
     detail = tr("{number} dsh processes each went on with the conversation from the same point", number=number)
     if exam.around.place is None:
-        yield structs.replace(
-            break_at(exam, row, detail, None), advice=tr("In its dsh home, fix can make a session of each.")
-        )
+        advice = tr("In its dsh home, fix can make a session of each.")
+        yield structs.replace(break_at(exam, row, detail, None), advice=advice)
         return
     summary = tr(
         "Kept the conversation that was written last, and made {sessions} of the rest.",

@@ -39,9 +39,8 @@ _NOT_THE_LOG = tr_later("That is a matter of the key, quota, rate or network. Th
 def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
     """An error may repeat the very words that the provider objects to."""
     hidden = "\n".join(exam.log.lines[row].decode(errors="replace") for row in rows).casefold()
-    masked = re.sub(
-        _QUOTED, lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], failure.message[:500]
-    )
+    message = failure.message[:500]
+    masked = re.sub(_QUOTED, lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], message)
     return well_formed(masked)
 
 

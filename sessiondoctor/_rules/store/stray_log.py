@@ -93,11 +93,8 @@ def check_only_copy(file: LogFile) -> Iterator[Fault]:
     log, compressed = place.generation, place.relocation.belongs_at.suffix == ".zstd"
 
     def relocated() -> list[LogFile]:
-        return [
-            structs.replace(
-                file, is_stray=False, compressed=compressed, around=file.around._replace(compressed=compressed)
-            )
-        ]
+        around = file.around._replace(compressed=compressed)
+        return [structs.replace(file, is_stray=False, compressed=compressed, around=around)]
 
     if log.path.parent == place.folder:
         kind = _kind_of(log)
