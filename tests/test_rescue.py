@@ -87,6 +87,7 @@ def test_what_was_never_accepted_is_left_out_and_shown(home):
     add_failed_turns(fail_after_tools(session, FILTERED), 1, FILTERED).write(home)
     output = doctor("rescue", "full", "--dry-run", code=0).stdout
     assert "FORBIDDEN output" in output and "Go on 2" in output
+    assert "(Called read " in output and "``" not in output
     assert not re.search("FORBIDDEN|Go on 2", "".join(rescued("full").said()))
 
 

@@ -46,13 +46,18 @@ class Story(Struct):
     left_out: list[LeftOut] = field(default_factory=list)  # what no provider has accepted
 
 
-def _text(message: Json) -> str:
+def _as_code(text: str) -> str:
+    """Or the chat reads it as Markdown."""
+    return f"`` {text.replace('``', '` `')} ``"
+
+
+def _text(message: Json, *, for_the_chat: bool = True) -> str:
     lines = []
     content = message.get("content")
     for block in objects(content) if not isinstance(content, str) else [builders.text_block(content)]:
         kind = block.get("type")
         if kind == "tool-call":
-            lines.append(f"(Called `` {call_line(block).replace('``', '` `')} ``)")  # or the chat reads it as Markdown
+            lines.append(f"(Called {_as_code(call_line(block)) if for_the_chat else call_line(block)})")
         elif kind in ("image", "file"):
             lines.append(f"(The {kind} {dig(block, 'attachment', 'name') or 'that stood here'} is left out.)")
         elif kind != "reasoning":
@@ -117,7 +122,7 @@ class _Teller:
         self._told.add(identity)
         if self._is_left_out(row):
             turn = exam.turns.at(row)
-            self.story.left_out.append(LeftOut(kind, turn.number if turn else None, said.text))
+            self.story.left_out.append(LeftOut(kind, turn.number if turn else None, _text(message, for_the_chat=False)))
         elif kind == PROMPT:
             if not exchanges or exchanges[-1].replies:
                 exchanges.append(Exchange())
