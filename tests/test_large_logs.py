@@ -125,6 +125,17 @@ def test_a_log_that_swells_like_a_bomb_is_measured_before_it_is_replayed(home, m
     assert rules_in(sessiondoctor.scan(max_size=1_500_000)) == {"over-limit"}
 
 
+def test_a_log_with_very_many_rows_is_read_to_its_end_before_all_are_replayed(home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    monkeypatch.setattr(one_pass, "_MOST_ROWS", 5)
+    session = recorded("crashed", 3)
+    session.write(home)
+    replayed, read = [], Replay._read
+    monkeypatch.setattr(Replay, "_read", lambda *args: replayed.append(read(*args)) or replayed[-1])
+    assert rules_in(sessiondoctor.scan()) == {"dangling-call"}
+    assert replayed[:2] == [5, len(session.events)]
+
+
 @pytest.fixture
 def with_a_wrong_bit(home):
     session = recorded("full", 3).until(3)

@@ -1,5 +1,7 @@
 """Replays a large log while its file is read, so that it is not decoded a second time."""
 
+from itertools import islice
+
 from sessiondoctor._codec import sound
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.pages import Binder
@@ -12,6 +14,7 @@ from sessiondoctor._rules.log_file import is_compressed, is_of_a_known_format, s
 from sessiondoctor._rules.surroundings import Surroundings
 
 _WORTH_IT = 2 * MIB  # a smaller file's lines are all held anyway, and taking turns with zstd only slows its replay
+_MOST_ROWS = 2_000_000  # a log with more may be a bomb, and is measured before a replay fills the memory
 
 
 def replayed_while_read(data: sound.Slices, around: Surroundings) -> LogPatient | None:
@@ -26,7 +29,9 @@ def replayed_while_read(data: sound.Slices, around: Surroundings) -> LogPatient 
         if not is_of_a_known_format(header):
             return None
         read_so_far = Log(header_line, header, binder.growing_lines()[1:], origins=())
-        exam = Exam(read_so_far, around, arriving)
+        exam = Exam(read_so_far, around, islice(arriving, _MOST_ROWS))
+        if next(arriving, None) is not None:
+            return None
     except (sound.NotSound, OverLimit):
         return None
     return LogPatient.with_exam(sound_file(data, binder.lines(), around), exam)
