@@ -66,6 +66,10 @@ def test_pages_give_the_same_lines_however_the_frames_are_cut(sizes, cuts, data)
             assert (list(paged), paged[at], list(paged[start:][:3])) == (lines, lines[at], lines[start:][:3])
 
 
+def test_short_lines_count_for_the_memory_that_they_take():
+    assert not isinstance(pages.gathered([b"{}"] * (pages.HELD_WHOLE // 20)), list)
+
+
 def test_a_page_that_has_changed_on_disk_is_never_taken_for_the_old_one(home, monkeypatch):
     count_all_as_large(monkeypatch)
     path = recorded("full", 3).write(home, plain=True)

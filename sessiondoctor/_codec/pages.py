@@ -14,6 +14,7 @@ from sessiondoctor._limits import LINES, MIB
 HELD_WHOLE = 16 * MIB
 PAGE_BYTES = 256 << 10
 _PAGES_AT_HAND = 32
+_PER_LINE = 48  # bytes that Python needs to hold a line, besides its text
 _QUICKEST = -1  # zstd's level
 
 # Gives the text of some whole lines again.
@@ -69,7 +70,7 @@ class Binder:
         """Lines that no `page` can give again are kept compressed."""
         self._held.append((lines, page))
         self._firsts.append(self._firsts[-1] + len(lines))
-        self._size += sum(map(len, lines))
+        self._size += sum(map(len, lines)) + _PER_LINE * len(lines)
         if self._size > HELD_WHOLE:
             self._pages += (source or self._packed(held) for held, source in self._held)
             self._held.clear()
