@@ -110,7 +110,8 @@ class Page:
 
     def printable(self, text: str) -> str:
         """What the console cannot show is escaped before anything is measured."""
-        return self.encodable(inert(text))
+        text = inert(text)
+        return text if self._stream.encoding == "utf-8" else self.encodable(text)
 
     def clipped(self, text: str, cells: int, *, keep_end: bool = False) -> str:
         text = self.printable(text[-4 * cells :] if keep_end else text[: 4 * cells])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import date
+from functools import lru_cache
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
@@ -111,6 +112,7 @@ def _texts(entry: Entry, *, in_full: bool) -> list[str]:
     return [tr("(empty)")] if entry.kind is Kind.REPLY and not any(texts) else texts
 
 
+@lru_cache
 def _lead(look: _Look) -> str:
     return "  " * look.depth + look.label + " " * max(_LABEL_WIDTH - width(look.label), 0) + " "
 
@@ -133,7 +135,8 @@ def _write_briefly(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) 
             continue
         look = _look(entry, sizes)
         lead = _lead(look)
-        gist = " ".join(word for text in _texts(entry, in_full=False) for word in text[:400].split())
+        starts = " ".join(text[:400] for text in _texts(entry, in_full=False))
+        gist = " ".join(starts.split())
         text = lead + page.clipped(gist, page.columns - width(lead) - 8)
         page.line((_padded(str(entry.line), _NUMBER_WIDTH), "faint"), (text.rstrip(), look.style))
 
