@@ -13,7 +13,7 @@ from tests.logs import Session
 from tests.oracle import dsh
 
 from . import stores
-from .measuring import MB, bare_parse, bytes_under, doctor, real_dsh
+from .measuring import MB, Doctor, bare_parse, bytes_under, in_turns, real_dsh
 
 
 class Stores:
@@ -51,7 +51,7 @@ def beside_dsh(work, home, verb, release, target, *, rounds=3, whole_process=Fal
     """The two take turns and the best time of each counts, so that a slow spell of the machine hits neither."""
     ours, theirs = [], []
     for _ in range(rounds):
-        ours += (doctor(home, verb, runs=1).seconds for _ in range(2))
+        ours += (Doctor(home, verb).run().seconds for _ in range(2))
         loading, whole = real_dsh("load" if verb == "scan" else verb, release, home)
         theirs.append(whole if whole_process else loading)
     row(work, f"{min(ours):.2f} s", f"{min(theirs):.2f} s", f"{min(theirs) / min(ours):.1f}×", target)
@@ -68,29 +68,39 @@ def speed(homes):
     beside_dsh("Cold start, one small log", homes.small(1), "scan", 3, "10×", rounds=7, whole_process=True)
 
 
-def costs(homes):
-    def against(work, cost, reference, what, target):
-        row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.1f}× {what}", target)
+def against(work, cost, reference, what, target):
+    row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.1f}× {what}", target)
 
-    table("Work", "Measured", "Target")
-    size, scan = bare_parse(homes.long(110))[1], doctor(homes.long(110), "scan")
+
+def _costs_of_the_long_log(homes):
+    size = bare_parse(homes.long(110))[1]
+    scan, fix = in_turns(Doctor(homes.long(110), "scan"), Doctor(homes.long(110, dangling=True), "fix"))
+    hole = Doctor(homes.long(110, hole=True), "scan", exit_code=1).run()
     row("Memory to scan the long log", f"{scan.megabytes:.0f} MB", "under 150 MB")
-    hole = doctor(homes.long(110, hole=True), "scan", runs=1, exit_code=1)
     row("Memory to scan it with a hole", f"{hole.megabytes:.0f} MB", f"under {2 * size + 80:.0f} MB: 2× decoded + 80")
-    fix = doctor(homes.long(110, dangling=True), "fix")
     row(
         "Memory to fix it with a dangling call", f"{fix.megabytes:.0f} MB", f"under {2.5 * size + 80:.0f} MB: 2.5× + 80"
     )
     against("Time for that fix", fix, scan, "the scan", "at most 3×")
-    sound = doctor(homes.get("sector-sound", stores.zeroed_sector, damaged=False), "scan", runs=9)
+
+
+def costs(homes):
+    table("Work", "Measured", "Target")
+    _costs_of_the_long_log(homes)
+
+    sound = Doctor(homes.get("sector-sound", stores.zeroed_sector, damaged=False), "scan")
+    zeroed = homes.get("sector-zeroed", stores.zeroed_sector, damaged=True)
     for verb in "scan", "fix":
-        cost = doctor(homes.get("sector-zeroed", stores.zeroed_sector, damaged=True), verb, runs=9, exit_code=1)
-        against(f"`{verb}` on a log of 45 KB with a zeroed sector", cost, sound, "a sound one", "under 3×")
-    home = homes.get("chinese", stores.chinese_text, 30)
-    against("`show` on 30 MB of Chinese", doctor(home, "show", "full"), doctor(home, "scan"), "its scan", "under 3×")
-    home = homes.small(10_000)
-    recent = doctor(home, "scan", "--since", "1s")
-    against("`scan --since` on 10,000 old sessions", recent, doctor(home, "scan", runs=1), "the whole scan", "")
+        both = in_turns(Doctor(zeroed, verb, exit_code=1), sound, rounds=9)
+        against(f"`{verb}` on a log of 45 KB with a zeroed sector", *both, "a sound one", "under 3×")
+
+    chinese = homes.get("chinese", stores.chinese_text, 30)
+    both = in_turns(Doctor(chinese, "show", "full"), Doctor(chinese, "scan"), rounds=9)
+    against("`show` on 30 MB of Chinese", *both, "its scan", "under 3×")
+
+    old = homes.small(10_000)
+    both = in_turns(Doctor(old, "scan", "--since", "1s"), Doctor(old, "scan"))
+    against("`scan --since` on 10,000 old sessions", *both, "the whole scan", "none")
 
 
 def growth(work, small, large):
@@ -99,33 +109,38 @@ def growth(work, small, large):
 
 
 def repairs(homes):
+    def fixes(both):
+        return in_turns(*(Doctor(home, "fix") for home in both))
+
     table("`fix`", "Small", "Ten times that", "Time", "Memory")
-    growth("30 and 300 MB", *(doctor(homes.long(laps, dangling=True), "fix") for laps in (11, 110)))
+    growth("30 and 300 MB", *fixes(homes.long(laps, dangling=True) for laps in (11, 110)))
     both = [homes.get(f"calls-{number}", stores.dangling_calls, number) for number in (500, 5000)]
-    growth("500 and 5,000 dangling calls", *(doctor(home, "fix") for home in both))
+    growth("500 and 5,000 dangling calls", *fixes(both))
     for fault in stores.NUMBERING_FAULTS:
         both = [homes.get(f"{fault}-{number}", stores.numbering_faults, number, fault) for number in (300, 3000)]
-        growth(f"300 and 3,000 {fault}", *(doctor(home, "fix") for home in both))
+        growth(f"300 and 3,000 {fault}", *fixes(both))
     for what, build in ("dsh 0.1.1's cache", stores.sharing_a_cache), ("`workspace.json`", stores.sharing_a_sidebar):
         both = [homes.get(f"{build.__name__}-{number}", build, number) for number in (50, 500)]
-        small, large = (doctor(home, "fix") for home in both)
+        small, large = fixes(both)
         backups = f"backups {large.backups / MB:.1f} MB, {large.backups / bytes_under(both[1]):.1f}× the store"
         growth(f"50 and 500 sessions that share {what}; {backups}", small, large)
 
 
 def commands(homes):
-    def once(home, words):
+    def doctor(home, words):
         cwd = Session.read(homes.recorded(3)).header["cwd"] if "long" in home.name else dsh.WORKSPACE
-        return doctor(home, *(word.format(home=home, cwd=cwd) for word in words.split()), runs=1)
+        return Doctor(home, *(word.format(home=home, cwd=cwd) for word in words.split()))
 
     table("Command", "Small", "Ten times that", "Time", "Memory")
     for_stores = ["scan", "list --search absent", "move {cwd} moved", "import {home}"]
     for words in (*for_stores, "rescue long", "export long -o page.html"):
         name = "export --format html" if "html" in words else words.split(" {")[0].removesuffix(" long")
-        growth(f"`{name}`, 30 and 300 MB", *(once(homes.long(laps), words) for laps in (11, 110)))
+        both = [doctor(homes.long(laps), words) for laps in (11, 110)]
+        growth(f"`{name}`, 30 and 300 MB", *in_turns(*both))
     for words in for_stores:
         name = words.split(" {")[0]
-        growth(f"`{name}`, 1,000 and 10,000 sessions", *(once(homes.small(number), words) for number in (1000, 10_000)))
+        both = [doctor(homes.small(number), words) for number in (1000, 10_000)]
+        growth(f"`{name}`, 1,000 and 10,000 sessions", *in_turns(*both, rounds=2))
 
 
 TABLES = {write.__name__: write for write in (speed, costs, repairs, commands)}

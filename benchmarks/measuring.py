@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,6 @@ import zstandard
 from tests.logs import ROOT
 from tests.oracle import dsh
 
-RUNS = 3
 MB = 1e6
 # A child starts with its parent's peak memory on record, so a small process stands between.
 _LAUNCHER = """
@@ -37,26 +35,40 @@ def bytes_under(folder):
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
-def doctor(home, *words, runs=RUNS, exit_code=0):
-    """The median time of the whole process, which runs in a scratch folder. A command that writes gets a fresh copy."""
-    costs = []
-    for _ in range(runs):
-        with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+class Doctor:
+    """One command on one home."""
+
+    def __init__(self, home, *words, exit_code=0):
+        self._home, self._words, self._exit_code = home, words, exit_code
+
+    def run(self):
+        """The cost of the whole process, which runs in a scratch folder. A command that writes gets a fresh copy."""
+        with tempfile.TemporaryDirectory(dir=self._home.parent) as scratch:
             own = Path(scratch, "home")
-            if words[0] in ("scan", "list", "show", "export"):
-                own = home
-            elif words[0] != "import":
-                shutil.copytree(home, own)
+            if self._words[0] in ("scan", "list", "show", "export"):
+                own = self._home
+            elif self._words[0] != "import":
+                shutil.copytree(self._home, own)
             os.sync()
-            command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "sessiondoctor", *map(str, words)]
+            command = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "sessiondoctor", *self._words]
             env = os.environ | {"DSH_HOME": str(own), "PYTHONPATH": str(ROOT)}
             code, seconds, peak = subprocess.check_output(command, env=env, cwd=scratch).split()
-            assert int(code) == exit_code, (words, home)
+            assert int(code) == self._exit_code, (self._words, self._home)
             megabytes = int(peak) * (1 if sys.platform == "darwin" else 1024) / MB
-            costs.append(Cost(float(seconds), megabytes, bytes_under(own / "doctor")))
-    return Cost(
-        statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), costs[0].backups
-    )
+            return Cost(float(seconds), megabytes, bytes_under(own / "doctor"))
+
+
+def _best(costs):
+    return Cost(min(cost.seconds for cost in costs), max(cost.megabytes for cost in costs), costs[0].backups)
+
+
+def in_turns(*doctors, rounds=3):
+    """The best time and the worst memory of each. They take turns, so that a slow spell of the machine hits all."""
+    costs = {doctor: [] for doctor in doctors}
+    for _ in range(rounds):
+        for doctor in doctors:
+            costs[doctor].append(doctor.run())
+    return [_best(costs[doctor]) for doctor in doctors]
 
 
 def real_dsh(verb, release, home):
