@@ -111,6 +111,26 @@ def test_a_scan_decodes_a_healthy_large_log_once(home, monkeypatch):
     assert 0 < len(pages_read_again) < 20  # the rules look at the header and at the last turn
 
 
+@pytest.mark.parametrize("words", [["show"], ["export"]], ids=lambda words: words[0])
+@pytest.mark.parametrize("name", ["full", "crashed"])
+def test_a_large_log_is_presented_like_a_small_one(name, words, home, monkeypatch):
+    recorded(name, 3).write(home)
+    expected = doctor(*words, name).output
+    count_all_as_large(monkeypatch)
+    assert "Turn 1" in expected and doctor(*words, name).output == expected
+
+
+def test_a_large_log_whose_replay_fails_is_still_shown(home, monkeypatch):
+    def fail(*_):
+        raise MemoryError
+
+    recorded("full", 3).write(home)
+    monkeypatch.setattr(Replay, "_read", fail)
+    expected = doctor("show", "full").output
+    count_all_as_large(monkeypatch)
+    assert "Turn 1" in expected and doctor("show", "full").output == expected
+
+
 def test_a_log_with_a_torn_tail_is_replayed_once(home, monkeypatch):
     count_all_as_large(monkeypatch)
     session = recorded("full", 3).until(3)

@@ -1,6 +1,7 @@
 """All that can be read of one session, for `show` and `export`. It works on logs that nothing can cure."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from msgspec import Struct
 
@@ -8,9 +9,10 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json
 from sessiondoctor._commands.options import Options
 from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.sessions import examined, guarded, patient_of
+from sessiondoctor._commands.sessions import examined, guarded, patient_of, replayed_patient_of
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._results import SessionResult
 from sessiondoctor._store import archives
 from sessiondoctor._store.sources import Source
@@ -44,8 +46,15 @@ def named_source(selection: Selection) -> Source:
     return selection.only_source()
 
 
+def _patient(source: Source, options: Options) -> LogPatient:
+    blob = source.read(options.max_size)
+    with suppress(Exception):  # a log whose replay fails can still be shown, and its exam then reports the error
+        return replayed_patient_of(source, blob, options)
+    return patient_of(source, blob, options)
+
+
 def read_contents(source: Source, options: Options) -> Contents:
-    patient = patient_of(source, source.read(options.max_size), options)
+    patient = _patient(source, options)
     file = patient.file
     if file.is_utf16:
         raise DoctorError(tr("the log was saved as UTF-16; save it as UTF-8"))
