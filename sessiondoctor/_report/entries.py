@@ -6,6 +6,8 @@ from enum import Enum, auto
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from msgspec import Struct, structs
+
 from sessiondoctor._codec.jsjson import dumps, join
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
 from sessiondoctor._commands.contents import Contents
@@ -46,7 +48,7 @@ class Attachment(NamedTuple):
     digest: str | None
 
 
-class Entry(NamedTuple):
+class Entry(Struct, frozen=True):
     kind: Kind
     line: int
     time: int | None
@@ -92,17 +94,17 @@ def _split(entry: Entry, content: Any) -> Iterator[Entry]:
         yield entry
     for kind, run in groupby(blocks, lambda block: _KINDS_OF_BLOCKS.get(str(dig(block, "type")), entry.kind)):
         if kind is not Kind.CALL:
-            yield entry._replace(kind=kind, parts=tuple(map(_part, run)))
+            yield structs.replace(entry, kind=kind, parts=tuple(map(_part, run)))
             continue
         for call in run:
-            arguments = _as_text(call.get("arguments"))
-            yield entry._replace(kind=kind, parts=(arguments,), name=str(call.get("name")), id=str(call.get("id")))
+            name, arguments = str(call.get("name")), _as_text(call.get("arguments"))
+            yield structs.replace(entry, kind=kind, parts=(arguments,), name=name, id=str(call.get("id")))
 
 
 def _ending(entry: Entry, reason: Any) -> Entry:
     kind = str(dig(reason, "kind") or tr("for no reason"))
     message = dig(reason, "error", "message") or dig(reason, "message") or dig(reason, "failure", "message")
-    return entry._replace(parts=(f"{kind}: {message}" if message else kind,), name=kind, failed=kind == "error")
+    return structs.replace(entry, parts=(f"{kind}: {message}" if message else kind,), name=kind, failed=kind == "error")
 
 
 class _Reader:
@@ -125,7 +127,7 @@ class _Reader:
         for block_type, text in said:
             if text:
                 kind = _KINDS_OF_BLOCKS.get(block_type, Kind.REPLY)
-                yield self._stream_start._replace(kind=kind, parts=(text,), model=self._model, unfinished=True)
+                yield structs.replace(self._stream_start, kind=kind, parts=(text,), model=self._model, unfinished=True)
 
     def _follow_turns(self, row_type: str, event: Json) -> bool:
         """Whether the row starts a turn. It need not be a `turn/start`, which may be lost."""

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._report.entries import Entry, Kind
@@ -49,9 +51,9 @@ def _without_tools(entries: Iterable[Entry]) -> Iterator[Entry]:
     """A malformed line or a fault's quote may be a tool's too, so they lose their text."""
     for entry in entries:
         if entry.finding:
-            yield entry._replace(finding=replace(entry.finding, quote=None))
+            yield structs.replace(entry, finding=replace(entry.finding, quote=None))
         elif entry.kind is Kind.MALFORMED:
-            yield entry._replace(parts=())
+            yield structs.replace(entry, parts=())
         elif entry.kind not in (Kind.CALL, Kind.RESULT):
             yield entry
 

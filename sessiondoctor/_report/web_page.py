@@ -7,6 +7,8 @@ from collections import deque
 from collections.abc import Iterator
 from importlib.resources import files
 
+from msgspec import structs
+
 from sessiondoctor._codec.values import count
 from sessiondoctor._commands.family import Family, Member
 from sessiondoctor._language import language, tr
@@ -51,7 +53,7 @@ def _placed(member: Member, placed: dict[str, Member]) -> Iterator[Entry]:
         elif entry.id in by_id:
             yield from place(by_id[entry.id])
         else:
-            yield entry._replace(id="")
+            yield structs.replace(entry, id="")
     for _, _, child in waiting:
         yield from place(child)
 
