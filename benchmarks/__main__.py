@@ -64,7 +64,7 @@ def speed(homes):
     for what, version, home, target in scans:
         bare, size = bare_parse(home)
         beside_dsh(f"Scan {what}, {size:.0f} MB decoded (bare parse {bare:.1f} s)", home, "scan", version, target)
-    beside_dsh("Migrate 100 v3 logs", homes.many(3), "migrate", 4, "10×", rounds=1, whole_process=True)
+    beside_dsh("Migrate 100 v3 logs", homes.many(3), "migrate", 4, "10×", whole_process=True)
     beside_dsh("Cold start, one small log", homes.small(1), "scan", 3, "10×", rounds=7, whole_process=True)
 
 
