@@ -12,6 +12,7 @@ import time
 import pytest
 
 import sessiondoctor
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
 
 from .cases.registry import add_failed_turns
@@ -206,7 +207,7 @@ def test_an_append_before_the_rename_stops_the_fix(home, monkeypatch):
 @pytest.mark.parametrize("moment", ["at the rename", "afterwards"])
 def test_the_next_fix_keeps_both_the_repair_and_turns_with_stale_seqs(moment, home, monkeypatch):
     session = recorded("crashed", 0)
-    path, known, real = session.write(home), len(session.events), os.replace
+    path, known, real = absolute(session.write(home)), len(session.events), os.replace
     stale = pack(b"".join(map(line, add_failed_turns(session, 1, "later").events[known:])))
 
     def append():
@@ -263,7 +264,7 @@ def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
 
 def test_fix_never_says_that_nothing_was_changed_after_a_write(home, monkeypatch):
     """The cache is reset, and then the log cannot be replaced."""
-    path, real = recorded("crashed", 3).write(home), os.replace
+    path, real = absolute(recorded("crashed", 3).write(home)), os.replace
 
     def failing_for_the_log(old, new):
         if new == path:

@@ -204,7 +204,7 @@ def test_one_withdrawn_cure_stops_no_other(home, add_rule):
 def test_a_cure_of_the_store_may_not_move_away_a_sessions_only_log(home, add_rule):
     def check(store):
         for folder in store.folders.values():
-            fix = Fix.safe("Cured.", lambda: [Rename(folder.path, home / "doctor/set-aside/x")])  # noqa: B023
+            fix = Fix.safe("Cured.", lambda: [Rename(folder.path, store.home / "doctor/set-aside/x")])  # noqa: B023
             yield Fault(Entry(folder.path, folder.id), "a made-up fault", LOSES_HISTORY, fix)
 
     recorded("full", 4).write(home)

@@ -10,6 +10,7 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._codec import frames
+from sessiondoctor._paths import absolute
 
 from .cases.calls import block_of_a_plugin, result_of_no_call
 from .cases.rows import command_done_without_run
@@ -74,7 +75,7 @@ class Disk:
 
     def __init__(self, home, patch):
         self.calls = []
-        self._old_paths = set(home.rglob("*"))
+        self._old_paths = set(absolute(home).rglob("*"))
         patch.setattr(os, "fsync", self._syncing(os.fsync))
         for name in "replace", "rename", "link":
             patch.setattr(os, name, self._placing(getattr(os, name)))
@@ -127,7 +128,7 @@ def watch(command, home, monkeypatch):
 
 
 def is_live_log(path, home):
-    return path.suffix == ".zstd" and path.is_relative_to(home / "sessions")
+    return path.suffix == ".zstd" and path.is_relative_to(absolute(home) / "sessions")
 
 
 @pytest.mark.parametrize("command", ["fix", "migrate", "undo"])
