@@ -152,7 +152,7 @@ def test_the_log_that_an_upgrade_cut_short_is_converted_again(home):
 def test_a_session_in_two_workspaces_stays_under_its_own(home):
     name = written("one_session_in_two_workspaces.v3", home).parent.name
     doctor("fix", code=0)
-    assert sidebar(home) == {"/": [], "/tmp/demo": [name]}
+    assert sidebar(home) == {"/": [], os.path.realpath("/tmp/demo"): [name]}
 
 
 def test_a_repaired_header_puts_the_session_back_into_the_sidebar(home):

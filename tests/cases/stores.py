@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 import shutil
 from functools import partial
 
@@ -176,7 +177,8 @@ def project_moved(s, home, broken):
 
 
 def write_workspaces(home, *ids):
-    record = {"path": "/tmp/demo", "title": "demo", "sessionIds": list(ids), "createdAt": "", "updatedAt": ""}
+    folder = os.path.realpath("/tmp/demo")  # as dsh lists it; only on Linux is it spelled the same
+    record = {"path": folder, "title": "demo", "sessionIds": list(ids), "createdAt": "", "updatedAt": ""}
     state = {"initialized": True, "workspaceIds": ["w"], "archivedSessionIds": []}
     path = home / "storages/workspace.json"
     path.parent.mkdir(parents=True, exist_ok=True)
