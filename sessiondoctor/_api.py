@@ -12,7 +12,8 @@ _Target = str | os.PathLike[str]
 
 def scan(*targets: _Target, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
     """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4."""
-    from sessiondoctor._commands import options, scan
+    from sessiondoctor._commands import scan
+    from sessiondoctor._run import options
 
     return scan.scan(targets, options.Options(target=options.chosen_format(target), jobs=jobs, max_size=max_size))
 
@@ -28,7 +29,8 @@ def fix(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
-    from sessiondoctor._commands import fix, options
+    from sessiondoctor._commands import fix
+    from sessiondoctor._run import options
 
     chosen = options.Options(
         target=options.chosen_format(target),
@@ -50,8 +52,9 @@ def migrate(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Write each old log again in format `to`, 3 or 4, beside the original."""
-    from sessiondoctor._commands import migrate, options
+    from sessiondoctor._commands import migrate
     from sessiondoctor._formats.format import MIGRATION_TARGETS
+    from sessiondoctor._run import options
 
     chosen = options.Options(
         target=options.chosen_format(to, MIGRATION_TARGETS),

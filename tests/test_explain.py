@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from sessiondoctor._rules.pasted import guess_from, unwrappings_of
+from sessiondoctor._explain.pasted import guess_from, unwrappings_of
 
 from .conftest import doctor
 from .errors import FROM_DSH, FROM_REPORTS

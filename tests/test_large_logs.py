@@ -11,11 +11,11 @@ import sessiondoctor
 from benchmarks import stores
 from sessiondoctor._codec import pages, salvage, sound
 from sessiondoctor._commands import fix
-from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
+from sessiondoctor._run.options import Options
 from sessiondoctor._store import files, sources
 
 from .cases import CASES

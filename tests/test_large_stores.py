@@ -8,7 +8,7 @@ import pytest
 
 import sessiondoctor
 from benchmarks import stores
-from sessiondoctor._commands import batches
+from sessiondoctor._run import batches
 from sessiondoctor._store import files, lock
 
 from .cases import CASES

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from sessiondoctor._commands.contents import contents
-from sessiondoctor._commands.options import Options
 from sessiondoctor._report import timeline
 from sessiondoctor._report.page import Page, wrapped
 from sessiondoctor._report.sessions import Request
+from sessiondoctor._run.contents import contents
+from sessiondoctor._run.options import Options
 
 from .chats import say
 from .conftest import doctor, posix_only, process

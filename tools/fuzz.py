@@ -15,11 +15,11 @@ import atheris
 with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor import DoctorError, _limits
     from sessiondoctor._commands.fix import plan_fix
-    from sessiondoctor._commands.options import Options
-    from sessiondoctor._commands.sessions import plan_scan
+    from sessiondoctor._run.options import Options
+    from sessiondoctor._run.sessions import plan_scan
     from sessiondoctor._store import archives
+    from sessiondoctor._store.selection import Selection
     from sessiondoctor._store.sources import STDIN, Source
-    from sessiondoctor._store.targets import Selection
 
 from tests.logs import VERSIONS, recorded
 

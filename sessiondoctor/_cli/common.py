@@ -13,12 +13,12 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from sessiondoctor import _limits
-from sessiondoctor._commands.options import Progress
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
 from sessiondoctor._language import ENGLISH, language, speaking, tr
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
+from sessiondoctor._run.options import Progress
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -180,16 +180,18 @@ def failures(command: str, form: str = "text") -> Iterator[None]:
 
 
 def write_machine(report: Report, form: str, fail_on: str = "problem", error: str | None = None) -> None:
-    from sessiondoctor._report import machine
+    from sessiondoctor._report import machine_formats
 
     if form == "json":
-        click.echo(machine.as_json(report, error))
+        click.echo(machine_formats.as_json(report, error))
     elif form == "junit":
-        from sessiondoctor._commands.survey import exit_code
+        from sessiondoctor._run.survey import exit_code
 
-        click.echo(machine.as_junit(report, [bool(exit_code([one], fail_on)) for one in report.sessions], error))
+        click.echo(
+            machine_formats.as_junit(report, [bool(exit_code([one], fail_on)) for one in report.sessions], error)
+        )
     else:
-        for annotation in machine.annotations(report, error):
+        for annotation in machine_formats.annotations(report, error):
             click.echo(annotation.encode())
 
 

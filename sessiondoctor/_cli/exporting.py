@@ -11,15 +11,15 @@ import click
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, progress_bar
-from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
 from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._run.options import Options
 
 if TYPE_CHECKING:
-    from sessiondoctor._commands.family import Family
     from sessiondoctor._report.excerpt import Excerpt
+    from sessiondoctor._run.family import Family
 
 _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl"}
 
@@ -101,11 +101,11 @@ def export(
     they can be read.
     """
     with failures("export"):
-        from sessiondoctor._commands.family import family_of
-        from sessiondoctor._commands.publish import write_output
-        from sessiondoctor._commands.redact import redacted
         from sessiondoctor._report.excerpt import Excerpt, Turns
         from sessiondoctor._report.transcript import losses
+        from sessiondoctor._run.family import family_of
+        from sessiondoctor._run.publish import write_output
+        from sessiondoctor._run.redaction import redacted
 
         suffix = output.suffix.lower() if output else ""
         form = form or _FORMATS_BY_SUFFIX.get(suffix, "markdown")

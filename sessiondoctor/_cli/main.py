@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import exporting, language, reading, repairing, travelling
+from sessiondoctor._cli import exporting, language, moving, reading, repairing
 from sessiondoctor._cli.common import epilog
 from sessiondoctor._cli.help import translated
 from sessiondoctor._store.layout import KEY_NAME
@@ -20,8 +20,8 @@ _COMMANDS = (
     repairing.migrate,
     repairing.rescue,
     repairing.rewind,
-    travelling.move,
-    travelling.import_sessions,
+    moving.move,
+    moving.import_sessions,
     reading.list_sessions,
     reading.show,
     reading.explain,

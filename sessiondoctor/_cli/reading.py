@@ -7,11 +7,11 @@ import click
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
-from sessiondoctor._commands.options import Options
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page
 from sessiondoctor._rules.registry import rules
+from sessiondoctor._run.options import Options
 
 
 @click.command(
@@ -62,9 +62,9 @@ def show(session: str, turn: int | None, target: Format, max_size: int) -> None:
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
     with failures("show"):
-        from sessiondoctor._commands.contents import contents
         from sessiondoctor._report import timeline
         from sessiondoctor._report.sessions import Request
+        from sessiondoctor._run.contents import contents
 
         found = contents(session, Options(target=target, max_size=max_size))
         timeline.write(Page(sys.stdout), found, Request([session], target), turn)

@@ -9,7 +9,6 @@ from msgspec.structs import asdict
 
 from sessiondoctor._cli import common
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
-from sessiondoctor._commands.options import Options, allowed
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
@@ -17,6 +16,7 @@ from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import checked_ids
+from sessiondoctor._run.options import Options, allowed
 
 Words = tuple[str, ...]
 
@@ -75,8 +75,8 @@ def scan(
         from sessiondoctor._commands import scan
         from sessiondoctor._report import scan_text
         from sessiondoctor._report.sessions import Request
+        from sessiondoctor._store.installations import other_homes
         from sessiondoctor._store.layout import default_home
-        from sessiondoctor._store.machine import other_homes
 
         options = Options(target=target, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since)
         with progress_bar(tr("Scanning"), quiet=quiet) as progress:
@@ -274,7 +274,7 @@ def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: b
     """
     with failures("undo", form):
         from sessiondoctor._commands import undo
-        from sessiondoctor._report import machine, undo_text
+        from sessiondoctor._report import machine_formats, undo_text
         from sessiondoctor._report.sessions import Request
 
         if not listing:
@@ -283,7 +283,7 @@ def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: b
         runs = undo.history(targets)
         if form == "json":
             click.echo(
-                machine.as_json(
+                machine_formats.as_json(
                     Report(command="undo", sessions=(), exit_code=0), more={"runs": list(map(asdict, runs))}
                 )
             )

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._commands import scan
-from sessiondoctor._commands.options import Options
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._explain.pasted import Guess, guess_from, unwrappings_of
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report
-from sessiondoctor._rules.pasted import Guess, guess_from, unwrappings_of
 from sessiondoctor._rules.registry import unknown_rule
+from sessiondoctor._run.options import Options
 from sessiondoctor._store.mentions import sessions_named_in
 
 _LONGEST_ERROR = 50_000  # characters. Of a longer text the end is read, where the newest error is.

@@ -5,26 +5,26 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._commands.arrange import arrange, combined
-from sessiondoctor._commands.batches import published
-from sessiondoctor._commands.diff import row_changes
-from sessiondoctor._commands.options import Options, Progress
-from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.publish import encoded, findings_after, new_session, write_output
-from sessiondoctor._commands.sessions import describe, examined, guarded, replayed_patient_of
-from sessiondoctor._commands.survey import report, selected, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._rules.log_file import read_log_file
-from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._run.batches import published
+from sessiondoctor._run.diff import row_changes
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.publish import encoded, findings_after, new_session, write_output
+from sessiondoctor._run.sessions import describe, examined, guarded, replayed_patient_of
+from sessiondoctor._run.store_fixes import arrange, combined
+from sessiondoctor._run.survey import report, selected, survey
 from sessiondoctor._store import archives, files
+from sessiondoctor._store.selection import Selection, Target
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.targets import Selection, Target
 from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._words import plural
 

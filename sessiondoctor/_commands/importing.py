@@ -6,26 +6,26 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._commands.arrivals import Arrival, Arrivals
 from sessiondoctor._commands.move import workspace_path
-from sessiondoctor._commands.options import Options, Progress
-from sessiondoctor._commands.publish import sidebar_entries, steps_for_new_sessions, with_shared_change
-from sessiondoctor._commands.sessions import failed
-from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
+from sessiondoctor._run.import_plan import Arrival, Arrivals
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.publish import sidebar_entries, steps_for_new_sessions, with_shared_change
+from sessiondoctor._run.sessions import failed
+from sessiondoctor._run.survey import report
 from sessiondoctor._store import caches, files
+from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import Wanted
-from sessiondoctor._store.claims import claims_in
 from sessiondoctor._store.destination import Destination
+from sessiondoctor._store.duplicates import claims_in
 from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.luggage import forget_archives
+from sessiondoctor._store.selection import Selection, Target, resolve
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.targets import Selection, Target, resolve
 from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
 from sessiondoctor._store.workspaces import entering
 

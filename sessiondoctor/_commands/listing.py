@@ -7,18 +7,18 @@ from functools import partial
 
 from sessiondoctor._codec.sound import Slices
 from sessiondoctor._codec.values import dig, objects, string
-from sessiondoctor._commands.options import Options, Progress
-from sessiondoctor._commands.plan import Plan
 from sessiondoctor._commands.scan import results_of
-from sessiondoctor._commands.sessions import describe, examined, looking_at, patient_of, plan_scan
-from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.conversation import prompts_and_replies, title_in
 from sessiondoctor._formats.messages import texts_in
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.sessions import describe, examined, looking_at, patient_of, plan_scan
+from sessiondoctor._run.survey import report
+from sessiondoctor._store.selection import Target
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.targets import Target
 
 _BEFORE_A_MATCH = 24  # characters of its line that are shown
 

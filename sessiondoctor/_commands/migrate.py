@@ -7,22 +7,22 @@ from pathlib import Path
 
 from msgspec import structs
 
-from sessiondoctor._commands.batches import published
-from sessiondoctor._commands.options import Options, Progress
-from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.publish import encoded, new_session
-from sessiondoctor._commands.sessions import describe, examined, failed, plan_scan, replayed_patient_of
-from sessiondoctor._commands.survey import report, survey
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import NEWEST, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.batches import published
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.publish import encoded, new_session
+from sessiondoctor._run.sessions import describe, examined, failed, plan_scan, replayed_patient_of
+from sessiondoctor._run.survey import report, survey
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.selection import Target, resolve
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.targets import Target, resolve
 from sessiondoctor._store.transaction import Transaction
 
 

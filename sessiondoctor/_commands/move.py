@@ -8,24 +8,24 @@ from functools import partial
 from pathlib import Path, PureWindowsPath
 
 from sessiondoctor._codec.substitute import substituted
-from sessiondoctor._commands.options import Options
-from sessiondoctor._commands.publish import with_shared_change
-from sessiondoctor._commands.sessions import describe, failed
-from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._formats.directories import Rehoming, is_absolute_somewhere, is_foreign, rehomed_lines
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.publish import with_shared_change
+from sessiondoctor._run.sessions import describe, failed
+from sessiondoctor._run.survey import report
 from sessiondoctor._store import caches, files
-from sessiondoctor._store.claims import claims_in
+from sessiondoctor._store.duplicates import claims_in
 from sessiondoctor._store.inventory import Folder, Store, generations
 from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.reading import lines_in, readable_lines
+from sessiondoctor._store.selection import Target, whole_store
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.targets import Target, whole_store
 from sessiondoctor._store.transaction import PartlyDone, Transaction
 from sessiondoctor._store.workspaces import Workspaces
 

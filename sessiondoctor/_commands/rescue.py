@@ -8,10 +8,6 @@ from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
 from sessiondoctor._codec.values import Json, string
-from sessiondoctor._commands.options import Options
-from sessiondoctor._commands.publish import create, new_session
-from sessiondoctor._commands.sessions import describe, patient_of
-from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_absolute_somewhere
 from sessiondoctor._formats.format import NEWEST, format_named
@@ -24,20 +20,24 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.retelling import Retelling, fitted, log_of
 from sessiondoctor._repair.story import Story, story_of
 from sessiondoctor._results import Report
-from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._failures import rejection_for
-from sessiondoctor._rules.request._window import FILLED_AT_MOST, window_in
 from sessiondoctor._rules.rule import Stage
-from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, window_in
+from sessiondoctor._rules.shared.failures import rejection_for
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.publish import create, new_session
+from sessiondoctor._run.sessions import describe, patient_of
+from sessiondoctor._run.survey import report
 from sessiondoctor._store import archives
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.place import Place
+from sessiondoctor._store.selection import Target, resolve
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._store.stored_log import Place
 from sessiondoctor._store.transaction import Transaction
 
 DEFAULT_TOKENS = 100_000

@@ -3,10 +3,6 @@
 import time
 import uuid
 
-from sessiondoctor._commands.options import Options
-from sessiondoctor._commands.publish import create, new_session
-from sessiondoctor._commands.sessions import patient_of
-from sessiondoctor._commands.survey import report
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -15,8 +11,12 @@ from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
-from sessiondoctor._rules.exam import Exam
-from sessiondoctor._store.targets import Target, resolve
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.publish import create, new_session
+from sessiondoctor._run.sessions import patient_of
+from sessiondoctor._run.survey import report
+from sessiondoctor._store.selection import Target, resolve
 from sessiondoctor._store.transaction import Transaction
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from sessiondoctor._commands import pool
-from sessiondoctor._commands.options import Options, Progress
-from sessiondoctor._commands.plan import Plan
-from sessiondoctor._commands.sessions import guarded, plan_scan
-from sessiondoctor._commands.survey import report, selected, survey
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run import pool
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.sessions import guarded, plan_scan
+from sessiondoctor._run.survey import report, selected, survey
 from sessiondoctor._store import archives
+from sessiondoctor._store.selection import Target
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.targets import Target
 
 
 def results_of(

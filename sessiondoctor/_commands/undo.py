@@ -10,8 +10,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sessiondoctor._commands.sessions import failed
-from sessiondoctor._commands.survey import report
 from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._formats.conversation import title_in
 from sessiondoctor._language import tr
@@ -19,16 +17,18 @@ from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._results import FileChange, Report, SessionResult
-from sessiondoctor._rules.reversal import Reversal
 from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.views.reversal import Reversal
+from sessiondoctor._run.sessions import failed
+from sessiondoctor._run.survey import report
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, PastRun, Unreadable
+from sessiondoctor._store.selection import Chosen, Target, resolve
 from sessiondoctor._store.steps import Remove, Rename, Step
-from sessiondoctor._store.targets import Chosen, Target, resolve
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.undoing import attachments_used_since, steps_back
 

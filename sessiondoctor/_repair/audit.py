@@ -24,9 +24,9 @@ from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fix import Fix, Safety
-from sessiondoctor._rules.log_file import LogFile
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.reading import readable_lines
 

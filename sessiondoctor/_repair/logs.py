@@ -23,12 +23,12 @@ from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.patient import Cure
 from sessiondoctor._results import Finding
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
-from sessiondoctor._rules.log_file import LogFile
-from sessiondoctor._rules.request._cured import mark_for
 from sessiondoctor._rules.rule import Stage
-from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._rules.shared.cure_marks import mark_for
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
 from sessiondoctor._words import sentences

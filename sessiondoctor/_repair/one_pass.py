@@ -9,9 +9,9 @@ from sessiondoctor._errors import OverLimit
 from sessiondoctor._limits import MIB, SWELLING
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.log_file import is_compressed, is_of_a_known_format, sound_file
-from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import is_compressed, is_of_a_known_format, sound_file
 
 _WORTH_IT = 2 * MIB  # a smaller file's lines are all held anyway, and taking turns with zstd only slows its replay
 _MOST_ROWS = 2_000_000  # a log with more may be a bomb, and is measured before a replay fills the memory

@@ -11,8 +11,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.upgrade import upgrade
-from sessiondoctor._rules.log_file import LogFile, read_log_file
-from sessiondoctor._rules.surroundings import Surroundings
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.log_file import LogFile, read_log_file
 from sessiondoctor._store import files
 
 

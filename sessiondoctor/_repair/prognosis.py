@@ -16,7 +16,7 @@ from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import P, Treatment
 from sessiondoctor._repair.outcomes import Applied, Outcome, needing
 from sessiondoctor._results import Command, Finding
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _with_branches(treatment: Treatment[P]) -> tuple[list[Applied], list[Outcome]]:

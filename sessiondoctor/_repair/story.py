@@ -11,11 +11,11 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._formats.messages import call_line, messages_in, texts_in
 from sessiondoctor._language import tr_later
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.request import repeated_provider_error
-from sessiondoctor._rules.request._failures import is_minted, is_unaccepted, rejection
-from sessiondoctor._rules.request._hiding import is_checkpoint
-from sessiondoctor._rules.request._suspects import is_last_reply_a_suspect, is_rejection_note
+from sessiondoctor._rules.shared.failures import is_minted, is_unaccepted, rejection
+from sessiondoctor._rules.shared.hiding import is_checkpoint
+from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect, is_rejection_note
+from sessiondoctor._rules.views.exam import Exam
 
 PROMPT, QUEUED_PROMPT, REPLY = tr_later("prompt"), tr_later("queued prompt"), tr_later("reply")
 _KINDS = {"user/message": PROMPT, "assistant/message": REPLY, "tool/result": tr_later("tool result")}

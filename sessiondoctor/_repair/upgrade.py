@@ -12,7 +12,7 @@ from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, as_new_session, treat_log
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 _Kind = TypeVar("_Kind", bound=Outcome)
 

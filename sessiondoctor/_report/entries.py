@@ -10,13 +10,13 @@ from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import dumps, join
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
-from sessiondoctor._commands.contents import Contents
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.events import first_time, is_replacement
 from sessiondoctor._formats.messages import answered_id, body_of, message_of, messages_in
 from sessiondoctor._formats.vocabulary import BOUNDARIES, CHUNKS, ENDS_AN_ATTEMPT, INBOX, MESSAGES
 from sessiondoctor._language import tr
 from sessiondoctor._results import Finding
+from sessiondoctor._run.contents import Contents
 from sessiondoctor._store.attachments import digest_of
 
 _NAME_THEIR_TURN = BOUNDARIES | MESSAGES | CHUNKS | {"assistant/attempt", "steering/message", "tool/call", "llm/retry"}

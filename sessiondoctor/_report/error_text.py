@@ -1,6 +1,8 @@
 """The terminal's answer to a pasted error."""
 
 from sessiondoctor._commands.explain import Explanation
+from sessiondoctor._explain.external_errors import Trouble
+from sessiondoctor._explain.pasted import Guess
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report import scan_text
@@ -10,8 +12,6 @@ from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._report.sessions import Request, unquoted_address
 from sessiondoctor._results import Report
-from sessiondoctor._rules.pasted import Guess
-from sessiondoctor._rules.troubles import Trouble
 
 
 def _trouble(page: Page, trouble: Trouble) -> None:

@@ -7,11 +7,11 @@ from sessiondoctor import __version__
 from sessiondoctor._commands.info import Info
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
-from sessiondoctor._report import machine
+from sessiondoctor._report import machine_formats
 from sessiondoctor._report.list_text import disk_size
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._results import Report
-from sessiondoctor._rules.two_copies import removal_of
+from sessiondoctor._rules.shared.second_tools_copy import removal_of
 from sessiondoctor._words import plural
 
 
@@ -69,4 +69,4 @@ def as_json(info: Info) -> str:
         "dsh": [found._asdict() | {"path": plain(found.path)} for found in info.installations],
         "second_copies": [copy._asdict() | {"folder": plain(copy.folder)} for copy in info.second_copies],
     }
-    return machine.as_json(Report(command="info", sessions=(), exit_code=0), more={"info": facts})
+    return machine_formats.as_json(Report(command="info", sessions=(), exit_code=0), more={"info": facts})

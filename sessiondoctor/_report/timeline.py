@@ -6,7 +6,6 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._commands.contents import Contents
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.entries import Attachment, Entry, Kind, entries_of
@@ -17,6 +16,7 @@ from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import Request, name_line, sentence
 from sessiondoctor._results import Finding, Report
+from sessiondoctor._run.contents import Contents
 from sessiondoctor._words import plural
 
 _LABEL_WIDTH = 7

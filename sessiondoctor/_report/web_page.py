@@ -10,7 +10,6 @@ from importlib.resources import files
 from msgspec import structs
 
 from sessiondoctor._codec.values import count
-from sessiondoctor._commands.family import Family, Member
 from sessiondoctor._language import language, tr
 from sessiondoctor._report.entries import Entry, Kind, entries_of
 from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html
@@ -18,6 +17,7 @@ from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.transcript import loss_warnings
+from sessiondoctor._run.family import Family, Member
 from sessiondoctor._words import plural, turns_from, with_commas
 
 _MINUTE = 60_000

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 
 from sessiondoctor._paths import absolute
+from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name
-from sessiondoctor._store.machine import other_homes
 
 _MOST_TRIED = 20
 _LONGEST_PATH = 2000

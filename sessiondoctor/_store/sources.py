@@ -10,8 +10,8 @@ from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
-from sessiondoctor._store.place import Place, Relocation
 from sessiondoctor._store.reading import size_of
+from sessiondoctor._store.stored_log import Place, Relocation
 
 STDIN = Path("-")
 _READ_AT_ONCE = 2 * MIB

@@ -4,8 +4,8 @@ from bisect import bisect_left
 
 from sessiondoctor._language import tr_later
 from sessiondoctor._replay.calls import Call
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.gaps import Missing
+from sessiondoctor._rules.views.exam import Exam
 
 SHOWS_MORE = tr_later("nothing, but the model sees something that it did not see before")
 

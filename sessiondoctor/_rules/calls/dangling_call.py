@@ -8,11 +8,11 @@ from sessiondoctor._formats.builders import INTERRUPTED_ID, interrupted_result
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules.calls import orphan_result
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.two_copies import advice_after_a_crash
+from sessiondoctor._rules.shared.second_tools_copy import advice_after_a_crash
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, sentences
 
 SCHEDULER_CRASH = "reading 'prepare'"

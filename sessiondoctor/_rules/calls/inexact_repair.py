@@ -10,11 +10,11 @@ from sessiondoctor._formats.messages import answered_id, body_of, message_of
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls import dangling_call
-from sessiondoctor._rules.draft import Draft, Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft, Reply
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _has_id(event: Json, prefix: str, suffix: str = "0|[1-9][0-9]{0,14}") -> bool:

@@ -8,12 +8,12 @@ from sessiondoctor._formats import builders
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply, reply_in_step
-from sessiondoctor._rules.draft import Reply
-from sessiondoctor._rules.drawing import if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -5,11 +5,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
-from sessiondoctor._rules.cures import with_new_ids
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.fixes import with_new_ids
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

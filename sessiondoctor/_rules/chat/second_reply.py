@@ -7,11 +7,11 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.builders import boundary
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft, Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft, Reply
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _makes_only_calls(exam: Exam, row: int) -> bool:

@@ -3,11 +3,11 @@ from pathlib import Path
 
 from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.other_files import is_contained_in, messages_only_in
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -11,8 +11,8 @@ from sessiondoctor._rules.fault import LOSES_HISTORY, NO_LIST, NO_OPEN, Fault, I
 from sessiondoctor._rules.file import wrong_encoding
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._words import plural
 
 

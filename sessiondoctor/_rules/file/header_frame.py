@@ -6,8 +6,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_LIST, Fault
 from sessiondoctor._rules.file import missing_header
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.log_file import LogFile
 
 
 def check(file: LogFile) -> Iterator[Fault]:

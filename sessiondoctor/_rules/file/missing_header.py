@@ -11,9 +11,9 @@ from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault
 from sessiondoctor._rules.file import editor_debris, missing_newline, zero_tail
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._store.place import Place
+from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._store.stored_log import Place
 
 
 def _why(file: LogFile) -> str:

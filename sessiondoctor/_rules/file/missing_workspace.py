@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats.messages import body_of, texts_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
-from sessiondoctor._rules.request._failures import failures
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.failures import failures
+from sessiondoctor._rules.views.exam import Exam
 
 _NO_SHELL = re.compile(r"spawn \S+ ENOENT")
 

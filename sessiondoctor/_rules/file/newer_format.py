@@ -4,8 +4,8 @@ from sessiondoctor._codec.values import count
 from sessiondoctor._formats.format import format_named, is_beyond_us
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.log_file import LogFile
 
 
 def check(file: LogFile) -> Iterator[Fault]:

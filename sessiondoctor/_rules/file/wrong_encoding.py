@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.file import newer_format
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.log_file import LogFile
 
 
 def check(file: LogFile) -> Iterator[Fault]:

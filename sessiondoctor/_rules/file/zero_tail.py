@@ -7,8 +7,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.log_file import LogFile
 
 
 def check(file: LogFile) -> Iterator[Fault]:

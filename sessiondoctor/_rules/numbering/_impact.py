@@ -1,8 +1,8 @@
 """What dsh does when a line is no event, or a seq is not the next one."""
 
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _last_turn_end(exam: Exam) -> int | None:

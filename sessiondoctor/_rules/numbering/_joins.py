@@ -15,9 +15,9 @@ from sessiondoctor._formats import citations
 from sessiondoctor._formats.events import is_written_on_opening
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._clues import WINDOW, Beginning, Ending
 from sessiondoctor._rules.numbering._overlaps import Piece, Run
+from sessiondoctor._rules.views.exam import Exam
 
 _NAMES_ITS_IDS = -4
 _RUNS_ON_BETWEEN_TURNS = -1  # a user tends to stay in one window

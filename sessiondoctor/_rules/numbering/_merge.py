@@ -7,9 +7,9 @@ from sessiondoctor._edit.editor import renumbered
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.references import Renumbering
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._overlaps import Piece, joined, log_of
 from sessiondoctor._rules.numbering._writers import Twig, Writers, was_added_by_a_repair
+from sessiondoctor._rules.views.exam import Exam
 
 
 class _Merger:

@@ -14,7 +14,7 @@ from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.vocabulary import PACKED
 from sessiondoctor._log import Log
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 
 class Run(NamedTuple):

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, MESSAGES
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._joins import MISCOUNTING, Arrival, Joins, Link, Point
 from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, segments
+from sessiondoctor._rules.views.exam import Exam
 
 _HOPELESS = 16  # a reading that costs this much more than the best is given up
 _AS_GOOD = 3  # and one within this much makes the best a guess

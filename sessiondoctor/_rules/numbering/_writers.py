@@ -15,11 +15,11 @@ from sessiondoctor._formats.events import is_replacement, is_written_on_opening
 from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._formats.vocabulary import BOUNDARIES, MESSAGES
 from sessiondoctor._replay.rows import NO_SEQ
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.numbering._joins import goes_on
 from sessiondoctor._rules.numbering._overlaps import Piece, joined, runs_in
 from sessiondoctor._rules.numbering._readings import NARROW, WIDE, Reading, is_conversation, readings_of
 from sessiondoctor._rules.numbering._tree import Node, tree_of
+from sessiondoctor._rules.views.exam import Exam
 
 _MANY_RUNS = 12
 _UNEXPLAINED_OVERLAP = 8  # events; another tool's repair leaves no mark that we know

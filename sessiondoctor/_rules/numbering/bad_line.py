@@ -4,13 +4,13 @@ from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap, Missing
 from sessiondoctor._rules.numbering import garbled_text
 from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

@@ -6,10 +6,10 @@ from msgspec import structs
 from sessiondoctor._codec.jsjson import is_utf8
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

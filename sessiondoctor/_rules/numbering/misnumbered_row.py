@@ -9,7 +9,6 @@ from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import bad_line
@@ -17,6 +16,7 @@ from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.numbering._overlaps import log_of
 from sessiondoctor._rules.numbering._writers import writers_of
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _held_seqs(exam: Exam) -> set[int]:

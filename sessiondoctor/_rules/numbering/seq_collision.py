@@ -4,7 +4,6 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import misnumbered_row
@@ -14,6 +13,7 @@ from sessiondoctor._rules.numbering._merge import with_asides_merged
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Writers, writers_of
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -10,8 +10,6 @@ from sessiondoctor._formats.builders import inbox_cancellation
 from sessiondoctor._formats.vocabulary import INBOX, SHADOWING
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
-from sessiondoctor._rules.cures import covering
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNKNOWN_EVENTS, Gap, Missing
@@ -19,6 +17,8 @@ from sessiondoctor._rules.numbering import two_branches
 from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.numbering._jumps import jumps_back
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.fixes import covering
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, turns_from
 
 

@@ -5,7 +5,6 @@ from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import seq_collision
@@ -14,6 +13,7 @@ from sessiondoctor._rules.numbering._jumps import jumps_forward
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Twig, Writers, writers_of
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, sentences
 
 

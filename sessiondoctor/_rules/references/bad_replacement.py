@@ -6,12 +6,12 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._replay.surface import Misfit
-from sessiondoctor._rules.cures import covering
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Gap
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.fixes import covering
+from sessiondoctor._rules.views.exam import Exam
 
 _HOW_IT_IS_WRONG = {
     Misfit.NO_SUCH_RANGE: tr_later("{kind} replaces messages that are not there"),

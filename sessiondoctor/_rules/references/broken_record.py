@@ -9,10 +9,6 @@ from sessiondoctor._formats.format import V4, Format
 from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._language import tr
 from sessiondoctor._replay.compactions import Compaction
-from sessiondoctor._rules.cures import setting_aside
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.drawing import Family, if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
@@ -24,6 +20,10 @@ from sessiondoctor._rules.references import (
     title_citations,
 )
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import Family, if_chat_stops
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.fixes import setting_aside
+from sessiondoctor._rules.views.exam import Exam
 
 _CHAT_KEYS: dict[str, Family] = {"command": "command", "compaction": "compaction", "llm": "retry", "tool": "call"}
 

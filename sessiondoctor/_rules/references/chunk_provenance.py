@@ -4,12 +4,12 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.references import broken_record
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _citing_last_attempt(exam: Exam, row: int) -> list[Edit]:

@@ -6,12 +6,12 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.vocabulary import DISPATCHES
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _with_unique_ids(exam: Exam) -> list[Edit]:

@@ -4,13 +4,13 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Effect
-from sessiondoctor._rules.cures import setting_aside
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.fixes import setting_aside
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _fit(effect: Effect, event: Json) -> None:

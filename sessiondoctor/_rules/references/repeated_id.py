@@ -9,12 +9,12 @@ from sessiondoctor._formats.builders import digest, minted_id
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.draft import Draft
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

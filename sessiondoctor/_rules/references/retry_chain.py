@@ -7,13 +7,13 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import events
 from sessiondoctor._formats.builders import minted_id
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft
-from sessiondoctor._rules.drawing import if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.draft import Draft
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _counted_up(exam: Exam) -> list[Edit]:

@@ -6,11 +6,11 @@ from sessiondoctor._edit.edits import Edit, Insert, Replace
 from sessiondoctor._formats import constraints, schemas
 from sessiondoctor._formats.builders import attempt_from, detach_stream
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import chunk_provenance
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 _MEMBERS = {"content": tr_later("content"), "usage": tr_later("token usage"), "replayState": tr_later("replay state")}
 

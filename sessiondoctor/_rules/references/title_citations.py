@@ -3,14 +3,14 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._language import tr
-from sessiondoctor._rules.cures import set_aside, setting_aside
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.fixes import set_aside, setting_aside
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _cite(exam: Exam, prompts: list[int], event: Json) -> None:

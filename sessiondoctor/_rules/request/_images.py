@@ -9,10 +9,10 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.request._hiding import replacement, retold, steps_in_view, told, visible_blocks
+from sessiondoctor._rules.shared.hiding import replacement, retold, steps_in_view, told, visible_blocks
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from sessiondoctor._formats import size
 from sessiondoctor._formats.messages import blocks_of, call_line
-from sessiondoctor._rules.exam import Exam
-from sessiondoctor._rules.request._failures import is_minted
-from sessiondoctor._rules.request._hiding import is_checkpoint, steps_in_view
+from sessiondoctor._rules.shared.failures import is_minted
+from sessiondoctor._rules.shared.hiding import is_checkpoint, steps_in_view
+from sessiondoctor._rules.views.exam import Exam
 
 _NEWEST_TURNS = 2  # of those that got a reply; all later ones count as newest too
 _CALLS_NAMED = 8

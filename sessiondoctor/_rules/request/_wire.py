@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 _POSITION = re.compile(r"\bmessages(?:\[(?P<bracketed>\d{1,9})\]|\.(?P<dotted>\d{1,9}))")
 _ROLES = {"assistant/message": "assistant", "tool/result": "tool", "user/message": "user"}

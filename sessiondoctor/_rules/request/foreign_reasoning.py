@@ -3,14 +3,14 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import missing_reasoning
-from sessiondoctor._rules.request._failures import rejection_for
-from sessiondoctor._rules.request._hiding import replacement, retold, steps_in_view, told, visible_blocks
 from sessiondoctor._rules.request._reasoning import calls_without_reasoning
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.failures import rejection_for
+from sessiondoctor._rules.shared.hiding import replacement, retold, steps_in_view, told, visible_blocks
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -4,13 +4,13 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import unsupported_content
 from sessiondoctor._rules.request._images import image_blocks, true_references
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -1,10 +1,10 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.request._images import visible_images
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

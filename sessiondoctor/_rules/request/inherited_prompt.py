@@ -8,10 +8,10 @@ from sessiondoctor._formats.format import V3
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -6,11 +6,11 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.builders import RAW_ARGUMENTS
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
-from sessiondoctor._rules.draft import Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

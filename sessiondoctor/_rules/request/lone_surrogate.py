@@ -9,13 +9,13 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.messages import content_lists, messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft, Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import invalid_arguments
-from sessiondoctor._rules.request._failures import is_unaccepted
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft, Reply
+from sessiondoctor._rules.shared.failures import is_unaccepted
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 # Inside `arguments` a half can also be spelled as an escape, which dsh decodes before it sends the call.

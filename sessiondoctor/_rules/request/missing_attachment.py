@@ -1,11 +1,11 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import image_reference
 from sessiondoctor._rules.request._images import faults_of, true_references
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

@@ -4,10 +4,10 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Replace, SetHeader
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _renamed(exam: Exam, rows: list[int]) -> Iterator[Edit]:

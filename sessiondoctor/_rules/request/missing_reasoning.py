@@ -5,12 +5,9 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import message_of
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import text_after_call
-from sessiondoctor._rules.request._failures import rejection_for
 from sessiondoctor._rules.request._reasoning import (
     SIGNATURE,
     calls_without_reasoning,
@@ -19,6 +16,9 @@ from sessiondoctor._rules.request._reasoning import (
 )
 from sessiondoctor._rules.request._wire import uses_dshs_own_adapter
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.shared.failures import rejection_for
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

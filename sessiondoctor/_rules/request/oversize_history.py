@@ -4,15 +4,15 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders, size
 from sessiondoctor._language import ENGLISH, speaking, tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import rejected_tool_addition, upload_deadlock
-from sessiondoctor._rules.request._failures import Failure, rejection, rejection_for
-from sessiondoctor._rules.request._hiding import is_checkpoint, replacement, told
 from sessiondoctor._rules.request._shrinking import Part, Shrinking
-from sessiondoctor._rules.request._window import FILLED_AT_MOST, configured_limit, window_in
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, configured_limit, window_in
+from sessiondoctor._rules.shared.failures import Failure, rejection, rejection_for
+from sessiondoctor._rules.shared.hiding import is_checkpoint, replacement, told
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import listed, plural, turns_from
 
 _TOO_LONG = (

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._cured import shows_its_cure
-from sessiondoctor._rules.request._failures import is_unaccepted, rejection, rejection_for
 from sessiondoctor._rules.request._images import faults_of, visible_images
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.cure_marks import shows_its_cure
+from sessiondoctor._rules.shared.failures import is_unaccepted, rejection, rejection_for
+from sessiondoctor._rules.views.exam import Exam
 
 _IMAGE = r"(?:images?\b|image_url|vision|multimodal|webp)"
 _REFUSED = (

@@ -6,13 +6,13 @@ from msgspec import structs
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import reasoning_only_reply
-from sessiondoctor._rules.request._failures import is_unaccepted, rejection_for, unknown_rejection
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.failures import is_unaccepted, rejection_for, unknown_rejection
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _changes_that_are_sent(exam: Exam) -> list[int]:

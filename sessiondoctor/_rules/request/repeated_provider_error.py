@@ -10,7 +10,6 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders
 from sessiondoctor._language import ENGLISH, speaking, tr, tr_later
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import (
@@ -24,11 +23,12 @@ from sessiondoctor._rules.request import (
     turn_ends_on_tool_result,
     upload_deadlock,
 )
-from sessiondoctor._rules.request._cured import shows_its_cure
-from sessiondoctor._rules.request._failures import Failure, last_failure, last_reply, rejection
-from sessiondoctor._rules.request._hiding import replacement, told
-from sessiondoctor._rules.request._suspects import notes_since_last_reply, suspects
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.cure_marks import shows_its_cure
+from sessiondoctor._rules.shared.failures import Failure, last_failure, last_reply, rejection
+from sessiondoctor._rules.shared.hiding import replacement, told
+from sessiondoctor._rules.shared.suspects import notes_since_last_reply, suspects
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import listed, plural
 
 _QUOTED = "['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]"

@@ -3,11 +3,11 @@ from collections.abc import Iterator
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules.calls import dangling_call
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.two_copies import advice_after_a_crash
+from sessiondoctor._rules.shared.failures import last_failure
+from sessiondoctor._rules.shared.second_tools_copy import advice_after_a_crash
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

@@ -3,10 +3,10 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.failures import last_failure
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

@@ -6,13 +6,13 @@ from sessiondoctor._formats import builders
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.calls import dangling_call
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._cured import shows_its_cure
-from sessiondoctor._rules.request._failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.cure_marks import shows_its_cure
+from sessiondoctor._rules.shared.failures import last_failure, rejection, rejection_for
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -7,13 +7,13 @@ from sessiondoctor._formats.builders import as_text_block
 from sessiondoctor._formats.messages import body_of
 from sessiondoctor._formats.vocabulary import BLOCK_KINDS
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.request import lone_surrogate
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier
 
 _SENDABLE = {"assistant/message": ("text", "reasoning", "tool-call"), "system/message": ("text",)}

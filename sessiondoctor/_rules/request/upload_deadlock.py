@@ -4,11 +4,11 @@ from msgspec import structs
 
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._limits import MIB
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.request import missing_attachment
-from sessiondoctor._rules.request._failures import last_failure
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.failures import last_failure
+from sessiondoctor._rules.views.exam import Exam
 
 # dsh 0.2.1 uploads at most this much with one request; the releases before it try to send everything.
 _UPLOAD_BYTES = 8 * MIB

@@ -18,7 +18,7 @@ from sessiondoctor._formats.messages import (
     texts_in,
 )
 from sessiondoctor._formats.vocabulary import PACKED
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 _MEMBERS_OF_A_PAYLOAD = ("turn", "step", "message", "stream", "usage", "interrupted", "error", "meta")
 

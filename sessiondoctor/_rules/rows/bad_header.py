@@ -8,10 +8,10 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _judged(exam: Exam) -> Json:

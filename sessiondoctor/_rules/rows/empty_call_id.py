@@ -6,14 +6,14 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import digest
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
-from sessiondoctor._rules.cures import with_new_ids
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.drawing import if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_usage, string_result
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.fixes import with_new_ids
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

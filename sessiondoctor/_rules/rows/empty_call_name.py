@@ -4,12 +4,12 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
-from sessiondoctor._rules.draft import Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import empty_call_id
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

@@ -7,15 +7,15 @@ from sessiondoctor._edit.edits import Replace
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.vocabulary import BOUNDARIES
 from sessiondoctor._language import tr
-from sessiondoctor._rules.cures import setting_aside
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import empty_call_name, plugin_source, queued_without_source, turn_end_reason
 from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.fixes import setting_aside
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 _WORDED_AT_MOST = 20  # finding the words for a failure is slow
 _SANDBOX_MODES = ("read-only", "workspace-write", "danger-full-access")

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import descriptor_version, preset_origin, source_kind, source_members, thought_signature
-from sessiondoctor._rules.rows._habits import unconvertible_rows
+from sessiondoctor._rules.rows._unconvertible import unconvertible_rows
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 _KNOWN_HABITS = (descriptor_version, preset_origin, thought_signature, source_kind, source_members)
 

@@ -9,13 +9,13 @@ from sessiondoctor._formats.builders import minted_id
 from sessiondoctor._formats.messages import answered_id, messages_in
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import bad_citation
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 _HOLDING_COPIES = (INBOX, "session/title-llm-request")
 

@@ -4,9 +4,9 @@ from itertools import islice
 from sessiondoctor._codec.values import count, dig
 from sessiondoctor._formats.newer import LATER_ORIGIN, NAMED_CATALOG_VERSION
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NOTE, Fault, Line
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _unknown(where: int | Line, subject: str) -> Fault:

@@ -6,12 +6,12 @@ from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import message_of
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _as_note(exam: Exam, row: int) -> list[Edit]:

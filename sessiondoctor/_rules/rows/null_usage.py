@@ -5,12 +5,12 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import Draft, Reply
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import missing_stream
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import Draft, Reply
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _has_null(holder: Json) -> bool:

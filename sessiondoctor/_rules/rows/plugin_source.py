@@ -4,13 +4,13 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in, with_own_kind
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import message_id
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _give_own_kinds(event: Json) -> None:

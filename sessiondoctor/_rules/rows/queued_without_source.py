@@ -4,12 +4,12 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _give_sources(event: Json) -> None:

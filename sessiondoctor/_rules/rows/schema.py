@@ -3,10 +3,10 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

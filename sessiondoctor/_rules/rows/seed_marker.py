@@ -6,12 +6,12 @@ from sessiondoctor._edit.edits import Edit, Insert, SetHeader
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Build, Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.rows import unknown_event
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _with_marker(exam: Exam) -> list[Edit]:

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rows._unconvertible import rows_with_habit
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 
 _CLASSIFIED_SOURCES = """
     user plugin model tool goal webhook coordinator agent-instructions agent-message session-reference team-message

@@ -6,13 +6,13 @@ from sessiondoctor._formats import schemas
 from sessiondoctor._formats.format import V2
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.plugins import with_its_plugin
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rows._unconvertible import rows_with_habit
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, listed
 
 

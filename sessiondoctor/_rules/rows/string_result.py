@@ -6,12 +6,12 @@ from sessiondoctor._formats.builders import text_block
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.messages import answered_id, body_of, messages_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _wrap(form: Format, event: Json) -> None:

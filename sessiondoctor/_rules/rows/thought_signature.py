@@ -4,13 +4,13 @@ from functools import partial
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import content_lists
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rows._habits import rows_with_habit
+from sessiondoctor._rules.rows._unconvertible import rows_with_habit
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.views.exam import Exam
 
 
 def remove_habit(event: Json) -> None:

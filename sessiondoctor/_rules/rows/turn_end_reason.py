@@ -4,11 +4,11 @@ from functools import partial
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import V4
 from sessiondoctor._language import tr
-from sessiondoctor._rules.draft import mended
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.draft import mended
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _give_reason(event: Json) -> None:

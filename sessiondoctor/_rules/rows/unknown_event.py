@@ -5,11 +5,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import EARLY_COMPACTION, RETIRED
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, plural
 
 

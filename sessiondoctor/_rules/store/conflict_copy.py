@@ -6,16 +6,16 @@ from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.other_files import is_contained_in, messages_only_in
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.layout import log_name
-from sessiondoctor._store.place import Place
 from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.stored_log import Place
 from sessiondoctor._words import plural
 
 

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store._copies import second_folder
-from sessiondoctor._store.claims import claims_in, is_in_place
+from sessiondoctor._store.duplicates import claims_in, is_in_place
 from sessiondoctor._store.inventory import Store
 
 

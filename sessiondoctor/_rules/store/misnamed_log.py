@@ -6,7 +6,7 @@ from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import stray_log
 from sessiondoctor._rules.store._copies import loss_of, renaming
-from sessiondoctor._store.claims import claims_in
+from sessiondoctor._store.duplicates import claims_in
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import backup_name, log_name
 from sessiondoctor._store.steps import Rename

@@ -10,7 +10,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import misnamed_log
 from sessiondoctor._rules.store._copies import moving_out
-from sessiondoctor._store.claims import claims_in, is_in_place
+from sessiondoctor._store.duplicates import claims_in, is_in_place
 from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.layout import is_link
 from sessiondoctor._store.steps import Rename

@@ -10,11 +10,11 @@ from sessiondoctor._formats.conversation import conversation_in
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.log_file import LogFile
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import copied_folder, duplicate_session_id
 from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
-from sessiondoctor._store.claims import claims_in
+from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._store.duplicates import claims_in
 from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name
 from sessiondoctor._store.reading import readable_lines, size_of

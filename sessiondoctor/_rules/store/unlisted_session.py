@@ -7,7 +7,7 @@ from sessiondoctor._rules.fault import NOTE, Entry, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
-from sessiondoctor._store.claims import claims_in
+from sessiondoctor._store.duplicates import claims_in
 from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.workspaces import LIST_FILE, Enter, Workspaces
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sessiondoctor._edit.edits import Edit, Insert, Move
 from sessiondoctor._formats.builders import boundary
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 
 def first_step(exam: Exam) -> int | None:

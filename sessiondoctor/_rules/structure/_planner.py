@@ -6,7 +6,7 @@ from sessiondoctor._codec.values import count, dig
 from sessiondoctor._edit.edits import Drop, Edit, Insert, Move, Replace
 from sessiondoctor._formats.builders import boundary
 from sessiondoctor._formats.vocabulary import CHUNKS
-from sessiondoctor._rules.exam import Exam
+from sessiondoctor._rules.views.exam import Exam
 
 _IN_A_STEP = CHUNKS | {
     "step/start", "step/end", "assistant/message", "assistant/attempt", "system/message", "developer/message",

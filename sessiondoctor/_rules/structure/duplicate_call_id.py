@@ -3,12 +3,12 @@ from functools import partial
 
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
-from sessiondoctor._rules.cures import NEW_CALL_ID, with_new_ids
-from sessiondoctor._rules.drawing import if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.fixes import NEW_CALL_ID, with_new_ids
+from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 

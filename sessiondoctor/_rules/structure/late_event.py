@@ -4,11 +4,11 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Move
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.structure import turn_structure
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _into_turn(exam: Exam, row: int, turn_ends: list[int]) -> list[Edit]:

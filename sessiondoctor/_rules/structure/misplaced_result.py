@@ -6,11 +6,11 @@ from sessiondoctor._edit.edits import Edit, Move, Replace
 from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.structure import duplicate_call_id
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _moved_into_step(exam: Exam, call: Call, rows: list[int]) -> Iterator[Edit]:

@@ -2,13 +2,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.structure import late_event
 from sessiondoctor._rules.structure._first_step import first_step, opened_before
+from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:

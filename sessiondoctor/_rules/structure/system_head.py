@@ -5,12 +5,12 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.builders import minted_id, system_message
 from sessiondoctor._language import tr
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.structure import late_event
 from sessiondoctor._rules.structure._first_step import first_step, opened_before
+from sessiondoctor._rules.views.exam import Exam
 
 
 def _with_head(exam: Exam, first: int) -> Iterable[Edit]:

@@ -5,14 +5,14 @@ from sessiondoctor._codec.values import count, dig
 from sessiondoctor._edit.edits import Drop, Edit, Move
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.drawing import if_chat_stops
-from sessiondoctor._rules.exam import Exam
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.shared.chat_keys import if_chat_stops
 from sessiondoctor._rules.structure import misplaced_result
 from sessiondoctor._rules.structure._first_step import first_step
 from sessiondoctor._rules.structure._planner import Planner
+from sessiondoctor._rules.views.exam import Exam
 
 _HOW_IT_IS_WRONG = {
     "turn/start": tr_later("a turn starts before the last one has ended, or with the wrong number"),

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import HARMLESS, Fault
-from sessiondoctor._rules.reversal import Reversal
 from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.views.reversal import Reversal
 
 
 def check(reversal: Reversal) -> Iterator[Fault]:

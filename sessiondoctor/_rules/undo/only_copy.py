@@ -5,9 +5,9 @@ from sessiondoctor._formats.conversation import absent_from, conversation_in
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.fault import HARMLESS, Fault
-from sessiondoctor._rules.reversal import Reversal, WrittenLog
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.undo import changed_since_run
+from sessiondoctor._rules.views.reversal import Reversal, WrittenLog
 from sessiondoctor._store import files
 from sessiondoctor._store.reading import readable_lines
 

@@ -1,0 +1,86 @@
+"""The commands that take sessions to another folder or machine: move, import."""
+
+import click
+
+from sessiondoctor._cli import common
+from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
+from sessiondoctor._run.options import Options, allowed
+
+
+@click.command(
+    epilog=epilog(
+        "0 moved, 2 could not run, 3 a session is in use",
+        "doctor move ~/code/shop ~/work/shop",
+        "doctor move 'C:\\Users\\me\\code' ~/code --dry-run",
+    )
+)
+@click.argument("old")
+@click.argument("new")
+@common.home
+@common.dry_run
+@format_option("text", "json")
+@common.max_size
+@common.verbose
+def move(old: str, new: str, home: str | None, dry_run: bool, form: str, max_size: int, verbose: bool) -> None:
+    """Follow a project to its new folder. Quit dsh first.
+
+    Every session whose workspace is OLD, or lies under it, gets the same place under NEW. OLD may be a Windows path on
+    any system. The conversation's text and the project's own files are left alone.
+    """
+    with failures("move", form):
+        from sessiondoctor._commands import move
+        from sessiondoctor._report import moving_text
+        from sessiondoctor._report.sessions import Request
+
+        rehoming = move.rehoming_for(old, new)
+        report = move.move(rehoming, home, Options(dry_run=dry_run, max_size=max_size))
+        request = Request([home] if home else [], verbose=verbose)
+        finish(report, form, lambda page: moving_text.moved(page, report, request, old, rehoming.new))
+
+
+@click.command(
+    "import",
+    epilog=epilog(
+        WRITE_CODES, "doctor import dsh-session-9456f203.zip --workspace ~/code/shop", "doctor import /mnt/old/.dsh"
+    ),
+)
+@click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
+@click.option("--workspace", metavar="DIR", help="The project's folder on this machine.  [default: as in the log]")
+@common.home
+@common.dry_run
+@common.allow
+@common.target
+@format_option("text", "json")
+@common.max_size
+@common.verbose
+def import_sessions(
+    sources: tuple[str, ...],
+    workspace: str | None,
+    home: str | None,
+    dry_run: bool,
+    allow: tuple[str, ...],
+    target: Format,
+    form: str,
+    max_size: int,
+    verbose: bool,
+) -> None:
+    """Bring sessions into your dsh home. Quit dsh first.
+
+    SOURCE is an export ZIP, a log, or another home or a part of one. It stays as it is. Logs are repaired as `fix`
+    would. Of two logs with one id the longer is kept, or both if they went different ways.
+    """
+    with failures("import", form):
+        from sessiondoctor._commands import importing
+        from sessiondoctor._report import moving_text
+        from sessiondoctor._report.page import quoted
+        from sessiondoctor._report.sessions import Request
+
+        options = Options(target=target, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
+        with progress_bar(tr("Reading")) as progress:
+            report = importing.import_sessions(sources, home, workspace, options, progress)
+        flags = [f"{flag} {quoted(value)}" for flag, value in (("--workspace", workspace), ("--home", home)) if value]
+        again = " ".join(["doctor import", *map(quoted, sources), *flags])
+        request = Request([home] if home else [], target, verbose, importing=again)
+        finish(report, form, lambda page: moving_text.imported(page, report, request))

@@ -1,0 +1,238 @@
+"""Turns a plan into files. Plans are made without the lock, so the log is compared again once it is held."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._codec import frames
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, reason_for
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._log import Log
+from sessiondoctor._paths import absolute
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._results import FileChange, Finding, SessionResult
+from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._run.plan import NewSession, Plan
+from sessiondoctor._run.sessions import describe, failed
+from sessiondoctor._run.survey import hides_the_session
+from sessiondoctor._store import caches, files
+from sessiondoctor._store.destination import Destination
+from sessiondoctor._store.inventory import generations, is_store_root
+from sessiondoctor._store.layout import LOG_SUFFIXES, default_home, id_of_folder
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Step, Write
+from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.workspaces import Enter, entering
+from sessiondoctor._words import sentences
+
+_NO_CACHE = tr_later(
+    "Warning: this store is in no dsh home, so the doctor cannot reset its cache. If dsh uses it, delete the "
+    "session's file in storages/session_projcache/sessions of dsh's home, or dsh may apply events twice."
+)
+
+
+def encoded(log: Log, *, compressed: bool) -> bytes:
+    """The log's bytes, once they have been decoded again and found to hold exactly its lines."""
+    data = frames.encode(log.header_line, log.lines, compressed=compressed)
+    if not frames.holds_exactly(data, log.header_line, log.lines, compressed=compressed):
+        raise DoctorError(tr("the new log failed its check, and was not written"))
+    return data
+
+
+def new_session(
+    source: Source, treatment: Treatment[LogPatient], cured: Iterable[Outcome] = (), into: Destination | None = None
+) -> NewSession:
+    """A session that is made from another: in the same store, unless it goes `into` one from outside."""
+    if into is None:
+        assert source.place is not None
+        into = source.place.destination
+    exam = treatment.patient.readable
+    log, path = exam.log, into.path_for(exam.log.header)
+    write = Write("log", path, encoded(log, compressed=into.compressed))
+    if source.place and source.place.home == into.home:
+        write = write._replace(like=source.path)
+    elif source.piped is None:
+        write = write._replace(made_from=source.path)
+    result = replace(
+        describe(source, exam),
+        file=str(path),
+        entry=None,
+        home=str(into.home),
+        size=len(write.data),
+        outcome="created",
+        findings=findings_after(treatment),
+        cured=tuple(outcome.finding for outcome in (*cured, *treatment.applied)),
+    )
+    return NewSession(result, log.header, exam.inherited, write)
+
+
+def findings_after(treatment: Treatment[LogPatient]) -> tuple[Finding, ...]:
+    """What is wrong with a log once it is written. A fault that stays may hide others, so it is examined afresh."""
+    if treatment.problems:
+        return diagnose(LogPatient.of(treatment.patient.readable.log, _as_written(treatment.patient)))[0]
+    return tuple(outcome.finding for outcome in treatment.standing)
+
+
+def _as_written(patient: LogPatient) -> Surroundings:
+    around = patient.around
+    if around.place and not patient.file.is_stray:
+        return around._replace(place=around.place._replace(relocation=None))
+    return around
+
+
+def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) -> list[Step]:
+    """Their titles for the sidebar, then their logs. A run that was stopped may have written some already."""
+    steps: list[Step] = []
+    for new in sessions if into.in_a_home else ():
+        steps += caches.cache_for_new_session(
+            into.home, new.header, new.inherited, new.result.title, new.result.last_activity
+        )
+    return steps + [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
+
+
+def sidebar_entries(results: Iterable[SessionResult], beside: str | None = None) -> list[Enter]:
+    return [
+        Enter(each.id, each.workspace, beside) for each in results if each.id and each.workspace and not each.subagent
+    ]
+
+
+def with_shared_change(
+    transaction: Transaction, home: Path, results: list[SessionResult], steps: Callable[[], Sequence[Step]]
+) -> list[SessionResult]:
+    """Write the files that all sessions share, once for the run. Their receipts go with the last session's."""
+    own = SessionResult(file=str(home / "storages"), home=str(home))
+    try:
+        with transaction.locked(home):
+            changes = transaction.commit(home, None, steps())
+    except FAILURES as error:
+        return [*results, failed(own, error)]
+    *others, last = results or [own]
+    return [*others, replace(last, changes=last.changes + changes)] if changes else results
+
+
+def create(transaction: Transaction, into: Destination, new: NewSession, beside: str | None) -> SessionResult:
+    """Write one new session, next to another in the sidebar."""
+    try:
+        with transaction.locked(into.home):
+            steps = steps_for_new_sessions(into, [new])
+            steps += entering(into.home, sidebar_entries([new.result], beside)) if into.in_a_home else []
+            return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps))
+    except FAILURES as error:
+        return failed(new.result, error)
+
+
+def _sidebar_entries_of(place: Place, plan: Plan) -> list[Enter]:
+    listed = [new.result for new in plan.new_sessions]
+    listed += [plan.result] if any(map(hides_the_session, plan.result.cured)) else []
+    return sidebar_entries(listed, beside=id_of_folder(place.folder.name))
+
+
+def needs_shared_files(place: Place, plan: Plan) -> bool:
+    if not plan.steps or not place.in_a_home:
+        return False
+    return bool(_sidebar_entries_of(place, plan)) or (
+        plan.inherited is not None and caches.has_shared_cache(place.home)
+    )
+
+
+def steps_on_shared_files(home: Path, plans: Sequence[tuple[Place, Plan]]) -> list[Write]:
+    """The sidebar's list, and the one cache of dsh 0.1.1."""
+    entries = [entry for place, plan in plans for entry in _sidebar_entries_of(place, plan)]
+    rewritten = {plan.result.id: plan.inherited for _, plan in plans if plan.result.id and plan.inherited is not None}
+    return (entering(home, entries) if entries else []) + caches.shared_cache_reset(home, rewritten)
+
+
+def _steps(place: Place, plan: Plan, *, has_shared_files: bool) -> list[Step]:
+    """The new sessions come before the log that loses their rows.
+
+    So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
+    """
+    steps = steps_for_new_sessions(place.destination, plan.new_sessions)
+    if place.in_a_home and plan.result.id and plan.inherited is not None:
+        steps += caches.record_reset(place.home, plan.result.id, plan.inherited)
+    if place.in_a_home and not has_shared_files:
+        steps += steps_on_shared_files(place.home, [(place, plan)])
+    return steps + plan.steps
+
+
+def _reset_distant_cache(transaction: Transaction, place: Place, plan: Plan) -> str | None:
+    """For a store that is in no home. Returns a warning if no cache was found."""
+    if place.in_a_home or plan.result.id is None or plan.inherited is None:
+        return None
+    if not caches.is_cached_in_default_home(plan.result.id):
+        return tr(_NO_CACHE)
+    transaction.refresh(caches.resets(default_home(), plan.result.id, plan.inherited))
+    return None
+
+
+def _with_advice(result: SessionResult, advice: str) -> SessionResult:
+    *others, last = result.cured
+    return replace(result, cured=(*others, replace(last, advice=sentences(last.advice, advice))))
+
+
+def _confirm(source: Source, plan: Plan) -> None:
+    if files.hash_of(source.path) != plan.source_hash:
+        raise ChangedMeanwhile
+
+
+def _as_it_is_now(source: Source, place: Place) -> Source:
+    """dsh may have upgraded the session since it was listed."""
+    if place.is_stray or place.generation.path != source.path:
+        return source
+    alike = [log for log in generations(place.folder) if log.compressed == place.generation.compressed]
+    return source._replace(path=alike[-1].path, place=place._replace(generation=alike[-1])) if alike else source
+
+
+def publish(
+    transaction: Transaction, source: Source, plan: Plan, work: Callable[[Source], Plan], *, has_shared_files: bool
+) -> list[SessionResult]:
+    """The result for the session, then one for each session that was split off it.
+
+    With `has_shared_files`, its batch has already written what this plan needs of the files that sessions share.
+    """
+    place = source.place
+    if not plan.steps or place is None:
+        return [plan.result]
+    try:
+        with transaction.locked(place.home, [source.path.parent] if source.path.parent != place.folder.parent else []):
+            current = _as_it_is_now(source, place)
+            if current != source or files.hash_of(source.path) != plan.source_hash:
+                plan, has_shared_files = work(current), False
+            warning = _reset_distant_cache(transaction, place, plan)
+            changes = transaction.commit(
+                place.home,
+                plan.result.id,
+                _steps(place, plan, has_shared_files=has_shared_files),
+                partial(_confirm, current, plan),
+            )
+    except FAILURES as error:
+        result = plan.result
+        findings = result.cured + result.findings
+        return [failed(replace(result, findings=findings, cured=(), format=place.generation.version), error)]
+    result = _with_advice(plan.result, warning) if warning else plan.result
+    return [replace(result, changes=changes), *(new.result for new in plan.new_sessions)]
+
+
+def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChange:
+    """A file that the user named. It never replaces anything that has other content."""
+    path = absolute(path)
+    if any(map(is_store_root, path.parents[1:3])) and path.name.endswith(LOG_SUFFIXES):
+        raise DoctorError(
+            tr("{path} is inside a dsh store, where a stray log breaks every session; choose another place", path=path)
+        )
+    try:
+        before = files.hash_of(path)
+        if before not in (None, files.sha256(b""), files.sha256(data)):
+            raise DoctorError(
+                tr("{path} exists, and the doctor overwrites nothing; remove it, or choose another name", path=path)
+            )
+        if not dry_run:
+            files.put(path, data, for_folder_owner=False)
+    except OSError as error:
+        raise DoctorError(tr("cannot write {path}: {reason}", path=path, reason=reason_for(error))) from None
+    return FileChange(path=str(path), sha256_before=before, sha256_after=files.sha256(data))
