@@ -7,24 +7,26 @@ from pathlib import Path
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._results import Report
 
-_Target = str | os.PathLike[str]
+_PathOrId = str | os.PathLike[str]
 
 
-def scan(*targets: _Target, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
+def scan(*targets: _PathOrId, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
     """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4."""
     from sessiondoctor._commands import scan
     from sessiondoctor._run import options
 
-    return scan.scan(targets, options.Options(target=options.chosen_format(target), jobs=jobs, max_size=max_size))
+    return scan.scan(
+        targets, options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
+    )
 
 
 def fix(
-    *targets: _Target,
+    *targets: _PathOrId,
     target: int = 4,
     allow: Iterable[str] = (),
     backup: bool = True,
     dry_run: bool = False,
-    output: _Target | None = None,
+    output: _PathOrId | None = None,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
 ) -> Report:
@@ -33,7 +35,7 @@ def fix(
     from sessiondoctor._run import options
 
     chosen = options.Options(
-        target=options.chosen_format(target),
+        target_format=options.chosen_format(target),
         allow=options.allowed(allow),
         backup=backup,
         dry_run=dry_run,
@@ -44,7 +46,7 @@ def fix(
 
 
 def migrate(
-    *targets: _Target,
+    *targets: _PathOrId,
     to: int = 4,
     allow: Iterable[str] = (),
     dry_run: bool = False,
@@ -57,7 +59,7 @@ def migrate(
     from sessiondoctor._run import options
 
     chosen = options.Options(
-        target=options.chosen_format(to, MIGRATION_TARGETS),
+        target_format=options.chosen_format(to, MIGRATION_TARGETS),
         allow=options.allowed(allow),
         dry_run=dry_run,
         jobs=jobs,
@@ -66,7 +68,7 @@ def migrate(
     return migrate.migrate(targets, chosen)
 
 
-def undo(*targets: _Target, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
+def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
     """Take back a run: by default the last one that still stands."""
     from sessiondoctor._commands import undo
 

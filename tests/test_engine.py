@@ -9,7 +9,7 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._migrate import v3_to_v4
 from sessiondoctor._repair import loop
 from sessiondoctor._rules import registry
-from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
+from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store.steps import Rename
@@ -21,7 +21,7 @@ from .logs import Session, body, content, recorded, snapshot
 @pytest.fixture
 def add_rule(monkeypatch):
     def add(check, stage=Stage.REQUEST):
-        rule = Rule(id="fake", stage=stage, kind="safe", cause="A test.", cure="None.", check=check)
+        rule = Rule(id="fake", stage=stage, kind="safe", cause="A test.", fix_help="None.", check=check)
         checks = {each: list(registry.checks(each)) for each in Stage}
         checks[stage].append((rule, check))
         monkeypatch.setattr(loop, "checks", checks.get)
@@ -205,7 +205,7 @@ def test_a_cure_of_the_store_may_not_move_away_a_sessions_only_log(home, add_rul
     def check(store):
         for folder in store.folders.values():
             fix = Fix.safe("Cured.", lambda: [Rename(folder.path, store.home / "doctor/set-aside/x")])  # noqa: B023
-            yield Fault(Entry(folder.path, folder.id), "a made-up fault", LOSES_HISTORY, fix)
+            yield Fault(StoreEntry(folder.path, folder.id), "a made-up fault", LOSES_HISTORY, fix)
 
     recorded("full", 4).write(home)
     add_rule(check, Stage.STORE)

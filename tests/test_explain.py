@@ -27,7 +27,9 @@ def answer_to(text):
     guess = guess_from(unwrappings_of(text))
     if guess.rules:
         return guess.rules[0].id
-    return f"outside:{guess.trouble.name}" if guess.trouble else "wrapper" if guess.is_only_a_wrapper else None
+    if guess.external_error:
+        return f"outside:{guess.external_error.name}"
+    return "wrapper" if guess.is_only_a_wrapper else None
 
 
 @pytest.mark.parametrize("way", WAYS_TO_PASTE)

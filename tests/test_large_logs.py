@@ -73,7 +73,7 @@ def test_short_lines_count_for_the_memory_that_they_take():
 def test_a_page_that_has_changed_on_disk_is_never_taken_for_the_old_one(home, monkeypatch):
     count_all_as_large(monkeypatch)
     path = recorded("full", 3).write(home, plain=True)
-    paged = sound.lines_if_sound(files.Slices(path, path.stat().st_size), compressed=False, max_size=1 << 30)
+    paged = sound.lines_if_sound(files.FileSlices(path, path.stat().st_size), compressed=False, max_size=1 << 30)
     path.write_bytes(path.read_bytes().replace(b"notes", b"NOTES"))
     with pytest.raises(ChangedMeanwhile):
         list(paged)

@@ -51,7 +51,7 @@ def _marked(tree):
 
 def messages():
     found = [text for path in sorted(PACKAGE.rglob("*.py")) for text in _marked(ast.parse(path.read_bytes()))]
-    found += [text for rule in rules().values() for text in (rule.cause, rule.cure, rule.loses) if text]
+    found += [text for rule in rules().values() for text in (rule.cause, rule.fix_help, rule.loses) if text]
     found += [text for command in (main, *main.commands.values()) for text in texts_of(command)]
     return list(dict.fromkeys([*found, *_BORROWED]))
 

@@ -39,7 +39,7 @@ def complete_rules(context: click.Context, parameter: click.Parameter, typed: st
     return [name for name in names if name.startswith(typed)]
 
 
-def complete_targets(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+def complete_sessions(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
     from sessiondoctor._report.page import short_id
@@ -71,8 +71,8 @@ def _duration(context: click.Context, parameter: click.Parameter, text: str | No
     return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text)))
 
 
-targets = click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=complete_targets)
-session = click.argument("session", shell_complete=complete_targets)
+paths = click.argument("paths", nargs=-1, metavar="[TARGET]...", shell_complete=complete_sessions)
+session = click.argument("session", shell_complete=complete_sessions)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
 home = click.option("--home", metavar="DIR", help="The dsh home.  [default: $DSH_HOME, else ~/.dsh]")
 dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
@@ -96,15 +96,16 @@ def format_choice(name: str, text: str, formats: Sequence[Format]) -> Callable[[
     """An option that takes a format's number, and hands the command the `Format`."""
     return click.option(
         name,
-        type=click.Choice([form.number for form in formats]),
+        "target_format",
+        type=click.Choice([each.number for each in formats]),
         default=DEFAULT_TARGET.number,
         show_default=True,
         callback=lambda context, parameter, number: numbered(number),
-        help=f"{text}: " + ", ".join(f"{form.number} ({form.releases})" for form in formats) + ".",
+        help=f"{text}: " + ", ".join(f"{each.number} ({each.releases})" for each in formats) + ".",
     )
 
 
-target = format_choice("--target", "The newest format that your dsh reads", TARGETS)
+target_format = format_choice("--target", "The newest format that your dsh reads", TARGETS)
 
 
 def rules_option(name: str, text: str) -> Callable[[_Command], _Command]:
@@ -112,7 +113,7 @@ def rules_option(name: str, text: str) -> Callable[[_Command], _Command]:
 
 
 def format_option(*formats: str) -> Callable[[_Command], _Command]:
-    return click.option("--format", "form", type=click.Choice(formats), default=formats[0], show_default=True)
+    return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
 allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every one but those of notes.")
@@ -159,9 +160,9 @@ def _until_the_pipe_closes() -> Iterator[None]:
 
 
 @contextmanager
-def failures(command: str, form: str = "text") -> Iterator[None]:
+def failures(command: str, output_format: str = "text") -> Iterator[None]:
     """Ends with a sentence and exit code 2. A machine format is English throughout, and still gets a valid document."""
-    is_for_machines = form in ("json", "junit", "github")
+    is_for_machines = output_format in ("json", "junit", "github")
     with speaking(ENGLISH if is_for_machines else language()):
         try:
             with _until_the_pipe_closes():
@@ -171,7 +172,7 @@ def failures(command: str, form: str = "text") -> Iterator[None]:
             with _until_the_pipe_closes():
                 Page(sys.stderr).line((tr("Error: "), "bad"), message)
                 if is_for_machines:
-                    write_machine(Report(command=command, sessions=(), exit_code=2), form, error=message)
+                    write_machine(Report(command=command, sessions=(), exit_code=2), output_format, error=message)
             sys.exit(2)
         except KeyboardInterrupt:
             advice = tr("Interrupted. Each log is either as it was or wholly done; run the command again to finish.")
@@ -179,12 +180,12 @@ def failures(command: str, form: str = "text") -> Iterator[None]:
             sys.exit(130)
 
 
-def write_machine(report: Report, form: str, fail_on: str = "problem", error: str | None = None) -> None:
+def write_machine(report: Report, output_format: str, fail_on: str = "problem", error: str | None = None) -> None:
     from sessiondoctor._report import machine_formats
 
-    if form == "json":
+    if output_format == "json":
         click.echo(machine_formats.as_json(report, error))
-    elif form == "junit":
+    elif output_format == "junit":
         from sessiondoctor._run.survey import exit_code
 
         click.echo(
@@ -196,14 +197,19 @@ def write_machine(report: Report, form: str, fail_on: str = "problem", error: st
 
 
 def finish(
-    report: Report, form: str, as_text: Callable[[Page], None], fail_on: str = "problem", *, quiet: bool = False
+    report: Report,
+    output_format: str,
+    as_text: Callable[[Page], None],
+    fail_on: str = "problem",
+    *,
+    quiet: bool = False,
 ) -> NoReturn:
     was_wrong = report.exit_code or any(one.problems or one.error or one.cured for one in report.sessions)
     speaks = was_wrong or not quiet
     with _until_the_pipe_closes():
-        if form != "text":
-            write_machine(report, form, fail_on)
-        if speaks and form == "text":
+        if output_format != "text":
+            write_machine(report, output_format, fail_on)
+        if speaks and output_format == "text":
             as_text(Page(sys.stdout))
         elif speaks:
             ill = sum(bool(one.problems) for one in report.sessions)

@@ -24,16 +24,16 @@ if TYPE_CHECKING:
 _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl"}
 
 
-def _document(family: "Family", form: str, excerpt: "Excerpt", *, compressed: bool) -> bytes:
+def _document(family: "Family", output_format: str, excerpt: "Excerpt", *, compressed: bool) -> bytes:
     import zstandard
 
     from sessiondoctor._codec import frames
     from sessiondoctor._report.transcript import markdown
 
     contents = family.top.contents
-    if form == "jsonl":
+    if output_format == "jsonl":
         return frames.encode(contents.lines[0], contents.lines[1:], compressed=compressed)
-    if form == "html":
+    if output_format == "html":
         from sessiondoctor._report.web_page import web_page
 
         data = web_page(family, excerpt)
@@ -51,7 +51,7 @@ def _may_reach_a_ci_log() -> bool:
         return True
 
 
-def _print(data: bytes, form: str) -> None:
+def _print(data: bytes, output_format: str) -> None:
     from sessiondoctor._report import workflow_commands
     from sessiondoctor._report.log_text import harmless
 
@@ -59,7 +59,7 @@ def _print(data: bytes, form: str) -> None:
     lines = io.BytesIO(data)
     while batch := b"".join(lines.readlines(MIB)):
         if in_ci:
-            text = workflow_commands.escaped(batch.decode(errors="surrogateescape"), form)
+            text = workflow_commands.escaped(batch.decode(errors="surrogateescape"), output_format)
             batch = text.encode(errors="surrogateescape")
         if on_terminal:
             click.echo(Page(sys.stdout).encodable(harmless(batch.decode(errors="replace"))), nl=False)
@@ -78,7 +78,7 @@ def _print(data: bytes, form: str) -> None:
 @common.session
 @click.option(
     "--format",
-    "form",
+    "output_format",
     type=click.Choice(["markdown", "html", "jsonl"]),
     help="[default: html for -o NAME.html, jsonl for NAME.jsonl and NAME.zstd, else markdown]",
 )
@@ -93,7 +93,13 @@ def _print(data: bytes, form: str) -> None:
 @click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
 @common.max_size
 def export(
-    session: str, form: str | None, output: Path | None, turns: str | None, no_tools: bool, redact: bool, max_size: int
+    session: str,
+    output_format: str | None,
+    output: Path | None,
+    turns: str | None,
+    no_tools: bool,
+    redact: bool,
+    max_size: int,
 ) -> None:
     """Get the conversation out, even from a broken log.
 
@@ -101,28 +107,30 @@ def export(
     they can be read.
     """
     with failures("export"):
-        from sessiondoctor._report.excerpt import Excerpt, Turns
+        from sessiondoctor._report.excerpt import Excerpt, TurnRange
         from sessiondoctor._report.transcript import losses
         from sessiondoctor._run.family import family_of
         from sessiondoctor._run.publish import write_output
         from sessiondoctor._run.redaction import redacted
 
         suffix = output.suffix.lower() if output else ""
-        form = form or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
-        excerpt = Excerpt(None if turns is None else Turns.parse(turns), with_tools=not no_tools)
-        if form == "jsonl" and excerpt != Excerpt():
+        output_format = output_format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
+        excerpt = Excerpt(None if turns is None else TurnRange.parse(turns), with_tools=not no_tools)
+        if output_format == "jsonl" and excerpt != Excerpt():
             raise DoctorError(tr("--turns and --no-tools work for markdown and html; jsonl is always the whole log"))
         with (
             progress_bar(tr("Reading")) as progress,
             family_of(
-                session, Options(max_size=max_size).with_bit_search(progress), with_subagents=form == "html"
+                session, Options(max_size=max_size).with_bit_search(progress), with_subagents=output_format == "html"
             ) as family,
         ):
-            data = _document(redacted(family) if redact else family, form, excerpt, compressed=suffix == ".zstd")
+            data = _document(
+                redacted(family) if redact else family, output_format, excerpt, compressed=suffix == ".zstd"
+            )
         chatter = Page(sys.stderr)
         for finding in losses(family.top.contents.result):
             chatter.line((tr("Warning: {detail}", detail=finding.detail), "warn"))
         if output:
             chatter.line(tr("Wrote {path}", path=short_path(write_output(output, data).path)))
         else:
-            _print(data, form)
+            _print(data, output_format)

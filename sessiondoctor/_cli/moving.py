@@ -23,21 +23,21 @@ from sessiondoctor._run.options import Options, allowed
 @format_option("text", "json")
 @common.max_size
 @common.verbose
-def move(old: str, new: str, home: str | None, dry_run: bool, form: str, max_size: int, verbose: bool) -> None:
+def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str, max_size: int, verbose: bool) -> None:
     """Follow a project to its new folder. Quit dsh first.
 
     Every session whose workspace is OLD, or lies under it, gets the same place under NEW. OLD may be a Windows path on
     any system. The conversation's text and the project's own files are left alone.
     """
-    with failures("move", form):
+    with failures("move", output_format):
         from sessiondoctor._commands import move
         from sessiondoctor._report import moving_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
         rehoming = move.rehoming_for(old, new)
         report = move.move(rehoming, home, Options(dry_run=dry_run, max_size=max_size))
-        request = Request([home] if home else [], verbose=verbose)
-        finish(report, form, lambda page: moving_text.moved(page, report, request, old, rehoming.new))
+        invocation = Invocation([home] if home else [], verbose=verbose)
+        finish(report, output_format, lambda page: moving_text.moved(page, report, invocation, old, rehoming.new))
 
 
 @click.command(
@@ -51,7 +51,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, form: str, max_siz
 @common.home
 @common.dry_run
 @common.allow
-@common.target
+@common.target_format
 @format_option("text", "json")
 @common.max_size
 @common.verbose
@@ -61,8 +61,8 @@ def import_sessions(
     home: str | None,
     dry_run: bool,
     allow: tuple[str, ...],
-    target: Format,
-    form: str,
+    target_format: Format,
+    output_format: str,
     max_size: int,
     verbose: bool,
 ) -> None:
@@ -71,16 +71,16 @@ def import_sessions(
     SOURCE is an export ZIP, a log, or another home or a part of one. It stays as it is. Logs are repaired as `fix`
     would. Of two logs with one id the longer is kept, or both if they went different ways.
     """
-    with failures("import", form):
+    with failures("import", output_format):
         from sessiondoctor._commands import importing
         from sessiondoctor._report import moving_text
         from sessiondoctor._report.page import quoted
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
-        options = Options(target=target, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
+        options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
         with progress_bar(tr("Reading")) as progress:
             report = importing.import_sessions(sources, home, workspace, options, progress)
         flags = [f"{flag} {quoted(value)}" for flag, value in (("--workspace", workspace), ("--home", home)) if value]
         again = " ".join(["doctor import", *map(quoted, sources), *flags])
-        request = Request([home] if home else [], target, verbose, importing=again)
-        finish(report, form, lambda page: moving_text.imported(page, report, request))
+        invocation = Invocation([home] if home else [], target_format, verbose, importing=again)
+        finish(report, output_format, lambda page: moving_text.imported(page, report, invocation))

@@ -18,56 +18,60 @@ from sessiondoctor._run.options import Options
     "list",
     epilog=epilog(READ_CODES, "doctor list", "doctor list --search billing", "doctor list export.zip --format json"),
 )
-@common.targets
+@common.paths
 @click.option(
     "--search", metavar="TEXT", help="Only sessions with this in the title, a prompt or a reply, in any case."
 )
 @common.since
-@common.target
+@common.target_format
 @format_option("text", "json")
 @common.jobs
 @common.max_size
 @click.option("-v", "--verbose", is_flag=True, help="List each subagent.")
 def list_sessions(
-    targets: tuple[str, ...],
+    paths: tuple[str, ...],
     search: str | None,
     since: timedelta | None,
-    target: Format,
-    form: str,
+    target_format: Format,
+    output_format: str,
     jobs: int | None,
     max_size: int,
     verbose: bool,
 ) -> None:
     """List sessions with their health. TARGET is as for scan."""
-    with failures("list", form):
+    with failures("list", output_format):
         from sessiondoctor._commands.listing import listing
         from sessiondoctor._report import list_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
         with progress_bar(tr("Reading")) as progress:
             report = listing(
-                targets, search, Options(target=target, jobs=jobs, max_size=max_size, since=since), progress
+                paths, search, Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since), progress
             )
-        finish(report, form, lambda page: list_text.write(page, report, Request(targets, target, verbose), search))
+        finish(
+            report,
+            output_format,
+            lambda page: list_text.write(page, report, Invocation(paths, target_format, verbose), search),
+        )
 
 
 @click.command(epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --turn 14"))
 @common.session
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn, in full and with times.")
-@common.target
+@common.target_format
 @common.max_size
-def show(session: str, turn: int | None, target: Format, max_size: int) -> None:
+def show(session: str, turn: int | None, target_format: Format, max_size: int) -> None:
     """Show a session's timeline, with its faults marked.
 
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
     with failures("show"):
         from sessiondoctor._report import timeline
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
         from sessiondoctor._run.contents import contents
 
-        found = contents(session, Options(target=target, max_size=max_size))
-        timeline.write(Page(sys.stdout), found, Request([session], target), turn)
+        found = contents(session, Options(target_format=target_format, max_size=max_size))
+        timeline.write(Page(sys.stdout), found, Invocation([session], target_format), turn)
 
 
 def _pasted(words: tuple[str, ...]) -> str:
@@ -89,8 +93,8 @@ def _pasted(words: tuple[str, ...]) -> str:
     )
 )
 @click.argument("words", nargs=-1, metavar="[RULE | ERROR | -]", shell_complete=common.complete_rules)
-@common.target
-def explain(words: tuple[str, ...], target: Format) -> None:
+@common.target_format
+def explain(words: tuple[str, ...], target_format: Format) -> None:
     """Explain a rule, or an error pasted from dsh.
 
     The error may come on standard input; with - you can paste it, quotes and all. If it names a log or a session on
@@ -106,22 +110,22 @@ def explain(words: tuple[str, ...], target: Format) -> None:
         elif text in rules():
             explanations.explain(page, rules()[text])
         else:
-            error_text.write(page, explain(text, Options(target=target)), target)
+            error_text.write(page, explain(text, Options(target_format=target_format)), target_format)
 
 
 @click.command(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))
 @common.home
 @format_option("text", "json")
-def info(home: str | None, form: str) -> None:
+def info(home: str | None, output_format: str) -> None:
     """Show what a bug report needs: homes, versions, sizes.
 
     It reads files, and runs nothing.
     """
-    with failures("info", form):
+    with failures("info", output_format):
         from sessiondoctor._commands.info import info
         from sessiondoctor._report import info_text
 
-        if form == "json":
+        if output_format == "json":
             click.echo(info_text.as_json(info(home)))
         else:
             info_text.write(Page(sys.stdout), info(home))

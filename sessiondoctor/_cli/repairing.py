@@ -33,8 +33,8 @@ def _has_sessions(report: Report) -> bool:
         "doctor scan exports/ --format junit > report.xml",
     )
 )
-@common.targets
-@common.target
+@common.paths
+@common.target_format
 @format_option("text", "json", "junit", "github")
 @common.rules_option("--select", "Report only this rule.")
 @common.rules_option("--ignore", "Do not report this rule.")
@@ -52,9 +52,9 @@ def _has_sessions(report: Report) -> bool:
 @common.max_size
 @common.verbose
 def scan(
-    targets: Words,
-    target: Format,
-    form: str,
+    paths: Words,
+    target_format: Format,
+    output_format: str,
     select: Words,
     ignore: Words,
     exclude: Words,
@@ -71,29 +71,37 @@ def scan(
     TARGET is a dsh home, a folder in one, a log, a session id or a unique part of one, an export ZIP, a folder of
     logs and exports, or - for standard input. The default is $DSH_HOME/sessions, else ~/.dsh/sessions.
     """
-    with failures("scan", form):
+    with failures("scan", output_format):
         from sessiondoctor._commands import scan
         from sessiondoctor._report import scan_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
         from sessiondoctor._store.installations import other_homes
         from sessiondoctor._store.layout import default_home
 
-        options = Options(target=target, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since)
+        options = Options(
+            target_format=target_format, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since
+        )
         with progress_bar(tr("Scanning"), quiet=quiet) as progress:
             report = scan.scan(
-                targets, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
+                paths, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
             )
-        request = Request(
-            targets,
-            target,
+        invocation = Invocation(
+            paths,
+            target_format,
             verbose,
             is_filtered=bool(select or ignore),
             asks_for_notes=bool(select) or fail_on == "note",
             only_recent=since is not None,
             needs_empty_ok=empty_ok and not _has_sessions(report),
         )
-        elsewhere = [] if targets else other_homes(default_home())
-        finish(report, form, lambda page: scan_text.write(page, report, request, elsewhere), fail_on, quiet=quiet)
+        elsewhere = [] if paths else other_homes(default_home())
+        finish(
+            report,
+            output_format,
+            lambda page: scan_text.write(page, report, invocation, elsewhere),
+            fail_on,
+            quiet=quiet,
+        )
 
 
 @click.command(
@@ -105,12 +113,12 @@ def scan(
         "doctor fix export.zip -o repaired.zip",
     )
 )
-@common.targets
+@common.paths
 @click.option("--backup/--no-backup", default=True, show_default=True, help="Keep the originals, for `doctor undo`.")
 @common.dry_run
 @click.option("--diff", is_flag=True, help="With --dry-run: show the rows that would be added, changed or moved.")
 @common.allow
-@common.target
+@common.target_format
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
 @common.since
 @common.empty_ok
@@ -120,17 +128,17 @@ def scan(
 @common.max_size
 @common.verbose
 def fix(
-    targets: Words,
+    paths: Words,
     backup: bool,
     dry_run: bool,
     diff: bool,
     allow: Words,
-    target: Format,
+    target_format: Format,
     output: Path | None,
     since: timedelta | None,
     empty_ok: bool,
     quiet: bool,
-    form: str,
+    output_format: str,
     jobs: int | None,
     max_size: int,
     verbose: bool,
@@ -140,15 +148,15 @@ def fix(
     TARGET is as for scan. Cures that lose nothing run by default; the others need --allow. A dry run exits as the
     real run would.
     """
-    with failures("fix", form):
+    with failures("fix", output_format):
         from sessiondoctor._commands import fix
         from sessiondoctor._report import change_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
-        if diff and (not dry_run or form != "text"):
+        if diff and (not dry_run or output_format != "text"):
             raise DoctorError(tr("--diff goes with --dry-run and the text format"))
         options = Options(
-            target=target,
+            target_format=target_format,
             allow=allowed(allow),
             backup=backup,
             dry_run=dry_run,
@@ -159,14 +167,16 @@ def fix(
             since=since,
         )
         with progress_bar(tr("Repairing"), quiet=quiet) as progress:
-            report = fix.fix(targets, options, progress, output=output)
+            report = fix.fix(paths, options, progress, output=output)
         needs_empty_ok = empty_ok and not _has_sessions(report)
-        request = Request(targets, target, verbose, only_recent=since is not None, needs_empty_ok=needs_empty_ok)
-        finish(report, form, lambda page: change_text.fixed(page, report, request), quiet=quiet)
+        invocation = Invocation(
+            paths, target_format, verbose, only_recent=since is not None, needs_empty_ok=needs_empty_ok
+        )
+        finish(report, output_format, lambda page: change_text.fixed(page, report, invocation), quiet=quiet)
 
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
-@common.targets
+@common.paths
 @common.format_choice("--to", "The format that your new dsh writes", MIGRATION_TARGETS)
 @common.dry_run
 @common.allow
@@ -175,22 +185,35 @@ def fix(
 @common.max_size
 @common.verbose
 def migrate(
-    targets: Words, to: Format, dry_run: bool, allow: Words, form: str, jobs: int | None, max_size: int, verbose: bool
+    paths: Words,
+    target_format: Format,
+    dry_run: bool,
+    allow: Words,
+    output_format: str,
+    jobs: int | None,
+    max_size: int,
+    verbose: bool,
 ) -> None:
     """Bring old logs to the current format. Quit dsh first.
 
     Each log is repaired in memory and written beside the old one, which stays as it is. A TARGET that names a
     session includes its subagents.
     """
-    with failures("migrate", form):
+    with failures("migrate", output_format):
         from sessiondoctor._commands import migrate
         from sessiondoctor._report import change_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
-        options = Options(target=to, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size)
+        options = Options(
+            target_format=target_format, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size
+        )
         with progress_bar(tr("Migrating")) as progress:
-            report = migrate.migrate(targets, options, progress)
-        finish(report, form, lambda page: change_text.migrated(page, report, Request(targets, to, verbose)))
+            report = migrate.migrate(paths, options, progress)
+        finish(
+            report,
+            output_format,
+            lambda page: change_text.migrated(page, report, Invocation(paths, target_format, verbose)),
+        )
 
 
 @click.command(
@@ -210,20 +233,20 @@ def migrate(
 @common.dry_run
 @format_option("text", "json")
 @common.max_size
-def rescue(session: str, tokens: int | None, dry_run: bool, form: str, max_size: int) -> None:
+def rescue(session: str, tokens: int | None, dry_run: bool, output_format: str, max_size: int) -> None:
     """Go on in a new session, whatever the error. Quit dsh first.
 
     The new session retells the conversation as plain text, which any provider takes. The original stays as it is.
     """
-    with failures("rescue", form):
+    with failures("rescue", output_format):
         from sessiondoctor._commands import rescue
         from sessiondoctor._report import new_session_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
         with progress_bar(tr("Reading")) as progress:
             done = rescue.rescue(session, tokens, Options(dry_run=dry_run, max_size=max_size).with_bit_search(progress))
-        new = Request([str(Path(done.report.sessions[0].file).parent)])
-        finish(done.report, form, lambda page: new_session_text.rescued(page, done, new))
+        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
+        finish(done.report, output_format, lambda page: new_session_text.rescued(page, done, new))
 
 
 @click.command(
@@ -236,20 +259,20 @@ def rescue(session: str, tokens: int | None, dry_run: bool, form: str, max_size:
 @common.dry_run
 @format_option("text", "json")
 @common.max_size
-def rewind(session: str, to_turn: int | None, dry_run: bool, form: str, max_size: int) -> None:
+def rewind(session: str, to_turn: int | None, dry_run: bool, output_format: str, max_size: int) -> None:
     """Start a new session from an earlier turn. Quit dsh first.
 
     It keeps the tool calls and their output, and so also whatever in them a provider rejects; then use `rescue`.
     The original stays as it is.
     """
-    with failures("rewind", form):
+    with failures("rewind", output_format):
         from sessiondoctor._commands import rewind
         from sessiondoctor._report import new_session_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
         report, turn = rewind.rewind(session, to_turn, Options(dry_run=dry_run, max_size=max_size))
-        new = Request([str(Path(report.sessions[0].file).parent)])
-        finish(report, form, lambda page: new_session_text.rewound(page, report, new, turn))
+        new = Invocation([str(Path(report.sessions[0].file).parent)])
+        finish(report, output_format, lambda page: new_session_text.rewound(page, report, new, turn))
 
 
 @click.command(
@@ -260,28 +283,32 @@ def rewind(session: str, to_turn: int | None, dry_run: bool, form: str, max_size
         "doctor undo 9456f203 --run 7",
     )
 )
-@common.targets
+@common.paths
 @click.option("--run", type=click.IntRange(0), metavar="N", help="The run to undo.  [default: the last that stands]")
 @click.option("--list", "listing", is_flag=True, help="List the runs, and change nothing.")
 @click.option("--force", is_flag=True, help="Go ahead even if newer turns or an only copy would go; a copy is kept.")
 @common.dry_run
 @format_option("text", "json")
 @common.verbose
-def undo(targets: Words, run: int | None, listing: bool, force: bool, dry_run: bool, form: str, verbose: bool) -> None:
+def undo(
+    paths: Words, run: int | None, listing: bool, force: bool, dry_run: bool, output_format: str, verbose: bool
+) -> None:
     """Take back the last command that wrote. Quit dsh first.
 
     It brings back the exact bytes. Repeat it to walk back through earlier runs.
     """
-    with failures("undo", form):
+    with failures("undo", output_format):
         from sessiondoctor._commands import undo
         from sessiondoctor._report import machine_formats, undo_text
-        from sessiondoctor._report.sessions import Request
+        from sessiondoctor._report.sessions import Invocation
 
         if not listing:
-            report = undo.undo(targets, run, force=force, dry_run=dry_run)
-            finish(report, form, lambda page: undo_text.undone(page, report, Request(targets, verbose=verbose)))
-        runs = undo.history(targets)
-        if form == "json":
+            report = undo.undo(paths, run, force=force, dry_run=dry_run)
+            finish(
+                report, output_format, lambda page: undo_text.undone(page, report, Invocation(paths, verbose=verbose))
+            )
+        runs = undo.history(paths)
+        if output_format == "json":
             click.echo(
                 machine_formats.as_json(
                     Report(command="undo", sessions=(), exit_code=0), more={"runs": list(map(asdict, runs))}

@@ -55,14 +55,14 @@ class _PagedLines(Sequence[bytes]):
             at += len(lines)
 
 
-class Binder:
+class LineCollector:
     """Collects lines. Once they are many, it keeps only the means to get them again."""
 
     def __init__(self) -> None:
         self._held: list[tuple[list[bytes], Page | None]] = []
         self._size = 0
         self._firsts = [0]  # for each page and for the next one, the number of lines before it
-        pages: list[Page] = []  # the cache must not refer to the binder, or a cycle would keep the log alive
+        pages: list[Page] = []  # the cache must not refer to the collector, or a cycle would keep the log alive
         self._pages = pages
         self._lines_again = lru_cache(_PAGES_AT_HAND)(lambda page: _lines_of(pages[page]))
 
@@ -93,7 +93,7 @@ class Binder:
 
 
 def gathered(lines: Iterable[bytes]) -> Sequence[bytes]:
-    binder = Binder()
+    collector = LineCollector()
     for group in grouped(lines, PAGE_BYTES):
-        binder.add(group)
-    return binder.lines()
+        collector.add(group)
+    return collector.lines()

@@ -88,28 +88,28 @@ def _batches(data: Slices, compressed: bool, max_size: int) -> Iterator[tuple[li
         raise NotSound
 
 
-def read_into(binder: pages.Binder, data: Slices, *, compressed: bool, max_size: int) -> Iterator[bytes]:
-    """Yields each line once the binder has it.
+def read_into(collector: pages.LineCollector, data: Slices, *, compressed: bool, max_size: int) -> Iterator[bytes]:
+    """Yields each line once the collector has it.
 
     Raises NotSound, sooner or later, unless every frame verifies, the header has one of its own, and every line is
     whole and starts an object.
     """
     try:
         for lines, page in _batches(data, compressed, max_size):
-            binder.add(lines, page)
+            collector.add(lines, page)
             yield from lines
     except zstandard.ZstdError:
         raise NotSound from None
 
 
 def lines_if_sound(data: Slices, *, compressed: bool, max_size: int) -> Sequence[bytes] | None:
-    binder = pages.Binder()
+    collector = pages.LineCollector()
     try:
-        for _ in read_into(binder, data, compressed=compressed, max_size=max_size):
+        for _ in read_into(collector, data, compressed=compressed, max_size=max_size):
             pass
     except NotSound:
         return None
-    return binder.lines()
+    return collector.lines()
 
 
 def starts_soundly(head: bytes, *, compressed: bool) -> bool:

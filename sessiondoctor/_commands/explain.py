@@ -30,7 +30,7 @@ def explain(pasted: str, options: Options) -> Explanation:
         raise DoctorError(
             tr("dsh says that around many errors; paste the whole message, or let `doctor scan` look at the logs")
         )
-    if not guess.rules and not guess.trouble:
+    if not guess.rules and not guess.external_error:
         if len(pasted.split()) == 1 and pasted.isascii() and pasted.replace("-", "").replace("_", "").isalpha():
             raise unknown_rule(pasted)
         raise DoctorError(tr("no rule knows that error; `doctor scan` looks at the logs themselves"))

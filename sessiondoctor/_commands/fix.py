@@ -11,7 +11,7 @@ from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.diff import row_changes
@@ -22,7 +22,7 @@ from sessiondoctor._run.sessions import describe, examined, guarded, replayed_pa
 from sessiondoctor._run.store_fixes import arrange, combined
 from sessiondoctor._run.survey import report, selected, survey
 from sessiondoctor._store import archives, files
-from sessiondoctor._store.selection import Selection, Target
+from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Rename, Step, Write
 from sessiondoctor._store.transaction import Transaction
@@ -32,12 +32,12 @@ _COMPRESSION_BY_SUFFIX = {".zstd": True, ".zst": True, ".jsonl": False}
 
 
 def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -> list[Step]:
-    patient, place = treatment.patient, source.place
-    data = encoded(patient.readable.log, compressed=patient.around.compressed)
-    if place and place.relocation and not patient.file.is_stray:
-        belongs_at, retired_to = place.relocation
-        return [Write("log", belongs_at, data, like=source.path), Rename(place.generation.path, retired_to)]
-    return [Write("log", place.generation.path if place else source.path, data, source_hash)]
+    patient, stored = treatment.patient, source.stored
+    data = encoded(patient.require_exam().log, compressed=patient.context.compressed)
+    if stored and stored.relocation and not patient.file.is_stray:
+        belongs_at, retired_to = stored.relocation
+        return [Write("log", belongs_at, data, like=source.path), Rename(stored.generation.path, retired_to)]
+    return [Write("log", stored.generation.path if stored else source.path, data, source_hash)]
 
 
 def plan_fix(options: Options, source: Source) -> Plan:
@@ -49,7 +49,7 @@ def plan_fix(options: Options, source: Source) -> Plan:
             return Plan(examined(source, patient))
         notes = tuple(outcome.finding for outcome in treatment.standing)
         return Plan(replace(describe(source, patient.exam), findings=notes))
-    exam = treatment.patient.readable
+    exam = treatment.patient.require_exam()
     result = replace(
         describe(source, exam),
         outcome="repaired",
@@ -79,7 +79,7 @@ def _fix_in_place(selection: Selection, options: Options, progress: Progress | N
 
 
 def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
-    file = read_log_file(data, Surroundings(max_size=options.max_size))
+    file = read_log_file(data, LogContext(max_size=options.max_size))
     if file.compressed == compressed:
         return data
     is_damaged = any(damage.stretch.kind in ("lost", "mended") for damage in file.damage)
@@ -91,7 +91,7 @@ def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
 
 
 def _fix_copy(selection: Selection, options: Options, output: Path) -> list[SessionResult]:
-    sources = selection.loose or [selection.only_source()._replace(place=None)]
+    sources = selection.loose or [selection.only_source()._replace(stored=None)]
     if len({source.path for source in sources}) > 1 or (selection.loose and selection.stores):
         raise DoctorError(tr("-o takes one ZIP file or one log"))
     plans = [guarded(partial(plan_fix, options), source) for source in sources]
@@ -123,10 +123,10 @@ def _fix_copy(selection: Selection, options: Options, output: Path) -> list[Sess
 
 
 def fix(
-    targets: Iterable[Target], options: Options, progress: Progress | None = None, *, output: Path | None = None
+    paths: Iterable[PathOrId], options: Options, progress: Progress | None = None, *, output: Path | None = None
 ) -> Report:
     try:
-        selection = selected(targets, options)
+        selection = selected(paths, options)
         if output is not None:
             results = _fix_copy(
                 selection, options.with_bit_search(progress) if options.allows_bit_search else options, output

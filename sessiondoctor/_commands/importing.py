@@ -20,10 +20,10 @@ from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import Wanted
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.selection import Selection, Target, resolve
+from sessiondoctor._store.selection import PathOrId, Selection, resolve
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
@@ -35,10 +35,10 @@ def _sources(selection: Selection) -> list[Source]:
         raise DoctorError(next(iter(selection.unreadable.values())))
     sources = []
     for chosen in selection.stores.values():
-        store, claims = chosen.store, claims_in(chosen.store)
+        store, unique = chosen.store, deduplicated(chosen.store)
         wanted = {*chosen.folders, *store.descendants(folder.id for folder in chosen.folders)}
         sources += [source_of(store, folder) for folder in store.folders.values() if folder in wanted]
-        sources += [Source(path) for path in claims.flat_sessions if chosen.includes(path)]
+        sources += [Source(path) for path in unique.flat_sessions if chosen.includes(path)]
     return sources + selection.loose
 
 
@@ -74,8 +74,8 @@ def _write(transaction: Transaction, into: Destination, arrival: Arrival) -> Ses
 
 
 def import_sessions(
-    sources: Iterable[Target],
-    home: Target | None,
+    sources: Iterable[PathOrId],
+    home: PathOrId | None,
     workspace: str | None,
     options: Options,
     progress: Progress | None = None,

@@ -13,7 +13,7 @@ from sessiondoctor._store.journal import backups, numbered_folders
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
 from sessiondoctor._store.profiles import SecondCopy, second_copies
 from sessiondoctor._store.reading import size_of
-from sessiondoctor._store.selection import Target
+from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sqlite import databases
 
 
@@ -50,7 +50,7 @@ def _use_by_format(store: Store) -> list[FormatUse]:
     return [FormatUse(number, sessions[number], sizes[number]) for number in sorted(sizes)]
 
 
-def info(named_home: Target | None) -> Info:
+def info(named_home: PathOrId | None) -> Info:
     home = absolute(named_home) if named_home else default_home()
     root = home / "sessions"
     store = Store.read(root, DECODED_BYTES) if root.is_dir() else Store(root, DECODED_BYTES)

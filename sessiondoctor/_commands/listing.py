@@ -17,7 +17,7 @@ from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.sessions import describe, examined, looking_at, patient_of, plan_scan
 from sessiondoctor._run.survey import report
-from sessiondoctor._store.selection import Target
+from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 
 _BEFORE_A_MATCH = 24  # characters of its line that are shown
@@ -63,12 +63,12 @@ def _plan_search(options: Options, wanted: str, source: Source) -> Plan:
     return Plan(looking_at(source, options, search))
 
 
-def listing(targets: Iterable[Target], search: str | None, options: Options, progress: Progress | None) -> Report:
+def listing(paths: Iterable[PathOrId], search: str | None, options: Options, progress: Progress | None) -> Report:
     if search is None:
-        return report("list", results_of(partial(plan_scan, options), targets, options, progress), fail_on="never")
+        return report("list", results_of(partial(plan_scan, options), paths, options, progress), fail_on="never")
     if not (wanted := search.strip().casefold()):
         raise DoctorError(tr("--search needs some text"))
-    results = results_of(partial(_plan_search, options, wanted), targets, options, progress)
+    results = results_of(partial(_plan_search, options, wanted), paths, options, progress)
     # A log that could not be read stays in the list, since it may be the one.
     found = (one for one in results if one._matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -20,7 +20,7 @@ from sessiondoctor._run.sessions import describe, examined, failed, plan_scan, r
 from sessiondoctor._run.survey import report, survey
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import log_name
-from sessiondoctor._store.selection import Target, resolve
+from sessiondoctor._store.selection import PathOrId, resolve
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import Transaction
@@ -28,13 +28,13 @@ from sessiondoctor._store.transaction import Transaction
 
 def plan_migration(held_back: frozenset[Path], options: Options, source: Source) -> Plan:
     """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
-    assert source.place is not None
-    place = source.place._replace(unreadable_subagents=held_back.intersection(source.place.subagents))
-    source, to = source._replace(place=place), options.target
-    form = format_named(place.generation.version) or NEWEST
-    if not form.upgrades_to(to):
-        return plan_scan(structs.replace(options, target=form), source)
-    if place.is_stray or source.path.parent in held_back:
+    assert source.stored is not None
+    stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
+    source, to = source._replace(stored=stored), options.target_format
+    log_format = format_named(stored.generation.version) or NEWEST
+    if not log_format.upgrades_to(to):
+        return plan_scan(structs.replace(options, target_format=log_format), source)
+    if stored.is_stray or source.path.parent in held_back:
         return plan_scan(options, source)
     blob = source.read(options.max_size)
     patient = replayed_patient_of(source, blob, options)
@@ -55,9 +55,9 @@ def plan_migration(held_back: frozenset[Path], options: Options, source: Source)
         cured=cured,
         findings=tuple(outcome.finding for outcome in new.standing),
     )
-    compressed = place.generation.compressed
-    data = encoded(new.patient.readable.log, compressed=compressed)
-    write = Write("log", place.folder / log_name(to.number, compressed), data, like=source.path)
+    compressed = stored.generation.compressed
+    data = encoded(new.patient.require_exam().log, compressed=compressed)
+    write = Write("log", stored.folder / log_name(to.number, compressed), data, like=source.path)
     pairs = zip(branches, upgraded.before.branches, strict=True)
     new_sessions = [new_session(source, branch, old.applied) for branch, old in pairs]
     return Plan(result, [write], files.sha256(blob), new_sessions=new_sessions)
@@ -68,7 +68,7 @@ def _waves(sources: list[Source]) -> list[list[Source]]:
     waiting, waves = sources, []
     while waiting:
         folders = {source.path.parent for source in waiting}
-        parents = [source for source in waiting if source.place and not folders.isdisjoint(source.place.subagents)]
+        parents = [source for source in waiting if source.stored and not folders.isdisjoint(source.stored.subagents)]
         if len(parents) == len(waiting):  # they name each other in a circle
             parents = []
         later = {source.path for source in parents}
@@ -77,8 +77,8 @@ def _waves(sources: list[Source]) -> list[list[Source]]:
     return waves
 
 
-def migrate(targets: Iterable[Target], options: Options, progress: Progress | None = None) -> Report:
-    selection = resolve(targets, options.max_size)
+def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | None = None) -> Report:
+    selection = resolve(paths, options.max_size)
     if selection.loose:
         raise DoctorError(
             tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.loose[0].path)

@@ -19,11 +19,11 @@ from sessiondoctor._run.publish import with_shared_change
 from sessiondoctor._run.sessions import describe, failed
 from sessiondoctor._run.survey import report
 from sessiondoctor._store import caches, files
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Store, generations
 from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.reading import lines_in, readable_lines
-from sessiondoctor._store.selection import Target, whole_store
+from sessiondoctor._store.selection import PathOrId, whole_store
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename, Step, Write
 from sessiondoctor._store.transaction import PartlyDone, Transaction
@@ -66,11 +66,11 @@ def _is_concerned(store: Store, folder: Folder, rehoming: Rehoming) -> bool:
     has_arrived = store.is_in_a_home and rehoming.has_arrived(folder.header.get("cwd", ""))
     if has_arrived and rehoming.applied_to(caches.cached(store.home, folder.id, "identity", "cwd")):
         return True  # a run was stopped before it got to the cache
-    form = format_named(folder.current.version)
+    log_format = format_named(folder.current.version)
     with suppress(*EXTERNAL):  # it may have changed into the project's folder later
         return bool(
-            form
-            and form.needs_workspace
+            log_format
+            and log_format.needs_workspace
             and rehomed_lines(readable_lines(folder.current.path, store.max_size), rehoming)
         )
     return False
@@ -98,7 +98,7 @@ def _move(transaction: Transaction, store: Store, folder: Folder, rehoming: Reho
     if not folder.header:
         return failed(result, DoctorError(tr(_UNREADABLE)))
     cwd = rehoming.applied_to(folder.header.get("cwd"))
-    new_folder = store.place_for(folder.header | {"cwd": cwd}) if cwd else folder.path
+    new_folder = store.folder_for(folder.header | {"cwd": cwd}) if cwd else folder.path
     if new_folder.exists() and new_folder.samefile(folder.path):
         new_folder = folder.path
     elif os.path.lexists(new_folder):
@@ -129,10 +129,10 @@ def _shared_steps(home: Path, results: Sequence[SessionResult], rehoming: Rehomi
     return workspaces.writes() + caches.shared_files_rehomed(home, rehoming, staying)
 
 
-def move(rehoming: Rehoming, home: Target | None, options: Options) -> Report:
+def move(rehoming: Rehoming, home: PathOrId | None, options: Options) -> Report:
     store = whole_store(home, options.max_size)
     transaction = Transaction("move", dry_run=options.dry_run)
-    concerned = [folder for folder in claims_in(store).keepers if _is_concerned(store, folder, rehoming)]
+    concerned = [folder for folder in deduplicated(store).keepers if _is_concerned(store, folder, rehoming)]
     results = [_move(transaction, store, folder, rehoming) for folder in concerned]
     if store.is_in_a_home:
         results = with_shared_change(

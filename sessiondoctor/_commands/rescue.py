@@ -25,7 +25,7 @@ from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, window_in
 from sessiondoctor._rules.shared.failures import rejection_for
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._run.options import Options
@@ -35,9 +35,9 @@ from sessiondoctor._run.survey import report
 from sessiondoctor._store import archives
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.selection import Target, resolve
+from sessiondoctor._store.selection import PathOrId, resolve
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.transaction import Transaction
 
 DEFAULT_TOKENS = 100_000
@@ -61,23 +61,25 @@ def _readable(source: Source, file: LogFile) -> Log:
         return log
     if file.is_utf16:
         raise DoctorError(tr("the log was saved as UTF-16; save it as UTF-8"))
-    place = source.place
+    stored = source.stored
     found = file.header if file.header.get("type") == "session" else {}
-    form = format_named(found.get("version", place and place.generation.version)) or NEWEST
-    header = (place.known_header() if place else {}) | {
+    log_format = format_named(found.get("version", stored and stored.generation.version)) or NEWEST
+    header = (stored.known_header() if stored else {}) | {
         key: found[key] for key in ("id", "cwd") if string(found.get(key))
     }
     header = (
-        {"type": "session", "id": describe(source).id or "unknown", "createdAt": 1} | header | {"version": form.number}
+        {"type": "session", "id": describe(source).id or "unknown", "createdAt": 1}
+        | header
+        | {"version": log_format.number}
     )
     first_row = 0 if "seq" in file.header else 1
     return Log(dumps(header), header, file.lines[first_row:], file.line_numbers[first_row:])
 
 
-def _best_reading(log: Log, around: Surroundings) -> LogPatient:
+def _best_reading(log: Log, context: LogContext) -> LogPatient:
     """Every cure of the log may run, since it is never written. Those for a provider's errors would only hide more."""
     consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not Stage.REQUEST))
-    file = structs.replace(LogFile.of(log, around), frame_starts=log.frame_starts)
+    file = structs.replace(LogFile.of(log, context), frame_starts=log.frame_starts)
     return treat(LogPatient(file, log), consent).patient
 
 
@@ -90,12 +92,12 @@ def _token_limit(exam: Exam) -> int:
 def _header(exam: Exam) -> Json:
     """It names no agent preset, since one that is gone would stop the new session too."""
     old = exam.log.header
-    form = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
-    header = {"type": "session", "version": form.number, "id": f"session-{uuid.uuid4()}"}
+    log_format = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
+    header = {"type": "session", "version": log_format.number, "id": f"session-{uuid.uuid4()}"}
     header |= {"createdAt": int(time.time() * 1000), "parentSession": old["id"] or "unknown", "delegationDepth": 0}
     if (cwd := string(old.get("cwd"))) and is_absolute_somewhere(cwd):
         header["cwd"] = cwd
-    return header if form.has_seed_length else header | {"isSeeded": False}
+    return header if log_format.has_seed_length else header | {"isSeeded": False}
 
 
 def _settings(exam: Exam) -> list[Json]:
@@ -103,24 +105,24 @@ def _settings(exam: Exam) -> list[Json]:
     return [{"type": kind, "data": exam.log.event(row)["data"]} for kind, row in sound.items()]
 
 
-def rescue(target: Target, tokens: int | None, options: Options) -> Rescue:
+def rescue(session: PathOrId, tokens: int | None, options: Options) -> Rescue:
     try:
-        source = resolve([target], options.max_size).only_source()
+        source = resolve([session], options.max_size).only_source()
         original = patient_of(source, source.read(options.max_size), options)
     finally:
         archives.close()
-    around = as_new_session(original.around)
-    patient = _best_reading(_readable(source, original.file), around)
-    exam = patient.readable
+    context = as_new_session(original.context)
+    patient = _best_reading(_readable(source, original.file), context)
+    exam = patient.require_exam()
     story = story_of(exam)
     if not (story.exchanges or story.summary or story.left_out):
         raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.path))
     retelling = fitted(story, tokens or _token_limit(exam))
     header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))
-    into = source.place.destination if source.place else Destination.in_home(default_home(), options.max_size)
-    place = Place(into.home, into.in_a_home, into.generation_for(header), options.max_size)
-    checked = treat(LogPatient.of(log, Surroundings(options.target, into.compressed, place)), SAFE_CURES)
+    into = source.stored.destination if source.stored else Destination.in_home(default_home(), options.max_size)
+    stored = StoredLog(into.home, into.in_a_home, into.generation_for(header), options.max_size)
+    checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
     transaction = Transaction("rescue", dry_run=options.dry_run)
     result = create(transaction, into, new_session(source, checked, into=into), beside=exam.log.header["id"])
     return Rescue(report("rescue", [result], dry_run=options.dry_run), story, retelling, len(patient.branches))

@@ -16,19 +16,19 @@ from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import create, new_session
 from sessiondoctor._run.sessions import patient_of
 from sessiondoctor._run.survey import report
-from sessiondoctor._store.selection import Target, resolve
+from sessiondoctor._store.selection import PathOrId, resolve
 from sessiondoctor._store.transaction import Transaction
 
 
 def _forked_at(exam: Exam, turn: Turn, session_id: str) -> Treatment[LogPatient]:
     assert turn.end_row is not None
-    around = as_new_session(exam.around)
-    history = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), around), SAFE_CURES)
+    context = as_new_session(exam.context)
+    history = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), context), SAFE_CURES)
     if history.obstacle:
         return history
     title = title_of_copy(exam, f"To turn {turn.number}")
-    log = fork(history.patient.readable, session_id, int(time.time() * 1000), title)
-    return treat(LogPatient.of(log, around), SAFE_CURES)
+    log = fork(history.patient.require_exam(), session_id, int(time.time() * 1000), title)
+    return treat(LogPatient.of(log, context), SAFE_CURES)
 
 
 def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
@@ -38,7 +38,7 @@ def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
 
 
 def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Treatment[LogPatient]]:
-    exam, session_id = whole.patient.readable, f"session-{uuid.uuid4()}"
+    exam, session_id = whole.patient.require_exam(), f"session-{uuid.uuid4()}"
     closed = [(turn, turn.end_row) for turn in exam.turns.all if turn.end_row is not None]
     if to_turn is not None:
         turn = next((turn for turn, _ in closed if turn.number == to_turn), None)
@@ -63,12 +63,12 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
     raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
-def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Report, int]:
+def rewind(session: PathOrId, to_turn: int | None, options: Options) -> tuple[Report, int]:
     """The report of the new session, and the last turn that it holds."""
-    source = resolve([target], options.max_size).only_source()
-    if (place := source.place) is None:
+    source = resolve([session], options.max_size).only_source()
+    if (stored := source.stored) is None:
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
-    if place.is_stray:
+    if stored.is_stray:
         raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
     patient = patient_of(source, source.read(options.max_size), options)
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
@@ -76,8 +76,8 @@ def rewind(target: Target, to_turn: int | None, options: Options) -> tuple[Repor
         raise DoctorError(
             tr("the log cannot be read: {detail}", detail=treat(patient, SAFE_CURES).standing[-1].finding.detail)
         )
-    whole = treat(LogPatient.of(log, as_new_session(patient.around)), SAFE_CURES)
+    whole = treat(LogPatient.of(log, as_new_session(patient.context)), SAFE_CURES)
     turn, treatment = _choose(whole, to_turn)
     transaction = Transaction("rewind", dry_run=options.dry_run)
-    result = create(transaction, place.destination, new_session(source, treatment), beside=log.header["id"])
+    result = create(transaction, stored.destination, new_session(source, treatment), beside=log.header["id"])
     return report("rewind", [result], dry_run=options.dry_run), turn.number

@@ -11,15 +11,15 @@ from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.sessions import guarded, plan_scan
 from sessiondoctor._run.survey import report, selected, survey
 from sessiondoctor._store import archives
-from sessiondoctor._store.selection import Target
+from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 
 
 def results_of(
-    work: Callable[[Source], Plan], targets: Iterable[Target], options: Options, progress: Progress | None
+    work: Callable[[Source], Plan], paths: Iterable[PathOrId], options: Options, progress: Progress | None
 ) -> list[SessionResult]:
     try:
-        found = survey(selected(targets, options), options)
+        found = survey(selected(paths, options), options)
         plans = pool.run(partial(guarded, work), found.sources, options.jobs, progress)
         results = [found.completed(source, plan.result) for source, plan in zip(found.sources, plans, strict=True)]
     finally:
@@ -28,7 +28,7 @@ def results_of(
 
 
 def scan(
-    targets: Iterable[Target],
+    paths: Iterable[PathOrId],
     options: Options,
     progress: Progress | None = None,
     *,
@@ -40,5 +40,5 @@ def scan(
         wanted = (f for f in result.findings if f.rule not in ignore and (not select or f.rule in select))
         return replace(result, findings=tuple(wanted)) if select or ignore else result
 
-    results = results_of(partial(plan_scan, options), targets, options, progress)
+    results = results_of(partial(plan_scan, options), paths, options, progress)
     return report("scan", map(filtered, results), fail_on=fail_on)

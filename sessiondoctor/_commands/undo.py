@@ -27,7 +27,7 @@ from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, PastRun, Unreadable
-from sessiondoctor._store.selection import Chosen, Target, resolve
+from sessiondoctor._store.selection import Chosen, PathOrId, resolve
 from sessiondoctor._store.steps import Remove, Rename, Step
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.undoing import attachments_used_since, steps_back
@@ -64,16 +64,16 @@ class _Scope(Struct, frozen=True, dict=True):
         ]
 
 
-def _scopes(targets: Iterable[Target]) -> list[_Scope]:
+def _scopes(paths: Iterable[PathOrId]) -> list[_Scope]:
     """A home counts even if the last run left no log in it."""
     scopes, rest = [], []
-    for target in list(targets) or [default_home() / "sessions"]:
-        path = absolute(target)
+    for named in list(paths) or [default_home() / "sessions"]:
+        path = absolute(named)
         home = path.parent if path.name == "sessions" else path
-        if os.fspath(target) and backups(home).is_dir():
+        if os.fspath(named) and backups(home).is_dir():
             scopes.append(_Scope(home, None))
         else:
-            rest.append(target)
+            rest.append(named)
     if rest:
         selection = resolve(rest, DECODED_BYTES)
         if selection.loose or selection.unreadable:
@@ -187,10 +187,10 @@ def _undo_in(scope: _Scope, transaction: Transaction, wanted_run: int | None, *,
     return results
 
 
-def undo(targets: Iterable[Target], run: int | None, *, force: bool, dry_run: bool = False) -> Report:
+def undo(paths: Iterable[PathOrId], run: int | None, *, force: bool, dry_run: bool = False) -> Report:
     transaction = Transaction("undo", dry_run=dry_run)
     try:
-        results = [result for scope in _scopes(targets) for result in _undo_in(scope, transaction, run, force=force)]
+        results = [result for scope in _scopes(paths) for result in _undo_in(scope, transaction, run, force=force)]
     except OSError as error:
         raise as_doctor_error(error) from None
     return report("undo", results, dry_run=dry_run)
@@ -207,10 +207,10 @@ class RunSummary(Struct, frozen=True):
     folder: str
 
 
-def history(targets: Iterable[Target]) -> list[RunSummary]:
+def history(paths: Iterable[PathOrId]) -> list[RunSummary]:
     """The oldest first."""
     summaries = []
-    for scope in _scopes(targets):
+    for scope in _scopes(paths):
         for run in reversed(list(records.runs(scope.home))):
             changes = scope.changes_in(run)
             if changes or run.unreadable:

@@ -28,12 +28,12 @@ _LEADING_SEQ = re.compile(rb'\{"type":"[^"\\]*","seq0?":(\d+),')
 _TRAILING_CITATION = re.compile(rb',"sourceEventSeqs":\[(\d+)\](?:,"surfaceOp":"append")?\}\r?')
 
 
-def cover(event: Json, form: Format, span: list[int]) -> None:
+def cover(event: Json, log_format: Format, span: list[int]) -> None:
     """Make a replacement or a compaction record cover exactly these seqs."""
     if event["type"] in SHADOWING:
         event["data"].update(shadowedRange={"start": span[0], "end": span[-1]}, shadowedSeqs=span)
         return
-    event["surfaceOp"] = {"op": "replace", **dict(zip(form.span_keys, (span[0], span[-1]), strict=True))}
+    event["surfaceOp"] = {"op": "replace", **dict(zip(log_format.span_keys, (span[0], span[-1]), strict=True))}
     before = event.get("sourceEventSeqs")
     cited, covered = citations.expand(citations.spans(before)), set(span)
     if not covered.issubset(cited):
@@ -43,9 +43,9 @@ def cover(event: Json, form: Format, span: list[int]) -> None:
         event["sourceEventSeqs"] = citations.written([(seq, seq) for seq in in_order], ranges=ranges)
 
 
-def renumbered(event: Json, form: Format, seq: int, moves: Renumbering) -> Json:
+def renumbered(event: Json, log_format: Format, seq: int, moves: Renumbering) -> Json:
     event[seq_key(event.get("type"))] = seq
-    remap_in_place(event, form, moves)
+    remap_in_place(event, log_format, moves)
     return event
 
 
@@ -53,7 +53,7 @@ class _Editor:
     def __init__(self, replay: Replay, edits: Iterable[Edit]) -> None:
         self.replay, self.log = replay, replay.log
         self.header = self.log.header
-        self.arrivals: dict[int, list[_Entry]] = defaultdict(list)
+        self.placed_before: dict[int, list[_Entry]] = defaultdict(list)
         self.departed: set[int] = set()
         self.dropped: set[int] = set()
         self.replaced: dict[int, Json] = {}
@@ -62,7 +62,7 @@ class _Editor:
             self._note(edit)
         self.order: list[_Entry] = []
         for row in range(len(self.log.lines) + 1):
-            self.order += self.arrivals.get(row, ())
+            self.order += self.placed_before.get(row, ())
             if row < len(self.log.lines) and row not in self.departed:
                 self.order.append(row)
         self.seqs: dict[_Entry, int] = {}
@@ -72,17 +72,17 @@ class _Editor:
             self.total += replay.width(entry) if isinstance(entry, int) else 1
         rows = (entry for entry in self.order if isinstance(entry, int))
         self.moves = Renumbering((replay.seqs[row], self.seqs[row], replay.width(row)) for row in rows)
-        self.spans = self._refold() if replay.surface.spans and (self.arrivals or self.dropped) else {}
+        self.spans = self._refold() if replay.surface.spans and (self.placed_before or self.dropped) else {}
         self.parsed = {*self.replaced, *replay.surface.replacing, *replay.calls.coded_not_started}
         self.parsed |= replay.surface.card_notices
 
     def _note(self, edit: Edit) -> None:
         match edit:
             case Insert(before, _, owner):
-                self.arrivals[before].append(edit)
+                self.placed_before[before].append(edit)
                 self.owners[edit] = owner
             case Move(row, before, owner):
-                self.arrivals[before].append(row)
+                self.placed_before[before].append(row)
                 self.departed.add(row)
                 self.owners[row] = owner
             case Drop(row):

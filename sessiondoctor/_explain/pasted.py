@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from sessiondoctor._explain.external_errors import NETWORK, TROUBLES, Trouble
+from sessiondoctor._explain.external_errors import EXTERNAL_ERRORS, NETWORK, ExternalError
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.matching import flattened
@@ -22,7 +22,7 @@ _PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 class Guess(NamedTuple):
     rules: list[Rule]  # the likeliest first
-    trouble: Trouble | None  # beside rules, it is what else gives the same error
+    external_error: ExternalError | None  # beside rules, it is what else gives the same error
     is_only_a_wrapper: bool = False
 
 
@@ -50,11 +50,13 @@ def _fit(rule: Rule, readings: list[str]) -> int:
 def guess_from(unwrappings: list[str]) -> Guess:
     readings = list(map(flattened, unwrappings))
     fits = {rule: fit for rule in rules().values() if (fit := _fit(rule, readings))}
-    troubles = [trouble for trouble in TROUBLES if _longest_match(trouble.pattern, readings)]
-    if troubles and (troubles[0].outranks_rules or not fits):
-        return Guess([], troubles[0])
+    external_errors = [
+        external_error for external_error in EXTERNAL_ERRORS if _longest_match(external_error.pattern, readings)
+    ]
+    if external_errors and (external_errors[0].outranks_rules or not fits):
+        return Guess([], external_errors[0])
     if fits:
         ranked = sorted(fits, key=lambda rule: (-fits[rule], not rule.is_the_usual_cause))
-        return Guess(ranked, NETWORK if NETWORK in troubles else None)
+        return Guess(ranked, NETWORK if NETWORK in external_errors else None)
     vague = [rule for rule in rules().values() if _longest_match(rule.last_resort_for, readings)]
     return Guess(vague, None, is_only_a_wrapper=not vague and any(map(_WRAPPERS.search, readings)))

@@ -53,45 +53,45 @@ def message_event(kind: str, data: Json) -> Json:
     return {"type": kind, "data": data, "surfaceOp": "append"}
 
 
-def plugin_source(form: Format, plugin: str, role: str = "user") -> Json:
+def plugin_source(log_format: Format, plugin: str, role: str = "user") -> Json:
     source = {"kind": "plugin", "plugin": plugin}
-    return source if form.has_plugin_source_kind else with_own_kind(source, role)
+    return source if log_format.has_plugin_source_kind else with_own_kind(source, role)
 
 
-def result_members(form: Format, body: Json) -> Json:
+def result_members(log_format: Format, body: Json) -> Json:
     """The role and the content of a result's message. `body` has `toolCallId`, `content` and `isError`."""
-    if form.wraps_results:
+    if log_format.wraps_results:
         return {"role": "user", "content": [{"type": "tool-result", **body}]}
     return {"role": "tool", **body}
 
 
-def interrupted_result(form: Format, place: Json, call_id: str, call_seq: int | None, seq: int) -> Json:
+def interrupted_result(log_format: Format, turn_and_step: Json, call_id: str, call_seq: int | None, seq: int) -> Json:
     started = call_seq is not None
     text = OUTCOME_UNKNOWN_TEXT if started else NOT_STARTED_TEXT
     body = {"toolCallId": call_id, "isError": True, "content": [text_block(text)]}
     message = {"id": f"{INTERRUPTED_ID}{call_id}-{seq}", "source": {"kind": "tool", "callId": call_id}}
-    message |= result_members(form, body)
+    message |= result_members(log_format, body)
     error = dict(OUTCOME_UNKNOWN if started else NOT_STARTED)
-    event = message_event("tool/result", {**place, "message": message, "error": error})
+    event = message_event("tool/result", {**turn_and_step, "message": message, "error": error})
     return event | {"sourceEventSeqs": [call_seq]} if started else event
 
 
-def system_message(form: Format, place: Json, message_id: str, prompt: str = "") -> Json:
-    source = plugin_source(form, SYSTEM_PROMPT_PLUGIN, "system")
+def system_message(log_format: Format, turn_and_step: Json, message_id: str, prompt: str = "") -> Json:
+    source = plugin_source(log_format, SYSTEM_PROMPT_PLUGIN, "system")
     message = {"id": message_id, "role": "system", "source": source, "content": [text_block(prompt)] if prompt else []}
-    return message_event("system/message", {**place, "message": message})
+    return message_event("system/message", {**turn_and_step, "message": message})
 
 
-def reply(form: Format, place: Json, message_id: str, route: Json, content: list[Json]) -> Json:
+def reply(log_format: Format, turn_and_step: Json, message_id: str, route: Json, content: list[Json]) -> Json:
     message = {"id": message_id, "role": "assistant", "content": content, "source": {"kind": "model", **route}}
-    event = message_event("assistant/message", {**place, "message": message})
-    detach_stream(event, form)
+    event = message_event("assistant/message", {**turn_and_step, "message": message})
+    detach_stream(event, log_format)
     return event
 
 
-def detach_stream(event: Json, form: Format) -> None:
+def detach_stream(event: Json, log_format: Format) -> None:
     """dsh compares a reply with its stream unless that is empty. Up to v1 the chunks stay, as a failed attempt."""
-    if form.has_chunk_rows:
+    if log_format.has_chunk_rows:
         event["sourceEventSeqs"] = []
     else:
         event["data"]["stream"] = []
@@ -100,8 +100,8 @@ def detach_stream(event: Json, form: Format) -> None:
 def attempt_from(reply_data: Json) -> Json:
     """Keeps a reply's stream as an earlier attempt. The reply keeps the usage, which would otherwise count twice."""
     stream = [entry for entry in reply_data["stream"] if dig(entry, "chunk", "type") != "usage"]
-    place = {key: reply_data[key] for key in ("turn", "step")}
-    return {"type": "assistant/attempt", "data": {**place, "stream": stream}}
+    turn_and_step = {key: reply_data[key] for key in ("turn", "step")}
+    return {"type": "assistant/attempt", "data": {**turn_and_step, "stream": stream}}
 
 
 def boundary(kind: str, turn: int, step: int | None = None) -> Json:
@@ -124,9 +124,9 @@ def cure_mark() -> Json:
     return {"type": INBOX, "data": {"target": "next-step", "start": 0, "inserted": [], "outcome": "canceled"}}
 
 
-def note(form: Format, message_id: str, content: list[Json]) -> Json:
+def note(log_format: Format, message_id: str, content: list[Json]) -> Json:
     """A message from the doctor to the model."""
-    data = {"id": message_id, "role": "user", "content": content, "source": plugin_source(form, "sessiondoctor")}
+    data = {"id": message_id, "role": "user", "content": content, "source": plugin_source(log_format, "sessiondoctor")}
     return message_event("user/message", data)
 
 

@@ -62,8 +62,8 @@ def for_reading() -> dict[str, Constraint]:
     return {"tool/result": _ids_agree, **dict.fromkeys(PACKED, _row_is_even)}
 
 
-def for_upgrading(form: Format) -> dict[str, Constraint]:
-    if not form.upgrade_wants_exact_rows:
+def for_upgrading(log_format: Format) -> dict[str, Constraint]:
+    if not log_format.upgrade_wants_exact_rows:
         return for_reading()
     return {
         **for_reading(),
@@ -72,6 +72,6 @@ def for_upgrading(form: Format) -> dict[str, Constraint]:
     }
 
 
-def as_written(form: Format) -> dict[str, Constraint]:
-    with_streams = () if form.has_chunk_rows else ("assistant/message", "assistant/attempt")
-    return for_upgrading(form) | dict.fromkeys(with_streams, stream_is_even)
+def as_written(log_format: Format) -> dict[str, Constraint]:
+    with_streams = () if log_format.has_chunk_rows else ("assistant/message", "assistant/attempt")
+    return for_upgrading(log_format) | dict.fromkeys(with_streams, stream_is_even)

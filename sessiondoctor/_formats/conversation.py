@@ -73,7 +73,7 @@ def user_rows(lines: Iterable[bytes]) -> Counter[tuple[str, int | None]]:
     return Counter((str(dig(event, "type")), first_time(event or {})) for event in events if not needs_no_user(event))
 
 
-def course_of(lines: Iterable[bytes]) -> list[str]:
+def message_digests(lines: Iterable[bytes]) -> list[str]:
     """A digest for each thing that was said, in order. It is the same in every format, and after a repair."""
     course = []
     for event in events_of_type(lines, "user/message", "steering/message", "assistant/message", "tool/result"):

@@ -52,9 +52,9 @@ class Format(Struct, frozen=True, eq=False, dict=True):
         """Whether a release that writes this format opens logs in the other."""
         return other.number <= self.number
 
-    def upgrades_to(self, target: "Format") -> tuple["Format", ...]:
+    def upgrades_to(self, target_format: "Format") -> tuple["Format", ...]:
         """The formats that a log passes through on its way to the target, the target included."""
-        return FORMATS[self.number + 1 : target.number + 1]
+        return FORMATS[self.number + 1 : target_format.number + 1]
 
     @cached_property
     def first_to_check_lifecycles(self) -> "Format":
@@ -158,9 +158,9 @@ TARGETS = tuple(known for known in FORMATS if known.releases)
 MIGRATION_TARGETS = TARGETS[1:]
 
 
-def migration_target(target: Format) -> Format:
+def migration_target(target_format: Format) -> Format:
     """The format that `migrate` writes for a user of this one: no log can be migrated to the very first."""
-    return target if target in MIGRATION_TARGETS else MIGRATION_TARGETS[0]
+    return target_format if target_format in MIGRATION_TARGETS else MIGRATION_TARGETS[0]
 
 
 def format_named(version: Any) -> Format | None:

@@ -104,8 +104,8 @@ def with_own_kind(source: Json, role: Any) -> Json:
     return {key: value for key, value in source.items() if key != "plugin"} | {"kind": kind}
 
 
-def is_from_plugin(source: Any, plugin: str, form: Format) -> bool:
-    if form.has_plugin_source_kind:
+def is_from_plugin(source: Any, plugin: str, log_format: Format) -> bool:
+    if log_format.has_plugin_source_kind:
         return bool(dig(source, "kind") == "plugin" and dig(source, "plugin") == plugin)
     return bool(dig(source, "kind") == with_own_kind({"kind": "plugin", "plugin": plugin}, "user")["kind"])
 

@@ -61,8 +61,8 @@ def _learn(shape: Shape, schema: Any, definitions: Json) -> None:
 def shape_of_row(kind: str) -> Shape:
     """A type that no schema has gets the envelope alone."""
     shape = Shape()
-    for form in FORMATS:
-        definitions = schemas.definitions("session", form)
+    for log_format in FORMATS:
+        definitions = schemas.definitions("session", log_format)
         definitions = definitions | {"chunk": {"allOf": [definitions.get("chunk"), _CLOSING_CHUNKS]}}
         for name in "unknown", kind, f"early:{kind}", kind.replace("compact/", "compaction/"):
             _learn(shape, definitions.get(name), definitions)

@@ -105,15 +105,15 @@ def _remap_citations(event: Json, moves: Renumbering, *, pack: bool) -> None:
         event["sourceEventSeqs"] = citations.written(found, ranges=pack)
 
 
-def _references(event: Json, form: Format) -> list[SeqField]:
+def _references(event: Json, log_format: Format) -> list[SeqField]:
     """A plugin's row may use the envelope's members too, so those are looked for in every row."""
     fields = list(payload_fields(str(event.get("type"))))
     if isinstance(event.get("surfaceOp"), dict):
-        fields += seq_fields.in_envelope(str(event.get("type")), form.span_keys, may_cite=False)
+        fields += seq_fields.in_envelope(str(event.get("type")), log_format.span_keys, may_cite=False)
     return fields
 
 
-def remap(event: Json, form: Format, moves: Renumbering, *, pack: bool = False) -> None:
+def remap(event: Json, log_format: Format, moves: Renumbering, *, pack: bool = False) -> None:
     """Rewrite the references of an event that already has its new seq. `pack` writes citations as ranges."""
 
     def own_seq_if_lost(old: int) -> int | None:
@@ -122,23 +122,23 @@ def remap(event: Json, form: Format, moves: Renumbering, *, pack: bool = False) 
 
     if "sourceEventSeqs" in event:
         _remap_citations(event, moves, pack=pack)
-    for field in _references(event, form):
+    for field in _references(event, log_format):
         if field.if_lost is IfLost.LEAVE_OUT:
             _rewrite(event, field.path, moves.find)
         elif field.if_lost is IfLost.DANGLE:
             _rewrite(event, field.path, own_seq_if_lost)
 
 
-def remap_in_place(event: Json, form: Format, moves: Renumbering) -> None:
+def remap_in_place(event: Json, log_format: Format, moves: Renumbering) -> None:
     """`remap`, and what only changes when a log keeps its format."""
-    remap(event, form, moves)
+    remap(event, log_format, moves)
     for field in payload_fields(str(event.get("type"))):
         if field.if_lost is IfLost.WATERMARK:
             # Left low, some events are uploaded again; moved up, they would be skipped.
             _rewrite(event, field.path, lambda through: min(through, max(event["seq"] - 1, 0)))
-    if form.has_later_shapes and _is_card_notice(event):
+    if log_format.has_later_shapes and _is_card_notice(event):
         _rewrite(event, IN_CARD_NOTICE.path, moves.at_or_before)
-    if form.has_fork_results and dig(event, "data", "error", "code") == NOT_STARTED["code"]:
+    if log_format.has_fork_results and dig(event, "data", "error", "code") == NOT_STARTED["code"]:
         message_id = dig(event, "data", "message", "id")
         if isinstance(message_id, str) and message_id.startswith(FORKED_ID):
             event["data"]["message"]["id"] = _SUFFIX.sub(lambda old: str(moves.at_or_after(int(old[0]))), message_id)

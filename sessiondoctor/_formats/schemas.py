@@ -27,16 +27,16 @@ _COMPLAINTS = {
 }
 
 
-def file_name(tier: Tier, form: Format) -> str:
-    if tier == "upgradable" and form.upgrade_wants_exact_rows:
+def file_name(tier: Tier, log_format: Format) -> str:
+    if tier == "upgradable" and log_format.upgrade_wants_exact_rows:
         tier = "session"
-    elif tier == "upgradable" and form.checks_lifecycles:
+    elif tier == "upgradable" and log_format.checks_lifecycles:
         tier = "readable"  # its own reader already demands all that an upgrade would
-    return f"{tier}-v{form.number}.schema.json"
+    return f"{tier}-v{log_format.number}.schema.json"
 
 
-def definitions(tier: Tier, form: Format) -> Json:
-    return _definitions_in(file_name(tier, form))
+def definitions(tier: Tier, log_format: Format) -> Json:
+    return _definitions_in(file_name(tier, log_format))
 
 
 @cache
@@ -62,27 +62,27 @@ def _inlined(file: str, name: str) -> Json:
 
 
 @cache
-def checker(tier: Tier, form: Format, name: str) -> Callable[[Any], bool]:
-    return jsonschema_rs.Draft202012Validator(_inlined(file_name(tier, form), name)).is_valid
+def checker(tier: Tier, log_format: Format, name: str) -> Callable[[Any], bool]:
+    return jsonschema_rs.Draft202012Validator(_inlined(file_name(tier, log_format), name)).is_valid
 
 
-def conforms(tier: Tier, form: Format, name: str, value: Any) -> bool:
+def conforms(tier: Tier, log_format: Format, name: str, value: Any) -> bool:
     try:
-        return checker(tier, form, name)(value)
+        return checker(tier, log_format, name)(value)
     except ValueError:  # half a surrogate pair in a key or a tag, which Rust cannot hold
-        return bool(_slow_validator(tier, form, name).is_valid(value))
+        return bool(_slow_validator(tier, log_format, name).is_valid(value))
 
 
 @cache
-def _slow_validator(tier: Tier, form: Format, name: str) -> Any:
+def _slow_validator(tier: Tier, log_format: Format, name: str) -> Any:
     import jsonschema
 
-    return jsonschema.Draft202012Validator(_inlined(file_name(tier, form), name))
+    return jsonschema.Draft202012Validator(_inlined(file_name(tier, log_format), name))
 
 
-def complaint(tier: Tier, form: Format, name: str, value: Any) -> str:
+def complaint(tier: Tier, log_format: Format, name: str, value: Any) -> str:
     """Where a value breaks its schema. It names members, and never quotes a value."""
-    errors = _slow_validator(tier, form, name).iter_errors(value)
+    errors = _slow_validator(tier, log_format, name).iter_errors(value)
     error = max(errors, key=lambda error: len(error.absolute_path), default=None)
     if error is None:
         return tr("its members disagree with each other")

@@ -53,8 +53,13 @@ def unpacked(row: Json) -> Iterator[Json]:
     times = accumulate(data["dt"], initial=row["time0"])
     for offset, (time, text) in enumerate(zip(times, members_of_run(data), strict=False)):
         chunk = {"type": kind, **identity, DELTAS[kind][1]: text}
-        place = {"turn": data["turn"], "step": data["step"]}
-        yield {"type": "assistant/chunk", "seq": row["seq0"] + offset, "time": time, "data": {**place, "chunk": chunk}}
+        turn_and_step = {"turn": data["turn"], "step": data["step"]}
+        yield {
+            "type": "assistant/chunk",
+            "seq": row["seq0"] + offset,
+            "time": time,
+            "data": {**turn_and_step, "chunk": chunk},
+        }
 
 
 class Part(Struct):
@@ -113,7 +118,9 @@ def _streamed_whole(block: Json, index: int, time: Any) -> list[Json]:
     return [{"type": "chunk", "time": time, "chunk": chunk} for chunk in chunks]
 
 
-def rearranged(stream: list[Json], blocks: list[Json], old_places: list[int | None], replay_state: Any) -> list[Json]:
+def rearranged(
+    stream: list[Json], blocks: list[Json], old_positions: list[int | None], replay_state: Any
+) -> list[Json]:
     """The stream of a reply that now has these blocks. `old_places` says where each stood, or None if it is new."""
     by_block: dict[Any, list[Json]] = {}
     closing = []
@@ -127,8 +134,8 @@ def rearranged(stream: list[Json], blocks: list[Json], old_places: list[int | No
             chunk["replayState"] = replay_state
     old_entries, time = list(by_block.values()), stream[0].get("time", stream[0].get("time0"))
     entries = []
-    for index, (block, place) in enumerate(zip(blocks, old_places, strict=True)):
-        for entry in _streamed_whole(block, index, time) if place is None else old_entries[place]:
+    for index, (block, position) in enumerate(zip(blocks, old_positions, strict=True)):
+        for entry in _streamed_whole(block, index, time) if position is None else old_entries[position]:
             entry.get("chunk", entry)["index"] = index
             entries.append(entry)
     return entries + closing

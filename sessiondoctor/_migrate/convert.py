@@ -22,14 +22,14 @@ from sessiondoctor._replay.replay import Replay
 
 def _events(log: Log, rows_read: list[int]) -> Iterator[Json]:
     """A plugin's rows come along as ignorable, under a prefix if a format up to dsh 0.2.1's uses their name."""
-    form = log.format
-    own = form.row_types | EARLY_TYPES if form.has_early_shapes else form.row_types
-    may_skim = not form.has_early_shapes  # those are told by a schema, which needs the whole row
+    log_format = log.format
+    own = log_format.row_types | EARLY_TYPES if log_format.has_early_shapes else log_format.row_types
+    may_skim = not log_format.has_early_shapes  # those are told by a schema, which needs the whole row
     for row, line in enumerate(log.lines):
         rows_read.append(row)
         skimmed = result_with_raw_meta(line) if may_skim and len(line) > WORTH_SKIMMING else None
         event = skimmed or loads(line)
-        if form.upgrade_wants_exact_rows and event["type"] not in own:
+        if log_format.upgrade_wants_exact_rows and event["type"] not in own:
             event["ignorable"] = True
             if event["type"] not in LATER_TYPES and any(event["type"] in other.row_types for other in FORMATS):
                 event["type"] = f"plugin:{event['type']}"

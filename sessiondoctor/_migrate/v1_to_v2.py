@@ -33,7 +33,7 @@ def _stream_entry(event: Json) -> Json:
 
 
 class _Attempt(Struct):
-    place: Json
+    turn_and_step: Json
     stream: list[Json] = field(default_factory=list)
     last_seq: int = 0
     last_time: Any = 0
@@ -101,23 +101,23 @@ class _Folder:
     def give_up(self) -> None:
         attempt, self._attempt = self._attempt, None
         if attempt:
-            data = {**attempt.place, "stream": attempt.stream}
+            data = {**attempt.turn_and_step, "stream": attempt.stream}
             failed = {"type": "assistant/attempt", "seq": attempt.last_seq, "time": attempt.last_time, "data": data}
             self.emit(failed, is_new=True)
             self._release(attempt)
 
-    def _chunk(self, event: Json, place: Json) -> None:
-        if self._attempt and (self._attempt.is_finished or self._attempt.place != place):
+    def _chunk(self, event: Json, turn_and_step: Json) -> None:
+        if self._attempt and (self._attempt.is_finished or self._attempt.turn_and_step != turn_and_step):
             self.give_up()
-        self._attempt = self._attempt or _Attempt(place)
+        self._attempt = self._attempt or _Attempt(turn_and_step)
         self._release(self._attempt)
         self._attempt.add(event)
 
-    def _reply(self, event: Json, place: Json) -> None:
+    def _reply(self, event: Json, turn_and_step: Json) -> None:
         cites_nothing = event.pop("sourceEventSeqs", None) == []
-        if self._attempt and (cites_nothing or self._attempt.place != place):
+        if self._attempt and (cites_nothing or self._attempt.turn_and_step != turn_and_step):
             self.give_up()
-        attempt, self._attempt = self._attempt or _Attempt(place), None
+        attempt, self._attempt = self._attempt or _Attempt(turn_and_step), None
         self._release(attempt)
         event["data"]["stream"] = attempt.stream
         self.emit(event)

@@ -21,12 +21,12 @@ from sessiondoctor._repair.audit import audit_file, audit_rows
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
-from sessiondoctor._repair.patient import Cure
+from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.shared.cure_marks import mark_for
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store import files
@@ -48,9 +48,9 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
     has_shifted_unknown_rows: bool = False
 
     @classmethod
-    def of(cls, log: Log, around: Surroundings) -> "LogPatient":
+    def of(cls, log: Log, context: LogContext) -> "LogPatient":
         """As a later command would find it, had it been written."""
-        return cls(LogFile.of(log, around))
+        return cls(LogFile.of(log, context))
 
     @classmethod
     def with_exam(cls, file: LogFile, exam: Exam) -> "LogPatient":
@@ -62,20 +62,19 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         return patient
 
     @property
-    def around(self) -> Surroundings:
-        return self.file.around
+    def context(self) -> LogContext:
+        return self.file.context
 
     @property
-    def target(self) -> Format:
-        return self.around.target
+    def target_format(self) -> Format:
+        return self.context.target_format
 
     @cached_property
     def exam(self) -> Exam | None:
         log = self.edited or self.file.log()
-        return Exam(log, self.around) if log else None
+        return Exam(log, self.context) if log else None
 
-    @property
-    def readable(self) -> Exam:
+    def require_exam(self) -> Exam:
         """The exam of a log that is known to have a header."""
         assert self.exam is not None
         return self.exam
@@ -83,10 +82,10 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
     def views(self) -> Iterator[tuple[Stage, Any]]:
         yield Stage.FILE, self.file
         for stage in _ROW_STAGES:
-            yield stage, self.readable
+            yield stage, self.require_exam()
 
-    def place_of(self, fault: Fault) -> Hashable:
-        return self.readable.log.line_number(fault.where) if isinstance(fault.where, int) else fault.where
+    def key_of(self, fault: Fault) -> Hashable:
+        return self.require_exam().log.line_number(fault.where) if isinstance(fault.where, int) else fault.where
 
     def _seq_on_line(self, line_number: int) -> int | None:
         at = min(bisect_left(self.file.line_numbers, line_number, lo=1), len(self.file.lines) - 1)
@@ -97,7 +96,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         """In terms of the file as it was read, whatever has been cured since."""
         if not isinstance(fault.where, int):
             return finding
-        line_number, turn = self.readable.log.line_number(fault.where), self.readable.turns.at(fault.where)
+        line_number, turn = self.require_exam().log.line_number(fault.where), self.require_exam().turns.at(fault.where)
         return replace(finding, row=line_number, seq=self._seq_on_line(line_number), turn=turn.number if turn else None)
 
     def is_in_scope(self, fault: Fault) -> bool:
@@ -109,7 +108,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
             touched.add("the whole")
         return touched
 
-    def after(self, cures: Sequence[Cure]) -> "LogPatient":
+    def after(self, cures: Sequence[BuiltFix]) -> "LogPatient":
         edits = [edit for cure in cures for edit in cure.edits]
         match edits:
             case [LogFile() as file]:
@@ -122,40 +121,42 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
             case [Rebuild(log, branches)]:
                 pass
             case _:
-                log, branches = editor.apply(self.readable, edits), ()
-        shifts = bool(self.readable.unknown or self.readable.newer) and len(log.lines) != len(self.readable.kinds)
+                log, branches = editor.apply(self.require_exam(), edits), ()
+        shifts = bool(self.require_exam().unknown or self.require_exam().newer) and len(log.lines) != len(
+            self.require_exam().kinds
+        )
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
-        audit_rows(self.readable, cured.readable, branches, [fix for cure in cures for fix in cure.fixes])
-        if mark := mark_for(cured.readable, cures[0].rule, [fault for cure in cures for fault in cure.faults]):
-            return structs.replace(cured, edited=editor.apply(cured.readable, [mark]))
+        audit_rows(self.require_exam(), cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
+        if mark := mark_for(cured.require_exam(), cures[0].rule, [fault for cure in cures for fault in cure.faults]):
+            return structs.replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
         return cured
 
 
-def as_new_session(around: Surroundings) -> Surroundings:
-    """The surroundings of a session that is made from this one, beside it."""
-    place = around.place and around.place._replace(older=(), copies=(), subagents=(), relocation=None)
-    return around._replace(place=place)
+def as_new_session(context: LogContext) -> LogContext:
+    """The context of a session that is made from this one, beside it."""
+    stored = context.stored and context.stored._replace(older=(), copies=(), subagents=(), relocation=None)
+    return context._replace(stored=stored)
 
 
 def title_of_copy(exam: Exam, label: str) -> str:
     """The label comes first, since the sidebar cuts a title short."""
-    place = exam.around.place
-    title = exam.ledger.title or (place.cached_title(exam.log.header["id"]) if place else None)
+    stored = exam.context.stored
+    title = exam.ledger.title or (stored.cached_title(exam.log.header["id"]) if stored else None)
     return f"{label}: {title or 'Untitled'}"
 
 
 def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
     """Repair each conversation that was split off, then make it a fork with an id and a title of its own."""
-    around = as_new_session(whole.patient.around)
+    context = as_new_session(whole.patient.context)
     waiting, sessions = list(whole.patient.branches), []
     while waiting:
         branch = waiting.pop(0)
-        repaired = treat(LogPatient(structs.replace(whole.patient.file, around=around), branch), consent, whole.gaps)
+        repaired = treat(LogPatient(structs.replace(whole.patient.file, context=context), branch), consent, whole.gaps)
         waiting += repaired.patient.branches
         if repaired.obstacle:
             sessions.append(repaired)
             continue
-        exam, header = repaired.patient.readable, branch.header
+        exam, header = repaired.patient.require_exam(), branch.header
         session_id = f"{header['id']}{BRANCH_MARK}{files.sha256(b''.join(branch.lines))[:8]}"
         title = title_of_copy(exam, f"Branch {len(sessions) + 2}")
         session = treat(LogPatient(repaired.patient.file, fork(exam, session_id, header["createdAt"], title)), consent)
@@ -172,8 +173,8 @@ def _without_any_cure(outcome: Outcome) -> Outcome:
 
 def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
     treatment = treat(patient, consent)
-    place = patient.around.place
-    if place and not place.is_stray and not consent.migrating and is_link(place.generation.found_at):
+    stored = patient.context.stored
+    if stored and not stored.is_stray and not consent.migrating and is_link(stored.generation.found_at):
         return Treatment(patient, [], list(map(_without_any_cure, [*treatment.applied, *treatment.standing])))
     treatment.branches = as_sessions(treatment, consent)
     if treatment.patient.has_shifted_unknown_rows:

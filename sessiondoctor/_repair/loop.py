@@ -13,9 +13,9 @@ from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.consent import NOTHING, Consent, must_be_asked
 from sessiondoctor._repair.outcomes import Applied, NeedsConsent, Outcome, Withdrawn, finding_of
-from sessiondoctor._repair.patient import Cure, Patient
+from sessiondoctor._repair.patient import BuiltFix, Patient
 from sessiondoctor._results import Consequence
-from sessiondoctor._rules.fault import Entry, Fault
+from sessiondoctor._rules.fault import Fault, StoreEntry
 from sessiondoctor._rules.fix import Build
 from sessiondoctor._rules.gaps import Gap, Gaps
 from sessiondoctor._rules.registry import checks
@@ -66,7 +66,7 @@ def _attempt(work: Callable[[], _Result]) -> _Result | str:
         return bug_report(error)
 
 
-class _Course(Generic[P]):
+class _Pass(Generic[P]):
     """One pass from the untouched patient to the last cure."""
 
     def __init__(self, patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]) -> None:
@@ -109,10 +109,10 @@ class _Course(Generic[P]):
         return left
 
     def _counts(self, fault: Fault) -> bool:
-        return fault.impact is None or bool(fault.impact.breaks(self._patient.target))
+        return fault.impact is None or bool(fault.impact.breaks(self._patient.target_format))
 
     def _key(self, rule: Rule, fault: Fault) -> _Key:
-        return rule, self._patient.place_of(fault)
+        return rule, self._patient.key_of(fault)
 
     def _cause_of(self, fault: Fault) -> Rule | None:
         return self._gaps.cause_of(fault.missing) if fault.missing else None
@@ -133,8 +133,8 @@ class _Course(Generic[P]):
     def _withdraw(self, rule: Rule, faults: Iterable[Fault], reason: str) -> None:
         self._withdrawn.update({self._key(rule, fault): reason for fault in faults})
 
-    def _built(self, rule: Rule, ready: dict[Build, list[Fault]]) -> list[Cure]:
-        cures: list[Cure] = []
+    def _built(self, rule: Rule, ready: dict[Build, list[Fault]]) -> list[BuiltFix]:
+        cures: list[BuiltFix] = []
         taken: set[Hashable] = set()
         for build, faults in ready.items():
             edits = _attempt(partial(_edits_of, build))
@@ -142,7 +142,7 @@ class _Course(Generic[P]):
                 self._withdraw(rule, faults, edits)
             elif taken.isdisjoint(touched := self._patient.touched_by(edits)):  # or the next round sees what is left
                 taken |= touched
-                cures.append(Cure(rule, faults, edits))
+                cures.append(BuiltFix(rule, faults, edits))
         return cures
 
     def _cure(self, stage: Stage, rule: Rule, ready: dict[Build, list[Fault]]) -> None:
@@ -165,7 +165,7 @@ class _Course(Generic[P]):
                 self._record(stage, rule, fault, cure.edits)
         self._patient = result
 
-    def _withdraw_failing(self, rule: Rule, cures: list[Cure], reason: str) -> bool:
+    def _withdraw_failing(self, rule: Rule, cures: list[BuiltFix], reason: str) -> bool:
         """Halve cures that fail together until those to blame are found. False if none fails alone."""
         if len(cures) == 1:
             self._withdraw(rule, cures[0].faults, reason)
@@ -180,8 +180,8 @@ class _Course(Generic[P]):
     def _described(self, stage: Stage, rule: Rule, fault: Fault) -> dict[str, Any]:
         return {
             "rule": rule,
-            "finding": self._patient.located(finding_of(rule, fault, self._patient.target), fault),
-            "entry": fault.where if isinstance(fault.where, Entry) else None,
+            "finding": self._patient.located(finding_of(rule, fault, self._patient.target_format), fault),
+            "entry": fault.where if isinstance(fault.where, StoreEntry) else None,
             "blocks": fault.blocks,
             "prevents_writing": fault.blocks and stage in _BEFORE_ANY_WRITE,
             "outside_log": fault.outside_log,
@@ -194,7 +194,7 @@ class _Course(Generic[P]):
             members["finding"] = replace(members["finding"], caused_by=cause.id, allow=())
             if not self._consent.migrating:
                 members["finding"] = replace(members["finding"], remedy="opt-in", command="fix")
-        steps = edits if isinstance(fault.where, Entry) else ()
+        steps = edits if isinstance(fault.where, StoreEntry) else ()
         outcome = Applied(**members, was_asked=must_be_asked(fault, cause), steps=steps)
         # A cure that takes two rounds is reported once.
         tag = fault.detail + fault.fix.summary + repr(steps)
@@ -223,7 +223,7 @@ def _leaves_dsh_worse_off(patient: P, treatment: Treatment[P]) -> bool:
     after = _harms(treatment)
     if not treatment.applied or treatment.obstacle or after.isdisjoint({"open", "send"}):
         return False
-    before = _harms(_Course(patient, NOTHING, {}, {}).run())
+    before = _harms(_Pass(patient, NOTHING, {}, {}).run())
     return "open" not in before and ("open" in after or ("send" in after and "send" not in before))
 
 
@@ -231,9 +231,9 @@ def _converged(
     patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]
 ) -> tuple[Treatment[P], list[_Key]]:
     while True:
-        course = _Course(patient, consent, gaps, withdrawn)
+        attempt = _Pass(patient, consent, gaps, withdrawn)
         with suppress(_StartOver):
-            return course.run(), list(course.tries)
+            return attempt.run(), list(attempt.tries)
 
 
 def treat(patient: P, consent: Consent, gaps: dict[Gap, Rule] | None = None) -> Treatment[P]:

@@ -9,18 +9,18 @@ from msgspec import Struct, structs
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._repair.consent import must_be_asked
 from sessiondoctor._results import Command, Finding
-from sessiondoctor._rules.fault import Entry, Fault, Line
+from sessiondoctor._rules.fault import Fault, Line, StoreEntry
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import Rule, Stage
 
 
-def finding_of(rule: Rule, fault: Fault, target: Format) -> Finding:
+def finding_of(rule: Rule, fault: Fault, target_format: Format) -> Finding:
     fix = fault.fix
     finding = Finding(
         rule=rule.id,
         detail=fault.detail,
         severity="note" if fault.impact is None else "problem",
-        breaks=fault.impact.breaks(target) if fault.impact else (),
+        breaks=fault.impact.breaks(target_format) if fault.impact else (),
         row=fault.where.number if isinstance(fault.where, Line) else None,
         advice=fault.advice,
         quote=fault.quote,
@@ -53,7 +53,7 @@ def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
 class Outcome(Struct, frozen=True, kw_only=True):
     rule: Rule
     finding: Finding
-    entry: Entry | None = None  # for a fault of the store
+    entry: StoreEntry | None = None  # for a fault of the store
     blocks: bool = False  # while it stands, later rules do not look
     prevents_writing: bool = False
     outside_log: bool = False

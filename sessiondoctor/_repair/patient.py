@@ -10,7 +10,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 
 
-class Cure(NamedTuple):
+class BuiltFix(NamedTuple):
     """One built fix, with the faults that share it."""
 
     rule: Rule
@@ -24,12 +24,12 @@ class Cure(NamedTuple):
 
 class Patient(Protocol):
     @property
-    def target(self) -> Format: ...
+    def target_format(self) -> Format: ...
 
     def views(self) -> Iterator[tuple[Stage, Any]]:
         """What the checks of each stage look at."""
 
-    def place_of(self, fault: Fault) -> Hashable:
+    def key_of(self, fault: Fault) -> Hashable:
         """The same for as long as the fault is there, whatever is cured around it."""
 
     def located(self, finding: Finding, fault: Fault) -> Finding: ...
@@ -39,5 +39,5 @@ class Patient(Protocol):
     def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
         """Two cures that touch the same thing do not run in the same round."""
 
-    def after(self, cures: Sequence[Cure]) -> Self:
+    def after(self, cures: Sequence[BuiltFix]) -> Self:
         """The patient with these cures applied and audited. Raises CannotFix."""

@@ -82,9 +82,9 @@ def foresee(patient: P, treat: Callable[[P, Consent], Treatment[P]]) -> Prognosi
 def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcome]:
     from sessiondoctor._repair.upgrade import upgrade
 
-    if patient.target not in MIGRATION_TARGETS:
-        around = patient.around._replace(target=migration_target(patient.target))
-        patient = LogPatient(structs.replace(patient.file, around=around))
+    if patient.target_format not in MIGRATION_TARGETS:
+        context = patient.context._replace(target_format=migration_target(patient.target_format))
+        patient = LogPatient(structs.replace(patient.file, context=context))
     trial = upgrade(patient, frozenset())
     if not trial.succeeds:
         trial = upgrade(patient, EVERYTHING.allowed)

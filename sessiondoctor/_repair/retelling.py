@@ -92,16 +92,16 @@ def fitted(story: Story, tokens: int) -> Retelling:
 
 
 def _turn(
-    form: Format, session_id: str, number: int, exchange: Exchange, notes: list[Said]
+    log_format: Format, session_id: str, number: int, exchange: Exchange, notes: list[Said]
 ) -> Iterator[tuple[Json, int | None]]:
     """Its events, each with the time of what it retells."""
-    place = {"turn": number, "step": 1}
+    turn_and_step = {"turn": number, "step": 1}
     ids = (f"{builders.RESCUED_ID}{builders.digest(session_id, number, nth)}" for nth in itertools.count())
     started = next((said.time for said in exchange.prompts), None)
     yield builders.boundary("turn/start", number), started
     yield builders.boundary("step/start", number, 1), None
-    if number == 1 and form.has_system_messages:
-        yield builders.system_message(form, place, next(ids)), None
+    if number == 1 and log_format.has_system_messages:
+        yield builders.system_message(log_format, turn_and_step, next(ids)), None
     for said in exchange.prompts:
         prompt = {
             "id": next(ids),
@@ -111,9 +111,12 @@ def _turn(
         }
         yield builders.message_event("user/message", prompt), said.time
     for said in notes:
-        yield builders.note(form, next(ids), [builders.text_block(said.text)]), None
+        yield builders.note(log_format, next(ids), [builders.text_block(said.text)]), None
     for said in exchange.replies:
-        yield builders.reply(form, place, next(ids), exchange.route, [builders.text_block(said.text)]), said.time
+        yield (
+            builders.reply(log_format, turn_and_step, next(ids), exchange.route, [builders.text_block(said.text)]),
+            said.time,
+        )
     yield builders.boundary("step/end", number, 1), None
     yield {"type": "turn/end", "data": {"turn": number, "reason": {"kind": "completed"}}}, None
 
@@ -121,12 +124,12 @@ def _turn(
 @speaking(ENGLISH)  # as is all that goes into a log
 def log_of(retelling: Retelling, header: Json, settings: list[Json], title: str) -> Log:
     """`settings` are rows to start with, such as the sandbox's mode."""
-    form = numbered(header["version"])
+    log_format = numbered(header["version"])
     turns = f", and so are {plural(retelling.omitted, 'earlier turn')}" if retelling.omitted else ""
     notes = [Said(_NOTE.format(turns=turns), None), *filter(None, [retelling.summary])]
     timed: list[tuple[Json, int | None]] = [(event, None) for event in settings]
     for number, exchange in enumerate(retelling.exchanges, 1):
-        timed += _turn(form, header["id"], number, exchange, notes if number == 1 else [])
+        timed += _turn(log_format, header["id"], number, exchange, notes if number == 1 else [])
     timed.append((builders.title(title), header["createdAt"]))
     lines, time = [], next(time for _, time in timed if time is not None)
     for seq, (event, own_time) in enumerate(timed):

@@ -9,9 +9,9 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._repair.audit import audit_store
-from sessiondoctor._repair.patient import Cure
+from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
-from sessiondoctor._rules.fault import Entry, Fault
+from sessiondoctor._rules.fault import Fault, StoreEntry
 from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import link_in_store
@@ -29,25 +29,25 @@ def after_steps(store: Store, steps: Sequence[Step | Enter]) -> Store:
 
 class StorePatient(Struct, frozen=True, eq=False):
     store: Store
-    target: Format
-    covers: Callable[[Entry], bool] | None = None  # what the user named, if that is not the whole store
+    target_format: Format
+    covers: Callable[[StoreEntry], bool] | None = None  # what the user named, if that is not the whole store
 
     def views(self) -> Iterator[tuple[Stage, Any]]:
         yield Stage.STORE, self.store
 
-    def place_of(self, fault: Fault) -> Hashable:
+    def key_of(self, fault: Fault) -> Hashable:
         return fault.where, fault.detail
 
     def located(self, finding: Finding, fault: Fault) -> Finding:
         return finding
 
     def is_in_scope(self, fault: Fault) -> bool:
-        return self.covers is None or (isinstance(fault.where, Entry) and self.covers(fault.where))
+        return self.covers is None or (isinstance(fault.where, StoreEntry) and self.covers(fault.where))
 
     def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
         return {path for step in edits if isinstance(step, Rename) for path in step}
 
-    def after(self, cures: Sequence[Cure]) -> "StorePatient":
+    def after(self, cures: Sequence[BuiltFix]) -> "StorePatient":
         steps = [step for cure in cures for step in cure.edits]
         renames = [step for step in steps if isinstance(step, Rename)]
         for rename in renames:

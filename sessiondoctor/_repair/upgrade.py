@@ -41,10 +41,10 @@ def _without_place(outcome: _Kind) -> _Kind:
 
 
 def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:
-    around, to = old.around, old.around.target
-    children = around.place.children() if around.place and to.lists_every_subagent else []
-    patient = LogPatient.of(convert(old, to, children), as_new_session(around)._replace(just_converted=True))
-    audit_conversion(old, patient.readable)
+    context, to = old.context, old.context.target_format
+    children = context.stored.children() if context.stored and to.lists_every_subagent else []
+    patient = LogPatient.of(convert(old, to, children), as_new_session(context)._replace(just_converted=True))
+    audit_conversion(old, patient.require_exam())
     treatment = treat(patient, consent)
     treatment.applied = [_without_place(outcome) for outcome in treatment.applied]
     treatment.standing = [_without_place(outcome) for outcome in treatment.standing]
@@ -58,7 +58,7 @@ def upgrade(patient: LogPatient, allowed: frozenset[str]) -> Upgrade:
     if not result.obstacles:
         try:
             result.after = [
-                _converted(old.patient.readable, consent) for old in (result.before, *result.before.branches)
+                _converted(old.patient.require_exam(), consent) for old in (result.before, *result.before.branches)
             ]
         except CannotFix as refusal:
             result.refusal = str(refusal)

@@ -10,7 +10,7 @@ from sessiondoctor._replay.turns import Turns
 
 
 class _Attempt(Struct):
-    place: tuple[object, object]
+    turn_and_step: tuple[object, object]
     rows: list[int] = field(default_factory=list)
     records: list[streams.Record] = field(default_factory=list)
     in_its_step: bool = True
@@ -48,14 +48,14 @@ class Attempts:
         self._compare(row, streams.records_of_stream(data["stream"]), data)
 
     def _chunk(self, row: int, event: Json, data: Json) -> None:
-        place = data.get("turn"), data.get("step")
+        turn_and_step = data.get("turn"), data.get("step")
         attempt = self._open
-        if attempt is None or attempt.place != place or attempt.records[-1][0] == "finish":
+        if attempt is None or attempt.turn_and_step != turn_and_step or attempt.records[-1][0] == "finish":
             self.abandon()
-            attempt = _Attempt(place)
+            attempt = _Attempt(turn_and_step)
         attempt.records.append(streams.record_of_row(event))
         attempt.rows.append(row)
-        attempt.in_its_step = place == (self._turns.turn, self._turns.step)
+        attempt.in_its_step = turn_and_step == (self._turns.turn, self._turns.step)
         self._open = attempt
 
     def _check_cut(self, first: int, last: int) -> None:
@@ -71,7 +71,7 @@ class Attempts:
 
     def _reply(self, row: int, event: Json, data: Json) -> None:
         attempt, cited = self._open, event.get("sourceEventSeqs")
-        if cited == [] or (attempt and attempt.place != (data.get("turn"), data.get("step"))):
+        if cited == [] or (attempt and attempt.turn_and_step != (data.get("turn"), data.get("step"))):
             self.abandon()
             return
         self._open = None

@@ -25,7 +25,7 @@ class Call(Struct, eq=False):
     closed_at: int | None = None  # the row that ended its step, if that came before a result
 
     @property
-    def place(self) -> Json:
+    def turn_and_step(self) -> Json:
         return {"turn": self.turn, "step": self.step}
 
 

@@ -110,8 +110,8 @@ class Ledger:
 
     def _retry(self, row: int, event: Json, data: Json) -> None:
         turns = self._turns
-        place = count(data.get("turn")), count(data.get("step"))
-        if turns.turn is None or place != (turns.turn, turns.step or turns.last_step):
+        turn_and_step = count(data.get("turn")), count(data.get("step"))
+        if turns.turn is None or turn_and_step != (turns.turn, turns.step or turns.last_step):
             self.retries_outside_their_step.append(row)
         elif data.get("provider") != self.route.get("provider"):
             self.retries_of_other_providers.append(row)
@@ -122,11 +122,11 @@ class Ledger:
             self.miscounted_retries.append(row)
         self._chains[chain] = attempt
         self._retry_ids.add(attempt[0])
-        self._scheduled[attempt] = place
+        self._scheduled[attempt] = turn_and_step
 
     def _retry_started(self, row: int, event: Json, data: Json) -> None:
-        place = self._scheduled.pop((data["retryId"], data["retry"]), None)
-        if place != (count(data.get("turn")), count(data.get("step"))):
+        turn_and_step = self._scheduled.pop((data["retryId"], data["retry"]), None)
+        if turn_and_step != (count(data.get("turn")), count(data.get("step"))):
             self.unscheduled_retries.append(row)
 
     def _command(self, row: int, event: Json, data: Json) -> None:
@@ -179,8 +179,8 @@ class Ledger:
             self.odd_title_requests.append(row)
 
     def _delivery(self, row: int, event: Json, data: Json) -> None:
-        form, claimed = self._rows.format, format_named(data.get("sessionFormatVersion", 0))
-        if claimed is form:
+        log_format, claimed = self._rows.format, format_named(data.get("sessionFormatVersion", 0))
+        if claimed is log_format:
             self.delivered = True
             if self._rows.earlier_row(data.get("throughSeq"), row) is None:
                 self.markers_ahead.append(row)
@@ -188,7 +188,7 @@ class Ledger:
                 self.markers_of_other_sessions.append(row)
             elif data["sessionId"] != self._rows.log.header["id"]:
                 self._foreign_markers.append(row)
-        elif claimed is not None and not form.reads(claimed):
+        elif claimed is not None and not log_format.reads(claimed):
             self.markers_of_newer_formats.append(row)
 
     def _tool_changes(self, row: int, event: Json, data: Json) -> None:

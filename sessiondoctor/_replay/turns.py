@@ -111,8 +111,8 @@ class Turns:
         self.turn = None
 
     def _step_start(self, row: int, event: Json, data: Json) -> None:
-        place = count(data.get("turn")), count(data.get("step"))
-        if self.turn is None or self.step is not None or place != (self.turn, self.last_step + 1):
+        turn_and_step = count(data.get("turn")), count(data.get("step"))
+        if self.turn is None or self.step is not None or turn_and_step != (self.turn, self.last_step + 1):
             self.out_of_order.append(row)
         self._open_step(row, data)
 

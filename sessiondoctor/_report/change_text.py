@@ -8,7 +8,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, shown_notes, since_remark
-from sessiondoctor._report.sessions import Request, backup_folder, calls_that_may_have_run, home_address, name_line
+from sessiondoctor._report.sessions import Invocation, backup_folder, calls_that_may_have_run, home_address, name_line
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
 
@@ -21,8 +21,8 @@ def _cure_in_words(finding: Finding, report: Report) -> str:
     return would_have(cure) if report.dry_run else cure
 
 
-def cures_of(page: Page, report: Report, session: SessionResult, request: Request) -> None:
-    name_line(page, session, request)
+def cures_of(page: Page, report: Report, session: SessionResult, invocation: Invocation) -> None:
+    name_line(page, session, invocation)
     cures = Counter((_cure_in_words(finding, report), finding.rule, finding.caused_by) for finding in session.cured)
     for (cure, rule, cause), times in cures.items():
         remarks = [tr("{number:,} times", number=times)] if times > 1 else []
@@ -44,17 +44,17 @@ def cures_of(page: Page, report: Report, session: SessionResult, request: Reques
         page.line("    ", (line, _DIFF_STYLES.get(line[0], "plain")))
 
 
-def _cured(page: Page, report: Report, request: Request, heading: str, sessions: Sequence[SessionResult]) -> None:
+def _cured(page: Page, report: Report, invocation: Invocation, heading: str, sessions: Sequence[SessionResult]) -> None:
     """The heading may count the `{sessions}`."""
     if sessions:
         page.paragraph(heading.format(sessions=plural(len(sessions), "session")), style="good")
     for session in sessions:
-        cures_of(page, report, session, request)
+        cures_of(page, report, session, invocation)
 
 
-def _new_sessions(page: Page, report: Report, request: Request) -> None:
+def _new_sessions(page: Page, report: Report, invocation: Invocation) -> None:
     heading = tr("Would split off {sessions}") if report.dry_run else tr("Split off {sessions}")
-    _cured(page, report, request, heading, [session for session in report.sessions if session.outcome == "created"])
+    _cured(page, report, invocation, heading, [session for session in report.sessions if session.outcome == "created"])
 
 
 def has_written(report: Report) -> bool:
@@ -74,7 +74,7 @@ def going_on(report: Report) -> str:
     return tr("start dsh and continue. If it was running, restart it first.")
 
 
-def _repairs(page: Page, report: Report, request: Request, repaired: list[SessionResult]) -> None:
+def _repairs(page: Page, report: Report, invocation: Invocation, repaired: list[SessionResult]) -> None:
     of_the_store, whole, partial = [], [], []
     for session in repaired:
         if session.id is None and session.home:
@@ -88,7 +88,7 @@ def _repairs(page: Page, report: Report, request: Request, repaired: list[Sessio
     else:
         headings = tr("Repaired and rechecked {sessions}"), tr("Repaired {sessions} in part"), tr("Tidied the store")
     for heading, sessions in zip(headings, (whole, partial, of_the_store), strict=True):
-        _cured(page, report, request, heading, sessions)
+        _cured(page, report, invocation, heading, sessions)
 
 
 def _without_repairs(report: Report) -> str:
@@ -102,15 +102,15 @@ def _without_repairs(report: Report) -> str:
     return tr("Checked {sessions}; repaired none.", sessions=sessions)
 
 
-def fixed(page: Page, report: Report, request: Request) -> None:
+def fixed(page: Page, report: Report, invocation: Invocation) -> None:
     repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
     if not repaired:
         page.line(_without_repairs(report))
-    _repairs(page, report, request, repaired)
-    since_remark(page, request)
-    _new_sessions(page, report, request)
-    problem_sections(page, report, request)
-    note_section(page, [session for session in report.sessions if request.verbose or not session.cured], request)
+    _repairs(page, report, invocation, repaired)
+    since_remark(page, invocation)
+    _new_sessions(page, report, invocation)
+    problem_sections(page, report, invocation)
+    note_section(page, [session for session in report.sessions if invocation.verbose or not session.cured], invocation)
     page.line()
     copies = [change for session in report.sessions if not session.home for change in session.changes]
     if report.dry_run:
@@ -122,19 +122,19 @@ def fixed(page: Page, report: Report, request: Request) -> None:
     elif any(session.error and session.changes for session in report.sessions):
         page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
     undo_hints(page, report, tr("Originals: "))
-    closing(page, report, request, repaired, going_on(report))
+    closing(page, report, invocation, repaired, going_on(report))
 
 
-def _repairs_on_the_way(page: Page, report: Report, request: Request, mended: list[SessionResult]) -> None:
+def _repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mended: list[SessionResult]) -> None:
     """What only the old format needed is the same in dozens of logs, so that is counted."""
     if mended:
         page.line((tr("Would repair and convert") if report.dry_run else tr("Repaired and converted"), "good"))
     routine = [session for session in mended if all(finding.remedy == "migrate" for finding in session.cured)]
-    routine = routine if len(routine) > LISTED_ONE_BY_ONE and not request.verbose else []
+    routine = routine if len(routine) > LISTED_ONE_BY_ONE and not invocation.verbose else []
     counted = set(map(id, routine))
     for session in mended:
         if id(session) not in counted:
-            cures_of(page, report, session, request)
+            cures_of(page, report, session, invocation)
     cures: Counter[tuple[str, str]] = Counter()
     for session in routine:
         cures.update(list(dict.fromkeys((cured.rule, _cure_in_words(cured, report)) for cured in session.cured)))
@@ -142,16 +142,16 @@ def _repairs_on_the_way(page: Page, report: Report, request: Request, mended: li
         page.paragraph(tr("{place}: {text}", place=plural(number, "session"), text=cure), 2, tag=rule)
 
 
-def _tally(page: Page, report: Report, target: Format) -> None:
+def _tally(page: Page, report: Report, target_format: Format) -> None:
     outcomes = Counter(session.outcome for session in report.sessions)
     rest = [s for s in report.sessions if s.outcome not in ("converted", "repaired-and-converted", "created")]
     left = len([session for session in rest if session.problems or session.error])
     if report.dry_run:
-        heading = tr("Dry run, to v{number}: nothing was changed", number=target.number)
+        heading = tr("Dry run, to v{number}: nothing was changed", number=target_format.number)
         labels = [tr("would be converted without repair"), tr("would be repaired and converted")]
         labels += tr("already current"), tr("would be left alone")
     else:
-        heading = tr("Migration to v{number}", number=target.number)
+        heading = tr("Migration to v{number}", number=target_format.number)
         labels = [tr("converted without repair"), tr("repaired and converted"), tr("already current"), tr("left alone")]
     if left:
         labels[-1] = tr("{label}, for the reasons above", label=labels[-1])
@@ -161,8 +161,8 @@ def _tally(page: Page, report: Report, target: Format) -> None:
         page.line(f"{number:>7,}  {label}")
 
 
-def _about_the_old_logs(target: Format) -> str:
-    if target is MIGRATION_TARGETS[0]:
+def _about_the_old_logs(target_format: Format) -> str:
+    if target_format is MIGRATION_TARGETS[0]:
         return tr("The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there.")
     return tr(
         "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of "
@@ -170,17 +170,19 @@ def _about_the_old_logs(target: Format) -> str:
     )
 
 
-def migrated(page: Page, report: Report, request: Request) -> None:
+def migrated(page: Page, report: Report, invocation: Invocation) -> None:
     mended = [session for session in report.sessions if session.outcome == "repaired-and-converted"]
     converted = mended + [session for session in report.sessions if session.outcome == "converted"]
-    _repairs_on_the_way(page, report, request, mended)
-    _new_sessions(page, report, request)
-    problem_sections(page, report, request)
-    note_section(page, report.sessions, request)
-    if mended or any(session.problems or session.error or shown_notes(session, request) for session in report.sessions):
+    _repairs_on_the_way(page, report, invocation, mended)
+    _new_sessions(page, report, invocation)
+    problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
+    if mended or any(
+        session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
+    ):
         page.line()
-    _tally(page, report, request.target)
+    _tally(page, report, invocation.target_format)
     if converted and not report.dry_run:
-        page.paragraph(_about_the_old_logs(request.target))
+        page.paragraph(_about_the_old_logs(invocation.target_format))
     undo_hints(page, report, tr("Record: "))
-    closing(page, report, request, converted, tr("start the newer dsh, and use only that from now on."))
+    closing(page, report, invocation, converted, tr("start the newer dsh, and use only that from now on."))

@@ -48,7 +48,7 @@ class Attachment(NamedTuple):
     digest: str | None
 
 
-class Entry(Struct, frozen=True):
+class TimelineEntry(Struct, frozen=True):
     kind: Kind
     line: int
     time: int | None
@@ -87,7 +87,7 @@ def _part(block: Any) -> str | Attachment:
     return text if isinstance(text, str) else _as_text(block)
 
 
-def _split(entry: Entry, content: Any) -> Iterator[Entry]:
+def _split(entry: TimelineEntry, content: Any) -> Iterator[TimelineEntry]:
     """A message's calls and reasoning are entries of their own."""
     blocks = content if isinstance(content, list) else [content]
     if not blocks:
@@ -101,7 +101,7 @@ def _split(entry: Entry, content: Any) -> Iterator[Entry]:
             yield structs.replace(entry, kind=kind, parts=(arguments,), name=name, id=str(call.get("id")))
 
 
-def _ending(entry: Entry, reason: Any) -> Entry:
+def _ending(entry: TimelineEntry, reason: Any) -> TimelineEntry:
     kind = str(dig(reason, "kind") or tr("for no reason"))
     message = dig(reason, "error", "message") or dig(reason, "message") or dig(reason, "failure", "message")
     return structs.replace(entry, parts=(f"{kind}: {message}" if message else kind,), name=kind, failed=kind == "error")
@@ -114,11 +114,11 @@ class _Reader:
         self._turns_seen: set[int] = set()
         self._model: str | None = None
         self._tools: dict[str, str] = {}  # by the id of the call
-        self._queued: dict[str, tuple[Entry, Any]] = {}
+        self._queued: dict[str, tuple[TimelineEntry, Any]] = {}
         self._streamed: list[streams.Record] = []
-        self._stream_start = Entry(Kind.REPLY, 0, None, None)
+        self._stream_start = TimelineEntry(Kind.REPLY, 0, None, None)
 
-    def _unfinished(self) -> Iterator[Entry]:
+    def _unfinished(self) -> Iterator[TimelineEntry]:
         records, self._streamed = self._streamed, []
         try:
             said = [(str(part.kind), join(part.pieces)) for part in streams.parts_of(records).values()]
@@ -140,11 +140,11 @@ class _Reader:
         self.turn = named or self._open_turn
         return is_new or row_type == "turn/start"
 
-    def _entries(self, row_type: str, event: Json, number: int) -> Iterator[Entry]:
+    def _entries(self, row_type: str, event: Json, number: int) -> Iterator[TimelineEntry]:
         data = event.get("data")
 
-        def entry(kind: Kind, **details: Any) -> Entry:
-            return Entry(kind, number, first_time(event), self.turn, **details)
+        def entry(kind: Kind, **details: Any) -> TimelineEntry:
+            return TimelineEntry(kind, number, first_time(event), self.turn, **details)
 
         if row_type in CHUNKS:
             if not self._streamed:
@@ -197,39 +197,39 @@ class _Reader:
                     if dig(message, "source", "kind") == "user":
                         self._queued[str(message.get("id"))] = entry(Kind.UNDELIVERED), message.get("content")
 
-    def read(self, number: int, line: bytes, event: Json | None) -> Iterator[Entry]:
+    def read(self, number: int, line: bytes, event: Json | None) -> Iterator[TimelineEntry]:
         if event is None:
-            yield Entry(Kind.MALFORMED, number, None, self.turn, (line.decode(errors="replace"),))
+            yield TimelineEntry(Kind.MALFORMED, number, None, self.turn, (line.decode(errors="replace"),))
             return
         row_type = str(event.get("type"))
         starts_turn = self._follow_turns(row_type, event)
         if self._streamed and (starts_turn or row_type in ENDS_AN_ATTEMPT):
             yield from self._unfinished()
         if starts_turn:
-            yield Entry(
+            yield TimelineEntry(
                 Kind.TURN, number, first_time(event), self.turn, name=str(count(dig(event, "data", "turn")) or "?")
             )
         try:
             yield from self._entries(row_type, event, number)
         except MALFORMED:
             text = line.decode(errors="replace")
-            yield Entry(Kind.MALFORMED, number, first_time(event), self.turn, (text,), name=row_type)
+            yield TimelineEntry(Kind.MALFORMED, number, first_time(event), self.turn, (text,), name=row_type)
 
-    def left_over(self) -> Iterator[Entry]:
+    def left_over(self) -> Iterator[TimelineEntry]:
         yield from self._unfinished()
         for entry, content in self._queued.values():
             yield from _split(entry, content)
 
 
-def entries_of(contents: Contents, on_row: Callable[[int, Json], None] | None = None) -> Iterator[Entry]:
+def entries_of(contents: Contents, on_row: Callable[[int, Json], None] | None = None) -> Iterator[TimelineEntry]:
     """In the order of the log, each fault after its row. The faults of the whole session come first, in no turn."""
     reader = _Reader()
     worth_marking = (finding for finding in contents.result.findings if not finding._is_minor)
     faults = deque(sorted(worth_marking, key=lambda finding: finding.row or 0))
 
-    def next_fault() -> Entry:
+    def next_fault() -> TimelineEntry:
         finding = faults.popleft()
-        return Entry(Kind.FAULT, finding.row or 0, None, reader.turn, finding=finding)
+        return TimelineEntry(Kind.FAULT, finding.row or 0, None, reader.turn, finding=finding)
 
     for number, line, event in contents.rows():
         if on_row and event:

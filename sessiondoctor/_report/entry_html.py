@@ -4,7 +4,7 @@ from html import escape
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._language import tr
-from sessiondoctor._report.entries import Attachment, Entry, Kind
+from sessiondoctor._report.entries import Attachment, Kind, TimelineEntry
 from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import harmless, local_time
 from sessiondoctor._report.reply_html import as_written, rendered
@@ -48,14 +48,14 @@ def _arguments(text: str) -> dict[str, str]:
         return {}
 
 
-def _call(entry: Entry) -> str:
+def _call(entry: TimelineEntry) -> str:
     arguments = _arguments(entry.text)
     rows = "".join(f"<dt>{text_html(name)}</dt><dd>{_preformatted(value)}</dd>" for name, value in arguments.items())
     summary = summary_html(label_of(entry), entry.name, next(iter(arguments.values()), ""))
     return f'<details class="call">{summary}{f"<dl>{rows}</dl>" if rows else _preformatted(entry.text)}</details>'
 
 
-def _fold(entry: Entry, gallery: Gallery) -> str:
+def _fold(entry: TimelineEntry, gallery: Gallery) -> str:
     """Images stay outside, in sight."""
     is_prose = entry.kind in (Kind.REASONING, Kind.SUMMARY, Kind.CONTEXT)
     body = (as_written if is_prose else _preformatted)(entry.text) if entry.text else ""
@@ -64,7 +64,7 @@ def _fold(entry: Entry, gallery: Gallery) -> str:
     return f'<details class="{classes}">{summary_html(label_of(entry), entry.name)}{body}</details>{images}'
 
 
-def _message(entry: Entry, gallery: Gallery) -> str:
+def _message(entry: TimelineEntry, gallery: Gallery) -> str:
     render = rendered if entry.kind is Kind.REPLY else as_written
     body = "".join(render(part) if isinstance(part, str) else gallery.html(part) for part in entry.parts if part)
     if not body:
@@ -83,7 +83,7 @@ def _fault(finding: Finding) -> str:
     )
 
 
-def entry_html(entry: Entry, gallery: Gallery) -> str:
+def entry_html(entry: TimelineEntry, gallery: Gallery) -> str:
     """Empty for what the page does not show."""
     if entry.finding:
         return _fault(entry.finding)

@@ -9,15 +9,15 @@ from msgspec import structs
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._report.entries import Entry, Kind
+from sessiondoctor._report.entries import Kind, TimelineEntry
 
 
-class Turns(NamedTuple):
+class TurnRange(NamedTuple):
     first: int
     last: int | None  # None: to the end
 
     @classmethod
-    def parse(cls, text: str) -> "Turns":
+    def parse(cls, text: str) -> "TurnRange":
         match = re.fullmatch(r"([0-9]{1,15})(-([0-9]{1,15})?)?", text.strip())
         if match:
             first = int(match[1])
@@ -30,13 +30,13 @@ class Turns(NamedTuple):
         return turn is not None and self.first <= turn <= (self.last or turn)
 
 
-def _no_such_turn(turns: Turns, highest: int) -> DoctorError:
+def _no_such_turn(turns: TurnRange, highest: int) -> DoctorError:
     if not highest:
         return DoctorError(tr("the session has no turns"))
     return DoctorError(tr("the session has no turn {turn}; its last is turn {last}", turn=turns.first, last=highest))
 
 
-def _within(turns: Turns, entries: Iterable[Entry]) -> Iterator[Entry]:
+def _within(turns: TurnRange, entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
     highest, found = 0, False
     for entry in entries:
         highest = max(highest, entry.turn or 0)
@@ -47,7 +47,7 @@ def _within(turns: Turns, entries: Iterable[Entry]) -> Iterator[Entry]:
         raise _no_such_turn(turns, highest)
 
 
-def _without_tools(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _without_tools(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
     """A malformed line or a fault's quote may be a tool's too, so they lose their text."""
     for entry in entries:
         if entry.finding:
@@ -59,10 +59,10 @@ def _without_tools(entries: Iterable[Entry]) -> Iterator[Entry]:
 
 
 class Excerpt(NamedTuple):
-    turns: Turns | None = None
+    turns: TurnRange | None = None
     with_tools: bool = True
 
-    def of(self, entries: Iterable[Entry]) -> Iterable[Entry]:
+    def of(self, entries: Iterable[TimelineEntry]) -> Iterable[TimelineEntry]:
         """Raises DoctorError at the end if none of the turns was there."""
         chosen = _within(self.turns, entries) if self.turns else entries
         return chosen if self.with_tools else _without_tools(chosen)

@@ -30,7 +30,7 @@ _KINDS = {
 def write_rule(page: Page, rule: Rule, *, with_errors: bool) -> None:
     parts = {
         tr("Cause"): tr(rule.cause),
-        tr("Cure"): tr(rule.cure),
+        tr("Cure"): tr(rule.fix_help),
         tr("Loses"): tr(rule.loses) if rule.loses else tr("Nothing."),
         tr("How"): tr(_HOW[rule.kind], name=rule.id),
     }
@@ -64,7 +64,7 @@ def markdown() -> Iterator[str]:
     for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
         yield f"\n## {family}"
         for rule in members:
-            yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.cure}"
+            yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.fix_help}"
             if rule.loses:
                 yield f"- Loses: {rule.loses}"
             if rule.errors:

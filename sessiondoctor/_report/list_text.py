@@ -10,7 +10,7 @@ from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, width
-from sessiondoctor._report.sessions import Request
+from sessiondoctor._report.sessions import Invocation
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural, with_commas
 
@@ -117,11 +117,11 @@ def _folded(page: Page, subagents: list[SessionResult]) -> None:
     page.line(("    + " + with_commas([plural(len(subagents), "subagent"), *counts]), "warn" if unwell else "faint"))
 
 
-def write(page: Page, report: Report, request: Request, search: str | None = None) -> None:
+def write(page: Page, report: Report, invocation: Invocation, search: str | None = None) -> None:
     if not report.sessions:
         page.line(tr("No session matches."))
         return
-    unfolds = request.verbose or search is not None
+    unfolds = invocation.verbose or search is not None
     by_workspace: dict[str, list[_Family]] = defaultdict(list)
     for family in _families(report.sessions):
         by_workspace[family[0][1].workspace or ""].append(family)
@@ -138,4 +138,4 @@ def write(page: Page, report: Report, request: Request, search: str | None = Non
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()
         words = tr("for what is wrong with {sessions}, run", sessions=plural(ill, "session"))
-        write_advice(page, [Advice(words, request.command("scan"))])
+        write_advice(page, [Advice(words, invocation.command("scan"))])

@@ -8,20 +8,20 @@ from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, home_relative
 from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import Request
+from sessiondoctor._report.sessions import Invocation
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural
 
 
-def _named(page: Page, report: Report, heading: str, sessions: Sequence[SessionResult], request: Request) -> None:
+def _named(page: Page, report: Report, heading: str, sessions: Sequence[SessionResult], invocation: Invocation) -> None:
     """Subagents go along with their sessions, so they are only counted."""
     if not sessions:
         return
     page.line((heading, "good"))
     own = [session for session in sessions if not session.subagent or session.cured]
-    shown = own if request.verbose else [s for nth, s in enumerate(own) if nth < LISTED_ONE_BY_ONE or s.cured]
+    shown = own if invocation.verbose else [s for nth, s in enumerate(own) if nth < LISTED_ONE_BY_ONE or s.cured]
     for session in shown:
-        cures_of(page, report, session, request)
+        cures_of(page, report, session, invocation)
     if len(sessions) > len(shown):
         page.line("  ", tr("And {number:,} more, subagents included.", number=len(sessions) - len(shown)))
 
@@ -30,22 +30,22 @@ def _with_outcome(report: Report, outcome: str) -> list[SessionResult]:
     return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
-def _ending(page: Page, report: Report, request: Request, done: Sequence[SessionResult]) -> None:
-    problem_sections(page, report, request)
-    note_section(page, report.sessions, request)
+def _ending(page: Page, report: Report, invocation: Invocation, done: Sequence[SessionResult]) -> None:
+    problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
     undo_hints(page, report, tr("Record: "))
-    closing(page, report, request, done, going_on(report))
+    closing(page, report, invocation, done, going_on(report))
 
 
-def moved(page: Page, report: Report, request: Request, old: str, new: str) -> None:
+def moved(page: Page, report: Report, invocation: Invocation, old: str, new: str) -> None:
     done, folder = _with_outcome(report, "moved"), home_relative(new)
     heading = tr("Would move {sessions} to {folder}") if report.dry_run else tr("Moved {sessions} to {folder}")
-    _named(page, report, heading.format(sessions=plural(len(done), "session"), folder=folder), done, request)
+    _named(page, report, heading.format(sessions=plural(len(done), "session"), folder=folder), done, invocation)
     if not done and not report.exit_code:
         page.paragraph(
             tr("No session is in {old}, and some are in {folder} already.", old=home_relative(old), folder=folder)
@@ -53,19 +53,19 @@ def moved(page: Page, report: Report, request: Request, old: str, new: str) -> N
     workspaces = {session.workspace for session in done if session.workspace}
     for gone in sorted(workspace for workspace in workspaces if not os.path.isdir(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
-    _ending(page, report, request, done)
+    _ending(page, report, invocation, done)
 
 
-def imported(page: Page, report: Report, request: Request) -> None:
+def imported(page: Page, report: Report, invocation: Invocation) -> None:
     new, updated, there = (_with_outcome(report, outcome) for outcome in ("created", "updated", "unchanged"))
     if report.dry_run:
         headings = tr("Would import {sessions}"), tr("Would import newer turns of {sessions}")
     else:
         headings = tr("Imported {sessions}"), tr("Imported newer turns of {sessions}")
     for heading, sessions in zip(headings, (new, updated), strict=True):
-        _named(page, report, heading.format(sessions=plural(len(sessions), "session")), sessions, request)
+        _named(page, report, heading.format(sessions=plural(len(sessions), "session")), sessions, invocation)
     if there:
         page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
-    _ending(page, report, request, new + updated)
+    _ending(page, report, invocation, new + updated)

@@ -9,33 +9,33 @@ from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import Request, name_line
+from sessiondoctor._report.sessions import Invocation, name_line
 from sessiondoctor._results import Report
 from sessiondoctor._words import listed, plural, turns_from
 
 _PROMPT_LINES = 12
 
 
-def _ending(page: Page, report: Report, request: Request) -> None:
-    problem_sections(page, report, request)
-    note_section(page, report.sessions, request)
+def _ending(page: Page, report: Report, invocation: Invocation) -> None:
+    problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
     page.line()
     page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
     undo_hints(page, report, tr("Record: "))
     created = [session for session in report.sessions if session.outcome == "created"]
-    closing(page, report, request, created, tr("restart dsh, and continue in the new session."))
+    closing(page, report, invocation, created, tr("restart dsh, and continue in the new session."))
 
 
-def _opening(page: Page, report: Report, request: Request, what: str) -> bool:
+def _opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:
     if (new := report.sessions[0]).outcome == "created":
         page.line((tr("Would write {what}", what=what) if report.dry_run else tr("Wrote {what}", what=what), "good"))
-        name_line(page, new, request)
+        name_line(page, new, invocation)
     return new.outcome == "created"
 
 
-def rewound(page: Page, report: Report, request: Request, turn: int) -> None:
-    _opening(page, report, request, tr("a new session with {turns}", turns=turns_from(1, turn)))
-    _ending(page, report, request)
+def rewound(page: Page, report: Report, invocation: Invocation, turn: int) -> None:
+    _opening(page, report, invocation, tr("a new session with {turns}", turns=turns_from(1, turn)))
+    _ending(page, report, invocation)
 
 
 def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
@@ -83,11 +83,11 @@ def _what_it_holds(rescue: Rescue) -> Iterator[str]:
         yield tr("The log also holds {others}; `doctor scan` says how to get at that.", others=others)
 
 
-def rescued(page: Page, rescue: Rescue, request: Request) -> None:
+def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
     what = tr("a new session of about {number:,} tokens", number=rescue.retelling.tokens)
-    if _opening(page, rescue.report, request, what):
+    if _opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
         if rescue.story.left_out:
             _left_out(page, rescue.story.left_out)
-    _ending(page, rescue.report, request)
+    _ending(page, rescue.report, invocation)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sessiondoctor._formats.format import NEWEST, TARGETS, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, Style, short_path, width
-from sessiondoctor._report.sessions import Request, by_rule, home_address, releases_of
+from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
@@ -33,30 +33,30 @@ def breaks_the_list(sessions: Iterable[SessionResult]) -> bool:
     return any("list" in problem.breaks for session in sessions if session.home for problem in session.problems)
 
 
-def _fixing(sessions: Sequence[SessionResult], request: Request) -> Iterator[Advice]:
+def _fixing(sessions: Sequence[SessionResult], invocation: Invocation) -> Iterator[Advice]:
     fixable = [session for session in sessions if needs(session, "fix") and not session.error]
     if stored := [session for session in fixable if session.home]:
         # A stray outside the target is cured only when the whole home is named.
         homes = {session.home or "" for session in stored if session.id is None}
-        whole = Request([short_path(home) for home in sorted(homes) if home_address(home)], request.target)
-        scope = whole if homes and request.targets else request
+        whole = Invocation([short_path(home) for home in sorted(homes) if home_address(home)], invocation.target_format)
+        scope = whole if homes and invocation.paths else invocation
         yield Advice(tr("quit dsh, then run"), scope.command("fix", "--backup"))
     copies = {session.file: session for session in fixable if not session.home}
     for session in list(copies.values())[:_COPIES_SHOWN]:
-        yield Advice(tr("for a repaired copy, run"), request.command("fix", session=session))
+        yield Advice(tr("for a repaired copy, run"), invocation.command("fix", session=session))
 
 
-def _migrating(sessions: Sequence[SessionResult], request: Request) -> Iterator[Advice]:
+def _migrating(sessions: Sequence[SessionResult], invocation: Invocation) -> Iterator[Advice]:
     old = [session for session in sessions if needs(session, "migrate") and session.home]
     if not old:
         return
-    yield Advice(tr("for a newer dsh, run"), request.command("migrate"))
+    yield Advice(tr("for a newer dsh, run"), invocation.command("migrate"))
     # Those who do not upgrade have the dsh that wrote the newest of these logs.
     newest = format_named(max(session.format or 0 for session in old)) or NEWEST
-    own = next(form for form in TARGETS if form.reads(newest))
-    if own is not request.target:
+    own = next(log_format for log_format in TARGETS if log_format.reads(newest))
+    if own is not invocation.target_format:
         words = tr("to stay on dsh {releases}, run", releases=releases_of(own))
-        yield Advice(words, request._replace(target=own).command("fix"))
+        yield Advice(words, invocation._replace(target_format=own).command("fix"))
 
 
 def _needs_a_way_out(session: SessionResult) -> bool:
@@ -70,25 +70,25 @@ def _needs_a_way_out(session: SessionResult) -> bool:
     )
 
 
-def _ways_out(session: SessionResult, request: Request) -> Iterator[Advice]:
+def _ways_out(session: SessionResult, invocation: Invocation) -> Iterator[Advice]:
     if session._can_rewind:
-        yield Advice(tr("to go on from before the fault, run"), request.command("rewind", session=session))
-    yield Advice(tr("to go on in a plain-text copy, run"), request.command("rescue", session=session))
+        yield Advice(tr("to go on from before the fault, run"), invocation.command("rewind", session=session))
+    yield Advice(tr("to go on in a plain-text copy, run"), invocation.command("rescue", session=session))
     if any("list" in problem.breaks and problem.remedy == "manual" for problem in session.problems):
         yield Advice(tr("then move the old session's folder out of the store"))
 
 
-def _for_what_remains(report: Report, request: Request) -> Iterator[Advice]:
+def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice]:
     sessions = report.sessions
-    yield from _fixing(sessions, request)
+    yield from _fixing(sessions, invocation)
     if any(needs(session, "opt-in") for session in sessions):
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
-        yield from _migrating(sessions, request)
+        yield from _migrating(sessions, invocation)
     if any(is_homeless(session.problems) for session in sessions):
         yield Advice(tr("run the move command above, with the project's folder for NEW_FOLDER"))
     for session in list(filter(_needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
-        yield from _ways_out(session, request)
+        yield from _ways_out(session, invocation)
 
 
 def write_advice(page: Page, steps: Iterable[Advice]) -> None:
@@ -106,14 +106,14 @@ def write_advice(page: Page, steps: Iterable[Advice]) -> None:
 
 
 def closing(
-    page: Page, report: Report, request: Request, changed: Sequence[SessionResult] = (), then: str = ""
+    page: Page, report: Report, invocation: Invocation, changed: Sequence[SessionResult] = (), then: str = ""
 ) -> None:
     """`then` is what to do with the sessions that a command has `changed`, once nothing stands in the way."""
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
     spread = Counter(rule for session in worst for rule in by_rule(session.problems))
     if spread:
         page.line(tr("Why:  "), f"doctor explain {spread.most_common(1)[0][0]}")
-    steps = list(_for_what_remains(report, request))
+    steps = list(_for_what_remains(report, invocation))
     can_go_on = any(session.home and session.health != "stuck" for session in changed)
     if any(session.outcome == "in-use" for session in report.sessions):
         steps.insert(0, Advice(tr("quit dsh, then run this command again")))

@@ -8,19 +8,19 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import breaks_the_list, closing, is_homeless, needs
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, since_remark
-from sessiondoctor._report.sessions import Request, releases_of, sentence
+from sessiondoctor._report.sessions import Invocation, releases_of, sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._words import plural, sentences, with_commas
 
 
-def _headline(sessions: Sequence[SessionResult], request: Request) -> str:
+def _headline(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
     logs = [session for session in sessions if session.id or not session.home]
     health = Counter("unknown" if session.error else session.health for session in logs)
     patterns: dict[Health, str] = {
         "stuck": tr("{number} stuck"),
         "at-risk": tr("{number} at risk"),
         "unknown": tr("{number} not checked"),
-        "healthy": tr("{number} with no such problem") if request.is_filtered else tr("{number} healthy"),
+        "healthy": tr("{number} with no such problem") if invocation.is_filtered else tr("{number} healthy"),
     }
     if breaks_the_list(sessions):
         patterns["healthy"] = tr("{number} blocked by a fault elsewhere")
@@ -56,32 +56,32 @@ def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
         yield tr("The project folder of {sessions} is gone.", sessions=plural(homeless, "session"))
 
 
-def _verdict(sessions: Sequence[SessionResult], request: Request) -> str:
+def _verdict(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
     warnings = list(_warnings(sessions))
     if parts := list(_outlook(sessions)):
         verdict = sentence(tr("; ").join(parts))
-    elif request.is_filtered:
+    elif invocation.is_filtered:
         verdict = tr("No problem is left after filtering.")
     else:
         verdict = tr("No log needs repair.") if warnings else tr("Nothing needs repair.")
     return sentences(tr("Nothing was changed."), verdict, *warnings)
 
 
-def write(page: Page, report: Report, request: Request, other_homes: Sequence[Path] = ()) -> None:
+def write(page: Page, report: Report, invocation: Invocation, other_homes: Sequence[Path] = ()) -> None:
     if report.sessions:
-        page.paragraph(_headline(report.sessions, request), style="heading")
-        releases = releases_of(request.target)
+        page.paragraph(_headline(report.sessions, invocation), style="heading")
+        releases = releases_of(invocation.target_format)
         page.paragraph(tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint")
-        if request.is_filtered:
+        if invocation.is_filtered:
             page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
-        since_remark(page, request)
-        problem_sections(page, report, request)
-        note_section(page, report.sessions, request)
+        since_remark(page, invocation)
+        problem_sections(page, report, invocation)
+        note_section(page, report.sessions, invocation)
         page.line()
-        page.paragraph(_verdict(report.sessions, request))
+        page.paragraph(_verdict(report.sessions, invocation))
     else:
         page.line(tr("There is no session to check."))
-        since_remark(page, request)
+        since_remark(page, invocation)
     for home in other_homes:
         page.line(tr("Another home has sessions too:  "), (f"doctor scan {quoted(short_path(str(home)))}", "good"))
-    closing(page, report, request)
+    closing(page, report, invocation)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, Style, home_relative
-from sessiondoctor._report.sessions import Request, by_rule, findings, move_command, name_line
+from sessiondoctor._report.sessions import Invocation, by_rule, findings, move_command, name_line
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._words import plural, with_commas
@@ -66,7 +66,7 @@ def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[Sessi
             page.paragraph(plural(len(members), "session"), 2, tag=rule)
 
 
-def problem_sections(page: Page, report: Report, request: Request) -> None:
+def problem_sections(page: Page, report: Report, invocation: Invocation) -> None:
     for keys, heading, style in _sections(report):
         sessions = [session for session in report.sessions if _section_of(session) in keys]
         if not sessions:
@@ -76,18 +76,22 @@ def problem_sections(page: Page, report: Report, request: Request) -> None:
         old = [
             s for s in sessions if keys == ("upgrade",) and s.home and all(p.remedy == "migrate" for p in s.problems)
         ]
-        bulk = [] if request.verbose or len(old) <= _LISTED_ONE_BY_ONE else old
+        bulk = [] if invocation.verbose or len(old) <= _LISTED_ONE_BY_ONE else old
         counted = set(map(id, bulk))
         for session in (session for session in sessions if id(session) not in counted):
-            name_line(page, session, request)
-            form = format_named(session.format)
-            is_old = report.command == "migrate" and form is not None and bool(form.upgrades_to(request.target))
-            findings(page, session, session.problems, request, "migrate" if is_old and session.id else "fix")
+            name_line(page, session, invocation)
+            log_format = format_named(session.format)
+            is_old = (
+                report.command == "migrate"
+                and log_format is not None
+                and bool(log_format.upgrades_to(invocation.target_format))
+            )
+            findings(page, session, session.problems, invocation, "migrate" if is_old and session.id else "fix")
         _in_bulk(page, bulk, report.sessions)
 
 
-def shown_notes(session: SessionResult, request: Request) -> list[Finding]:
-    wants_all = request.verbose or request.asks_for_notes
+def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]:
+    wants_all = invocation.verbose or invocation.asks_for_notes
     return [note for note in session.findings if note.severity == "note" and (wants_all or not note._is_minor)]
 
 
@@ -104,25 +108,25 @@ def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
             page.line("    ", (command, "good"))
 
 
-def note_section(page: Page, sessions: Sequence[SessionResult], request: Request) -> None:
+def note_section(page: Page, sessions: Sequence[SessionResult], invocation: Invocation) -> None:
     having: dict[str, list[SessionResult]] = defaultdict(list)
     for session in sessions:
-        for rule in by_rule(shown_notes(session, request)):
+        for rule in by_rule(shown_notes(session, invocation)):
             having[rule].append(session)
     # A note that explains failing turns is what the user came for; the others may be counted.
-    countable = (rule for rule in having if not rules()[rule].explains_failures and not request.verbose)
+    countable = (rule for rule in having if not rules()[rule].explains_failures and not invocation.verbose)
     common = {rule for rule in countable if len(having[rule]) > _NOTES_ONE_BY_ONE}
     if having:
         page.line()
         page.line((tr("Notes"), "heading"))
     for session in sessions:
-        if own := [note for note in shown_notes(session, request) if note.rule not in common]:
-            name_line(page, session, request)
-            findings(page, session, own, request)
+        if own := [note for note in shown_notes(session, invocation) if note.rule not in common]:
+            name_line(page, session, invocation)
+            findings(page, session, own, invocation)
     for rule in sorted(common):
         _counted_note(page, rule, having[rule])
 
 
-def since_remark(page: Page, request: Request) -> None:
-    if request.only_recent:
+def since_remark(page: Page, invocation: Invocation) -> None:
+    if invocation.only_recent:
         page.paragraph(tr("Sessions that have not changed within --since were not checked."), style="faint")

@@ -30,11 +30,11 @@ _LOWER_CASE_STARTS = (
 )
 
 
-class Request(NamedTuple):
+class Invocation(NamedTuple):
     """What the user typed, so that the next command can be spelled out in the same terms."""
 
-    targets: Sequence[str] = ()
-    target: Format = DEFAULT_TARGET
+    paths: Sequence[str] = ()
+    target_format: Format = DEFAULT_TARGET
     verbose: bool = False
     importing: str | None = None  # the import command, for logs that it has not brought in
     is_filtered: bool = False  # by --select or --ignore
@@ -45,11 +45,11 @@ class Request(NamedTuple):
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         if self.importing and session and session.home is None and verb == "fix":
             return " ".join([self.importing, *flags])
-        words = [address(session)] if session else list(map(quoted, self.targets))
-        if self.target is not DEFAULT_TARGET and verb in ("scan", "fix"):
-            flags = (*flags, f"--target {self.target.number}")
-        elif self.target is not DEFAULT_TARGET and verb == "migrate":
-            flags = (*flags, f"--to {migration_target(self.target).number}")
+        words = [address(session)] if session else list(map(quoted, self.paths))
+        if self.target_format is not DEFAULT_TARGET and verb in ("scan", "fix"):
+            flags = (*flags, f"--target {self.target_format.number}")
+        elif self.target_format is not DEFAULT_TARGET and verb == "migrate":
+            flags = (*flags, f"--to {migration_target(self.target_format).number}")
         if self.needs_empty_ok and verb in ("scan", "fix"):
             flags = (*flags, "--empty-ok")
         if session and session.home is None and verb == "fix":
@@ -93,7 +93,7 @@ def location(session: SessionResult) -> str:
     return f"{file}: {session.entry}" if session.entry else file
 
 
-def name_line(page: Page, session: SessionResult, request: Request) -> None:
+def name_line(page: Page, session: SessionResult, invocation: Invocation) -> None:
     if session.id is None:
         page.line("  ", (location(session), "heading"))
         return
@@ -103,7 +103,7 @@ def name_line(page: Page, session: SessionResult, request: Request) -> None:
     role = tr(" (subagent)") if session.subagent else ""
     title = f'"{page.clipped(session.title, max(room - width(role), 8))}"' if session.title else tr("(untitled)")
     page.line("  ", (title, "heading"), role, "  ", f"{workspace}  " if workspace else "", (own_id, "faint"))
-    if request.verbose or session.home is None:
+    if invocation.verbose or session.home is None:
         page.line("    ", (location(session), "faint"))
 
 
@@ -128,12 +128,12 @@ def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     return groups
 
 
-def _allowing(session: SessionResult, finding: Finding, request: Request, verb: str) -> str:
+def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, verb: str) -> str:
     verb = "migrate" if finding.command == "migrate" else verb
     # A migration writes all or nothing, so it needs every consent at once.
     needing = session.problems if verb == "migrate" and finding.severity == "problem" else [finding]
     allowed = dict.fromkeys(rule for each in needing for rule in each.allow)
-    return request.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
+    return invocation.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
 
 
 def move_command(session: SessionResult) -> str:
@@ -147,21 +147,23 @@ def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
         page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
 
 
-def _places(page: Page, session: SessionResult, group: list[Finding], request: Request) -> None:
-    if not request.verbose and session.home:  # without their lines, some would read the same
+def _places(page: Page, session: SessionResult, group: list[Finding], invocation: Invocation) -> None:
+    if not invocation.verbose and session.home:  # without their lines, some would read the same
         group = list({(finding.turn, finding.detail, finding.quote): finding for finding in group}.values())
-    limit = len(group) if request.verbose else _SHOWN_PER_RULE
+    limit = len(group) if invocation.verbose else _SHOWN_PER_RULE
     for finding in group[:limit]:
-        finding_line(page, finding, with_row=request.verbose or session.home is None or finding.remedy == "manual")
+        finding_line(page, finding, with_row=invocation.verbose or session.home is None or finding.remedy == "manual")
     if len(group) > limit:
         page.paragraph(tr("And {places}; -v lists them.", places=plural(len(group) - limit, "more place")), 4)
     calls_that_may_have_run(page, group[:limit])
 
 
-def findings(page: Page, session: SessionResult, shown: Sequence[Finding], request: Request, verb: str = "fix") -> None:
+def findings(
+    page: Page, session: SessionResult, shown: Sequence[Finding], invocation: Invocation, verb: str = "fix"
+) -> None:
     groups = by_rule(shown)
     for rule, group in groups.items():
-        _places(page, session, group, request)
+        _places(page, session, group, invocation)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
         if rules()[rule].is_cured_by_move:
@@ -173,12 +175,12 @@ def findings(page: Page, session: SessionResult, shown: Sequence[Finding], reque
         if choice:
             if choice.loses:
                 page.paragraph(tr("The cure loses {what}.", what=choice.loses), 6)
-            page.line("      ", (_allowing(session, choice, request, verb), "good"))
+            page.line("      ", (_allowing(session, choice, invocation, verb), "good"))
         elif choices:
             page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
     if session.error and not any(rules()[finding.rule].stage is Stage.READING for finding in shown):
         page.paragraph(sentence(session.error), 4)
 
 
-def releases_of(form: Format) -> str:
-    return tr(form.releases or "")
+def releases_of(log_format: Format) -> str:
+    return tr(log_format.releases or "")

@@ -8,13 +8,13 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report.entries import Attachment, Entry, Kind, entries_of
-from sessiondoctor._report.excerpt import Excerpt, Turns
+from sessiondoctor._report.entries import Attachment, Kind, TimelineEntry, entries_of
+from sessiondoctor._report.excerpt import Excerpt, TurnRange
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import Request, name_line, sentence
+from sessiondoctor._report.sessions import Invocation, name_line, sentence
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._run.contents import Contents
 from sessiondoctor._words import plural
@@ -60,9 +60,9 @@ class _TurnSizes:
             self.by_line[self._start] += size.tokens_in_event(event)
 
 
-def _once_their_turn_is_read(entries: Iterable[Entry]) -> Iterator[Entry]:
+def _once_their_turn_is_read(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
     """A turn's heading gives its size."""
-    turn: list[Entry] = []
+    turn: list[TimelineEntry] = []
     for entry in entries:
         if entry.kind is Kind.TURN:
             yield from turn
@@ -72,7 +72,7 @@ def _once_their_turn_is_read(entries: Iterable[Entry]) -> Iterator[Entry]:
     yield from turn
 
 
-def _look(entry: Entry, sizes: dict[int, int]) -> _Look:
+def _look(entry: TimelineEntry, sizes: dict[int, int]) -> _Look:
     if entry.kind is Kind.TURN and entry.line in sizes:
         tokens = plural(sizes[entry.line], "token")
         return _Look(0, tr("Turn {number}  (about {tokens})", number=entry.name, tokens=tokens), "heading")
@@ -97,7 +97,7 @@ def _spelled(part: str | Attachment) -> str:
     return tr("(image: {name})", name=name) if part.is_image else tr("(file: {name})", name=name)
 
 
-def _texts(entry: Entry, *, in_full: bool) -> list[str]:
+def _texts(entry: TimelineEntry, *, in_full: bool) -> list[str]:
     texts = list(map(_spelled, entry.parts))
     if entry.kind is Kind.MALFORMED:
         remark = tr("(a malformed {type})", type=entry.name) if entry.name else tr("(not JSON)")
@@ -127,7 +127,7 @@ def _padded(text: str, cells: int) -> str:
     return " " * (cells - width(text)) + text + "  "
 
 
-def _write_briefly(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) -> None:
+def _write_briefly(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int, int]) -> None:
     page.line((_padded(tr("line"), _NUMBER_WIDTH).rstrip(), "faint"))
     for entry in entries:
         if entry.finding:
@@ -141,7 +141,7 @@ def _write_briefly(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) 
         page.line((_padded(str(entry.line), _NUMBER_WIDTH), "faint"), (text.rstrip(), look.style))
 
 
-def _write_in_full(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) -> None:
+def _write_in_full(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int, int]) -> None:
     page.line((_padded(tr("line"), _NUMBER_WIDTH) + tr("time"), "faint"))
     day: date | None = None
     for entry in entries:
@@ -164,17 +164,17 @@ def _write_in_full(page: Page, entries: Iterable[Entry], sizes: dict[int, int]) 
             page.line(indent if line else "", (line, look.style))
 
 
-def write(page: Page, contents: Contents, request: Request, only_turn: int | None) -> None:
+def write(page: Page, contents: Contents, invocation: Invocation, only_turn: int | None) -> None:
     sizes = _TurnSizes()
-    entries: Iterable[Entry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
+    entries: Iterable[TimelineEntry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
     if only_turn is not None:  # read at once, so that a turn that is not there fails before anything is printed
-        entries = list(Excerpt(Turns(only_turn, only_turn)).of(entries))
-    name_line(page, contents.result, request)
+        entries = list(Excerpt(TurnRange(only_turn, only_turn)).of(entries))
+    name_line(page, contents.result, invocation)
     page.line()
     write_entries = _write_briefly if only_turn is None else _write_in_full
     write_entries(page, entries, sizes.by_line)
     if contents.result.problems:
         report = Report(command="show", sessions=(contents.result,), exit_code=0)
-        problem_sections(page, report, request)
+        problem_sections(page, report, invocation)
         page.line()
-        closing(page, report, request)
+        closing(page, report, invocation)

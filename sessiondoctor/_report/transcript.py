@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report.entries import Entry, Kind, entries_of
+from sessiondoctor._report.entries import Kind, TimelineEntry, entries_of
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.log_text import harmless
 from sessiondoctor._results import Finding, SessionResult
@@ -33,7 +33,7 @@ _RESULT_LABELS = {
 _LEFT_OUT = (Kind.STEP, Kind.RETRY, Kind.COMMAND, Kind.SUBAGENT, Kind.FAULT)
 
 
-def label_of(entry: Entry) -> str:
+def label_of(entry: TimelineEntry) -> str:
     """The HTML page uses the same ones."""
     if entry.unfinished:
         return tr("Assistant, unfinished")
@@ -58,7 +58,7 @@ def _fenced(label: str, text: str) -> str:
     return f"**{label}**\n\n{fence}text\n{harmless(text)}\n{fence}\n"
 
 
-def _sections(entry: Entry) -> Iterator[str]:
+def _sections(entry: TimelineEntry) -> Iterator[str]:
     if entry.kind in _LEFT_OUT or (entry.kind is Kind.ENDING and not entry.ends_early):
         return
     label, about = label_of(entry), ""

@@ -8,40 +8,40 @@ from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import Request, name_line
+from sessiondoctor._report.sessions import Invocation, name_line
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural, with_commas
 
 
-def _restored(page: Page, report: Report, request: Request, restored: Sequence[SessionResult]) -> None:
+def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequence[SessionResult]) -> None:
     runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
     if report.dry_run:
         heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
     else:
         heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
     page.line((heading.format(runs=with_commas(runs), sessions=plural(len(restored), "session")), "good"))
-    brief = len(restored) > LISTED_ONE_BY_ONE and not request.verbose
+    brief = len(restored) > LISTED_ONE_BY_ONE and not invocation.verbose
     for session in restored:
         copies = [change.backup for change in session.changes if change.backup]
         if copies or not brief:
-            name_line(page, session, request)
+            name_line(page, session, invocation)
         for copy in copies:
             page.line("    ", kept.format(path=short_path(copy)))
 
 
-def undone(page: Page, report: Report, request: Request) -> None:
+def undone(page: Page, report: Report, invocation: Invocation) -> None:
     if not report.sessions:
         page.line(tr("Nothing to undo: no run with a backup still stands."))
         return
     if restored := [session for session in report.sessions if session.outcome == "restored"]:
-        _restored(page, report, request, restored)
-    problem_sections(page, report, request)
+        _restored(page, report, invocation, restored)
+    problem_sections(page, report, invocation)
     if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
         page.line()
         heading = tr("Left alone too, since a session and its subagents go back together or not at all")
         page.paragraph(heading, style="warn")
         for session in relatives:
-            name_line(page, session, request)
+            name_line(page, session, invocation)
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))

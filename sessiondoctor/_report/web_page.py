@@ -11,7 +11,7 @@ from msgspec import structs
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._language import language, tr
-from sessiondoctor._report.entries import Entry, Kind, entries_of
+from sessiondoctor._report.entries import Kind, TimelineEntry, entries_of
 from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.image_html import Gallery
@@ -23,7 +23,7 @@ from sessiondoctor._words import plural, turns_from, with_commas
 _MINUTE = 60_000
 
 
-def _placed(member: Member, placed: dict[str, Member]) -> Iterator[Entry]:
+def _placed(member: Member, placed: dict[str, Member]) -> Iterator[TimelineEntry]:
     """Its entries, with one for each subagent. That one's id is a key of `placed`, unless the log is not at hand.
 
     A subagent stands at its row in the catalog, or where it was created if that is earlier: old logs have no catalog,
@@ -34,14 +34,14 @@ def _placed(member: Member, placed: dict[str, Member]) -> Iterator[Entry]:
     waiting = deque(sorted(known, key=lambda item: item[0]))
     by_id = {child_id: child for _, child_id, child in known}
     shown: set[int] = set()
-    last = Entry(Kind.SUBAGENT, 0, None, None)
+    last = TimelineEntry(Kind.SUBAGENT, 0, None, None)
 
-    def place(child: Member) -> Iterator[Entry]:
+    def place(child: Member) -> Iterator[TimelineEntry]:
         if id(child) not in shown:
             shown.add(id(child))
             key = f"found-{len(placed)}"
             placed[key] = child
-            yield Entry(Kind.SUBAGENT, last.line, None, last.turn, id=key)
+            yield TimelineEntry(Kind.SUBAGENT, last.line, None, last.turn, id=key)
 
     has_called = False
     for entry in entries_of(member.contents):
@@ -66,7 +66,7 @@ class _Facts:
         self.turns: set[int] = set()
         self.models: dict[str, None] = {}
 
-    def note(self, entry: Entry) -> None:
+    def note(self, entry: TimelineEntry) -> None:
         if entry.time and entry.kind is not Kind.SUBAGENT:  # an upgrade may have listed it long afterwards
             self.times.append(entry.time)
         if entry.turn:

@@ -9,8 +9,8 @@ _LEADING_COLON = re.compile(rf"(?<![^{_BREAKS}])((?:[^\S{_BREAKS}]|[{_INVISIBLE}
 _SPELLINGS = {"markdown": ("\\:", "\\["), "jsonl": ("\\u003a", "\\u005b"), "html": ("&#58;", "&#91;")}
 
 
-def escaped(lines: str, form: str) -> str:
-    colon, bracket = _SPELLINGS[form]
+def escaped(lines: str, output_format: str) -> str:
+    colon, bracket = _SPELLINGS[output_format]
     if "::" in lines:
         lines = _LEADING_COLON.sub(lambda match: match[1] + colon, lines)
     return lines.replace("##[", "##" + bracket)

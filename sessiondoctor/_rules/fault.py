@@ -20,8 +20,8 @@ class Impact(NamedTuple):
     def __or__(self, other: "Impact") -> "Impact":
         return Impact(tuple(dict.fromkeys(self.now + other.now)), self.upgrade_to or other.upgrade_to)
 
-    def breaks(self, target: Format) -> tuple[Consequence, ...]:
-        return (*self.now, "upgrade") if self.upgrade_to and target.reads(self.upgrade_to) else self.now
+    def breaks(self, target_format: Format) -> tuple[Consequence, ...]:
+        return (*self.now, "upgrade") if self.upgrade_to and target_format.reads(self.upgrade_to) else self.now
 
 
 HARMLESS = Impact()
@@ -38,7 +38,7 @@ class Line(NamedTuple):
     number: int
 
 
-class Entry(NamedTuple):
+class StoreEntry(NamedTuple):
     """The place of a fault in a store: a session's folder, or a file. It is `surplus` if it should not be there."""
 
     path: Path
@@ -50,7 +50,7 @@ HEADER = Line(1)
 
 
 class Fault(Struct, frozen=True):
-    where: int | Line | Entry | None  # a number is a row
+    where: int | Line | StoreEntry | None  # a number is a row
     detail: str
     impact: Impact | None
     fix: Fix | None = None

@@ -35,7 +35,7 @@ class Rule(Struct, frozen=True, eq=False, kw_only=True):
     stage: Stage
     kind: Kind
     cause: str
-    cure: str
+    fix_help: str
     loses: str | None = None
     errors: Sequence[str] = ()  # the parts of dsh's and providers' messages by which a user may know the fault
     pattern: str | None = None  # a regular expression, for errors that each provider words in its own way

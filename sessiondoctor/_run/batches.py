@@ -18,7 +18,7 @@ from sessiondoctor._run.publish import needs_shared_files, publish, steps_on_sha
 from sessiondoctor._run.sessions import guarded
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
 
 _BATCH_BYTES = 64 * MIB
@@ -33,7 +33,7 @@ class _Planned(NamedTuple):
 
     @property
     def shares_files(self) -> bool:
-        return self.source.place is not None and needs_shared_files(self.source.place, self.plan)
+        return self.source.stored is not None and needs_shared_files(self.source.stored, self.plan)
 
 
 def _planned(
@@ -68,17 +68,17 @@ class _SharedFiles(NamedTuple):
     receipts: dict[Path, tuple[FileChange, ...]]  # under the first log of each home
 
 
-def _is_free(transaction: Transaction, place: Place) -> bool:
-    with suppress(*FAILURES), transaction.locked(place.home, to_move=[place.folder]):
+def _is_free(transaction: Transaction, stored: StoredLog) -> bool:
+    with suppress(*FAILURES), transaction.locked(stored.home, to_move=[stored.folder]):
         return True
     return False
 
 
 def _write_shared_files(transaction: Transaction, batch: list[_Planned]) -> _SharedFiles:
-    by_home: dict[Path, dict[Path, tuple[Place, Plan]]] = defaultdict(dict)
+    by_home: dict[Path, dict[Path, tuple[StoredLog, Plan]]] = defaultdict(dict)
     for source, plan, _ in (each for each in batch if each.shares_files):
-        if source.place and _is_free(transaction, source.place):
-            by_home[source.place.home][source.path] = source.place, plan
+        if source.stored and _is_free(transaction, source.stored):
+            by_home[source.stored.home][source.path] = source.stored, plan
     shared = _SharedFiles(set(), {})
     for home, plans in by_home.items():
         if len(plans) == 1:

@@ -15,7 +15,7 @@ from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.sessions import examined, guarded, patient_of, replayed_patient_of
 from sessiondoctor._store import archives
-from sessiondoctor._store.selection import Selection, Target, resolve
+from sessiondoctor._store.selection import PathOrId, Selection, resolve
 from sessiondoctor._store.sources import Source
 
 SUBAGENTS_FOLDER = "subagents"  # in an export
@@ -64,8 +64,8 @@ def read_contents(source: Source, options: Options) -> Contents:
     return Contents(plan.result, file.lines, file.line_numbers)
 
 
-def contents(target: Target, options: Options) -> Contents:
+def contents(session: PathOrId, options: Options) -> Contents:
     try:
-        return read_contents(named_source(resolve([target], options.max_size)), options)
+        return read_contents(named_source(resolve([session], options.max_size)), options)
     finally:
         archives.close()

@@ -17,7 +17,7 @@ from sessiondoctor._run.options import Options
 from sessiondoctor._store.attachment_sources import ImageFinder, forget_archives
 from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import LOG_NAME
-from sessiondoctor._store.selection import Selection, Target, resolve
+from sessiondoctor._store.selection import PathOrId, Selection, resolve
 from sessiondoctor._store.sources import Source, source_of
 
 _DEEPEST = 16  # the subagents of one this deep are listed beside it
@@ -119,10 +119,10 @@ def _tree(top: Contents, subagents: list[Contents]) -> Member:
 
 
 @contextmanager
-def family_of(target: Target, options: Options, *, with_subagents: bool) -> Iterator[Family]:
+def family_of(session: PathOrId, options: Options, *, with_subagents: bool) -> Iterator[Family]:
     """Images are read on demand, so an archive stays open until the block ends."""
     try:
-        selection = resolve([target], options.max_size)
+        selection = resolve([session], options.max_size)
         source = named_source(selection)
         top = read_contents(source, options)
         subagents, unreadable = [], 0

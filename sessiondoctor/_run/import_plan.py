@@ -10,7 +10,7 @@ from sessiondoctor._codec.values import Json, string
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.builders import digest
-from sessiondoctor._formats.conversation import course_of
+from sessiondoctor._formats.conversation import message_digests
 from sessiondoctor._formats.directories import Rehoming, rehomed_lines
 from sessiondoctor._formats.format import Format, format_named
 from sessiondoctor._language import tr
@@ -21,7 +21,7 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import NewSession
@@ -31,11 +31,11 @@ from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
 from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, attachments_in
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.reading import lines_in
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 
 
 class Held(NamedTuple):
@@ -68,7 +68,7 @@ class Arrivals:
     def __init__(self, into: Destination, workspace: str | None, options: Options) -> None:
         self._into, self._workspace, self._options = into, workspace, options
         store = Store.read(into.root, options.max_size) if into.root.is_dir() else None
-        self._folders = {folder.id: folder for folder in claims_in(store).keepers} if store else {}
+        self._folders = {folder.id: folder for folder in deduplicated(store).keepers} if store else {}
         self.planned: dict[str, Arrival] = {}
         self.unchanged: list[SessionResult] = []  # those that are there already, or cannot be imported
         self.attachments: dict[Wanted, Source] = {}
@@ -83,9 +83,9 @@ class Arrivals:
 
     def _as_it_will_be(self, log: Log, to: Format | None = None) -> LogPatient:
         into = self._into
-        place = Place(into.home, True, into.generation_for(log.header), self._options.max_size)
+        stored = StoredLog(into.home, True, into.generation_for(log.header), self._options.max_size)
         images = ExportImages(frozenset(self._digests(log)), HomeImages(into.home))
-        return LogPatient.of(log, Surroundings(to or self._options.target, into.compressed, place, images))
+        return LogPatient.of(log, LogContext(to or self._options.target_format, into.compressed, stored, images))
 
     def _digests(self, log: Log) -> Iterator[str]:
         return (wanted.digest for wanted in attachments_in(log.lines) if wanted in self.attachments)
@@ -102,20 +102,20 @@ class Arrivals:
 
     def _in_place_of(self, held: Held, log: Log) -> Log | None:
         """The log in the held one's workspace, and in no older format. None if that cannot be had."""
-        if (form := format_named(held.header.get("version"))) is None:
+        if (log_format := format_named(held.header.get("version"))) is None:
             return None
         log = _rehomed(log, held.header.get("cwd"))
-        if not log.format.upgrades_to(form):
+        if not log.format.upgrades_to(log_format):
             return log
-        upgraded = upgrade(self._as_it_will_be(log, form), self._options.allow)
-        return upgraded.after[0].patient.readable.log if upgraded.succeeds else None
+        upgraded = upgrade(self._as_it_will_be(log, log_format), self._options.allow)
+        return upgraded.after[0].patient.require_exam().log if upgraded.succeeds else None
 
     def _settle(self, source: Source, exam: Exam, as_found: Sequence[bytes], cured: Sequence[Outcome]) -> None:
         """`as_found` are its lines before any repair, since the home's copy may have the same faults."""
         log = exam.log
         while held := self._held(log.header["id"]):
-            course, unrepaired = course_of(exam.log.lines), course_of(as_found)
-            theirs = course_of(lines_in(held.data, self._options.max_size))
+            course, unrepaired = message_digests(exam.log.lines), message_digests(as_found)
+            theirs = message_digests(lines_in(held.data, self._options.max_size))
             if held.header and (_continues(theirs, course) or _continues(theirs, unrepaired)):
                 there = replace(describe(source, exam), id=log.header["id"], workspace=held.header.get("cwd"))
                 self.unchanged.append(replace(there, file=str(held.path), entry=None, home=str(self._into.home)))
@@ -132,8 +132,8 @@ class Arrivals:
 
     def take(self, source: Source) -> None:
         """Raises DoctorError if the source itself cannot be read."""
-        if source.place:
-            source = source._replace(place=source.place._replace(relocation=None))
+        if source.stored:
+            source = source._replace(stored=source.stored._replace(relocation=None))
         patient = patient_of(source, source.read(self._options.max_size), self._options)
         treatment = treat(patient, Consent(self._options.allow))
         treatment.branches = as_sessions(treatment, Consent(self._options.allow))
@@ -145,7 +145,7 @@ class Arrivals:
             self.unchanged.append(replace(examined(source, patient), home=None))
             return
         for each in treatment, *treatment.branches:
-            exam = each.patient.readable
+            exam = each.patient.require_exam()
             self.attachments |= attachments_to_bring(source, exam.log, self._into.home, self._options.max_size)
             as_found = patient.file.lines if not treatment.branches else exam.log.lines
             self._settle(source, exam, as_found, each.applied)

@@ -22,7 +22,7 @@ class Progress(Protocol):
 
 
 class Options(Struct, frozen=True, kw_only=True):
-    target: Format = DEFAULT_TARGET
+    target_format: Format = DEFAULT_TARGET
     allow: frozenset[str] = frozenset()
     backup: bool = True
     dry_run: bool = False
@@ -53,13 +53,13 @@ class Options(Struct, frozen=True, kw_only=True):
 
 
 def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
-    if (form := format_named(number)) is None or form not in choices:
+    if (log_format := format_named(number)) is None or log_format not in choices:
         *first, last = (str(choice.number) for choice in choices)
         others = with_commas(first)
         raise DoctorError(
             tr("the target format must be {others} or {last}, not {number}", others=others, last=last, number=number)
         )
-    return form
+    return log_format
 
 
 def allowed(names: Iterable[str]) -> frozenset[str]:

@@ -15,7 +15,7 @@ from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import FileChange, Finding, SessionResult
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._run.plan import NewSession, Plan
 from sessiondoctor._run.sessions import describe, failed
 from sessiondoctor._run.survey import hides_the_session
@@ -25,7 +25,7 @@ from sessiondoctor._store.inventory import generations, is_store_root
 from sessiondoctor._store.layout import LOG_SUFFIXES, default_home, id_of_folder
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.workspaces import Enter, entering
 from sessiondoctor._words import sentences
@@ -49,12 +49,12 @@ def new_session(
 ) -> NewSession:
     """A session that is made from another: in the same store, unless it goes `into` one from outside."""
     if into is None:
-        assert source.place is not None
-        into = source.place.destination
-    exam = treatment.patient.readable
+        assert source.stored is not None
+        into = source.stored.destination
+    exam = treatment.patient.require_exam()
     log, path = exam.log, into.path_for(exam.log.header)
     write = Write("log", path, encoded(log, compressed=into.compressed))
-    if source.place and source.place.home == into.home:
+    if source.stored and source.stored.home == into.home:
         write = write._replace(like=source.path)
     elif source.piped is None:
         write = write._replace(made_from=source.path)
@@ -74,15 +74,15 @@ def new_session(
 def findings_after(treatment: Treatment[LogPatient]) -> tuple[Finding, ...]:
     """What is wrong with a log once it is written. A fault that stays may hide others, so it is examined afresh."""
     if treatment.problems:
-        return diagnose(LogPatient.of(treatment.patient.readable.log, _as_written(treatment.patient)))[0]
+        return diagnose(LogPatient.of(treatment.patient.require_exam().log, _as_written(treatment.patient)))[0]
     return tuple(outcome.finding for outcome in treatment.standing)
 
 
-def _as_written(patient: LogPatient) -> Surroundings:
-    around = patient.around
-    if around.place and not patient.file.is_stray:
-        return around._replace(place=around.place._replace(relocation=None))
-    return around
+def _as_written(patient: LogPatient) -> LogContext:
+    context = patient.context
+    if context.stored and not patient.file.is_stray:
+        return context._replace(stored=context.stored._replace(relocation=None))
+    return context
 
 
 def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) -> list[Step]:
@@ -126,43 +126,43 @@ def create(transaction: Transaction, into: Destination, new: NewSession, beside:
         return failed(new.result, error)
 
 
-def _sidebar_entries_of(place: Place, plan: Plan) -> list[Enter]:
+def _sidebar_entries_of(stored: StoredLog, plan: Plan) -> list[Enter]:
     listed = [new.result for new in plan.new_sessions]
     listed += [plan.result] if any(map(hides_the_session, plan.result.cured)) else []
-    return sidebar_entries(listed, beside=id_of_folder(place.folder.name))
+    return sidebar_entries(listed, beside=id_of_folder(stored.folder.name))
 
 
-def needs_shared_files(place: Place, plan: Plan) -> bool:
-    if not plan.steps or not place.in_a_home:
+def needs_shared_files(stored: StoredLog, plan: Plan) -> bool:
+    if not plan.steps or not stored.in_a_home:
         return False
-    return bool(_sidebar_entries_of(place, plan)) or (
-        plan.inherited is not None and caches.has_shared_cache(place.home)
+    return bool(_sidebar_entries_of(stored, plan)) or (
+        plan.inherited is not None and caches.has_shared_cache(stored.home)
     )
 
 
-def steps_on_shared_files(home: Path, plans: Sequence[tuple[Place, Plan]]) -> list[Write]:
+def steps_on_shared_files(home: Path, plans: Sequence[tuple[StoredLog, Plan]]) -> list[Write]:
     """The sidebar's list, and the one cache of dsh 0.1.1."""
-    entries = [entry for place, plan in plans for entry in _sidebar_entries_of(place, plan)]
+    entries = [entry for stored, plan in plans for entry in _sidebar_entries_of(stored, plan)]
     rewritten = {plan.result.id: plan.inherited for _, plan in plans if plan.result.id and plan.inherited is not None}
     return (entering(home, entries) if entries else []) + caches.shared_cache_reset(home, rewritten)
 
 
-def _steps(place: Place, plan: Plan, *, has_shared_files: bool) -> list[Step]:
+def _steps(stored: StoredLog, plan: Plan, *, has_shared_files: bool) -> list[Step]:
     """The new sessions come before the log that loses their rows.
 
     So does the cache: reset beside the old log it does no harm, but stale beside the new one it does.
     """
-    steps = steps_for_new_sessions(place.destination, plan.new_sessions)
-    if place.in_a_home and plan.result.id and plan.inherited is not None:
-        steps += caches.record_reset(place.home, plan.result.id, plan.inherited)
-    if place.in_a_home and not has_shared_files:
-        steps += steps_on_shared_files(place.home, [(place, plan)])
+    steps = steps_for_new_sessions(stored.destination, plan.new_sessions)
+    if stored.in_a_home and plan.result.id and plan.inherited is not None:
+        steps += caches.record_reset(stored.home, plan.result.id, plan.inherited)
+    if stored.in_a_home and not has_shared_files:
+        steps += steps_on_shared_files(stored.home, [(stored, plan)])
     return steps + plan.steps
 
 
-def _reset_distant_cache(transaction: Transaction, place: Place, plan: Plan) -> str | None:
+def _reset_distant_cache(transaction: Transaction, stored: StoredLog, plan: Plan) -> str | None:
     """For a store that is in no home. Returns a warning if no cache was found."""
-    if place.in_a_home or plan.result.id is None or plan.inherited is None:
+    if stored.in_a_home or plan.result.id is None or plan.inherited is None:
         return None
     if not caches.is_cached_in_default_home(plan.result.id):
         return tr(_NO_CACHE)
@@ -180,12 +180,12 @@ def _confirm(source: Source, plan: Plan) -> None:
         raise ChangedMeanwhile
 
 
-def _as_it_is_now(source: Source, place: Place) -> Source:
+def _as_it_is_now(source: Source, stored: StoredLog) -> Source:
     """dsh may have upgraded the session since it was listed."""
-    if place.is_stray or place.generation.path != source.path:
+    if stored.is_stray or stored.generation.path != source.path:
         return source
-    alike = [log for log in generations(place.folder) if log.compressed == place.generation.compressed]
-    return source._replace(path=alike[-1].path, place=place._replace(generation=alike[-1])) if alike else source
+    alike = [log for log in generations(stored.folder) if log.compressed == stored.generation.compressed]
+    return source._replace(path=alike[-1].path, stored=stored._replace(generation=alike[-1])) if alike else source
 
 
 def publish(
@@ -195,25 +195,27 @@ def publish(
 
     With `has_shared_files`, its batch has already written what this plan needs of the files that sessions share.
     """
-    place = source.place
-    if not plan.steps or place is None:
+    stored = source.stored
+    if not plan.steps or stored is None:
         return [plan.result]
     try:
-        with transaction.locked(place.home, [source.path.parent] if source.path.parent != place.folder.parent else []):
-            current = _as_it_is_now(source, place)
+        with transaction.locked(
+            stored.home, [source.path.parent] if source.path.parent != stored.folder.parent else []
+        ):
+            current = _as_it_is_now(source, stored)
             if current != source or files.hash_of(source.path) != plan.source_hash:
                 plan, has_shared_files = work(current), False
-            warning = _reset_distant_cache(transaction, place, plan)
+            warning = _reset_distant_cache(transaction, stored, plan)
             changes = transaction.commit(
-                place.home,
+                stored.home,
                 plan.result.id,
-                _steps(place, plan, has_shared_files=has_shared_files),
+                _steps(stored, plan, has_shared_files=has_shared_files),
                 partial(_confirm, current, plan),
             )
     except FAILURES as error:
         result = plan.result
         findings = result.cured + result.findings
-        return [failed(replace(result, findings=findings, cured=(), format=place.generation.version), error)]
+        return [failed(replace(result, findings=findings, cured=(), format=stored.generation.version), error)]
     result = _with_advice(plan.result, warning) if warning else plan.result
     return [replace(result, changes=changes), *(new.result for new in plan.new_sessions)]
 

@@ -50,7 +50,7 @@ _HALF = "\ud83d"
 @cache
 def _vocabulary() -> frozenset[str]:
     words = {*_OWN_WORDS.split(), *EARLY_COMPACTION, *RETIRED}
-    waiting: list[Any] = [schemas.definitions("session", form) for form in FORMATS]
+    waiting: list[Any] = [schemas.definitions("session", log_format) for log_format in FORMATS]
     while waiting:
         node = waiting.pop()
         if isinstance(node, dict):
@@ -157,9 +157,12 @@ class _Redactor:
                 text = jsjson.join(before.pieces)
                 after.set_pieces([self.arguments(text) if before.kind == "tool-call" else self.token(text)])
 
-    def events(self, events: list[Json], form: Format) -> list[Json]:
+    def events(self, events: list[Json], log_format: Format) -> list[Json]:
         """One event, or the chunk rows of one attempt."""
-        if events[0].get("type") != "session" and str(events[0].get("type")) not in form.row_types | _vocabulary():
+        if (
+            events[0].get("type") != "session"
+            and str(events[0].get("type")) not in log_format.row_types | _vocabulary()
+        ):
             event = events[0]
             return [
                 self._members({**event, "data": None}, shape_of_row("unknown"))
@@ -179,21 +182,21 @@ class _Redactor:
 
     def lines(self, contents: Contents) -> Iterator[bytes]:
         """One for each line of the log."""
-        form = format_named(contents.result.format or 0) or NEWEST
+        log_format = format_named(contents.result.format or 0) or NEWEST
         attempt: list[Json] = []
         for _, _, event in contents.rows():
             is_chunk = event is not None and str(event.get("type")) in CHUNKS
             if attempt and (not is_chunk or dig(attempt[-1], "data", "chunk", "type") == "finish"):
-                yield from map(jsjson.dumps, self.events(attempt, form))
+                yield from map(jsjson.dumps, self.events(attempt, log_format))
                 attempt = []
             if event is None:
                 yield b"(redacted: not a JSON object)"
             elif is_chunk:
                 attempt.append(event)
             else:
-                yield from map(jsjson.dumps, self.events([event], form))
+                yield from map(jsjson.dumps, self.events([event], log_format))
         if attempt:
-            yield from map(jsjson.dumps, self.events(attempt, form))
+            yield from map(jsjson.dumps, self.events(attempt, log_format))
 
     def member(self, member: Member) -> Member:
         old = member.contents

@@ -18,7 +18,7 @@ from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
@@ -29,41 +29,41 @@ from sessiondoctor._store.sources import Source
 from sessiondoctor._store.transaction import PartlyDone
 
 
-def _surroundings(source: Source, blob: Slices, options: Options) -> Surroundings:
+def _context_of(source: Source, blob: Slices, options: Options) -> LogContext:
     compressed = (
-        source.place.generation.compressed if source.place else frames.looks_compressed(blob[: frames.TELLING_BYTES])
+        source.stored.generation.compressed if source.stored else frames.looks_compressed(blob[: frames.TELLING_BYTES])
     )
-    return Surroundings(options.target, compressed, source.place, source.images, options.max_size)
+    return LogContext(options.target_format, compressed, source.stored, source.images, options.max_size)
 
 
 def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
     """Its rows are replayed only once someone asks for the exam."""
-    return LogPatient(read_log_file(blob, _surroundings(source, blob, options), options.bit_search))
+    return LogPatient(read_log_file(blob, _context_of(source, blob, options), options.bit_search))
 
 
 def replayed_patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
     """The same, and quicker for a caller that is sure to ask."""
-    return replayed_while_read(blob, _surroundings(source, blob, options)) or patient_of(source, blob, options)
+    return replayed_while_read(blob, _context_of(source, blob, options)) or patient_of(source, blob, options)
 
 
 def describe(source: Source, exam: Exam | None = None) -> SessionResult:
-    place = source.place
-    header = exam.log.header if exam else peek_header(source.path) if place else {}
-    session_id = string(header.get("id")) or (id_of_folder(place.folder.name) if place else None)
+    stored = source.stored
+    header = exam.log.header if exam else peek_header(source.path) if stored else {}
+    session_id = string(header.get("id")) or (id_of_folder(stored.folder.name) if stored else None)
     title = exam.ledger.title if exam else None
-    if title is None and place and session_id:
-        title = place.cached_title(session_id)
+    if title is None and stored and session_id:
+        title = stored.cached_title(session_id)
     active = last_time(loads_object(exam.log.lines[-1]) or {}) if exam and exam.log.lines else None
     return SessionResult(
         file=str(source.path),
         entry=source.entry[1] if source.entry else None,
-        home=str(place.home) if place else None,
+        home=str(stored.home) if stored else None,
         id=session_id,
         title=title,
         workspace=string(header.get("cwd")),
         parent=string(header.get("parentSession")),
         subagent=header.get("origin") == "subagent",
-        format=count(header.get("version", place and place.generation.version)),
+        format=count(header.get("version", stored and stored.generation.version)),
         size=source.size,
         last_activity=active or count(header.get("createdAt")),
     )
@@ -83,7 +83,9 @@ def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
     return (
-        replace(result, _can_rewind=True) if exam and source.place and _lies_after_a_good_turn(result, exam) else result
+        replace(result, _can_rewind=True)
+        if exam and source.stored and _lies_after_a_good_turn(result, exam)
+        else result
     )
 
 
@@ -119,7 +121,7 @@ def unchecked(source: Source, error: Exception) -> SessionResult:
 
 def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
     """One bad session never stops the others."""
-    if source.place and source.place.is_stale:
+    if source.stored and source.stored.is_stale:
         return Plan(unchecked(source, InSqlite()))
     collecting = gc.isenabled()
     gc.disable()  # a log is millions of short-lived objects; collecting between logs is enough

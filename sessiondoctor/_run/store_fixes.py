@@ -10,7 +10,7 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Applied
 from sessiondoctor._repair.stores import StorePatient, after_steps
 from sessiondoctor._results import FileChange, SessionResult
-from sessiondoctor._rules.fault import Entry
+from sessiondoctor._rules.fault import StoreEntry
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.sessions import failed
 from sessiondoctor._store.inventory import Store
@@ -26,7 +26,7 @@ def combined(first: SessionResult, then: SessionResult) -> SessionResult:
     return replace(then, outcome=outcome, cured=cured, changes=changes, error=first.error or then.error)
 
 
-def _commit(transaction: Transaction, home: Path, entry: Entry, steps: Sequence[Step]) -> tuple[FileChange, ...]:
+def _commit(transaction: Transaction, home: Path, entry: StoreEntry, steps: Sequence[Step]) -> tuple[FileChange, ...]:
     renames = [step for step in steps if isinstance(step, Rename)]
     folders = [step.path if step.path.is_dir() else step.path.parent for step in renames]
     with transaction.locked(home, to_move=folders):
@@ -69,7 +69,9 @@ def _carried_out(
 def arrange(chosen: Chosen, options: Options, transaction: Transaction) -> dict[Path, SessionResult]:
     """What was done, by the path under which each entry is found afterwards. `chosen` follows the changes."""
     store, ids = chosen.store, {folder.id for folder in chosen.folders}
-    patient = StorePatient(store, options.target, lambda entry: chosen.includes(entry.path) or entry.session in ids)
+    patient = StorePatient(
+        store, options.target_format, lambda entry: chosen.includes(entry.path) or entry.session in ids
+    )
     results: dict[Path, SessionResult] = {}
     done: list[Step | Enter] = []
     for outcome, result in _carried_out(transaction, store.home, treat(patient, Consent(options.allow)).applied):

@@ -20,8 +20,8 @@ from sessiondoctor._rules.store import unlisted_session
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.recent import has_changed, is_worth_reading
 from sessiondoctor._run.sessions import failed, guarded, plan_scan, unchecked
-from sessiondoctor._store.duplicates import claims_in
-from sessiondoctor._store.selection import Chosen, Selection, Target, resolve
+from sessiondoctor._store.duplicates import deduplicated
+from sessiondoctor._store.selection import Chosen, PathOrId, Selection, resolve
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
 
 
@@ -39,9 +39,9 @@ class Survey(Struct):
 
     def add_store(self, chosen: Chosen, options: Options) -> None:
         """Logs are examined as a plain `fix` would find them, once it has put the store in order."""
-        outcomes, in_order, _ = foresee(StorePatient(chosen.store, options.target), treat)
-        store, claims = in_order.store, claims_in(in_order.store)
-        folders = {folder.found_at: folder for folder in claims.keepers if chosen.includes(folder.found_at)}
+        outcomes, in_order, _ = foresee(StorePatient(chosen.store, options.target_format), treat)
+        store, unique = in_order.store, deduplicated(in_order.store)
+        folders = {folder.found_at: folder for folder in unique.keepers if chosen.includes(folder.found_at)}
         outside: dict[Path, list[Finding]] = defaultdict(list)
         for outcome in outcomes:
             assert outcome.entry is not None
@@ -54,7 +54,7 @@ class Survey(Struct):
         for path, error in store.unlistable.items():
             if chosen.includes(path):
                 self.others.append(failed(SessionResult(file=str(path), home=str(store.home)), error))
-        for folder in claims.keepers:
+        for folder in unique.keepers:
             is_out_of_order = any(finding.severity == "problem" for finding in self.layout.get(folder.found_at, ()))
             if options.since is not None and not is_out_of_order and not is_worth_reading(store, folder, options.since):
                 continue
@@ -63,21 +63,21 @@ class Survey(Struct):
             # A stray breaks every session, so it is examined whatever the target.
             elif folder.found_at in folders or (folder.current in folder.strays and folder.header):
                 self._add(source_of(store, folder), is_chosen=folder.found_at in folders)
-        for path, header in claims.flat_sessions.items():
+        for path, header in unique.flat_sessions.items():
             self._add(source_of_flat_file(store, path, header), is_chosen=chosen.includes(path))
 
     def _add(self, source: Source, *, is_chosen: bool) -> None:
         (self.sources if is_chosen else self.bystanders).append(source)
 
     def completed(self, source: Source, result: SessionResult) -> SessionResult:
-        layout = self.layout.get(source.path.parent, []) if source.place else []
+        layout = self.layout.get(source.path.parent, []) if source.stored else []
         if layout and any(map(hides_the_session, (*result.findings, *result.cured))):  # its cure lists it again
             layout = [finding for finding in layout if finding.rule != unlisted_session.RULE.id]
         return replace(result, findings=(*layout, *result.findings)) if layout else result
 
 
-def selected(targets: Iterable[Target], options: Options) -> Selection:
-    return resolve(targets, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
+def selected(paths: Iterable[PathOrId], options: Options) -> Selection:
+    return resolve(paths, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
 
 
 def survey(selection: Selection, options: Options) -> Survey:

@@ -24,8 +24,8 @@ def _found(source: Source, wanted: Wanted, max_size: int) -> Source | None:
     if source.entry:
         entry = _entries_by_digest(source.archive, max_size).get(wanted.digest)
         return source._replace(entry=entry) if entry else None
-    if source.place:
-        paths = wanted.paths(source.place.home)
+    if source.stored:
+        paths = wanted.paths(source.stored.home)
     else:  # a subagent's log lies two folders below the top of an export
         patterns = f"media/*{wanted.digest}.*", f"files/*/{wanted.digest}/*"
         paths = [path for top in source.path.parents[:3] for pattern in patterns for path in top.glob(pattern)]

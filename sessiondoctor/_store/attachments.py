@@ -38,8 +38,8 @@ class Wanted(NamedTuple):
     def paths(self, home: Path) -> list[Path]:
         if self.name is None:
             return [image_path(home, self.digest)]
-        place = Path(self.digest[:2], self.digest)
-        return [home / "attachments/v1/file-objects" / place, home / "attachments/v1/files" / place / self.name]
+        by_digest = Path(self.digest[:2], self.digest)
+        return [home / "attachments/v1/file-objects" / by_digest, home / "attachments/v1/files" / by_digest / self.name]
 
 
 def _wanted_in(value: Any) -> Iterator[Wanted]:

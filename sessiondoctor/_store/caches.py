@@ -100,13 +100,13 @@ def cache_for_new_session(
     home: Path, header: Json, inherited: int, title: str | None, active: int | None
 ) -> list[Write]:
     """Without a record the sidebar shows a session untitled until it is opened."""
-    path, form = _cache_path(home, header["id"]), numbered(header["version"])
-    identity = {} if form.has_seed_length else {"formatVersion": form.number}
+    path, log_format = _cache_path(home, header["id"]), numbered(header["version"])
+    identity = {} if log_format.has_seed_length else {"formatVersion": log_format.number}
     identity |= {key: header[key] for key in ("createdAt", "cwd") if key in header}
     identity |= {"isSeeded": header.get("isSeeded", "seedLength" in header), "inheritedEventCount": inherited}
     values = {"title": title, "sessionListMetadata": {"blank": False, "lastPromptAt": active}}
     rows = {name: {"ver": 1, "seq": -1, "val": value} for name, value in values.items()}
-    document = {"version": form.cache_version, "record": {"identity": identity, "rows": rows}}
+    document = {"version": log_format.cache_version, "record": {"identity": identity, "rows": rows}}
     data, before = text_of(document), files.hash_of(path)  # a session that was deleted may have left one
     return [Write("cache", path, data, before)] if before != files.sha256(data) else []
 

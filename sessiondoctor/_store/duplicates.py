@@ -13,7 +13,7 @@ from sessiondoctor._store.layout import folder_name, is_link, workspace_key
 from sessiondoctor._store.reading import readable_lines, size_of
 
 
-class Claims(NamedTuple):
+class Deduplicated(NamedTuple):
     keepers: list[Folder]
     surplus: dict[Folder, Folder]  # each further folder of a session, with the one that stays
     flat_sessions: dict[Path, Json]  # logs outside any folder that are a session's only copy, with their headers
@@ -22,10 +22,10 @@ class Claims(NamedTuple):
 def is_in_place(store: Store, folder: Folder) -> bool:
     if folder.path.parts[-2:] == (workspace_key(folder.header.get("cwd")), folder_name(folder.header["id"])):
         return True
-    place = store.place_for(folder.header)
+    proper = store.folder_for(folder.header)
     # A file system that ignores case has the folder under both spellings.
-    return place == folder.path or (
-        place not in store.folders and not is_link(place) and place.exists() and place.samefile(folder.found_at)
+    return proper == folder.path or (
+        proper not in store.folders and not is_link(proper) and proper.exists() and proper.samefile(folder.found_at)
     )
 
 
@@ -35,15 +35,15 @@ def _content(store: Store, folder: Folder) -> tuple[int, int]:
     return folder.current.version, 0
 
 
-def _keeper(store: Store, claimants: list[Folder]) -> Folder:
+def _keeper(store: Store, same_id: list[Folder]) -> Folder:
     """The one that dsh can open where it is; among equals, the one with the most in it."""
-    candidates = [folder for folder in claimants if is_in_place(store, folder)]
+    candidates = [folder for folder in same_id if is_in_place(store, folder)]
     if not candidates:
-        # With its own header unreadable, the log in the right place is not among the claimants.
-        occupant = store.folders.get(store.place_for(claimants[0].header))
+        # With its own header unreadable, the log in the right place is not among those that have the id.
+        occupant = store.folders.get(store.folder_for(same_id[0].header))
         if occupant and not occupant.header:
             return occupant
-    candidates = candidates or claimants
+    candidates = candidates or same_id
     return candidates[0] if len(candidates) == 1 else max(candidates, key=partial(_content, store))
 
 
@@ -59,19 +59,19 @@ def _flat_sessions(store: Store) -> dict[Path, Json]:
 
 
 @lru_cache(maxsize=1)
-def claims_in(store: Store) -> Claims:
+def deduplicated(store: Store) -> Deduplicated:
     by_id: dict[str, list[Folder]] = defaultdict(list)
     for folder in store.folders.values():
         if folder.header:
             by_id[folder.id].append(folder)
     surplus: dict[Folder, Folder] = {}
-    for claimants in by_id.values():
-        keeper = _keeper(store, claimants)
-        surplus |= {folder: keeper for folder in claimants if folder is not keeper}
+    for same_id in by_id.values():
+        keeper = _keeper(store, same_id)
+        surplus |= {folder: keeper for folder in same_id if folder is not keeper}
     for folder in store.folders.values():
         # dsh finds a session by its folder's name, so an unreadable twin blocks the good one.
         if not folder.header and not folder.error and (others := by_id.get(folder.id)):
             keeper = surplus.get(others[0], others[0])
             surplus |= {folder: keeper} if keeper is not folder else {}
     keepers = [folder for folder in store.folders.values() if folder not in surplus]
-    return Claims(keepers, surplus, _flat_sessions(store))
+    return Deduplicated(keepers, surplus, _flat_sessions(store))

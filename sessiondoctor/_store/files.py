@@ -44,7 +44,7 @@ def read(path: Path, max_size: int = sys.maxsize) -> bytes:
         return file.read()
 
 
-class Slices:
+class FileSlices:
     """A file's bytes, read only when they are asked for. It is not kept open, since on Windows that would block dsh.
 
     Raises ChangedMeanwhile if a slice differs from what it was when it was first read.

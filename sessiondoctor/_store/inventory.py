@@ -196,7 +196,7 @@ class Store(Struct, eq=False, dict=True):
         cwds = (folder.header["cwd"] for folder in self.folders.values() if "cwd" in folder.header)
         return {workspace_key(cwd): cwd for cwd in set(cwds)}
 
-    def place_for(self, header: Json) -> Path:
+    def folder_for(self, header: Json) -> Path:
         return self.root / workspace_key(header.get("cwd")) / folder_name(header["id"])
 
     def exists(self, path: Path) -> bool:

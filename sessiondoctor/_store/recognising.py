@@ -63,6 +63,6 @@ def matches_any(path: Path, globs: Sequence[str], tops: Sequence[Path]) -> bool:
         spellings |= {"/".join(names[start:stop]) for stop in range(len(names) + 1) for start in range(stop)}
     for glob in globs:
         pattern = glob.replace(os.sep, "/").removeprefix("./").removeprefix("**/").rstrip("/")
-        if any(fnmatch.fnmatch(text, form) for text in spellings for form in (pattern, f"{pattern}/*")):
+        if any(fnmatch.fnmatch(text, variant) for text in spellings for variant in (pattern, f"{pattern}/*")):
             return True
     return False

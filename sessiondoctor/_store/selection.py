@@ -33,7 +33,7 @@ from sessiondoctor._store.sqlite import databases
 from sessiondoctor._store.workspaces import LIST_FILE
 from sessiondoctor._words import plural
 
-Target = str | os.PathLike[str]
+PathOrId = str | os.PathLike[str]
 _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
 
 
@@ -74,7 +74,7 @@ class Selection(Struct):
                 )
             )
         if self.named_logs and self.named_logs != [found[0].path]:
-            return found[0]._replace(path=self.named_logs[0], place=None)
+            return found[0]._replace(path=self.named_logs[0], stored=None)
         return found[0]
 
     def _chosen(self, root: Path) -> Chosen:
@@ -120,10 +120,10 @@ class Selection(Struct):
         if self.excludes(path):
             return True
         for spelling in dict.fromkeys((path, Path(os.path.realpath(path)))):
-            if place := _in_store(spelling):
-                if place[1] != spelling:
+            if found := _in_store(spelling):
+                if found[1] != spelling:
                     self.named_logs.append(spelling)
-                return self._choose(*place)
+                return self._choose(*found)
         if path.is_dir():
             return self._search(path)
         return self._add_file(path, None, named=True)
@@ -262,9 +262,9 @@ def _refuse_sqlite(folder: Path) -> None:
 
 
 def resolve(
-    targets: Iterable[Target], max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
+    paths: Iterable[PathOrId], max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
 ) -> Selection:
-    texts, root = list(dict.fromkeys(os.fspath(target) for target in targets)), default_home() / "sessions"
+    texts, root = list(dict.fromkeys(os.fspath(path) for path in paths)), default_home() / "sessions"
     tops = [absolute(""), *(map(absolute, texts) if texts else [root])] if exclude else []
     selection = Selection(max_size, partial(matches_any, globs=exclude, tops=tops))
     if not texts and not root.exists() and not empty_ok:
@@ -299,7 +299,7 @@ def resolve(
     return selection
 
 
-def whole_store(home: Target | None, max_size: int) -> Store:
+def whole_store(home: PathOrId | None, max_size: int) -> Store:
     """For the commands that work on one home."""
     selection = resolve([home] if home else [], max_size)
     if selection.loose or len(selection.stores) != 1:

@@ -11,7 +11,7 @@ from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
 from sessiondoctor._store.reading import size_of
-from sessiondoctor._store.stored_log import Place, Relocation
+from sessiondoctor._store.stored_log import Relocation, StoredLog
 
 STDIN = Path("-")
 _READ_AT_ONCE = 2 * MIB
@@ -20,7 +20,7 @@ _READ_AT_ONCE = 2 * MIB
 class Source(NamedTuple):
     path: Path
     size: int = 0
-    place: Place | None = None
+    stored: StoredLog | None = None
     entry: tuple[int, str] | None = None  # its position and name in a ZIP
     piped: bytes | None = None
     images: Images | None = None
@@ -40,12 +40,12 @@ class Source(NamedTuple):
     def slices(self, max_size: int) -> sound.Slices:
         """For a command that only looks. A large file is not read at once."""
         size = size_of(self.path) if self.entry is None and self.piped is None else 0
-        return files.Slices(self.path, size) if _READ_AT_ONCE < size <= max_size else self.read(max_size)
+        return files.FileSlices(self.path, size) if _READ_AT_ONCE < size <= max_size else self.read(max_size)
 
 
-def _in_store(store: Store, place: Place) -> Source:
-    path = place.generation.found_at
-    return Source(path, size_of(path), place, images=HomeImages(store.home) if store.is_in_a_home else None)
+def _in_store(store: Store, stored: StoredLog) -> Source:
+    path = stored.generation.found_at
+    return Source(path, size_of(path), stored, images=HomeImages(store.home) if store.is_in_a_home else None)
 
 
 def source_of(store: Store, folder: Folder) -> Source:
@@ -53,7 +53,7 @@ def source_of(store: Store, folder: Folder) -> Source:
     if current in folder.strays and folder.header:
         belongs_at = folder.path / log_name(current.version, store.compressed)
         relocation = Relocation(belongs_at, store.free_name(backup_name(current.path)))
-    place = Place(
+    stored = StoredLog(
         store.home,
         store.is_in_a_home,
         current,
@@ -65,11 +65,13 @@ def source_of(store: Store, folder: Folder) -> Source:
         relocation=relocation,
         is_stale=store.in_sqlite.has(folder.id),
     )
-    return _in_store(store, place)
+    return _in_store(store, stored)
 
 
 def source_of_flat_file(store: Store, path: Path, header: Json) -> Source:
     generation = Generation(path, count(header.get("version")) or 0, path.suffix == ".zstd", path)
-    belongs_at = store.place_for(header) / log_name(generation.version, store.compressed)
+    belongs_at = store.folder_for(header) / log_name(generation.version, store.compressed)
     relocation = Relocation(belongs_at, store.free_name(set_aside_path(store.root, path)))
-    return _in_store(store, Place(store.home, store.is_in_a_home, generation, store.max_size, relocation=relocation))
+    return _in_store(
+        store, StoredLog(store.home, store.is_in_a_home, generation, store.max_size, relocation=relocation)
+    )

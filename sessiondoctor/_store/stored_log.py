@@ -23,7 +23,7 @@ class Relocation(NamedTuple):
     retired_to: Path
 
 
-class Place(NamedTuple):
+class StoredLog(NamedTuple):
     home: Path
     in_a_home: bool  # or the store is a bare copy, with no caches or attachments
     generation: Generation
@@ -71,8 +71,8 @@ class Place(NamedTuple):
         known: Json = {"id": session_id, "cwd": dig(identity, "cwd") or self.workspace}
         if created := count(dig(identity, "createdAt")):
             known["createdAt"] = created
-        form = format_named(self.generation.version)
-        if form and form.has_seed_length and dig(identity, "isSeeded") is True:
+        log_format = format_named(self.generation.version)
+        if log_format and log_format.has_seed_length and dig(identity, "isSeeded") is True:
             known["seedLength"] = count(dig(identity, "inheritedEventCount")) or 0
         for older in map(peek_header, self.older):
             kept = ("cwd", "createdAt", "parentSession", "origin", "delegationDepth")

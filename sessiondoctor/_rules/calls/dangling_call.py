@@ -24,7 +24,7 @@ def _results_for(exam: Exam, calls: list[Call]) -> Iterator[Edit]:
         if not isinstance(call.id, str):
             raise CannotFix(tr("the call has no id that a result could name"))
         call_seq = None if call.call_row is None else exam.seqs[call.call_row]
-        result = partial(interrupted_result, exam.format, call.place, call.id, call_seq)
+        result = partial(interrupted_result, exam.format, call.turn_and_step, call.id, call_seq)
         yield Insert(call.closed_at, result, owner=call.message_row)
 
 
@@ -54,9 +54,9 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield Fault(
             row,
             tr("{calls} never got a result", calls=plural(len(calls), "tool call")),
-            exam.once_checked | exam.if_visible(row),
+            exam.impact_once_checked | exam.impact_if_visible(row),
             Fix.safe(_summary(calls), partial(_results_for, exam, calls)),
-            advice=advice_after_a_crash(exam.around) if crashed else None,
+            advice=advice_after_a_crash(exam.context) if crashed else None,
             may_have_run=exam.started(calls),
         )
 
@@ -70,7 +70,7 @@ RULE = Rule(
         "of `reading 'prepare'`, dsh has loaded two copies of dsh-tools, usually through a plugin or a source "
         "build, and it will happen again until the installation is mended."
     ),
-    cure="Inserts the results that dsh itself writes after a crash. A call that had started may have run.",
+    fix_help="Inserts the results that dsh itself writes after a crash. A call that had started may have run.",
     errors=(
         "leaves unresolved tool call",
         "must be followed by tool messages",

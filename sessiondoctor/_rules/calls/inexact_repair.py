@@ -43,7 +43,9 @@ def _canonical(exam: Exam, call: Call, row: int) -> list[Edit]:
     draft[row].pop("sourceEventSeqs", None)
     for version in exam.versions_of(row):
         content = body_of(draft[version])["content"]
-        draft[version]["data"] = interrupted_result(exam.format, call.place, call.id, None, exam.seqs[row])["data"]
+        draft[version]["data"] = interrupted_result(exam.format, call.turn_and_step, call.id, None, exam.seqs[row])[
+            "data"
+        ]
         if version != row:
             body_of(draft[version])["content"] = content
     return draft.edits()
@@ -51,7 +53,7 @@ def _canonical(exam: Exam, call: Call, row: int) -> list[Edit]:
 
 def _with_call_row(exam: Exam, call: Call, row: int) -> list[Edit]:
     block = Reply(exam, call.message_row).block_of(call)
-    data = {**call.place, "callId": call.id, "name": block["name"], "arguments": block["arguments"]}
+    data = {**call.turn_and_step, "callId": call.id, "name": block["name"], "arguments": block["arguments"]}
     return [Insert(row, {"type": "tool/call", "data": data})]
 
 
@@ -76,14 +78,17 @@ def check(exam: Exam) -> Iterator[Fault]:
                 summary = tr("Kept the result, and recorded the call as started.")
                 fix = Fix.safe(summary, partial(_with_call_row, exam, call, row))
             yield Fault(
-                row, tr("a call that never started has a result that is not exactly dsh's own"), exam.once_checked, fix
+                row,
+                tr("a call that never started has a result that is not exactly dsh's own"),
+                exam.impact_once_checked,
+                fix,
             )
         elif call.call_row is not None and row in coded:
             event = exam.current_event(row)
             has_wrong_id = exam.format.upgrade_wants_exact_rows and not _has_id(event, INTERRUPTED_ID)
             if has_wrong_id or (_is_forked(exam, event) and not _is_exact(exam, row)):
                 fix = Fix.safe(tr("Took the wrong code off the result."), partial(_uncoded, exam, row))
-                yield Fault(row, tr("a call that started is answered as not started"), exam.once_checked, fix)
+                yield Fault(row, tr("a call that started is answered as not started"), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
@@ -91,7 +96,7 @@ RULE = Rule(
     stage=Stage.CALLS,
     kind="safe",
     cause="A call that never started has a result in other words than dsh's. It works until the upgrade.",
-    cure=(
+    fix_help=(
         "Keeps the result, and records the call as started. If the words are dsh's and only the id or the citation "
         "is wrong, corrects those."
     ),

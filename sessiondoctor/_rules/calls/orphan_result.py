@@ -15,7 +15,7 @@ from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
 
@@ -79,7 +79,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             or _cure_for_misaddressed_result(exam, row, event)
             or Fix.guess(tr("Kept its content as a message."), partial(_as_messages, exam, row), tr(SHOWS_MORE))
         )
-        impact = exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call")
+        impact = exam.impact_once_checked | exam.impact_if_visible(row) | impact_if_chat_stops(exam, "call")
         is_answered = any(call.id == answered_id(event) for call in calls_in_step(exam, row))
         missing = None if is_answered else missing_reply(exam, row)
         yield Fault(row, tr("a tool result answers no waiting call"), impact, fix, missing=missing)
@@ -90,7 +90,7 @@ RULE = Rule(
     stage=Stage.CALLS,
     kind="safe or opt-in",
     cause="A result answers a call that was answered already, or was never made.",
-    cure="Removes a copy or a stand-in. Any other result becomes a plain message on request.",
+    fix_help="Removes a copy or a stand-in. Any other result becomes a plain message on request.",
     errors=(
         "has no advertised tool lifecycle",
         "tool result has no matching call",

@@ -11,7 +11,7 @@ from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -39,9 +39,14 @@ def _advertised(exam: Exam, rows: list[int]) -> list[Edit]:
         reply = Reply(exam, own)
         reply.set_content([*reply.blocks, *blocks])
         return reply.edits()
-    place = {key: calls[0].get(key) for key in ("turn", "step")}
+    turn_and_step = {key: calls[0].get(key) for key in ("turn", "step")}
     route = exam.ledger.route or {"provider": "unknown", "model": "unknown"}
-    return [Insert(rows[0], builders.reply(exam.format, place, builders.minted_id(place, blocks), route, blocks))]
+    return [
+        Insert(
+            rows[0],
+            builders.reply(exam.format, turn_and_step, builders.minted_id(turn_and_step, blocks), route, blocks),
+        )
+    ]
 
 
 def _dropped(row: int) -> list[Edit]:
@@ -64,7 +69,11 @@ def _meant_call(exam: Exam, data: Json, unstarted: list[Call]) -> Call | None:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds `tool/call` rows that differ from the call in the reply, or that no reply makes."""
-    impact = exam.once_checked | if_chat_stops(exam, "call") if exam.calls.stray_calls else exam.once_checked
+    impact = (
+        exam.impact_once_checked | impact_if_chat_stops(exam, "call")
+        if exam.calls.stray_calls
+        else exam.impact_once_checked
+    )
     for call in exam.calls.misquoted:
         assert call.call_row is not None
         fix = Fix.safe(tr("Made it match the reply."), partial(_aligned, exam, call, call.call_row))
@@ -93,7 +102,7 @@ RULE = Rule(
     stage=Stage.CALLS,
     kind="safe or opt-in",
     cause="A `tool/call` row differs from the call in the reply, or no reply makes it.",
-    cure="Makes the row match the reply. If no reply makes the call, adds it to the step's reply on request.",
+    fix_help="Makes the row match the reply. If no reply makes the call, adds it to the step's reply on request.",
     errors=("has no advertised tool lifecycle", "does not match one advertised tool call"),
     check=check,
 )

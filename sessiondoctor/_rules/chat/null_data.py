@@ -29,7 +29,7 @@ RULE = Rule(
     stage=Stage.CHAT,
     kind="safe",
     cause="A plugin logged a row whose `data` is null. dsh goes on, but its web chat stays blank.",
-    cure="Makes the data an empty object.",
+    fix_help="Makes the data an empty object.",
     errors=("Cannot read properties of null (reading 'turn')",),
     check=check,
 )

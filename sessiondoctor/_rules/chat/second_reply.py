@@ -29,7 +29,7 @@ def _in_a_step_of_its_own(exam: Exam, first: int, second: int) -> list[Edit]:
     if any(call.result_row is None or call.result_row > second for call in exam.calls_by_reply.get(first, ())):
         raise CannotFix(tr("the first reply's calls are still open when the second comes"))
     start = exam.attempts.chunk_rows.get(second, [second])[0]
-    place, draft = exam.log.event(second)["data"], Draft(exam)
+    turn_and_step, draft = exam.log.event(second)["data"], Draft(exam)
     for row in range(start, len(exam.kinds)):
         if exam.kinds[row] in ("turn/end", "turn/start"):
             break
@@ -37,7 +37,7 @@ def _in_a_step_of_its_own(exam: Exam, first: int, second: int) -> list[Edit]:
         is_opaque = row in exam.unknown or row in exam.newer
         if row not in exam.surface.replacing and not is_opaque and count(dig(data, "step")):
             draft[row]["data"]["step"] += 1
-    turn, step = place["turn"], place["step"]
+    turn, step = turn_and_step["turn"], turn_and_step["step"]
     boundaries = boundary("step/end", turn, step), boundary("step/start", turn, step + 1)
     return [*(Insert(start, event) for event in boundaries), *draft.edits()]
 
@@ -59,6 +59,6 @@ RULE = Rule(
     stage=Stage.CHAT,
     kind="safe",
     cause="A repair or a plugin put a second reply into a step, and the web chat draws only one of the two.",
-    cure="If the second holds nothing but calls, adds them to the first. Otherwise gives it a step of its own.",
+    fix_help="If the second holds nothing but calls, adds them to the first. Otherwise gives it a step of its own.",
     check=check,
 )

@@ -25,17 +25,17 @@ def _splitting(older: Path) -> Fix:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds messages in an older generation that the newest one lacks."""
-    if (place := exam.around.place) is None:
+    if (stored := exam.context.stored) is None:
         return
-    for older in place.older:
-        if missing := messages_only_in(exam, place, older):
+    for older in stored.older:
+        if missing := messages_only_in(exam, stored, older):
             detail = tr(
                 "{name} holds {messages} that {other_name} lacks",
                 name=older.name,
                 messages=plural(missing, "message"),
-                other_name=place.generation.path.name,
+                other_name=stored.generation.path.name,
             )
-            if is_contained_in(exam, place, older):
+            if is_contained_in(exam, stored, older):
                 yield Fault(None, detail, LOSES_HISTORY, _converting(older))
             else:
                 yield Fault(None, detail, LOSES_HISTORY, _splitting(older))
@@ -49,7 +49,7 @@ RULE = Rule(
         "An older dsh went on writing to the older generation, or an upgrade dropped its tail. dsh opens only the "
         "newer."
     ),
-    cure=(
+    fix_help=(
         "If nothing was said in the newer log, sets it aside and converts the older one again. Otherwise, on request, "
         "makes the older one a session of its own."
     ),

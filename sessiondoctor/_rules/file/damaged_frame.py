@@ -64,7 +64,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="opt-in",
     cause="Bytes in the file are wrong, usually through a failing disk or a sync tool.",
-    cure=(
+    fix_help=(
         "Corrects a single wrong bit if the checksum proves it. Otherwise keeps every frame that verifies, before "
         "and after, and goes on as for `seq-hole`."
     ),

@@ -10,7 +10,7 @@ from sessiondoctor._rules.views.log_file import LogFile
 
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a session in a store whose workspace is a Windows path, on another system."""
-    if file.around.place and isinstance(cwd := file.header.get("cwd"), str) and is_foreign(cwd):
+    if file.context.stored and isinstance(cwd := file.header.get("cwd"), str) and is_foreign(cwd):
         detail = tr("the session's workspace is a Windows path, which dsh on this system refuses")
         advice = tr("Say where the project is on this machine.")
         yield Fault(HEADER, detail, NO_OPEN, advice=advice, outside_log=True)
@@ -21,7 +21,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="manual",
     cause="The session's workspace is a Windows path, and dsh on this system refuses it.",
-    cure="`doctor move OLD NEW` gives the sessions the project's place on this machine.",
+    fix_help="`doctor move OLD NEW` gives the sessions the project's place on this machine.",
     errors=("cwd must be absolute",),
     check=check,
     is_cured_by_move=True,

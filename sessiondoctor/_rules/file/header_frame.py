@@ -14,9 +14,9 @@ def check(file: LogFile) -> Iterator[Fault]:
     """Finds a file that is not compressed as its name says, or whose first frame holds more than the header."""
 
     def framed() -> list[LogFile]:
-        return [structs.replace(file, compressed=file.around.compressed, header_alone=True)]
+        return [structs.replace(file, compressed=file.context.compressed, header_alone=True)]
 
-    if file.compressed != file.around.compressed:
+    if file.compressed != file.context.compressed:
         detail = (
             tr("the file is compressed, but not named so")
             if file.compressed
@@ -33,7 +33,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="safe",
     cause="The log was recompressed as one frame, or is not compressed as its name says.",
-    cure="Writes it with the header in a frame of its own.",
+    fix_help="Writes it with the header in a frame of its own.",
     errors=("first frame is not exactly one header line", "invalid frame magic at byte 0"),
     is_the_usual_cause=True,
     check=check,

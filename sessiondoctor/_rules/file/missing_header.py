@@ -13,7 +13,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.views.log_file import LogFile
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 
 
 def _why(file: LogFile) -> str:
@@ -33,27 +33,27 @@ def _why(file: LogFile) -> str:
     )
 
 
-def _rebuilt_header(found: Json, rows: Sequence[bytes], place: Place) -> Json | None:
-    known = place.known_header() or {key: found[key] for key in ("id", "cwd") if "cwd" in found and key in found}
+def _rebuilt_header(found: Json, rows: Sequence[bytes], stored: StoredLog) -> Json | None:
+    known = stored.known_header() or {key: found[key] for key in ("id", "cwd") if "cwd" in found and key in found}
     first = next((event for event in map(loads_object, rows[:10]) if event and "time" in event), None)
-    form = format_named(place.generation.version)
-    if not known or first is None or form is None:
+    log_format = format_named(stored.generation.version)
+    if not known or first is None or log_format is None:
         return None
-    header = {"type": "session", "version": form.number, "createdAt": first["time"], "delegationDepth": 0}
-    if not form.has_seed_length:
+    header = {"type": "session", "version": log_format.number, "createdAt": first["time"], "delegationDepth": 0}
+    if not log_format.has_seed_length:
         header["isSeeded"] = any(b'"inherited":true' in line and b'"session/end-seed"' in line for line in rows)
         if header["isSeeded"] and (parent := parent_in_markers(rows, known.get("id", ""))):
             header["parentSession"] = parent
     usable = {key: value for key, value in found.items() if key != "createdAt" or count(value) is not None}
-    return header | usable | known | {"version": form.number}
+    return header | usable | known | {"version": log_format.number}
 
 
 def _with_header(file: LogFile) -> LogFile | None:
     starts_with_a_row = "seq" in file.header or "seq0" in file.header
     first_row = 0 if starts_with_a_row else 1
-    rows, place = file.lines[first_row:], file.around.place
+    rows, stored = file.lines[first_row:], file.context.stored
     found = file.header if file.header.get("type") == "session" else {}
-    if place is None or (header := _rebuilt_header(found, rows, place)) is None:
+    if stored is None or (header := _rebuilt_header(found, rows, stored)) is None:
         return None
     line_numbers = [1, *file.line_numbers[first_row:]]
     rebuilt = structs.replace(file, lines=[dumps(header), *rows], line_numbers=line_numbers, header_alone=True)
@@ -79,7 +79,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="opt-in",
     cause="The first line is not a session header, or the file is empty.",
-    cure="Rebuilds the header from the path, the cache and the neighbouring sessions, if they name the workspace.",
+    fix_help="Rebuilds the header from the path, the cache and the neighbouring sessions, if they name the workspace.",
     loses="What only the header said, such as the preset and the parent.",
     errors=(
         "first frame is not exactly one header line",

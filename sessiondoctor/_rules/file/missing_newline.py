@@ -17,7 +17,7 @@ def check(file: LogFile) -> Iterator[Fault]:
         return [structs.replace(file, lacks_line_feed=False, torn_mid_line=False)]
 
     # dsh never reads a loose plain log, and editors often leave the last line feed out.
-    if file.lacks_line_feed and (file.compressed or file.around.place):
+    if file.lacks_line_feed and (file.compressed or file.context.stored):
         impact = NO_OPEN if file.compressed or len(file.lines) == 1 else LOSES_HISTORY
         fix = Fix.safe(tr("Added it."), terminated)
         yield Fault(Line(file.line_numbers[-1]), tr("the last line has no line feed"), impact, fix)
@@ -31,7 +31,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="safe",
     cause="The last line is whole, but has no line feed.",
-    cure="Adds it.",
+    fix_help="Adds it.",
     errors=("complete frame contains a torn JSONL record",),
     check=check,
     after=[damaged_frame.RULE],

@@ -26,14 +26,14 @@ def _has_failed_for_it(exam: Exam) -> bool:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a session in a store whose workspace folder is gone."""
     cwd = exam.log.header.get("cwd")
-    if exam.around.place is None or not isinstance(cwd, str) or os.path.isdir(cwd):
+    if exam.context.stored is None or not isinstance(cwd, str) or os.path.isdir(cwd):
         return
     advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):
         yield Fault(
             None, tr("the project's folder is gone, and turns fail for it"), NO_SEND, advice=advice, outside_log=True
         )
-    elif exam.around.target.needs_workspace:
+    elif exam.context.target_format.needs_workspace:
         yield Fault(
             None, tr("the project's folder is gone, and from 0.2 dsh runs no turn without it"), NOTE, advice=advice
         )
@@ -47,7 +47,7 @@ RULE: Rule = Rule(
         "The project folder was moved, and from 0.2 dsh runs no turn without it. Once a turn has failed for it, it "
         "is a problem."
     ),
-    cure="`doctor move OLD NEW` gives the sessions the new place. Restoring the folder also works.",
+    fix_help="`doctor move OLD NEW` gives the sessions the new place. Restoring the folder also works.",
     errors=("directory does not exist", "spawn bash ENOENT"),
     check=None,
     later_checks={Stage.REQUEST: check},

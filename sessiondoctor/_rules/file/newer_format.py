@@ -10,19 +10,19 @@ from sessiondoctor._rules.views.log_file import LogFile
 
 def check(file: LogFile) -> Iterator[Fault]:
     """Finds a log in a format that is newer than the user's dsh, or than this doctor."""
-    place, target = file.around.place, file.around.target
-    named = place.generation.version if place else None
+    stored, target_format = file.context.stored, file.context.target_format
+    named = stored.generation.version if stored else None
     claimed = file.header.get("version") if file.header.get("type") == "session" else None
     for version in named, claimed:
         if is_beyond_us(version):
             detail = tr("the log is in format v{number}, which is newer than this doctor knows", number=count(version))
             yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade sessiondoctor."), blocks=True)
             return
-    if (form := format_named(claimed)) and not target.reads(form):
+    if (log_format := format_named(claimed)) and not target_format.reads(log_format):
         detail = tr(
             "the log is in format v{number}, which is newer than a dsh that reads v{known} knows",
-            number=form.number,
-            known=target.number,
+            number=log_format.number,
+            known=target_format.number,
         )
         yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade dsh."))
 
@@ -32,7 +32,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="manual",
     cause="The log's format is newer than `--target`, or than this doctor.",
-    cure="Upgrade dsh, or the doctor. There is no way back to an older format.",
+    fix_help="Upgrade dsh, or the doctor. There is no way back to an older format.",
     errors=("written by a newer harness — upgrade",),
     check=check,
 )

@@ -19,7 +19,7 @@ RULE = Rule(
     stage=Stage.FILE,
     kind="manual",
     cause="The log was saved as UTF-16, as PowerShell's `>` does.",
-    cure="Save it again as UTF-8.",
+    fix_help="Save it again as UTF-8.",
     check=check,
     after=[newer_format.RULE],
 )

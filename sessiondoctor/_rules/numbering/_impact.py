@@ -14,7 +14,7 @@ def break_at(exam: Exam, row: int, detail: str, fix: Fix | None) -> Fault:
     last_end = exam.shared(_last_turn_end)
     if last_end is not None and row <= last_end:
         impact = NO_OPEN
-    elif not exam.around.compressed:
+    elif not exam.context.compressed:
         impact = LOSES_HISTORY
     else:
         impact = NO_OPEN if exam.format.checks_lifecycles else NO_OPEN | LOSES_HISTORY

@@ -62,7 +62,7 @@ class Point(NamedTuple):
         return self.seq == self.link.piece.stop
 
 
-class Arrival(NamedTuple):
+class SegmentVersion(NamedTuple):
     """One version of a segment."""
 
     piece: Piece
@@ -115,10 +115,10 @@ class Joins:
             rows = piece.rows(self._exam)[1:]
             yield from (self._exam.seqs[row] for row in rows if self._exam.log.line_number(row) in self._frame_starts)
 
-    def arrival(self, copies: list[Run], start: int, stop: int) -> Arrival:
+    def version(self, copies: list[Run], start: int, stop: int) -> SegmentVersion:
         beginning = self._beginning(max(copies, key=lambda run: run.stop), start)
         is_inside = any(self._is_inside_a_frame(run, start) for run in copies)
-        return Arrival(Piece(copies[0], start, stop), copies, beginning, is_inside)
+        return SegmentVersion(Piece(copies[0], start, stop), copies, beginning, is_inside)
 
     def _rows_before(self, point: Point | None) -> Iterator[tuple[Link, int]]:
         """The latest first."""
@@ -135,10 +135,10 @@ class Joins:
         holes = (at for at in range(1, len(rows)) if self._exam.seq_after(rows[at]) < self._exam.seqs[rows[at - 1]])
         return Ending.of([self._event(row) for row in rows], next(holes, None))
 
-    def _has_wrong_citations(self, arrival: Arrival, point: Point) -> bool:
+    def _has_wrong_citations(self, version: SegmentVersion, point: Point) -> bool:
         """Whether a summary in it cites rows that are no messages on this path, or passes over some that are."""
         exam = self._exam
-        for row in arrival.piece.rows(exam):
+        for row in version.piece.rows(exam):
             if row not in exam.surface.replacing or exam.kinds[row] != "user/message":
                 continue
             cited = set(citations.expand(citations.spans(self._event(row).get("sourceEventSeqs"))))
@@ -153,32 +153,32 @@ class Joins:
                     return True
         return False
 
-    def _cost_of_contradictions(self, arrival: Arrival, point: Point) -> float:
-        beginning, ending = arrival.beginning, self._ending(point)
-        adjoins = point.seq == arrival.piece.start
+    def _cost_of_contradictions(self, version: SegmentVersion, point: Point) -> float:
+        beginning, ending = version.beginning, self._ending(point)
+        adjoins = point.seq == version.piece.start
         clues = [
             (_HOLE, not adjoins),
             (_NAMES_ITS_IDS, beginning.refers_to(ending)),
             (_SHARES_ITS_TIME, beginning.is_a_resume and beginning.time == ending.time),
-            (_RUNS_ON_BETWEEN_TURNS, point.is_an_end and arrival.runs_on_from(point.link) and ending.is_between_turns),
+            (_RUNS_ON_BETWEEN_TURNS, point.is_an_end and version.runs_on_from(point.link) and ending.is_between_turns),
             (_EARLIER_TIME, beginning.is_earlier_than(ending)),
             (
                 _WRONG_TURN_OR_IDS,
                 not (beginning.can_follow(ending) if adjoins else beginning.can_follow_a_hole(ending)),
             ),
-            (_WRONG_CITATIONS, self._has_wrong_citations(arrival, point)),
+            (_WRONG_CITATIONS, self._has_wrong_citations(version, point)),
         ]
         return sum(cost for cost, applies in clues if applies)
 
-    def cost_of_continuing(self, arrival: Arrival, end: Link) -> float:
+    def cost_of_continuing(self, version: SegmentVersion, end: Link) -> float:
         # Long waits count for more than their length, so where nothing else tells, who asked first is answered first.
-        waited = arrival.piece.rows(self._exam)[0] - end.piece.rows(self._exam).stop
+        waited = version.piece.rows(self._exam)[0] - end.piece.rows(self._exam).stop
         tie_breaker = (waited / len(self._exam.seqs)) ** 2 / 100
-        return self._cost_of_contradictions(arrival, Point(end, end.piece.stop)) + tie_breaker
+        return self._cost_of_contradictions(version, Point(end, end.piece.stop)) + tie_breaker
 
-    def _cost_of_forking(self, arrival: Arrival, point: Point, *, is_before_a_resume: bool) -> float:
-        cost = self._cost_of_contradictions(arrival, point)
-        if is_before_a_resume or (arrival.beginning.is_a_resume and point.seq == arrival.piece.start):
+    def _cost_of_forking(self, version: SegmentVersion, point: Point, *, is_before_a_resume: bool) -> float:
+        cost = self._cost_of_contradictions(version, point)
+        if is_before_a_resume or (version.beginning.is_a_resume and point.seq == version.piece.start):
             return cost
         last_row = next((row for _, row in self._rows_before(point)), None)
         if last_row is not None and self._exam.kinds[last_row] == "turn/end":
@@ -188,17 +188,17 @@ class Joins:
             cost += _FORK_INSIDE_A_FRAME if self._is_inside_a_frame(point.link.piece.run, point.seq) else 0
         return cost + (_FORK_WITHOUT_MARKER if self._writers_leave_markers else 0)
 
-    def _points_before(self, arrival: Arrival, end: Link) -> Iterator[tuple[Point, int | None]]:
-        """Each point between two rows of a path that is not past the arrival, with the row that follows it there."""
+    def _points_before(self, version: SegmentVersion, end: Link) -> Iterator[tuple[Point, int | None]]:
+        """Each point between two rows of a path that is not past the version, with the row that follows it there."""
         following = None
         point: Point | None = Point(end, end.piece.stop)
-        while point and point.link.piece.start >= arrival.piece.start and point.link.follows:
+        while point and point.link.piece.start >= version.piece.start and point.link.follows:
             following, point = point.link.piece.rows(self._exam)[0], point.link.follows
-        if point and point.seq > arrival.piece.start:
-            following = point.link.piece._replace(start=arrival.piece.start).rows(self._exam)[0]
-            point = point._replace(seq=arrival.piece.start)
+        if point and point.seq > version.piece.start:
+            following = point.link.piece._replace(start=version.piece.start).rows(self._exam)[0]
+            point = point._replace(seq=version.piece.start)
         for link, row in islice(self._rows_before(point), self._looked_back):
-            yield Point(link, min(self._exam.seq_after(row), link.piece.stop, arrival.piece.start)), following
+            yield Point(link, min(self._exam.seq_after(row), link.piece.stop, version.piece.start)), following
             following = row
 
     def _starts_a_resume(self, point: Point, row: int) -> bool:
@@ -207,42 +207,42 @@ class Joins:
             return False
         return Beginning.of([self._event(at) for at in rows]).is_a_resume
 
-    def miscounted_from(self, arrival: Arrival, end: Link) -> Point | None:
+    def miscounted_from(self, version: SegmentVersion, end: Link) -> Point | None:
         """If the end's own writer simply went on, with seqs that are behind: the point that it takes for the end."""
-        run = arrival.piece.run
-        if arrival.piece.start != run.start or end.piece.run.stop_row != run.first_row:
+        run = version.piece.run
+        if version.piece.start != run.start or end.piece.run.stop_row != run.first_row:
             return None
         if end.piece.stop <= run.start or not goes_on(self._exam, run.first_row):
             return None
-        return next((point for point, _ in self._points_before(arrival, end) if point.seq == run.start), None)
+        return next((point for point, _ in self._points_before(version, end) if point.seq == run.start), None)
 
-    def forks(self, arrival: Arrival, end: Link, forked_at: Collection[int]) -> Iterator[tuple[Point, float]]:
+    def forks(self, version: SegmentVersion, end: Link, forked_at: Collection[int]) -> Iterator[tuple[Point, float]]:
         """Where a second writer may have left the path to an end: as late as can be, or where one opened the log.
 
         A resume lets the writer before it go on at no cost, unless a fork at that seq shows that it has done so.
         """
-        first_row = arrival.piece.rows(self._exam)[0]
-        clashes = end.piece.stop > arrival.piece.start
-        if not clashes and end.latest_run < arrival.piece.run.first_row:
+        first_row = version.piece.rows(self._exam)[0]
+        clashes = end.piece.stop > version.piece.start
+        if not clashes and end.latest_run < version.piece.run.first_row:
             return
         is_looking_for_the_latest = clashes
-        for point, following in self._points_before(arrival, end):
+        for point, following in self._points_before(version, end):
             if following is None:
                 continue
-            adjoins = point.seq == arrival.piece.start
+            adjoins = point.seq == version.piece.start
             # Without a clash of seqs, only a resume that was written later proves a second writer.
             is_open = point.seq not in forked_at and (clashes or following > first_row)
             if is_open and self._starts_a_resume(point, following):
-                yield point, self._cost_of_forking(arrival, point, is_before_a_resume=True)
+                yield point, self._cost_of_forking(version, point, is_before_a_resume=True)
                 return
             if not is_looking_for_the_latest:
                 continue
             if adjoins:
-                yield point, self._cost_of_forking(arrival, point, is_before_a_resume=False)
+                yield point, self._cost_of_forking(version, point, is_before_a_resume=False)
             elif not self._is_inside_a_frame(point.link.piece.run, point.seq):
                 ending = self._ending(point)
-                if arrival.beginning.can_follow_a_hole(ending) and not arrival.beginning.is_earlier_than(ending):
-                    yield point, self._cost_of_forking(arrival, point, is_before_a_resume=False)
+                if version.beginning.can_follow_a_hole(ending) and not version.beginning.is_earlier_than(ending):
+                    yield point, self._cost_of_forking(version, point, is_before_a_resume=False)
                     is_looking_for_the_latest = False
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, MESSAGES
-from sessiondoctor._rules.numbering._joins import MISCOUNTING, Arrival, Joins, Link, Point
+from sessiondoctor._rules.numbering._joins import MISCOUNTING, Joins, Link, Point, SegmentVersion
 from sessiondoctor._rules.numbering._overlaps import Piece, Run, Segment, segments
 from sessiondoctor._rules.views.exam import Exam
 
@@ -73,33 +73,33 @@ def _versions(exam: Exam, segment: Segment, previous: list[list[Run]]) -> list[l
     return versions
 
 
-def _extensions(joins: Joins, reading: Reading, arrival: Arrival) -> Iterator[Reading]:
-    piece, copies = arrival.piece, arrival.copies
-    ends = [end for end in reading.ends[:-_WRITERS_WATCHED] if arrival.runs_on_from(end)]
+def _extensions(joins: Joins, reading: Reading, version: SegmentVersion) -> Iterator[Reading]:
+    piece, copies = version.piece, version.copies
+    ends = [end for end in reading.ends[:-_WRITERS_WATCHED] if version.runs_on_from(end)]
     ends += reading.ends[-_WRITERS_WATCHED:]
-    bound_to = [end for end in ends if arrival.runs_on_from(end)] if arrival.is_inside_a_frame else []
+    bound_to = [end for end in ends if version.runs_on_from(end)] if version.is_inside_a_frame else []
     for end in bound_to[:1] or ends:
-        if end.piece.stop <= piece.start and (end.piece.run not in reading.miscounted or arrival.runs_on_from(end)):
-            yield reading.continued(end, piece, copies, joins.cost_of_continuing(arrival, end))
+        if end.piece.stop <= piece.start and (end.piece.run not in reading.miscounted or version.runs_on_from(end)):
+            yield reading.continued(end, piece, copies, joins.cost_of_continuing(version, end))
     if bound_to:
         return
     forks: dict[Point, float] = {}
     for end in ends:
-        if point := joins.miscounted_from(arrival, end):
+        if point := joins.miscounted_from(version, end):
             went_on = reading._replace(miscounted=(*reading.miscounted, end.piece.run))
             yield went_on.forked(point, piece, copies, MISCOUNTING)
             continue
-        for point, cost in joins.forks(arrival, end, reading.forked_at):
+        for point, cost in joins.forks(version, end, reading.forked_at):
             forks[point] = min(cost, forks.get(point, cost))
     forks.setdefault(Point(_START, 0), 2 * _HOPELESS)  # if all else fails, the writers share nothing
     for point, cost in forks.items():
         yield reading.forked(point, piece, copies, cost)
 
 
-def _placed(joins: Joins, readings: list[Reading], arrivals: list[Arrival], kept: int) -> list[Reading]:
+def _placed(joins: Joins, readings: list[Reading], versions: list[SegmentVersion], kept: int) -> list[Reading]:
     # A resume starts a new writer, so it leaves the ends to the others.
-    for arrival in sorted(arrivals, key=lambda each: (not each.is_inside_a_frame, each.beginning.is_a_resume)):
-        extended = [new for reading in readings for new in _extensions(joins, reading, arrival)]
+    for version in sorted(versions, key=lambda each: (not each.is_inside_a_frame, each.beginning.is_a_resume)):
+        extended = [new for reading in readings for new in _extensions(joins, reading, version)]
         extended.sort(key=lambda reading: reading.cost)
         readings = [new for new in extended[:kept] if new.cost < extended[0].cost + _HOPELESS]
     return readings
@@ -124,12 +124,12 @@ def readings_of(exam: Exam, runs: list[Run], effort: Effort) -> list[Reading]:
             readings = _placed(
                 joins,
                 readings,
-                [joins.arrival(copies, piece.start, piece.stop) for copies in versions],
+                [joins.version(copies, piece.start, piece.stop) for copies in versions],
                 effort.readings_kept,
             )
         elif len(readings) == len(best.ends) == 1 and any(run in best.ends[0].copies for run in versions[0]):
             readings = [best.continued(best.ends[0], piece, versions[0], 0)]  # nothing to choose from
         else:
             for start, stop in pairwise(_cuts(joins, best, piece)):
-                readings = _placed(joins, readings, [joins.arrival(versions[0], start, stop)], effort.readings_kept)
+                readings = _placed(joins, readings, [joins.version(versions[0], start, stop)], effort.readings_kept)
     return [reading for reading in readings if reading.cost < readings[0].cost + _AS_GOOD]

@@ -44,7 +44,9 @@ RULE = Rule(
         "Some text is not UTF-8, usually because an editor saved the log in another encoding, such as GBK. dsh opens "
         "the session, but you and the model get to read garbage."
     ),
-    cure="Save the log again as UTF-8. If you cannot, the cure puts U+FFFD in place of those bytes, as dsh reads them.",
+    fix_help=(
+        "Save the log again as UTF-8. If you cannot, the cure puts U+FFFD in place of those bytes, as dsh reads them."
+    ),
     loses="The characters that those bytes stand for.",
     check=check,
 )

@@ -70,7 +70,9 @@ RULE = Rule(
         "Event numbers jump back: a second dsh process wrote to the log, a frame was written twice, or an old dsh "
         "went on appending after a repair. With no later `turn/end`, an upgrade drops the rest in silence."
     ),
-    cure="Drops the rows that are repeats or that dsh wrote by itself. If both sides are real, renumbers the later.",
+    fix_help=(
+        "Drops the rows that are repeats or that dsh wrote by itself. If both sides are real, renumbers the later."
+    ),
     errors=("seq gap", "complete frame contains a torn JSONL record"),
     is_the_usual_cause=True,
     is_ruled_out_by=jumps_forward,

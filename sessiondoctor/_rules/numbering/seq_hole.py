@@ -126,7 +126,7 @@ RULE = Rule(
     stage=Stage.NUMBERING,
     kind="opt-in",
     cause="Event numbers jump forward: rows are gone.",
-    cure=(
+    fix_help=(
         "Keeps both sides, adds the missing boundaries of turns and steps, drops citations of lost rows, and "
         "answers open calls."
     ),

@@ -37,7 +37,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     row = max(child.piece for child in first_fork.children).rows(exam)[0]
     number = len(writers.conversations)
     detail = tr("{number} dsh processes each went on with the conversation from the same point", number=number)
-    if exam.around.place is None:
+    if exam.context.stored is None:
         advice = tr("In its dsh home, fix can make a session of each.")
         yield structs.replace(break_at(exam, row, detail, None), advice=advice)
         return
@@ -57,7 +57,7 @@ RULE = Rule(
     stage=Stage.NUMBERING,
     kind="opt-in",
     cause="Two or more dsh processes each went on with the conversation from the same point.",
-    cure=(
+    fix_help=(
         "The session keeps the conversation that was written last, and each other one becomes a new session. Ids, "
         "turn numbers and times tell whose rows are whose; where they cannot, the finding says that it is a guess."
     ),

@@ -17,6 +17,6 @@ RULE = Rule(
     stage=Stage.READING,
     kind="manual",
     cause="The log is beyond one of the doctor's limits, so it was not checked.",
-    cure="`--max-size` raises the limit on size.",
+    fix_help="`--max-size` raises the limit on size.",
     check=check,
 )

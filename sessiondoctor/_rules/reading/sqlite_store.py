@@ -21,6 +21,6 @@ RULE = Rule(
         "dsh's optional SQLite store under `.segments/` has taken the session over. The doctor does not read that "
         "store, and leaves the stale log beside it alone."
     ),
-    cure="Export the session in dsh, and scan the export.",
+    fix_help="Export the session in dsh, and scan the export.",
     check=check,
 )

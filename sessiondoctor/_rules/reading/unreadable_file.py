@@ -17,6 +17,6 @@ RULE = Rule(
     stage=Stage.READING,
     kind="manual",
     cause="The log is not a regular file, or the system refuses to read it.",
-    cure="Mend the file or its permissions.",
+    fix_help="Mend the file or its permissions.",
     check=check,
 )

@@ -71,7 +71,7 @@ def _parted_pairs(exam: Exam) -> Iterator[Fault]:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds replacements that disagree with what they cover; then those that part a call from its result."""
     for row, misfit in exam.surface.misfits.items():
-        impact = exam.once_checked if misfit is Misfit.LISTS_OTHER_NODES else NO_OPEN
+        impact = exam.impact_once_checked if misfit is Misfit.LISTS_OTHER_NODES else NO_OPEN
         yield Fault(row, tr(_HOW_IT_IS_WRONG[misfit], kind=exam.kinds[row]), impact, _cure(exam, row))
     if exam.surface.replacing and not exam.surface.misfits:
         yield from _parted_pairs(exam)
@@ -84,7 +84,7 @@ RULE = Rule(
     cause=(
         "A compaction or prune does not cite what it covers, covers what is not there, or parts a call from its result."
     ),
-    cure="Makes it agree with its range. If the range itself is wrong, corrects it on request.",
+    fix_help="Makes it agree with its range. If the range itself is wrong, corrects it on request.",
     loses="Nothing from the log, but a corrected range changes what the model sees.",
     errors=(
         "cannot shadow the protected system head",

@@ -20,7 +20,7 @@ from sessiondoctor._rules.references import (
     title_citations,
 )
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import Family, if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import Family, impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import setting_aside
 from sessiondoctor._rules.views.exam import Exam
@@ -103,8 +103,8 @@ def _contradictions(exam: Exam) -> list[_Contradiction]:
     ]
 
 
-def _as_plain_message(form: Format, event: Json) -> None:
-    event["data"]["source"] = builders.plugin_source(form, "sessiondoctor")
+def _as_plain_message(log_format: Format, event: Json) -> None:
+    event["data"]["source"] = builders.plugin_source(log_format, "sessiondoctor")
 
 
 def _drop_additions(event: Json) -> None:
@@ -144,10 +144,12 @@ def _ended(compaction: Compaction) -> list[Edit]:
 
 def _catalog_conflicts(exam: Exam) -> Iterator[Fault]:
     """Only the upgrade that completes the catalog compares it with the subagents' logs."""
-    around = exam.around
-    if exam.format.lists_every_subagent or not around.target.lists_every_subagent:
+    context = exam.context
+    if exam.format.lists_every_subagent or not context.target_format.lists_every_subagent:
         return
-    children = {child.id: child for child in around.place.children()} if around.place and exam.ledger.catalog else {}
+    children = (
+        {child.id: child for child in context.stored.children()} if context.stored and exam.ledger.catalog else {}
+    )
     for row, entry in exam.ledger.catalog:
         if (child := children.get(str(dig(entry, "childId")))) and child.contradicts(entry):
             detail = tr("the catalog of subagents contradicts a subagent's own log")
@@ -159,12 +161,14 @@ def check(exam: Exam) -> Iterator[Fault]:
     for compaction in exam.compactions.unfinished:
         detail = tr("a compaction has not ended when the next turn or compaction does")
         fix = Fix.safe(tr("Ended the compaction."), partial(_ended, compaction))
-        yield Fault(compaction.row, detail, exam.once_checked, fix)
+        yield Fault(compaction.row, detail, exam.impact_once_checked, fix)
     for rows, detail, lacks, since in _contradictions(exam):
         for row in rows:
             missing = Missing.event(exam.log, exam.last_before(row, *since), row, lacks) if lacks else None
             family = _CHAT_KEYS.get(exam.kinds[row].partition("/")[0])
-            impact = exam.once_checked | if_chat_stops(exam, family) if family else exam.once_checked
+            impact = (
+                exam.impact_once_checked | impact_if_chat_stops(exam, family) if family else exam.impact_once_checked
+            )
             yield Fault(row, detail, impact, _cure(exam, row), missing=missing)
     yield from _catalog_conflicts(exam)
 
@@ -177,7 +181,7 @@ RULE = Rule(
         "A bookkeeping row contradicts the others: a command, retry, nested call, compaction marker, upload marker, "
         "hidden image or entry for a subagent."
     ),
-    cure="Ends a compaction that was left open. Any other row is set aside on request.",
+    fix_help="Ends a compaction that was left open. Any other row is set aside on request.",
     loses="The row's effect. From v3 it stays in the log, inert; before v3 only the backup keeps it.",
     errors=(
         "has no matching compaction/start",

@@ -20,7 +20,7 @@ def _citing_last_attempt(exam: Exam, row: int) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds citations and fork boundaries that the upgrade cannot follow when it folds chunks into their reply."""
-    summary, impact = tr("Gave each reply the chunks of its last attempt."), exam.once_checked
+    summary, impact = tr("Gave each reply the chunks of its last attempt."), exam.impact_once_checked
     for row in exam.attempts.miscited:
         # A replacement cites the messages that it replaces, and must go on doing so.
         build = None if row in exam.surface.replacing else partial(_citing_last_attempt, exam, row)
@@ -39,7 +39,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="migrate",
     cause="A reply cites a wrong row, or the chunks of several attempts.",
-    cure="Gives it the chunks of its last attempt.",
+    fix_help="Gives it the chunks of its last attempt.",
     errors=("not one complete ordered attempt", "complete v1 chunk attempt"),
     check=check,
     after=[broken_record.RULE],

@@ -39,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds nested calls that have the id of an earlier one."""
     fix = Fix.safe(tr("Gave the later one a new id."), partial(_with_unique_ids, exam))
     for row in exam.ledger.repeated_subcalls:
-        yield Fault(row, tr("two nested calls have the same id"), exam.once_checked, fix)
+        yield Fault(row, tr("two nested calls have the same id"), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
@@ -47,7 +47,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="safe",
     cause="Two nested (PTC) calls have the same id.",
-    cure="Renames the later one.",
+    fix_help="Renames the later one.",
     errors=("repeats subCallId",),
     check=check,
     after=[bad_replacement.RULE],

@@ -24,7 +24,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds changes to the queue of prompts that dsh cannot apply."""
     for row, effect in exam.inbox.misfits.items():
         # Where the header counts what was inherited, a fork replays only its own changes.
-        impact = NO_OPEN if exam.seqs[row] >= exam.seed_length else exam.once_checked
+        impact = NO_OPEN if exam.seqs[row] >= exam.seed_length else exam.impact_once_checked
         if effect is None:
             fix = setting_aside(exam, row)
         else:
@@ -37,7 +37,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="safe or opt-in",
     cause="A change to the queue of prompts does not fit the queue.",
-    cure="Fits it to the queue. One that makes no sense at all is set aside on request.",
+    fix_help="Fits it to the queue. One that makes no sense at all is set aside on request.",
     loses="The effect of a row that is set aside.",
     errors=("invalid persisted inbox splice",),
     check=check,

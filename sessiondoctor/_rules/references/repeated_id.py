@@ -93,7 +93,7 @@ def _repeated_messages(exam: Exam) -> list[int]:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds prompts, plugins' messages, commands, compactions and workflows that have the id of an earlier one."""
     for family in _FAMILIES:
-        impact = or_else(exam.once_checked, LOSES_HISTORY) if family is _COMMANDS else LOSES_HISTORY
+        impact = or_else(exam.impact_once_checked, LOSES_HISTORY) if family is _COMMANDS else LOSES_HISTORY
         for row, old_id in _repeats(exam, family):
             fix = Fix.safe(
                 tr("Gave the {thing} a new id.", thing=tr(family.noun)), partial(_renamed, exam, family, row, old_id)
@@ -116,7 +116,7 @@ RULE = Rule(
         "Two prompts, plugins' messages, commands, compactions or workflows share an id. The web chat of 0.1.5 stops "
         "drawing at the second, and that of 0.2 hides it."
     ),
-    cure="Gives the later one a new id.",
+    fix_help="Gives the later one a new id.",
     errors=("more than one start",),
     is_ruled_out_by=re.compile("tool-call").search,
     check=check,

@@ -11,7 +11,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
 
@@ -41,7 +41,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds retries of one request that do not count up under one id of their own."""
     fix = Fix.safe(tr("Counted them up under the first id."), partial(_counted_up, exam))
     for row in exam.ledger.miscounted_retries:
-        impact = exam.once_checked | if_chat_stops(exam, "retry")
+        impact = exam.impact_once_checked | impact_if_chat_stops(exam, "retry")
         yield Fault(row, tr("the retries of one step are not counted up under one id"), impact, fix)
 
 
@@ -50,7 +50,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="safe",
     cause="The retries of one step each call themselves the first.",
-    cure="Counts them up under the first id.",
+    fix_help="Counts them up under the first id.",
     errors=("skips its policy attempt sequence", "llm/retry must"),
     check=check,
     after=[bad_replacement.RULE],

@@ -51,12 +51,12 @@ def check(exam: Exam) -> Iterator[Fault]:
             partial(_emptied, exam, row),
             tr("the stream, a timed copy of the reply; the reply stays"),
         )
-        yield Fault(row, tr("a reply's stream is malformed"), exam.once_checked, fix)
+        yield Fault(row, tr("a reply's stream is malformed"), exam.impact_once_checked, fix)
     for row, member in exam.attempts.unlike_their_stream.items():
         if row not in malformed:
             summary = tr("Kept the reply as it is, and its stream as an earlier attempt.")
             detail = tr("a reply's {member} differs from the stream that it came in", member=tr(_MEMBERS[member]))
-            yield Fault(row, detail, exam.once_checked, Fix.safe(summary, partial(_kept_as_attempt, exam, row)))
+            yield Fault(row, detail, exam.impact_once_checked, Fix.safe(summary, partial(_kept_as_attempt, exam, row)))
 
 
 RULE = Rule(
@@ -64,7 +64,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="safe or opt-in",
     cause="A reply differs from the stream that it came in, usually after an edit by hand. The upgrade refuses that.",
-    cure="Keeps the reply, and keeps the stream as an earlier attempt. A malformed stream is emptied on request.",
+    fix_help="Keeps the reply, and keeps the stream as an earlier attempt. A malformed stream is emptied on request.",
     loses="A malformed stream, which is a timed copy of the reply.",
     errors=("disagrees with its embedded stream", "invalid embedded stream"),
     check=check,

@@ -36,7 +36,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row in exam.ledger.miscited_titles:
         detail = tr("a title cites something other than the user's own prompts")
         missing = Missing.event(exam.log, 0, row, "user/message")
-        yield Fault(row, detail, exam.once_checked, _cure(exam, row), missing=missing)
+        yield Fault(row, detail, exam.impact_once_checked, _cure(exam, row), missing=missing)
 
 
 RULE = Rule(
@@ -44,7 +44,7 @@ RULE = Rule(
     stage=Stage.REFERENCES,
     kind="safe or opt-in",
     cause="A title cites something other than the user's own prompts.",
-    cure="Drops the bad citations. A request for a title that is left with nothing to cite is set aside.",
+    fix_help="Drops the bad citations. A request for a title that is left with nothing to cite is set aside.",
     loses="Before v3, such a request, which only the backup keeps.",
     errors=("messageSeqs must",),
     check=check,

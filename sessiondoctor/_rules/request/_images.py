@@ -82,7 +82,7 @@ def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: st
 
 def true_references(exam: Exam) -> list[tuple[Image, Json | None]]:
     """Each visible image with the reference that its file calls for. Nothing if there is no store to look in."""
-    store = exam.around.images
+    store = exam.context.images
     return (
         [(image, store.true_reference(image.attachment)) for image in visible_images(exam)] if store is not None else []
     )

@@ -52,7 +52,7 @@ RULE: Rule = Rule(
         "The session was switched to a gateway that wants its own kind of reasoning with every tool call, and the "
         "earlier steps have none."
     ),
-    cure="Replaces each such step with its text. Switching back to the earlier model also works.",
+    fix_help="Replaces each such step with its text. Switching back to the earlier model also works.",
     loses="The reasoning of those steps, from the model's view.",
     errors=("`reasoning_text` in the thinking mode must be passed back",),
     pattern=r"without its required .?reasoning.? item",

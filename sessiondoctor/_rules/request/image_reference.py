@@ -42,7 +42,7 @@ RULE = Rule(
         "An image's file is intact, but the log gives another type, size or dimensions for it. dsh then fails each "
         "request before it is sent, and blames the transport."
     ),
-    cure="Takes the type, size and dimensions from the file.",
+    fix_help="Takes the type, size and dimensions from the file.",
     errors=("metadata does not match its reference", "Messages transport failed", "API stream from"),
     check=check,
     after=[unsupported_content.RULE],

@@ -9,7 +9,7 @@ from sessiondoctor._rules.views.exam import Exam
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds images in a store that has no attachments to look them up in."""
-    if exam.around.images is None and exam.around.place and (images := visible_images(exam)):
+    if exam.context.images is None and exam.context.stored and (images := visible_images(exam)):
         detail = tr("images were not checked, because no attachment store belongs with this copy of the sessions")
         yield Fault(images[0].row, detail, NOTE)
 
@@ -19,6 +19,6 @@ RULE = Rule(
     stage=Stage.REQUEST,
     kind="note",
     cause="The logs are a bare copy of `sessions/`, so there is no attachment store to look in.",
-    cure="Scan the dsh home itself.",
+    fix_help="Scan the dsh home itself.",
     check=check,
 )

@@ -62,6 +62,6 @@ RULE = Rule(
         "Up to 0.1.5, a fork can inherit its parent's next prompt in the queue, and then runs it as its own, with no "
         "error. 0.1.2 ignores the prompt, and a newer dsh runs it after the upgrade."
     ),
-    cure="Cancels the prompt in the fork.",
+    fix_help="Cancels the prompt in the fork.",
     check=check,
 )

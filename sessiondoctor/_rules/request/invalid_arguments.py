@@ -63,7 +63,7 @@ RULE = Rule(
         "A call's arguments stop short, so they are not JSON. Before 0.2, dsh sends them as they are. If it recurs, "
         "raise the model's output limit or ask for smaller edits."
     ),
-    cure="Wraps the text in a JSON object.",
+    fix_help="Wraps the text in a JSON object.",
     errors=("Unterminated string", "arguments are not JSON"),
     check=check,
     trace=_has_been_cured,

@@ -89,7 +89,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             yield Fault(
                 row,
                 tr("half an emoji fails every request"),
-                NO_SEND if is_sent_as_it_is else exam.once_dsh_builds_requests,
+                NO_SEND if is_sent_as_it_is else exam.impact_once_dsh_builds_requests,
                 Fix.safe(
                     tr("Replaced {characters}.", characters=plural(halves, "broken character")),
                     partial(_without_halves, exam, row),
@@ -106,7 +106,7 @@ RULE = Rule(
         "Text was cut in the middle of an emoji, and providers refuse the half. If it recurs, look for a tool or "
         "plugin that shortens text by length."
     ),
-    cure="Replaces the half with U+FFFD.",
+    fix_help="Replaces the half with U+FFFD.",
     errors=("lone leading surrogate", "lone trailing surrogate", "unexpected end of hex escape", "no low surrogate"),
     check=check,
     trace=_has_been_cured,

@@ -24,7 +24,7 @@ RULE = Rule(
         "The file of an image that the model still sees is gone from `attachments/`, or damaged. If you have a copy "
         "of that folder, put it back instead."
     ),
-    cure="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
+    fix_help="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
     loses="The image, from the model's view.",
     errors=("Messages transport failed", "API stream from", "ATTACHMENT_NOT_FOUND", "ATTACHMENT_CORRUPT"),
     is_the_usual_cause=True,

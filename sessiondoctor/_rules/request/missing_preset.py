@@ -36,7 +36,7 @@ RULE = Rule(
     cause=(
         "The session's agent preset is gone. The doctor can tell only for `code`, which dsh renamed; restore any other."
     ),
-    cure="Rewrites `code` to `ptc`. Before v3, `migrate` does that.",
+    fix_help="Rewrites `code` to `ptc`. Before v3, `migrate` does that.",
     errors=("agent-presets: preset", "Unknown agent preset"),
     check=check,
     is_outside_history=True,

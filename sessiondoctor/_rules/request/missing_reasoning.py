@@ -65,7 +65,7 @@ RULE: Rule = Rule(
     stage=Stage.REQUEST,
     kind="safe",
     cause="A reply made tool calls without reasoning, and in thinking mode the provider wants some with each.",
-    cure="Puts a short block of reasoning first in each such reply.",
+    fix_help="Puts a short block of reasoning first in each such reply.",
     errors=(
         "`reasoning_content` in the thinking mode must be passed back",
         "`content[].thinking` in the thinking mode must be passed back",

@@ -120,7 +120,7 @@ RULE: Rule = Rule(
         "The history is too long for the model, or for dsh to put into one request. `/compact` fails too, since it "
         "must send the same history. A model with a larger context also cures it."
     ),
-    cure=(
+    fix_help=(
         "Hides the largest and oldest tool output from the model, then the oldest turns, until the history fills at "
         "most 60% of the limit. The first prompt, the latest summary and the newest turns stay."
     ),

@@ -50,7 +50,7 @@ RULE: Rule = Rule(
     cause=(
         "The provider refuses an image that every request repeats. Convert WebP files to PNG before a tool reads them."
     ),
-    cure="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
+    fix_help="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
     loses="The image, from the model's view.",
     errors=("unsupported image", "must be a base64 encoded image"),
     pattern=_COMPLAINT,

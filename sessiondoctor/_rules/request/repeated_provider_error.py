@@ -113,7 +113,7 @@ RULE: Rule = Rule(
         "The provider rejects something since the last request that it accepted, as a content filter does, and no "
         "other rule explains it. Failures of the key, quota, rate or network are only a note, and have no cure."
     ),
-    cure=(
+    fix_help=(
         "Replaces the prompts and the tool step since that request with a note that quotes the error. If requests "
         "still fail, a second run also takes the last answer out. After that, use `doctor rescue`."
     ),

@@ -16,7 +16,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         detail = tr("the last turn died inside dsh's tool scheduler")
         in_the_turn = (call for call in exam.calls.all if call.message_row > failure.turns[-1].start_row)
         cut_off = [call for call in in_the_turn if call.result_row and is_stand_in(exam.log.event(call.result_row))]
-        advice = advice_after_a_crash(exam.around)
+        advice = advice_after_a_crash(exam.context)
         yield Fault(
             failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off), is_about_a_failure=True
         )
@@ -30,7 +30,7 @@ RULE: Rule = Rule(
         "The last turn died as soon as it called a tool: dsh has loaded two copies of dsh-tools, usually through a "
         "plugin or a source build. From 0.2 the log stays sound, but every turn with a tool dies the same way."
     ),
-    cure="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
+    fix_help="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
     errors=("reading 'prepare'", "undefined (reading 'prepare')"),
     check=check,
     superseded_by=[dangling_call.RULE],

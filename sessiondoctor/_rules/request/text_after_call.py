@@ -53,7 +53,7 @@ RULE: Rule = Rule(
         "One provider's reply has text after a tool call, and another wants the result right after the call. dsh "
         "0.1.5 joins the text first, and 0.2 sends the reply as it is."
     ),
-    cure="Moves the text before the first call.",
+    fix_help="Moves the text before the first call.",
     errors=("ids were found without `tool_result` blocks immediately after",),
     check=check,
     after=[missing_attachment.RULE],

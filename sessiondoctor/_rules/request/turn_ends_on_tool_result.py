@@ -19,12 +19,12 @@ from sessiondoctor._words import plural
 def _closing_replies(exam: Exam, turns: list[Turn]) -> Iterator[Edit]:
     for turn in turns:
         assert turn.end_row is not None
-        place = {"turn": turn.number, "step": turn.steps + 1}
-        message_id = builders.minted_id(place, exam.log.event(turn.end_row).get("time"))
+        turn_and_step = {"turn": turn.number, "step": turn.steps + 1}
+        message_id = builders.minted_id(turn_and_step, exam.log.event(turn.end_row).get("time"))
         content = [builders.text_block("[The turn ended here, before a reply to these tool results.]")]
-        yield Insert(turn.end_row, {"type": "step/start", "data": place})
-        yield Insert(turn.end_row, builders.reply(exam.format, place, message_id, exam.ledger.route, content))
-        yield Insert(turn.end_row, {"type": "step/end", "data": place})
+        yield Insert(turn.end_row, {"type": "step/start", "data": turn_and_step})
+        yield Insert(turn.end_row, builders.reply(exam.format, turn_and_step, message_id, exam.ledger.route, content))
+        yield Insert(turn.end_row, {"type": "step/end", "data": turn_and_step})
 
 
 def _are_turns_failing(exam: Exam) -> bool:
@@ -71,7 +71,7 @@ RULE: Rule = Rule(
         "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
         "a result. Once one has said so, it is a problem, and its cure runs by default."
     ),
-    cure="Closes each such turn with a short reply.",
+    fix_help="Closes each such turn with a short reply.",
     errors=("Unexpected role 'user' after role 'tool'",),
     check=check,
     superseded_by=[dangling_call.RULE],

@@ -43,7 +43,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             )
             name = identifier(dig(odd[0], "type"))
             detail = tr("a message holds a block of type {name}, which dsh cannot send", name=name)
-            yield Fault(row, with_its_plugin(detail, event), exam.once_dsh_builds_requests, fix)
+            yield Fault(row, with_its_plugin(detail, event), exam.impact_once_dsh_builds_requests, fix)
 
 
 RULE = Rule(
@@ -51,7 +51,7 @@ RULE = Rule(
     stage=Stage.REQUEST,
     kind="opt-in",
     cause="A message holds a plugin's own kind of block, which dsh 0.2 cannot send.",
-    cure="Turns the block into text.",
+    fix_help="Turns the block into text.",
     loses="The block's kind.",
     errors=("UNSUPPORTED_CONTENT", "user/tool-result content"),
     check=check,

@@ -17,7 +17,7 @@ _ADVICE = tr_later("If requests fail with 413 or `transport failed`, disable the
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a large log that dsh has yet to upload: after requests have failed for it, or after a conversion."""
-    if exam.around.just_converted and (size := exam.log.size) > _UPLOAD_BYTES:
+    if exam.context.just_converted and (size := exam.log.size) > _UPLOAD_BYTES:
         detail = tr(
             "dsh will upload this log of {size:,.0f} MiB with its requests, which some releases try all at once",
             size=size / MIB,
@@ -44,7 +44,7 @@ RULE: Rule = Rule(
         "all of it. 0.2.1 sends at most 8 MiB at a time; earlier releases are reported to fail for ever on a large "
         "log."
     ),
-    cure="Disable the plugin `session-log-deepseek`, or go on in a small log with `doctor rescue`.",
+    fix_help="Disable the plugin `session-log-deepseek`, or go on in a small log with `doctor rescue`.",
     errors=("request failed (413)", "transport failed"),
     check=check,
     after=[missing_attachment.RULE],

@@ -42,24 +42,26 @@ def _tidy_envelope(exam: Exam, row: int, event: Json) -> Json:
     return tidy
 
 
-def _tidy_blocks(content: Any, form: Format) -> list[Json]:
+def _tidy_blocks(content: Any, log_format: Format) -> list[Json]:
     """A block that dsh cannot take becomes text, so that what it said survives."""
     if content is None:
         return []
     blocks = content if isinstance(content, list) else [content]
-    return [block if schemas.conforms("session", form, "block", block) else as_text_block(block) for block in blocks]
+    return [
+        block if schemas.conforms("session", log_format, "block", block) else as_text_block(block) for block in blocks
+    ]
 
 
-def _tidy_result(form: Format, event: Json, message: Json) -> None:
+def _tidy_result(log_format: Format, event: Json, message: Json) -> None:
     body = body_of(event)
-    if form.wraps_results and isinstance(dig(message, "content", 0, "content"), list):
+    if log_format.wraps_results and isinstance(dig(message, "content", 0, "content"), list):
         body = message["content"][0]
     named = (answered_id(event), body.get("toolCallId"), event["data"].get("callId"))
     call_id = next(name for name in (*named, "unknown") if name and isinstance(name, str))
     failed = body.get("isError") is True or "error" in event["data"]
-    outcome = {"toolCallId": call_id, "content": _tidy_blocks(body.get("content"), form), "isError": failed}
+    outcome = {"toolCallId": call_id, "content": _tidy_blocks(body.get("content"), log_format), "isError": failed}
     message["source"] = {"kind": "tool", "callId": call_id}
-    message |= result_members(form, outcome)
+    message |= result_members(log_format, outcome)
 
 
 def _tidy_reply(exam: Exam, data: Json) -> None:
@@ -71,7 +73,7 @@ def _tidy_reply(exam: Exam, data: Json) -> None:
 
 
 def _tidy_message(exam: Exam, row: int, event: Json) -> None:
-    form, role = exam.format, event["type"].partition("/")[0]
+    log_format, role = exam.format, event["type"].partition("/")[0]
     if role != "user" and "message" not in event["data"]:  # flat, but not as early dsh wrote it
         flat = event["data"]
         event["data"] = flat | {"message": {"content": flat.get("content"), "source": {"callId": flat.get("callId")}}}
@@ -79,15 +81,15 @@ def _tidy_message(exam: Exam, row: int, event: Json) -> None:
     if not isinstance(message.get("id"), str) or not message["id"]:
         message["id"] = minted_id(exam.log.header["id"], row)
     if role == "tool":
-        _tidy_result(form, event, message)
+        _tidy_result(log_format, event, message)
         return
     message["role"] = role
     if role != "developer":
-        message["content"] = _tidy_blocks(message.get("content"), form)
+        message["content"] = _tidy_blocks(message.get("content"), log_format)
     # The old formats' own list of sources is closed, but their readers take any.
-    lenient = V3 if form.upgrade_wants_exact_rows else form
+    lenient = V3 if log_format.upgrade_wants_exact_rows else log_format
     if role == "system":
-        source = plugin_source(form, SYSTEM_PROMPT_PLUGIN, role)
+        source = plugin_source(log_format, SYSTEM_PROMPT_PLUGIN, role)
         turn, step = (count(event["data"].get(key)) or 1 for key in ("turn", "step"))
         kept = {"id": message["id"], "role": role, "source": source, "content": message["content"]}
         event["data"] = {"turn": turn, "step": step, "message": kept}
@@ -96,7 +98,7 @@ def _tidy_message(exam: Exam, row: int, event: Json) -> None:
             message["source"] = {"kind": "model", "provider": "unknown", "model": "unknown"} | exam.ledger.route
         _tidy_reply(exam, event["data"])
     elif not schemas.conforms("session", lenient, "source", message.get("source")):
-        message["source"] = plugin_source(form, "sessiondoctor")
+        message["source"] = plugin_source(log_format, "sessiondoctor")
 
 
 def _attempts(exam: Exam, row: int) -> Iterator[Json]:

@@ -1,4 +1,4 @@
-"""Rows that are sound in an old format, but that dsh's converter refuses for a habit of some release or plugin."""
+"""Rows that are sound in an old format, but have a shape that dsh's converter refuses."""
 
 from collections.abc import Callable, Iterator
 
@@ -7,7 +7,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._rules.fault import NO_OPEN
 from sessiondoctor._rules.views.exam import Exam
 
-# Takes the habit out of an event, in place.
+# Takes the shape out of an event, in place.
 Remover = Callable[[Json], None]
 
 
@@ -17,7 +17,7 @@ def unconvertible_rows(exam: Exam) -> list[int]:
     return [row for row, impact in exam.refused.items() if impact != NO_OPEN]
 
 
-def rows_with_habit(exam: Exam, remove: Remover) -> Iterator[int]:
+def rows_with_shape(exam: Exam, remove: Remover) -> Iterator[int]:
     for row in unconvertible_rows(exam):
         event = exam.current_event(row)
         before = dumps(event)

@@ -31,8 +31,8 @@ def _tidied(exam: Exam) -> list[Edit]:
     has_lost_parent = "parentSession" in exam.log.header and "parentSession" not in header
     if has_lost_parent and (parent := parent_in_markers(exam.log.lines, exam.log.header["id"])):
         header["parentSession"] = parent
-    if "cwd" in exam.log.header and "cwd" not in header and exam.around.place:
-        known = exam.around.place.known_header()
+    if "cwd" in exam.log.header and "cwd" not in header and exam.context.stored:
+        known = exam.context.stored.known_header()
         if "cwd" not in known:
             raise CannotFix(tr("neither the cache nor a neighbouring session says which workspace it belongs to"))
         header["cwd"] = known["cwd"]
@@ -47,7 +47,7 @@ def _impact(exam: Exam) -> Impact:
     header = _judged(exam)
     if breaks_the_list(header):
         return NO_LIST
-    return exam.once_checked if schemas.conforms("readable", exam.format, "session", header) else NO_OPEN
+    return exam.impact_once_checked if schemas.conforms("readable", exam.format, "session", header) else NO_OPEN
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -69,7 +69,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="opt-in",
     cause="The header has members that dsh refuses, so it hides the session or fails to list any.",
-    cure="Keeps the members that dsh accepts.",
+    fix_help="Keeps the members that dsh accepts.",
     loses="The other members.",
     errors=("retired policy baseline", "header has unexpected"),
     check=check,

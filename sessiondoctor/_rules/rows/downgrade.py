@@ -6,7 +6,7 @@ RULE = Rule(
     kind="note",
     cause="dsh 0.1.1 cannot read the ranges of event numbers that 0.1.2 writes, and calls the log corrupt."
     " Nothing checks for it.",
-    cure="Upgrade dsh; the log is sound.",
+    fix_help="Upgrade dsh; the log is sound.",
     errors=("must densely contain",),
     check=None,
 )

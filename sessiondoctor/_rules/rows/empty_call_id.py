@@ -10,7 +10,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_usage, string_result
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import with_new_ids
 from sessiondoctor._rules.views.exam import Exam
@@ -40,7 +40,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose id is the empty string, in replies or in the packed rows of their streams."""
     affected = by_reply(call for call in exam.calls.all if call.id == "")
     for row, calls in affected.items():
-        impact = exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call")
+        impact = exam.impact_once_checked | exam.impact_if_visible(row) | impact_if_chat_stops(exam, "call")
         for call in calls:
             if call.result_row in exam.refused:
                 impact |= exam.refused[call.result_row]
@@ -60,7 +60,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="safe",
     cause="The provider sent a call with an empty id.",
-    cure="Takes the id from the call's first delta, or makes one.",
+    fix_help="Takes the id from the call's first delta, or makes one.",
     errors=(
         "message must have tool source",
         "id and optional name must be strings",

@@ -75,7 +75,7 @@ def _broken_tool_lists(exam: Exam) -> Iterator[Fault]:
         is_last = "request/header" not in exam.kinds[row + 1 :]
         if not isinstance(tools, list) or None in tools or (is_last and not all(map(_is_named, tools))):
             fix = Fix.lossy(tr("Kept only the tools."), partial(mended, exam, row, _keep_named_tools), tr("that entry"))
-            yield Fault(row, tr("a request lists something that is no tool"), exam.once_dsh_builds_requests, fix)
+            yield Fault(row, tr("a request lists something that is no tool"), exam.impact_once_dsh_builds_requests, fix)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -94,7 +94,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="opt-in",
     cause="dsh refuses the shape of a row, in a way that no other rule knows.",
-    cure=(
+    fix_help=(
         "Rebuilds the row from its sound parts, or sets it aside. A message with text is never set aside; if it "
         "cannot be rebuilt, use `doctor rescue`."
     ),

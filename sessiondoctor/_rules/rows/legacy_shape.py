@@ -10,17 +10,17 @@ from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 
-_KNOWN_HABITS = (descriptor_version, preset_origin, thought_signature, source_kind, source_members)
+_KNOWN_SHAPES = (descriptor_version, preset_origin, thought_signature, source_kind, source_members)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds the rows that dsh's converter would still refuse without any of the known habits."""
+    """Finds the rows that dsh's converter would still refuse without any of the known shapes."""
     worded: set[str] = set()
     for row in unconvertible_rows(exam):
         event, name = exam.current_event(row), exam.schema_name(exam.kinds[row])
         if isinstance(event.get("data"), dict):
-            for habit in _KNOWN_HABITS:
-                habit.remove_habit(event)
+            for shape in _KNOWN_SHAPES:
+                shape.remove_shape(event)
         if not exam.failed_tier(event):
             continue
         detail = tr("dsh's converter refuses this {name} too", name=name)
@@ -29,7 +29,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             complaint = schemas.complaint("upgradable", exam.format, name, event)
             detail = tr("in {name}, {complaint}", name=name, complaint=complaint)
         detail = with_its_plugin(detail, exam.current_event(row))
-        yield Fault(row, detail, exam.once_checked, Fix.by_migration(tr("Carried the row over as it is.")))
+        yield Fault(row, detail, exam.impact_once_checked, Fix.by_migration(tr("Carried the row over as it is.")))
 
 
 RULE = Rule(
@@ -37,8 +37,8 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="migrate",
     cause="dsh's converter knows exactly one shape for each old row, and this row has another.",
-    cure="Carries the row over as it is, if the new format takes it.",
+    fix_help="Carries the row over as it is, if the new format takes it.",
     errors=("has unexpected member", "lacks required member", "unclassified message content"),
     check=check,
-    after=[habit.RULE for habit in _KNOWN_HABITS],
+    after=[shape.RULE for shape in _KNOWN_SHAPES],
 )

@@ -54,7 +54,7 @@ RULE = Rule(
         "A dsh after 0.2.1 wrote the log, in a shape that 0.2.1 refuses. If it is a payload `version` or a header "
         "`origin` that this doctor does not know, it is not checked, and no cure of any rule changes it."
     ),
-    cure="None is needed. Open the session with the dsh that wrote it, or a newer one.",
+    fix_help="None is needed. Open the session with the dsh that wrote it, or a newer one.",
     errors=("requires a supported versioned catalog fact", "header origin must be"),
     check=check,
 )

@@ -35,7 +35,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         data = exam.log.event(row).get("data") if exam.kinds[row] == "assistant/message" else None
         is_marker = isinstance(data, dict) and data.get("turn", 0) is None and data.get("step", 0) is None
         if is_marker and row not in exam.calls_by_reply and row not in exam.unfollowed:
-            impact = or_else(exam.refused.get(row, exam.once_checked), NO_SEND)
+            impact = or_else(exam.refused.get(row, exam.impact_once_checked), NO_SEND)
             fix = Fix.safe(
                 tr("Made it a plugin's message; what it withdrew stays withdrawn."), partial(_as_note, exam, row)
             )
@@ -52,7 +52,7 @@ RULE = Rule(
         "A plugin withdrew or edited messages with a reply whose turn and step are null. `/compact` fails on it, and "
         "the upgrade refuses it."
     ),
-    cure="Makes the row a plugin's message that replaces the same messages.",
+    fix_help="Makes the row a plugin's message that replaces the same messages.",
     errors=("has no matching step/start event", "turn must be a non-negative safe integer"),
     is_the_usual_cause=True,
     check=check,

@@ -31,7 +31,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="note",
     cause="A row is not as dsh writes it, but dsh tolerates it.",
-    cure="None is needed.",
+    fix_help="None is needed.",
     check=None,
     later_checks={Stage.REQUEST: check},
 )

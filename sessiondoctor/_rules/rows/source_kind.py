@@ -6,7 +6,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rows._unconvertible import rows_with_habit
+from sessiondoctor._rules.rows._unconvertible import rows_with_shape
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
@@ -17,7 +17,7 @@ _CLASSIFIED_SOURCES = """
 """
 
 
-def remove_habit(event: Json) -> None:
+def remove_shape(event: Json) -> None:
     for message in messages_in(event):
         if isinstance(kind := dig(message, "source", "kind"), str) and kind not in _CLASSIFIED_SOURCES.split():
             message["source"] = {"kind": "plugin", "plugin": kind}
@@ -25,10 +25,10 @@ def remove_habit(event: Json) -> None:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds messages whose source has a kind of its plugin's own. The newer formats allow that."""
-    for row in rows_with_habit(exam, remove_habit):
+    for row in rows_with_shape(exam, remove_shape):
         fix = Fix.by_migration(tr("Carried the source over."))
         detail = tr("a message has a source.kind that dsh's converter does not know")
-        yield Fault(row, with_its_plugin(detail, exam.log.event(row)), exam.once_checked, fix)
+        yield Fault(row, with_its_plugin(detail, exam.log.event(row)), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
@@ -36,7 +36,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="migrate",
     cause="A message has a plugin's own kind of source.",
-    cure="Carries it over unchanged.",
+    fix_help="Carries it over unchanged.",
     errors=("unclassified message source",),
     check=check,
     after=[invalid_row.RULE],

@@ -9,14 +9,14 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rows._unconvertible import rows_with_habit
+from sessiondoctor._rules.rows._unconvertible import rows_with_shape
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, listed
 
 
-def remove_habit(event: Json) -> None:
+def remove_shape(event: Json) -> None:
     for message in messages_in(event):
         source = message.get("source")
         if dig(source, "kind") == "plugin" and not schemas.conforms("session", V2, "source", source):
@@ -26,7 +26,7 @@ def remove_habit(event: Json) -> None:
 
 def _own_members(event: Json) -> list[str]:
     without = deepcopy(event)
-    remove_habit(without)
+    remove_shape(without)
     pairs = zip(messages_in(event), messages_in(without), strict=True)
     keys = (key for old, new in pairs if old != new for key in old["source"] if key not in new["source"])
     return [identifier(key) for key in dict.fromkeys(keys)][:3] or ["plugin"]
@@ -34,11 +34,11 @@ def _own_members(event: Json) -> list[str]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds plugins' sources with members of their own. The newer formats allow that."""
-    for row in rows_with_habit(exam, remove_habit):
+    for row in rows_with_shape(exam, remove_shape):
         fix = Fix.by_migration(tr("Carried the source's members over."))
         event = exam.current_event(row)
         detail = tr("dsh's converter refuses {members} in a message's source", members=listed(_own_members(event)))
-        yield Fault(row, with_its_plugin(detail, event), exam.once_checked, fix)
+        yield Fault(row, with_its_plugin(detail, event), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
@@ -46,7 +46,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="migrate",
     cause="A plugin's source has members of its own.",
-    cure="Carries them over.",
+    fix_help="Carries them over.",
     errors=("source has unexpected member", "summary requires notice form"),
     check=check,
     after=[invalid_row.RULE],

@@ -14,10 +14,10 @@ from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
 
-def _wrap(form: Format, event: Json) -> None:
+def _wrap(log_format: Format, event: Json) -> None:
     body = body_of(event)
     body["content"] = [text_block(body["content"])]
-    if form.wraps_results and body is event["data"].get("message"):
+    if log_format.wraps_results and body is event["data"].get("message"):
         wrapper = {"type": "tool-result", "toolCallId": answered_id(event), "content": body["content"]}
         body["content"] = [wrapper | ({"isError": True} if "error" in event["data"] else {})]
 
@@ -36,7 +36,7 @@ RULE = Rule(
     stage=Stage.ROWS,
     kind="safe",
     cause="A tool returned a bare string.",
-    cure="Wraps it in a text block.",
+    fix_help="Wraps it in a text block.",
     errors=(
         "must contain one tool-result block",
         "content must be an array",

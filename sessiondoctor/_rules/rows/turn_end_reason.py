@@ -44,7 +44,7 @@ RULE = Rule(
         "A `turn/end` has no reason, or only half of one. A v0 reader refuses that. From v3 dsh goes on, but its web "
         "chat stops drawing there, and in 0.2 every chat can stay blank until a reload."
     ),
-    cure="Uses `interrupted`, or marks the missing cause as unknown.",
+    fix_help="Uses `interrupted`, or marks the missing cause as unknown.",
     errors=("malformed pre-react-loop turn/end", "reason must be a JSON object"),
     check=check,
 )

@@ -32,16 +32,20 @@ def _by_type(exam: Exam) -> dict[tuple[str, bool], list[int]]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds rows of a type that dsh does not know, and either refuses to load or refuses to upgrade."""
-    form = exam.format
+    log_format = exam.format
     for (kind, is_flagged), rows in _by_type(exam).items():
-        is_retired = form.has_early_shapes and kind in RETIRED
-        converts = not form.upgrade_wants_exact_rows or (form.has_early_shapes and kind in EARLY_COMPACTION)
-        impact = (NO_OPEN if is_retired or not is_flagged else HARMLESS) | (HARMLESS if converts else exam.once_checked)
+        is_retired = log_format.has_early_shapes and kind in RETIRED
+        converts = not log_format.upgrade_wants_exact_rows or (log_format.has_early_shapes and kind in EARLY_COMPACTION)
+        impact = (NO_OPEN if is_retired or not is_flagged else HARMLESS) | (
+            HARMLESS if converts else exam.impact_once_checked
+        )
         name = identifier(kind)
         subject = tr("{rows} of type {name}", rows=plural(len(rows), "row"), name=name)
-        if form.upgrade_wants_exact_rows and (is_retired or exam.once_checked.breaks(exam.around.target)):
+        if log_format.upgrade_wants_exact_rows and (
+            is_retired or exam.impact_once_checked.breaks(exam.context.target_format)
+        ):
             fix = Fix.by_migration(tr("Carried {subject} over.", subject=subject))
-        elif form.still_gains_types:
+        elif log_format.still_gains_types:
             loses = tr("the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can")
             fix = Fix.lossy(tr("Marked {subject} ignorable.", subject=subject), partial(_flagged, exam, rows), loses)
         else:
@@ -62,7 +66,7 @@ RULE = Rule(
         "A plugin logged a type of event that dsh does not know. In v4 it may be a newer dsh's event instead. Up to "
         "v2 even the ignorable flag does not allow an upgrade."
     ),
-    cure=(
+    fix_help=(
         "Marks the rows ignorable: by default in v3, and on request in v4. From older formats `migrate` carries "
         "them over; `fix --target 0` marks them in place."
     ),

@@ -52,7 +52,7 @@ def _clashing_families(exam: Exam) -> set[Family]:
     return clashing
 
 
-def if_chat_stops(exam: Exam, *families: Family) -> Impact:
+def impact_if_chat_stops(exam: Exam, *families: Family) -> Impact:
     """For faults that newer releases refuse outright. It reads many rows, so ask only once there is a fault."""
     if exam.format.checks_lifecycles or exam.shared(_clashing_families).isdisjoint(families):
         return HARMLESS

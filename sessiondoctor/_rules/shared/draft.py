@@ -92,17 +92,17 @@ class Reply(Draft):
 
     def set_content(self, blocks: list[Json]) -> None:
         """Put the reply's own blocks in another order, or add some. The replay state and the stream follow."""
-        own = {id(block): place for place, block in enumerate(self.blocks)}
-        old_places = [own.get(id(block)) for block in blocks]
+        own = {id(block): position for position, block in enumerate(self.blocks)}
+        old_positions = [own.get(id(block)) for block in blocks]
         message = message_of(self.event)
         state = dig(message, "source", "replayState")
         if isinstance(states := dig(state, "blocks"), list) and len(states) == len(self.blocks):
-            pairs = zip(blocks, old_places, strict=True)
+            pairs = zip(blocks, old_positions, strict=True)
             state["blocks"] = [{"type": block["type"]} if at is None else states[at] for block, at in pairs]
         if self.exam.format.has_chunk_rows or not self.records:
             pass  # `edits` parts the reply from its chunk rows, which stay
         elif self._agreed and len(self.parts) == len(self.blocks):
-            self.data["stream"] = streams.rearranged(self.data["stream"], blocks, old_places, state)
+            self.data["stream"] = streams.rearranged(self.data["stream"], blocks, old_positions, state)
             self.records = streams.records_of_stream(self.data["stream"])
         else:
             self._attempts = [Insert(self._row, attempt_from(self.data))]

@@ -12,7 +12,7 @@ from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request._wire import objection_in
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.matching import gist, rules_for_error, words_of_trouble
+from sessiondoctor._rules.shared.matching import account_or_service_phrases, gist, rules_for_error
 from sessiondoctor._rules.views.exam import Exam
 
 _ACCOUNT_CODES = re.compile("AUTH|QUOTA|RATE_LIMIT|CREDENTIAL|NO_ADAPTER")
@@ -56,7 +56,7 @@ class Failure(NamedTuple):
         if any(rule.explains_failures for rule in self.rules):
             return False  # a gateway may pass a rejection on as a failure of its own
         is_service_status = status is not None and (status in (403, 404, 408) or status >= 500)
-        in_words = words_of_trouble(self.message)
+        in_words = account_or_service_phrases(self.message)
         return is_service_status or bool(_SERVICE_CODES.search(code) or in_words)
 
     @property

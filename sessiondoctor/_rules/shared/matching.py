@@ -7,11 +7,11 @@ from sessiondoctor._rules.rule import Rule
 
 _VARYING = re.compile(r"[0-9a-f-]{8,}|\w*\d\w*", re.IGNORECASE | re.ASCII)
 # Gateways often report these with a code that says nothing.
-ACCOUNT_TROUBLE = (
+ACCOUNT_ERRORS = (
     r"api[ _-]?key|unauthori[sz]ed|insufficient[ _](?:balance|quota|credits?)|\bquota\b|rate[ _-]?limit"
     r"|too many requests|credit balance|余额不足|额度|限流|请求过于频繁"
 )
-SERVICE_TROUBLE = (
+SERVICE_ERRORS = (
     r"econn(?:reset|refused)|etimedout|enotfound|fetch failed|socket hang up|timed out|connection error|overloaded"
     r"|service unavailable|bad gateway|model[ _]not[ _](?:found|exist)|服务繁忙"
 )
@@ -22,9 +22,9 @@ def gist(message: object) -> str:
     return _VARYING.sub("#", str(message))
 
 
-def words_of_trouble(text: str) -> list[str]:
+def account_or_service_phrases(text: str) -> list[str]:
     """Those that blame the account or the service."""
-    return re.findall(ACCOUNT_TROUBLE, text, re.IGNORECASE) + re.findall(SERVICE_TROUBLE, text, re.IGNORECASE)
+    return re.findall(ACCOUNT_ERRORS, text, re.IGNORECASE) + re.findall(SERVICE_ERRORS, text, re.IGNORECASE)
 
 
 def flattened(text: str) -> str:
@@ -49,4 +49,4 @@ def known_phrases(text: str) -> list[str]:
     """All that a diagnosis takes from an error's words."""
     flat = flattened(text)
     found = [phrase for rule in rules().values() for phrase in _phrases_in(flat, rule)]
-    return list(dict.fromkeys(found + words_of_trouble(text)))
+    return list(dict.fromkeys(found + account_or_service_phrases(text)))

@@ -4,18 +4,18 @@ from pathlib import Path
 
 from sessiondoctor._formats.conversation import absent_from, conversation_in
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 
 
-def messages_only_in(exam: Exam, place: Place, other: Path) -> int:
+def messages_only_in(exam: Exam, stored: StoredLog, other: Path) -> int:
     known = set(map(str, exam.surface.ids.values()))
-    unmatched = [message for message in conversation_in(place.lines_of(other)) if str(message.get("id")) not in known]
+    unmatched = [message for message in conversation_in(stored.lines_of(other)) if str(message.get("id")) not in known]
     if not unmatched:
         return 0
     # A cure may have split that file into several sessions.
-    return len(absent_from([exam.log.lines, *map(place.lines_of, place.branches())], unmatched))
+    return len(absent_from([exam.log.lines, *map(stored.lines_of, stored.branches())], unmatched))
 
 
-def is_contained_in(exam: Exam, place: Place, other: Path) -> bool:
+def is_contained_in(exam: Exam, stored: StoredLog, other: Path) -> bool:
     """Whether the other file has every prompt and reply of the log."""
-    return not absent_from([place.lines_of(other)], conversation_in(exam.log.lines))
+    return not absent_from([stored.lines_of(other)], conversation_in(exam.log.lines))

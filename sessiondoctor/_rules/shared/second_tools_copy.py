@@ -4,7 +4,7 @@ import shlex
 
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._store.profiles import SecondCopy, second_copies
 from sessiondoctor._words import sentences
 
@@ -28,8 +28,8 @@ def removal_of(copy: SecondCopy) -> str:
     return sentences(cause, tr("To remove it, run: {command}", command=command))
 
 
-def advice_after_a_crash(around: Surroundings) -> str:
-    copies = list(second_copies(around.place.home)) if around.place else []
+def advice_after_a_crash(context: LogContext) -> str:
+    copies = list(second_copies(context.stored.home)) if context.stored else []
     cause = sentences(*map(removal_of, copies)) or (
         tr("dsh has loaded two copies of dsh-tools, usually through a plugin or a source build.")
     )

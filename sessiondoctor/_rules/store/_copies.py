@@ -8,7 +8,7 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import set_aside_path
@@ -66,4 +66,4 @@ def second_folder(store: Store, folder: Folder, keeper: Folder) -> Fault:
         parent=folder.path.parent.name,
         name=folder.path.name,
     )
-    return Fault(Entry(folder.found_at, folder.id, surplus=True), detail, NO_LIST, fix)
+    return Fault(StoreEntry(folder.found_at, folder.id, surplus=True), detail, NO_LIST, fix)

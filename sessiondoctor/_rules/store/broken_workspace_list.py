@@ -9,7 +9,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store import files
@@ -121,7 +121,7 @@ def check(store: Store) -> Iterator[Fault]:
         fix = Fix.safe(tr("Mended the list; every workspace and session is still in it."), lambda: [write])
     if wrong:
         yield Fault(
-            Entry(path, None),
+            StoreEntry(path, None),
             tr("dsh's web app does not start with this list of workspaces: {wrong}", wrong=wrong[0]),
             NO_LIST,
             fix,
@@ -133,7 +133,9 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="safe or opt-in",
     cause="dsh refuses `storages/workspace.json`, the sidebar's list of workspaces, and its web app does not start.",
-    cure="Mends the file if all of it can be read. Otherwise sets it aside, and dsh builds a new one from the logs.",
+    fix_help=(
+        "Mends the file if all of it can be read. Otherwise sets it aside, and dsh builds a new one from the logs."
+    ),
     loses="If it is set aside: the sidebar's order, the workspaces' own names, and what was pinned or archived.",
     errors=("unit 'workspace'", "domain 'workspace'", "workspace domain is inconsistent"),
     check=check,

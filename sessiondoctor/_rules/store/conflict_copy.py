@@ -6,7 +6,7 @@ from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
+from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
@@ -15,18 +15,18 @@ from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.layout import log_name
 from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.steps import Rename
-from sessiondoctor._store.stored_log import Place
+from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._words import plural
 
 
 def _proper_path(store: Store, copy: Path) -> Path | None:
     """Where the copy belongs, if it is newer than every log that dsh finds in its folder."""
     header = peek_header(copy)
-    if (form := format_named(header.get("version"))) is None or store.place_for(header) != copy.parent:
+    if (log_format := format_named(header.get("version"))) is None or store.folder_for(header) != copy.parent:
         return None
     present = store.folders[copy.parent].logs if copy.parent in store.folders else []
-    is_newest = all(log.version < form.number for log in present)
-    return copy.with_name(log_name(form.number, store.compressed)) if is_newest else None
+    is_newest = all(log.version < log_format.number for log in present)
+    return copy.with_name(log_name(log_format.number, store.compressed)) if is_newest else None
 
 
 def check(store: Store) -> Iterator[Fault]:
@@ -34,7 +34,7 @@ def check(store: Store) -> Iterator[Fault]:
     for folder, copies in store.renamed_logs.items():
         for copy in sorted(copies, key=size_of, reverse=True):
             if proper := _proper_path(store, copy):
-                entry = Entry(folder, peek_header(copy)["id"])
+                entry = StoreEntry(folder, peek_header(copy)["id"])
                 detail = tr("the log is called {name}, so dsh does not find it", name=copy.name)
                 if copy.suffix == proper.suffix:
                     fix = Fix.safe(tr("Renamed it to {name}.", name=proper.name), partial(list, [Rename(copy, proper)]))
@@ -44,10 +44,10 @@ def check(store: Store) -> Iterator[Fault]:
                 break
 
 
-def _cure(exam: Exam, place: Place, copy: Path) -> Fix:
+def _cure(exam: Exam, stored: StoredLog, copy: Path) -> Fix:
     is_same_format = format_named(peek_header(copy).get("version")) is exam.format
-    has_all_rows = not user_rows(exam.log.lines) - user_rows(place.lines_of(copy))
-    if is_same_format and has_all_rows and is_contained_in(exam, place, copy):
+    has_all_rows = not user_rows(exam.log.lines) - user_rows(stored.lines_of(copy))
+    if is_same_format and has_all_rows and is_contained_in(exam, stored, copy):
         return Fix.safe(
             tr("Went on from {name}, which holds all of the log and more.", name=copy.name), lambda: [TakeOver(copy)]
         )
@@ -56,15 +56,15 @@ def _cure(exam: Exam, place: Place, copy: Path) -> Fix:
 
 def check_content(exam: Exam) -> Iterator[Fault]:
     """Finds messages that only a copy of the log has."""
-    if (place := exam.around.place) is None:
+    if (stored := exam.context.stored) is None:
         return
-    for copy in place.copies:
+    for copy in stored.copies:
         is_this_session = peek_header(copy).get("id") == exam.log.header["id"]
-        if is_this_session and (missing := messages_only_in(exam, place, copy)):
+        if is_this_session and (missing := messages_only_in(exam, stored, copy)):
             detail = tr(
                 "{name} holds {messages} that dsh does not show", name=copy.name, messages=plural(missing, "message")
             )
-            yield Fault(None, detail, LOSES_HISTORY, _cure(exam, place, copy))
+            yield Fault(None, detail, LOSES_HISTORY, _cure(exam, stored, copy))
 
 
 RULE = Rule(
@@ -72,7 +72,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="safe",
     cause="A sync tool or a download left a log under a name that dsh ignores, and no other log has all its messages.",
-    cure=(
+    fix_help=(
         "Renames it, if it is the only log. Goes on from it, if it holds all of the log and more. Otherwise makes "
         "it a session of its own."
     ),

@@ -3,13 +3,13 @@ from collections.abc import Iterator
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store._copies import second_folder
-from sessiondoctor._store.duplicates import claims_in, is_in_place
+from sessiondoctor._store.duplicates import deduplicated, is_in_place
 from sessiondoctor._store.inventory import Store
 
 
 def check(store: Store) -> Iterator[Fault]:
     """Finds a second folder of a session that is not where its header says."""
-    for folder, keeper in claims_in(store).surplus.items():
+    for folder, keeper in deduplicated(store).surplus.items():
         if folder.header and not is_in_place(store, folder):
             yield second_folder(store, folder, keeper)
 
@@ -19,7 +19,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="safe or opt-in",
     cause="A session's folder was copied inside the store.",
-    cure="Moves the copy to `doctor/set-aside/`.",
+    fix_help="Moves the copy to `doctor/set-aside/`.",
     loses="Nothing, but the cure is opt-in if the copy holds rows of its own.",
     errors=("and cwd identify",),
     check=check,

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import LOSES_HISTORY, Entry, Fault
+from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.layout import LOG_NAME
@@ -21,7 +21,7 @@ def check(store: Store) -> Iterator[Fault]:
                 sessions=plural(len(hidden), "session"),
             )
             advice = tr("Put a copy of the folder in the link's place, or move the link out of the store.")
-            yield Fault(Entry(link, None, surplus=True), detail, LOSES_HISTORY, advice=advice)
+            yield Fault(StoreEntry(link, None, surplus=True), detail, LOSES_HISTORY, advice=advice)
 
 
 RULE = Rule(
@@ -32,6 +32,6 @@ RULE = Rule(
         "A workspace's or a session's folder in the store is a link or a junction. dsh lists nothing behind one, "
         "and the doctor changes nothing there. Only `sessions` itself may be a link."
     ),
-    cure="Put a copy of the folder in the link's place, or move the link out of the store.",
+    fix_help="Put a copy of the folder in the link's place, or move the link out of the store.",
     check=check,
 )

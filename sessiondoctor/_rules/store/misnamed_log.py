@@ -2,11 +2,11 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import stray_log
 from sessiondoctor._rules.store._copies import loss_of, renaming
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import backup_name, log_name
 from sessiondoctor._store.steps import Rename
@@ -14,19 +14,21 @@ from sessiondoctor._store.steps import Rename
 
 def check(store: Store) -> Iterator[Fault]:
     """Finds a log whose name and header give different formats."""
-    for folder in claims_in(store).keepers:
-        log, form = folder.current, format_named(folder.header.get("version"))
-        if form is None or format_named(log.version) in (form, None):
+    for folder in deduplicated(store).keepers:
+        log, log_format = folder.current, format_named(folder.header.get("version"))
+        if log_format is None or format_named(log.version) in (log_format, None):
             continue
-        right_name = log.path.with_name(log_name(form.number, log.compressed))
+        right_name = log.path.with_name(log_name(log_format.number, log.compressed))
         twins = [other for other in folder.logs if other.path == right_name]
         rename = Rename(log.path, store.free_name(backup_name(log.path)) if twins else right_name)
         loses = loss_of(store, log, twins, tr("in the .bak file")) if twins else None
         fix = renaming(tr("Renamed it to {name}.", name=rename.destination.name), rename, loses, log.found_at)
         detail = tr(
-            "{name} holds a v{number} log, so dsh's list of sessions fails", name=log.path.name, number=form.number
+            "{name} holds a v{number} log, so dsh's list of sessions fails",
+            name=log.path.name,
+            number=log_format.number,
         )
-        yield Fault(Entry(folder.found_at, folder.id), detail, NO_LIST, fix)
+        yield Fault(StoreEntry(folder.found_at, folder.id), detail, NO_LIST, fix)
 
 
 RULE = Rule(
@@ -34,7 +36,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="safe or opt-in",
     cause="A log's name and its header give different formats.",
-    cure="Renames the file: to `.bak`, if the right name is taken.",
+    fix_help="Renames the file: to `.bak`, if the right name is taken.",
     loses="Nothing, but the cure is opt-in if the `.bak` holds rows of its own.",
     errors=("generation filename identifies",),
     check=check,

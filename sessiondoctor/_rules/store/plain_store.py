@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import NOTE, Entry, Fault
+from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.profiles import asks_for_plain_logs
@@ -15,7 +15,7 @@ def check(store: Store) -> Iterator[Fault]:
         )
         for folder in store.folders.values():
             detail = tr("the store's logs are not compressed, so dsh with its default settings opens none of them")
-            yield Fault(Entry(folder.found_at, folder.id), detail, NOTE, advice=advice)
+            yield Fault(StoreEntry(folder.found_at, folder.id), detail, NOTE, advice=advice)
 
 
 RULE = Rule(
@@ -23,7 +23,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="note",
     cause="Every log is plain, as the profile `sdk-minimal` writes them. Other profiles expect compressed logs.",
-    cure="None is needed for that profile. `doctor import` compresses the logs for another home.",
+    fix_help="None is needed for that profile. `doctor import` compresses the logs for another home.",
     errors=("this backend is configured for compression", "encodingMismatch"),
     check=check,
 )

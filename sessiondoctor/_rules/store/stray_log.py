@@ -8,13 +8,13 @@ from sessiondoctor._codec.values import Json, count
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.conversation import conversation_in
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._rules.fault import NO_LIST, Entry, Fault
+from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import copied_folder, duplicate_session_id
 from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
 from sessiondoctor._rules.views.log_file import LogFile
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name
 from sessiondoctor._store.reading import readable_lines, size_of
@@ -52,7 +52,7 @@ def _in_folder(store: Store, folder: Folder) -> Iterator[Fault]:
             loses = tr(_MAY_BE_THE_ONLY_COPY)
         rename = Rename(log.path, store.free_name(backup_name(log.path)))
         fix = renaming(tr("Renamed it to {name}.", name=rename.destination.name), rename, loses, log.found_at)
-        yield Fault(Entry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix)
+        yield Fault(StoreEntry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix)
 
 
 def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
@@ -62,10 +62,10 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
             if not is_named_so and not conversation_in(readable_lines(path, store.max_size)):
                 return None
         return tr(_MAY_BE_THE_ONLY_COPY)
-    claims = claims_in(store)
-    kept = [log for folder in claims.keepers if folder.id == header["id"] for log in folder.logs]
+    unique = deduplicated(store)
+    kept = [log for folder in unique.keepers if folder.id == header["id"] for log in folder.logs]
     kept += (
-        Generation(flat, 0, False, flat) for flat, other in claims.flat_sessions.items() if other["id"] == header["id"]
+        Generation(flat, 0, False, flat) for flat, other in unique.flat_sessions.items() if other["id"] == header["id"]
     )
     return loss_of(
         store, Generation(path, count(header.get("version")) or 0, False, path), kept, tr("in the moved file")
@@ -74,36 +74,36 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
 
 def check(store: Store) -> Iterator[Fault]:
     """Finds logs with the other compression, and logs outside any session's folder, that have a twin or no header."""
-    claims = claims_in(store)
-    for folder in claims.keepers:
+    unique = deduplicated(store)
+    for folder in unique.keepers:
         yield from _in_folder(store, folder)
     for path in store.flat_files:
-        if path not in claims.flat_sessions:
+        if path not in unique.flat_sessions:
             header = peek_header(path)
             loses = _loss_of_flat_file(store, path, header)
             fix = renaming(tr("Moved it out of the store."), moving_out(store, path), loses, path)
-            yield Fault(Entry(path, header.get("id"), surplus=True), _outside_any_folder(path), NO_LIST, fix)
+            yield Fault(StoreEntry(path, header.get("id"), surplus=True), _outside_any_folder(path), NO_LIST, fix)
 
 
 def check_only_copy(file: LogFile) -> Iterator[Fault]:
     """Finds such a log that is its session's only copy. It must be written anew, so it is repaired like any other."""
-    place = file.around.place
-    if not file.is_stray or place is None or place.relocation is None:
+    stored = file.context.stored
+    if not file.is_stray or stored is None or stored.relocation is None:
         return
-    log, compressed = place.generation, place.relocation.belongs_at.suffix == ".zstd"
+    log, compressed = stored.generation, stored.relocation.belongs_at.suffix == ".zstd"
 
     def relocated() -> list[LogFile]:
-        around = file.around._replace(compressed=compressed)
-        return [structs.replace(file, is_stray=False, compressed=compressed, around=around)]
+        context = file.context._replace(compressed=compressed)
+        return [structs.replace(file, is_stray=False, compressed=compressed, context=context)]
 
-    if log.path.parent == place.folder:
+    if log.path.parent == stored.folder:
         kind = _kind_of(log)
         loses = tr(
             "nothing, but this is the session's only copy: a dsh profile set to {kind} logs will not find it", kind=kind
         )
         summary = tr(
             "Wrote it again in the store's compression, and kept the original as {name}.",
-            name=place.relocation.retired_to.name,
+            name=stored.relocation.retired_to.name,
         )
         yield Fault(None, _other_compression(log), NO_LIST, Fix.guess(summary, relocated, loses))
     else:
@@ -120,7 +120,7 @@ RULE = Rule(
         "A log with the other compression lies in a session folder, or a log lies directly in a workspace folder. "
         "One is enough to break every session."
     ),
-    cure=(
+    fix_help=(
         "Renames it to `.bak`, or moves it out of the store. A session's only copy is also written where dsh finds "
         "it, which needs the same consent as any other repair of it."
     ),

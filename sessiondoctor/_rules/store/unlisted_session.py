@@ -3,11 +3,11 @@ from functools import partial
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._rules.fault import NOTE, Entry, Fault
+from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
-from sessiondoctor._store.duplicates import claims_in
+from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.workspaces import LIST_FILE, Enter, Workspaces
 
@@ -22,13 +22,13 @@ def check(store: Store) -> Iterator[Fault]:
         workspaces = Workspaces(store.home, store.content_of(store.home / LIST_FILE) if store.is_in_a_home else None)
     except (OSError, DoctorError):
         return  # only a note depends on it
-    for folder in claims_in(store).keepers if workspaces.exists else ():
+    for folder in deduplicated(store).keepers if workspaces.exists else ():
         is_listable = "cwd" in folder.header and "origin" not in folder.header
         if is_listable and not workspaces.lists(folder.id, folder.header["cwd"]) and folder.id not in store.entered:
             fix = Fix.safe(tr("Entered it in its workspace's list."), partial(_entering, folder))
             detail = tr("the sidebar lists the session under no workspace")
             yield Fault(
-                Entry(folder.found_at, folder.id),
+                StoreEntry(folder.found_at, folder.id),
                 detail,
                 NOTE,
                 fix if workspaces.can_list(folder.header["cwd"]) else None,
@@ -40,7 +40,7 @@ RULE = Rule(
     stage=Stage.STORE,
     kind="note",
     cause="The session is in no workspace of `storages/workspace.json`.",
-    cure="Enters it under its workspace. A repair of the session's header does that unasked.",
+    fix_help="Enters it under its workspace. A repair of the session's header does that unasked.",
     check=check,
     after=[misplaced_folder.RULE, broken_workspace_list.RULE],
 )

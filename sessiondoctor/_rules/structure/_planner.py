@@ -121,10 +121,10 @@ class Planner:
                 self.early_end = None
 
     def _relabel(self, mark: _Mark) -> None:
-        place = {"turn": self.turn, "step": self.step} if mark.kind in _IN_A_STEP else {"turn": self.turn}
-        if (mark.turn, mark.step) != (self.turn, place.get("step")):
+        turn_and_step = {"turn": self.turn, "step": self.step} if mark.kind in _IN_A_STEP else {"turn": self.turn}
+        if (mark.turn, mark.step) != (self.turn, turn_and_step.get("step")):
             event = self.exam.log.event(mark.row)
-            event["data"] = event["data"] | place if isinstance(event.get("data"), dict) else place
+            event["data"] = event["data"] | turn_and_step if isinstance(event.get("data"), dict) else turn_and_step
             self.edits.append(Replace(mark.row, event))
 
     def _add(self, row: int, kind: str) -> None:

@@ -6,7 +6,7 @@ from sessiondoctor._replay.calls import by_reply
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.fixes import NEW_CALL_ID, with_new_ids
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -24,7 +24,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield Fault(
             row,
             tr("{subject} took another's id", subject=subject),
-            exam.once_checked | exam.if_visible(row) | if_chat_stops(exam, "call"),
+            exam.impact_once_checked | exam.impact_if_visible(row) | impact_if_chat_stops(exam, "call"),
             fix,
         )
 
@@ -34,7 +34,7 @@ RULE = Rule(
     stage=Stage.STRUCTURE,
     kind="safe",
     cause="The provider gave two calls in one reply the same id.",
-    cure="Gives the later one a new id, in every copy of the call.",
+    fix_help="Gives the later one a new id, in every copy of the call.",
     errors=("repeats advertised tool call", "Duplicate value for 'tool_call_id'", "duplicate tool call id"),
     check=check,
     trace=_has_been_cured,

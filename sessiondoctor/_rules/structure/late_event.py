@@ -26,7 +26,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield Fault(
             row,
             tr("{kind} lies outside every turn", kind=exam.kinds[row]),
-            exam.once_checked,
+            exam.impact_once_checked,
             fix if exam.turns.all else None,
         )
 
@@ -36,7 +36,7 @@ RULE = Rule(
     stage=Stage.STRUCTURE,
     kind="safe",
     cause="A nested call or a prune was logged after its turn had ended.",
-    cure="Moves it into that turn.",
+    fix_help="Moves it into that turn.",
     errors=("is outside an open turn",),
     check=check,
     after=[turn_structure.RULE],

@@ -17,7 +17,7 @@ def _moved_into_step(exam: Exam, call: Call, rows: list[int]) -> Iterator[Edit]:
     assert call.closed_at is not None
     for row in rows:
         event = exam.log.event(row)
-        event["data"].update(call.place)
+        event["data"].update(call.turn_and_step)
         yield Replace(row, event)
         yield Move(row, call.closed_at, call.message_row)
 
@@ -36,14 +36,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         candidates = waiting[str(answered_id(event))]
         earlier = [call for call in candidates if call.message_row < row and (is_result or call.call_row is None)]
         if earlier:
-            place = {key: event["data"].get(key) for key in ("turn", "step")}
-            call = next((call for call in earlier if call.place == place), earlier[-1])
+            turn_and_step = {key: event["data"].get(key) for key in ("turn", "step")}
+            call = next((call for call in earlier if call.turn_and_step == turn_and_step), earlier[-1])
             late[call].append(row)
             if is_result:
                 candidates.remove(call)
     for call, rows in late.items():
         fix = Fix.safe(tr("Moved the result into its step."), partial(_moved_into_step, exam, call, rows))
-        impact = exam.once_checked | exam.if_visible(call.message_row)
+        impact = exam.impact_once_checked | exam.impact_if_visible(call.message_row)
         yield Fault(rows[-1], tr("a tool call's result stands after the end of its step"), impact, fix)
 
 
@@ -76,7 +76,7 @@ RULE = Rule(
         "A result stands after the end of its step, as a repair by hand leaves it, or another message parts it from "
         "its call."
     ),
-    cure="Moves the result to its call.",
+    fix_help="Moves the result to its call.",
     errors=("leaves unresolved tool call", "must be followed by tool messages"),
     check=check,
     after=[duplicate_call_id.RULE],

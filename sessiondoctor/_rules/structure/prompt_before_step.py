@@ -19,10 +19,10 @@ def check(exam: Exam) -> Iterator[Fault]:
     if first is not None and (step is None or first < step):
         fix = Fix.by_migration(tr("Opened the first step before it."), partial(opened_before, exam, first))
         missing = Missing.event(exam.log, 0, first, "step/start")
-        yield Fault(first, tr("a message comes before the first step"), exam.once_checked, fix, missing=missing)
+        yield Fault(first, tr("a message comes before the first step"), exam.impact_once_checked, fix, missing=missing)
     for row in exam.ledger.prompts_outside_steps:
         fix = Fix.by_migration(tr("Put the new prompt into the next step."))
-        yield Fault(row, tr("the system prompt changes outside a step"), exam.once_checked, fix)
+        yield Fault(row, tr("the system prompt changes outside a step"), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
@@ -30,7 +30,7 @@ RULE = Rule(
     stage=Stage.STRUCTURE,
     kind="migrate",
     cause="A message comes before the first step, or the system prompt changes outside one.",
-    cure="Opens the step before the message, or puts the prompt into the next step.",
+    fix_help="Opens the step before the message, or puts the prompt into the next step.",
     errors=("surface before first step", "prompt outside an open step"),
     check=check,
     after=[late_event.RULE],

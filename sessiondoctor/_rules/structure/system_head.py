@@ -18,8 +18,8 @@ def _with_head(exam: Exam, first: int) -> Iterable[Edit]:
     if step is None or first < step:
         return opened_before(exam, first)  # the next round adds the head
     start = exam.log.event(step)
-    place = {key: dig(start, "data", key) for key in ("turn", "step")}
-    return [Insert(step + 1, system_message(exam.format, place, minted_id("system head", start.get("time"))))]
+    turn_and_step = {key: dig(start, "data", key) for key in ("turn", "step")}
+    return [Insert(step + 1, system_message(exam.format, turn_and_step, minted_id("system head", start.get("time"))))]
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -30,7 +30,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         opens_once = exam.format.checks_lifecycles and "system/message" not in exam.kinds
         fix = Fix.safe(tr("Put an empty system message first."), partial(_with_head, exam, first))
         yield Fault(
-            first, tr("the first message is not a system message"), NO_SEND if opens_once else exam.once_checked, fix
+            first,
+            tr("the first message is not a system message"),
+            NO_SEND if opens_once else exam.impact_once_checked,
+            fix,
         )
 
 
@@ -42,7 +45,7 @@ RULE = Rule(
         "The first message is not a system message. With none at all, dsh 0.2 runs one turn and then never opens "
         "the session again."
     ),
-    cure="Inserts an empty one after the first `step/start`.",
+    fix_help="Inserts an empty one after the first `step/start`.",
     errors=("requires a protected first surface head",),
     check=check,
     after=[late_event.RULE],

@@ -8,7 +8,7 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.chat_keys import if_chat_stops
+from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.structure import misplaced_result
 from sessiondoctor._rules.structure._first_step import first_step
 from sessiondoctor._rules.structure._planner import Planner
@@ -48,19 +48,19 @@ def _stops_compaction(exam: Exam) -> bool:
     open_step = None
     for row in exam.of_kind("step/start", "step/end", "assistant/message"):
         data = exam.log.event(row).get("data")
-        place = dig(data, "turn"), dig(data, "step")
-        if open_step != (None if exam.kinds[row] == "step/start" else place):
+        turn_and_step = dig(data, "turn"), dig(data, "step")
+        if open_step != (None if exam.kinds[row] == "step/start" else turn_and_step):
             return True
-        open_step = None if exam.kinds[row] == "step/end" else place
+        open_step = None if exam.kinds[row] == "step/end" else turn_and_step
     return False
 
 
 def _impact(exam: Exam) -> Impact:
     ends = (exam.log.event(row) for row in exam.of_kind("turn/end"))
     if exam.format.has_early_shapes and any(dig(end, "data", "turn") == 0 for end in ends):
-        return NO_OPEN | exam.once_checked
-    harm = if_chat_stops(exam, "turn", "step") | (NO_SEND if _stops_compaction(exam) else HARMLESS)
-    return or_else(exam.once_checked, harm)
+        return NO_OPEN | exam.impact_once_checked
+    harm = impact_if_chat_stops(exam, "turn", "step") | (NO_SEND if _stops_compaction(exam) else HARMLESS)
+    return or_else(exam.impact_once_checked, harm)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -85,7 +85,7 @@ RULE = Rule(
         "Turns and steps do not nest or count up: a boundary is early, missing or repeated. Releases that still load "
         "such a log may fail to compact it or to draw it."
     ),
-    cure="Drops, moves or adds boundaries, and corrects their numbers.",
+    fix_help="Drops, moves or adds boundaries, and corrects their numbers.",
     errors=(
         "does not match an open turn and step",
         "does not open the expected turn",

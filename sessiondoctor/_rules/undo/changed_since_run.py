@@ -26,7 +26,7 @@ RULE = Rule(
     stage=Stage.UNDO,
     kind="manual",
     cause="`undo` found that the session has changed since the run. Merely opening its chat does not count.",
-    cure="`doctor undo --force` goes ahead.",
+    fix_help="`doctor undo --force` goes ahead.",
     loses="The newer turns, from dsh's view; a copy stays in the run's folder.",
     check=check,
 )

@@ -1,4 +1,4 @@
-"""What the checks of rows look at: one replay of the log, and the facts about its surroundings."""
+"""What the checks of rows look at: one replay of the log, and its context."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -16,15 +16,15 @@ from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._replay.rows import NO_SEQ
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Impact
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 
 _Result = TypeVar("_Result")
 
 
 class Exam(Replay):
-    def __init__(self, log: Log, around: Surroundings, arriving: Iterable[bytes] | None = None) -> None:
+    def __init__(self, log: Log, context: LogContext, arriving: Iterable[bytes] | None = None) -> None:
         super().__init__(log, arriving)
-        self.around = around
+        self.context = context
         self._shared: dict[Callable[..., Any], Any] = {}
 
     def shared(self, analysis: Callable[["Exam"], _Result]) -> _Result:
@@ -35,14 +35,14 @@ class Exam(Replay):
         return result
 
     @property
-    def once_checked(self) -> Impact:
+    def impact_once_checked(self) -> Impact:
         """The impact of a fault that only the readers and converters that check lifecycles look for."""
         if self.format.checks_lifecycles:
             return NO_OPEN
         return Impact(upgrade_to=self.format.first_to_check_lifecycles)
 
     @property
-    def once_dsh_builds_requests(self) -> Impact:
+    def impact_once_dsh_builds_requests(self) -> Impact:
         """The impact of content that older releases pass on or leave out, and that fails the turn from 0.2."""
         return NO_SEND if self.format.builds_requests_itself else Impact(upgrade_to=V4)
 
@@ -50,7 +50,7 @@ class Exam(Replay):
     def has_newer_origin(self) -> bool:
         return self.format.has_later_shapes and newer.has_newer_origin(self.log.header)
 
-    def if_visible(self, row: int) -> Impact:
+    def impact_if_visible(self, row: int) -> Impact:
         """A release that checks lifecycles never gets as far as sending the row."""
         return NO_SEND if row in self.visible and not self.format.checks_lifecycles else HARMLESS
 
@@ -110,8 +110,8 @@ class Exam(Replay):
         for row in sorted({*self.suspects, *self.unknown, *self.unfollowed}):
             tier = self.failed_tier(self.current_event(row))
             if tier or row in self.unfollowed:
-                found[row] = NO_OPEN if tier == "readable" else self.once_checked
-        return {row: impact for row, impact in found.items() if impact.breaks(self.around.target)}
+                found[row] = NO_OPEN if tier == "readable" else self.impact_once_checked
+        return {row: impact for row, impact in found.items() if impact.breaks(self.context.target_format)}
 
     def refused_events(self, *kinds: str) -> Iterator[tuple[int, Json]]:
         return ((row, self.log.event(row)) for row in self.refused if self.kinds[row] in kinds)

@@ -15,7 +15,7 @@ from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._log import Log
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 
 
 def is_a_header(first: Json) -> bool:
@@ -30,7 +30,7 @@ def is_of_a_known_format(first: Json) -> bool:
 class LogFile(Struct, frozen=True, eq=False, dict=True):
     """A cure returns a copy without its flaw. Writing the log out again is what really removes it."""
 
-    around: Surroundings
+    context: LogContext
     compressed: bool
     lines: Sequence[bytes]  # the header's too, but no blank ones
     line_numbers: Sequence[int]
@@ -45,14 +45,14 @@ class LogFile(Struct, frozen=True, eq=False, dict=True):
     is_stray: bool = False  # dsh does not look for it under this name
 
     @classmethod
-    def of(cls, log: Log, around: Surroundings) -> "LogFile":
+    def of(cls, log: Log, context: LogContext) -> "LogFile":
         """The file that writing a log would give."""
         return cls(
-            around,
-            around.compressed,
+            context,
+            context.compressed,
             gathered(chain([log.header_line], log.lines)),
             range(1, len(log.lines) + 2),
-            is_stray=around.is_stray,
+            is_stray=context.is_stray,
         )
 
     @cached_property
@@ -73,26 +73,26 @@ def _is_blank(line: bytes) -> bool:
     return not line or line.isspace()
 
 
-def is_compressed(data: sound.Slices, around: Surroundings) -> bool:
+def is_compressed(data: sound.Slices, context: LogContext) -> bool:
     head = data[: frames.TELLING_BYTES]
-    return frames.looks_compressed(head) or (around.compressed and not frames.looks_like_text(head))
+    return frames.looks_compressed(head) or (context.compressed and not frames.looks_like_text(head))
 
 
-def sound_file(data: sound.Slices, lines: Sequence[bytes], around: Surroundings) -> LogFile:
-    compressed = is_compressed(data, around)
+def sound_file(data: sound.Slices, lines: Sequence[bytes], context: LogContext) -> LogFile:
+    compressed = is_compressed(data, context)
     frame_starts = cache(lambda: reader.frame_starts_in(memoryview(data[:])) if compressed else ())
-    return LogFile(around, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=around.is_stray)
+    return LogFile(context, compressed, lines, range(1, len(lines) + 1), frame_starts, is_stray=context.is_stray)
 
 
-def read_log_file(data: sound.Slices, around: Surroundings, bit_search: BitSearch | None = None) -> LogFile:
-    compressed = is_compressed(data, around)
-    if lines := sound.lines_if_sound(data, compressed=compressed, max_size=around.max_size):
-        return sound_file(data, lines, around)
-    decoded = reader.decode(data[:], compressed=compressed, max_size=around.max_size, bit_search=bit_search)
-    return structs.replace(_with_its_flaws(decoded, around), is_stray=around.is_stray)
+def read_log_file(data: sound.Slices, context: LogContext, bit_search: BitSearch | None = None) -> LogFile:
+    compressed = is_compressed(data, context)
+    if lines := sound.lines_if_sound(data, compressed=compressed, max_size=context.max_size):
+        return sound_file(data, lines, context)
+    decoded = reader.decode(data[:], compressed=compressed, max_size=context.max_size, bit_search=bit_search)
+    return structs.replace(_with_its_flaws(decoded, context), is_stray=context.is_stray)
 
 
-def _with_its_flaws(decoded: reader.Decoded, around: Surroundings) -> LogFile:
+def _with_its_flaws(decoded: reader.Decoded, context: LogContext) -> LogFile:
     compressed = decoded.compressed
     lines, rest = decoded.lines, decoded.unterminated
     is_utf16 = decoded.is_utf16
@@ -111,7 +111,7 @@ def _with_its_flaws(decoded: reader.Decoded, around: Surroundings) -> LogFile:
         line_numbers = [number for number, line in enumerate(lines, 1) if not _is_blank(line)]
         lines = [lines[number - 1] for number in line_numbers]
     return LogFile(
-        around,
+        context,
         compressed,
         lines,
         line_numbers,

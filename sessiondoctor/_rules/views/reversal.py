@@ -13,7 +13,7 @@ from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._rules.views.context import Surroundings
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._store import files
@@ -47,11 +47,11 @@ def _was_only_opened(path: Path, digest: str) -> bool:
 def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     from sessiondoctor._migrate.convert import convert
 
-    log = read_log_file(files.read(older), Surroundings()).log()
-    if log is None or (form := format_named(newer.version)) is None or not log.format.upgrades_to(form):
+    log = read_log_file(files.read(older), LogContext()).log()
+    if log is None or (log_format := format_named(newer.version)) is None or not log.format.upgrades_to(log_format):
         return False
     try:
-        converted = convert(Exam(log, Surroundings()), form)
+        converted = convert(Exam(log, LogContext()), log_format)
     except CannotFix:
         return False
     return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
