@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -21,6 +22,10 @@ WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks through thousands of collected tests
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch, request):
     """The default dsh home of every test, so that none can reach a real one."""
@@ -28,13 +33,16 @@ def home(tmp_path, monkeypatch, request):
     monkeypatch.setenv("SESSIONDOCTOR_DEBUG", "1")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("LANGUAGE", "en")
-    for name in "COLUMNS", "GITHUB_ACTIONS":
+    # Without bytecode, each process of the doctor would compile all of its source again.
+    for name in "COLUMNS", "GITHUB_ACTIONS", "PYTHONDONTWRITEBYTECODE":
         monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("oracle"):  # the oracle keeps its downloads in the real one
         for name in "HOME", "USERPROFILE":
             monkeypatch.setenv(name, str(tmp_path / "user"))
         for name in "APPDATA", "XDG_CONFIG_HOME":
             monkeypatch.delenv(name, raising=False)
+    # No test cuts the power, and waiting for the disk would take most of their time. test_guards.py checks the syncs.
+    monkeypatch.setattr(os, "fsync", os.fstat)
     monkeypatch.chdir(tmp_path)
     WORKSPACE.mkdir(parents=True, exist_ok=True)  # on Windows it is on the drive of the current folder
     return tmp_path / "home"

@@ -1,7 +1,6 @@
 """Stops each writing command at every file operation in turn, as SQLite tests itself."""
 
 import errno
-import itertools
 import json
 import os
 import shutil
@@ -13,17 +12,15 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._paths import absolute
-from sessiondoctor._store import files
 
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
 from .conftest import DOCTOR, doctor, posix_only
+from .faults import FAULTS, stopped_homes
 from .logs import KEY, Session, export, line, pack, recorded, snapshot
 from .oracle import dsh
 from .test_dangling import write_cache
 
-_OPERATIONS = ("open", "mkdir", "fsync", "replace", "rename", "link", "unlink", "rmdir", "fchmod", "utime")
-_FAULTS = ("kill", "interrupt", errno.ENOSPC, errno.EIO, errno.EACCES)
 _COMMANDS = {
     "fix": ["fix"],
     "migrate": ["migrate"],
@@ -31,9 +28,8 @@ _COMMANDS = {
     "rescue": ["rescue", "crashed"],
     "undo": ["undo"],
 }
-_TRAVELS = {"move": ["move", "/tmp/demo", "/tmp"], "import": ["import", "export.zip"]}
+_MOVES = {"move": ["move", "/tmp/demo", "/tmp"], "import": ["import", "export.zip"]}
 _WITH_A_RANDOM_ID = ("rewind", "rescue")
-_NOT_REACHED = 77
 
 
 def prepare(home, command):
@@ -54,55 +50,6 @@ def prepare(home, command):
     return original
 
 
-class _HalfWriter:
-    def __init__(self, file, trip):
-        self._file, self._trip = file, trip
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *error):
-        self._file.close()
-
-    def __getattr__(self, name):
-        return getattr(self._file, name)
-
-    def write(self, data):
-        self._file.write(data[: len(data) // 2])
-        self._file.flush()
-        self._trip()
-        self._file.write(data[len(data) // 2 :])
-
-
-def stopped_at(nth, fault, words):
-    """The exit code of a command that meets the fault at its nth operation, in a child process."""
-    if child := os.fork():
-        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-    counter = itertools.count(1)
-
-    def trip():
-        if next(counter) == nth:
-            if fault == "kill":
-                os.kill(os.getpid(), signal.SIGKILL)
-            raise KeyboardInterrupt if fault == "interrupt" else OSError(fault, os.strerror(fault))
-
-    def tripping(operation):
-        return lambda *args, **options: trip() or operation(*args, **options)
-
-    def opening(file, mode):
-        return _HalfWriter(open(file, mode), trip) if mode == "wb" else open(file, mode)
-
-    code = 99
-    try:
-        for name in _OPERATIONS:
-            setattr(os, name, tripping(getattr(os, name)))
-        files.open = opening
-        code = doctor(*words).exit_code
-        code = _NOT_REACHED if next(counter) <= nth else code
-    finally:
-        os._exit(code)
-
-
 def logs(home):
     return {name: digest for name, digest in snapshot(home).items() if name.endswith(".zstd")}
 
@@ -111,32 +58,27 @@ def whole_files(home):
     return {name: digest for name, digest in snapshot(home).items() if not name.endswith(".doctor.tmp")}
 
 
-def wrecks(command, fault, tmp_path, monkeypatch):
-    """Each state that the fault can leave."""
+def wrecks(command, tmp_path, monkeypatch, faults=FAULTS):
+    """Each state that the faults can leave, as the default home, with the hashes from before the command."""
     template = tmp_path / "template"
     original = prepare(template, command)
-    for nth in itertools.count(1):
-        home = shutil.copytree(template, tmp_path / f"home-{nth}")
+    words = (_COMMANDS | _MOVES | {"fix two": ["fix"]})[command]
+    for home in stopped_homes(words, template, tmp_path, faults):
         monkeypatch.setenv("DSH_HOME", str(home))
-        code = stopped_at(nth, fault, (_COMMANDS | _TRAVELS | {"fix two": ["fix"]})[command])
-        if code == _NOT_REACHED:
-            assert nth > 15
-            return
-        assert code in {"kill": [-9], "interrupt": [130]}.get(fault, [0, 1, 2]), nth
         yield home, original
 
 
 @posix_only
-@pytest.mark.parametrize("fault", _FAULTS, ids=lambda fault: errno.errorcode.get(fault, fault))
+@pytest.mark.crash_matrix
 @pytest.mark.parametrize("command", _COMMANDS)
-def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monkeypatch):
+def test_nothing_is_lost_wherever_a_command_stops(command, tmp_path, monkeypatch):
     finished = tmp_path / "finished"
     prepare(finished, command)
     old = logs(finished)
     monkeypatch.setenv("DSH_HOME", str(finished))
     doctor(*_COMMANDS[command], code=0)
     new = logs(finished)
-    for home, original in wrecks(command, fault, tmp_path, monkeypatch):
+    for home, original in wrecks(command, tmp_path, monkeypatch):
         for name, digest in logs(home).items():
             if command in _WITH_A_RANDOM_ID and name not in old:
                 assert sessiondoctor.scan(home / name).exit_code == 0
@@ -152,19 +94,19 @@ def test_nothing_is_lost_wherever_a_command_stops(command, fault, tmp_path, monk
 
 
 @posix_only
-@pytest.mark.parametrize("fault", ["kill", errno.ENOSPC], ids=str)
-@pytest.mark.parametrize("command", _TRAVELS)
-def test_a_stopped_move_or_import_can_be_undone_or_finished(command, fault, tmp_path, monkeypatch):
+@pytest.mark.crash_matrix
+@pytest.mark.parametrize("command", _MOVES)
+def test_a_stopped_move_or_import_can_be_undone_or_finished(command, tmp_path, monkeypatch):
     export(tmp_path / "export.zip", recorded("full", 3).until(5))
     finished = tmp_path / "finished"
     prepare(finished, command)
-    doctor(*_TRAVELS[command], "--home", finished, code=0)
-    for home, original in wrecks(command, fault, tmp_path, monkeypatch):
+    doctor(*_MOVES[command], "--home", finished, code=0)
+    for home, original in wrecks(command, tmp_path, monkeypatch):
         assert set(logs(home).values()) <= {*original.values(), *logs(finished).values()}, home
         undone = shutil.copytree(home, tmp_path / "undone")
         doctor("undo", undone, code=0)
         assert whole_files(undone) == original, home
-        doctor(*_TRAVELS[command], code=0)
+        doctor(*_MOVES[command], code=0)
         assert whole_files(home) == snapshot(finished), home
         shutil.rmtree(undone)
 
@@ -174,7 +116,7 @@ def test_dsh_lists_and_loads_every_state_that_a_kill_can_leave(tmp_path, monkeyp
     merged = tmp_path / "merged"
     for command in _COMMANDS:
         (tmp_path / command).mkdir()
-        for home, _ in wrecks(command, "kill", tmp_path / command, monkeypatch):
+        for home, _ in wrecks(command, tmp_path / command, monkeypatch, ["kill"]):
             # One dsh start for all: each folder goes, leftovers and all, under an id of its own.
             for folder in (folder for folder in home.glob("sessions/*/*") if folder.suffix != ".bak"):
                 name = f"{command}-{home.name}-{folder.name}"
@@ -280,7 +222,7 @@ def test_fix_never_says_that_nothing_was_changed_after_a_write(home, monkeypatch
 @posix_only
 def test_a_stopped_batch_leaves_no_new_log_beside_a_stale_shared_cache(tmp_path, monkeypatch):
     cache = "storages/session_projcache.json"
-    for home, original in wrecks("fix two", "kill", tmp_path, monkeypatch):
+    for home, original in wrecks("fix two", tmp_path, monkeypatch, ["kill"]):
         assert logs(home).items() <= original.items() or snapshot(home)[cache] != original[cache]
         doctor("fix", code=0)
         for _ in range(2):

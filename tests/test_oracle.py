@@ -25,41 +25,61 @@ def fails_somewhere(home, version, ids, probes=PROBES):
     """The sessions that their own release, or the newest, cannot continue."""
     failed = {}
     for release in sorted({version, 4}):
-        answers = dsh.errors(
-            dsh.ask("continue", release, home, [i for i in ids if i not in failed], probes=probes, reject=dsh.WEBP)
-        )
-        failed |= dict.fromkeys(ids, answers[None]) if None in answers else answers
+        if left := [name for name in ids if name not in failed]:
+            answers = dsh.errors(dsh.ask("continue", release, home, left, probes=probes, reject=dsh.WEBP))
+            failed |= dict.fromkeys(ids, answers[None]) if None in answers else answers
     return failed
 
 
-def judge(cases, version, home):
+def cure_all(cases, home):
+    """What has no cure is taken out. Returns the ids of the sessions that only the newest release is to continue."""
     for case in cases:
-        case.write(home)
-    harmful = [case.name for case in cases if case.dsh_minds]
-    assert set(fails_somewhere(home, version, harmful)) == set(harmful)
-    curable = [case for case in cases if case.remedy != "manual"]
-    for case in curable:
-        assert cure(case, home if case.alone else home / "sessions" / KEY / case.name).exit_code == 0
-    for case in (case for case in cases if case not in curable):
-        shutil.rmtree(next(home.glob(f"sessions/*/{case.name}")))
+        if case.remedy == "manual":
+            shutil.rmtree(next(home.glob(f"sessions/*/{case.name}")))
+        else:
+            assert cure(case, home if case.alone else home / "sessions" / KEY / case.name).exit_code == 0
+    return [case.name for case in cases if case.remedy == "migrate"]
+
+
+def assert_all_go_on(home, version, migrated):
     ids = sorted(folder.name for folder in home.glob("sessions/*/*"))
-    migrated = [case.name for case in curable if case.remedy == "migrate"]
-    for release in sorted({version, 4}) if curable else ():
+    for release in sorted({version, 4}):
         left = home.with_name(f"left-{release}")
         wanted = ids if release == 4 else [name for name in ids if name not in migrated]
         assert dsh.errors(dsh.ask("continue", release, home, wanted, keep=left, probes=PROBES, reject=dsh.WEBP)) == {}
-        if not cases[0].alone:  # some logs run one turn and never open again
-            assert dsh.errors(dsh.ask("load", release, left, wanted)) == {}
+        assert dsh.errors(dsh.ask("load", release, left, wanted)) == {}  # some logs run one turn and never open again
 
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_fault_is_real_and_each_cure_holds(version, home):
-    judge([case for case in CASES if case.version == version and not case.alone], version, home)
+    cases = [case for case in CASES if case.version == version and not case.alone]
+    for case in cases:
+        case.write(home)
+    harmful = [case.name for case in cases if case.dsh_minds]
+    assert set(fails_somewhere(home, version, harmful)) == set(harmful)
+    assert_all_go_on(home, version, cure_all(cases, home))
 
 
-@pytest.mark.parametrize("case", {c.build: c for c in CASES if c.alone and not c.note}.values(), ids=lambda c: c.name)
-def test_each_fault_of_a_store_is_real_and_each_cure_holds(case, home):
-    judge([case], case.version, home)
+OF_A_STORE = list({case.build: case for case in CASES if case.alone and not case.note}.values())
+
+
+@pytest.mark.parametrize("case", [case for case in OF_A_STORE if case.dsh_minds], ids=lambda case: case.name)
+def test_each_fault_of_a_store_is_real(case, home):
+    case.write(home)
+    assert set(fails_somewhere(home, case.version, [case.name])) == {case.name}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_cure_of_a_store_holds(version, home, tmp_path):
+    """Each is cured alone. All that the cures leave then goes into one store, where any leftover would break it."""
+    for case in OF_A_STORE:
+        if case.version == version and case.remedy != "manual":
+            alone = tmp_path / case.name
+            case.write(alone)
+            cure_all([case], alone)
+            for name in "sessions", "attachments":
+                shutil.copytree(alone / name, home / name, dirs_exist_ok=True)
+    assert_all_go_on(home, version, migrated=[])
 
 
 @pytest.mark.parametrize("version", VERSIONS)

@@ -25,7 +25,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: pip install '.[test]'
-      - run: pytest -q -m 'not oracle'
+      - run: pytest -q -n auto -m 'not oracle'
 
   full:
     runs-on: ubuntu-latest

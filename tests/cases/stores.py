@@ -139,7 +139,7 @@ def an_upgrade_dropped_the_tail(s, home, broken):
     shutil.rmtree(home / "doctor")
 
 
-@store("broken-workspace-list", dsh_minds=False)  # only its web app reads the list; see test_oracle_travel.py
+@store("broken-workspace-list", dsh_minds=False)  # only its web app reads the list; see test_oracle_moving.py
 def list_with_a_byte_order_mark(s, home, broken):
     path = write_workspaces(home, s.id)
     path.write_bytes((codecs.BOM_UTF8 if broken else b"\r\n") + path.read_bytes())

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .releases import CACHE, RELEASES, runtime
+from .releases import CACHE, RELEASES, publish, runtime
 
 
 def entry_point(release):
@@ -19,7 +19,7 @@ def entry_point(release):
             (staging / name).parent.mkdir(parents=True, exist_ok=True)
             (staging / name).write_bytes(content)
         _hoist_directory_picker(staging)
-        staging.rename(folder)
+        publish(staging, folder)
     return folder / "node_modules/@deepseek-ai/dsh/lib/bin.js"
 
 
