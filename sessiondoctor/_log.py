@@ -22,7 +22,7 @@ class Log(Struct, frozen=True, dict=True):
     # For each row, its line number in the file that was read; negative for a row that was added after that line.
     origins: Sequence[int]
     # The line numbers at which the frames of that file start. Only a log with several writers needs them.
-    frame_starts: Callable[[], Collection[int]] = tuple
+    frame_starts: Callable[[], Collection[int]] = frozenset
 
     @classmethod
     def new(cls, header: Json, new_lines: Iterable[bytes]) -> "Log":

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 
 import sessiondoctor
 from benchmarks import stores
-from sessiondoctor._codec import pages, salvage, sound
+from sessiondoctor._codec import log_text, pages, salvage, sound
 from sessiondoctor._commands import fix
 from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
 from sessiondoctor._run.options import Options
-from sessiondoctor._store import files, sources
+from sessiondoctor._store import files
 
 from .cases import CASES
 from .cases.files import flipped
@@ -31,8 +31,8 @@ def count_all_as_large(patch):
     patch.setattr(pages, "PAGE_BYTES", 1000)
     patch.setattr(pages, "_PAGES_AT_HAND", 2)
     patch.setattr(sound, "_STRETCH_BYTES", 500)
-    patch.setattr(one_pass, "_WORTH_IT", 0)
-    patch.setattr(sources, "_READ_AT_ONCE", 0)
+    patch.setattr(log_text, "_WORTH_FOLLOWING", 0)
+    patch.setattr(files, "_READ_AT_ONCE", 0)
 
 
 @pytest.mark.parametrize("case", NEWEST_OF_EACH, ids=lambda case: case.name)
@@ -60,7 +60,7 @@ def test_pages_give_the_same_lines_however_the_frames_are_cut(sizes, cuts, data)
     with pytest.MonkeyPatch.context() as patch:
         count_all_as_large(patch)
         for blob in framed, text:
-            paged = sound.lines_if_sound(blob, compressed=blob is framed, max_size=1 << 30)
+            paged = log_text.read_log(blob).lines
             start, at = (data.draw(st.integers(-len(lines), len(lines) - 1)) for _ in range(2))
             assert not isinstance(paged, list)
             assert (list(paged), paged[at], list(paged[start:][:3])) == (lines, lines[at], lines[start:][:3])
@@ -73,7 +73,7 @@ def test_short_lines_count_for_the_memory_that_they_take():
 def test_a_page_that_has_changed_on_disk_is_never_taken_for_the_old_one(home, monkeypatch):
     count_all_as_large(monkeypatch)
     path = recorded("full", 3).write(home, plain=True)
-    paged = sound.lines_if_sound(files.FileSlices(path, path.stat().st_size), compressed=False, max_size=1 << 30)
+    paged = log_text.read_log(files.slices(path)).lines
     path.write_bytes(path.read_bytes().replace(b"notes", b"NOTES"))
     with pytest.raises(ChangedMeanwhile):
         list(paged)
@@ -97,7 +97,7 @@ def test_a_log_that_is_replaced_during_a_scan_is_read_again(step, home, monkeypa
 def test_a_replay_during_the_reading_finds_the_same_as_one_after_it(case, home, monkeypatch):
     case.write(home)
     after = sessiondoctor.scan()
-    monkeypatch.setattr(one_pass, "_WORTH_IT", 0)  # but the lines are held, as a large log's first ones are
+    monkeypatch.setattr(log_text, "_WORTH_FOLLOWING", 0)  # but the lines are held, as a large log's first ones are
     assert sessiondoctor.scan() == after
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import sessiondoctor
 from sessiondoctor._codec import frames, jsjson, reader
+from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._edit import editor
 from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats import citations
@@ -34,8 +35,8 @@ values = st.recursive(
 @given(st.lists(values), st.booleans())
 def test_rows_survive_the_codec(rows, compressed):
     blob = frames.encode(b"{}", map(jsjson.dumps, rows), compressed=compressed)
-    decoded = reader.decode(blob, compressed=compressed)
-    assert [jsjson.loads(line) for line in decoded.lines[1:]] == json.loads(json.dumps(rows))
+    decoded = reader.decode(blob, (lines := []).extend, compressed=compressed)
+    assert [jsjson.loads(line) for line in lines[1:]] == json.loads(json.dumps(rows))
     assert (decoded.header_alone, decoded.damage, decoded.unterminated) == (True, [], b"")
 
 
@@ -44,7 +45,7 @@ def test_frames_may_be_cut_anywhere(cuts):
     header, _, rest = recorded("subagent", 3).text().partition(b"\n")
     edges = [0, *sorted(cuts), len(rest)]
     blob = pack(header + b"\n") + b"".join(pack(rest[a:b]) for a, b in zip(edges, edges[1:]))  # noqa: B905, RUF007
-    assert reader.decode(blob, compressed=True).lines == [header, *rest.splitlines()]
+    assert read_log(blob).lines == [header, *rest.splitlines()]
 
 
 @given(st.lists(st.integers(0, 40), unique=True), st.booleans())

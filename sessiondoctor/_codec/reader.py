@@ -1,4 +1,4 @@
-"""From a file's bytes to its lines, with a record of all that was wrong on the way."""
+"""Gets the lines out of a file that may be damaged, with a record of all that was wrong on the way."""
 
 import codecs
 import io
@@ -12,6 +12,8 @@ from msgspec import Struct, field, structs
 
 from sessiondoctor import _limits
 from sessiondoctor._codec import frames, salvage
+from sessiondoctor._codec.pages import PAGE_BYTES
+from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._errors import OverLimit
 from sessiondoctor._language import tr
 
@@ -21,21 +23,19 @@ class Damage(NamedTuple):
     line: int
 
 
+# Is handed a file's lines, some at a time.
+Keep = Callable[[list[bytes]], None]
+
+
 class Decoded(Struct):
-    compressed: bool
-    lines: list[bytes] = field(default_factory=list)
+    """What there is to say of a file besides its whole lines."""
+
     # What follows the last line feed, unless it is in a torn frame, which dsh discards by itself.
     unterminated: bytes = b""
     header_alone: bool = True
     torn_mid_line: bool = False  # the last whole frame ends inside a line, which only the torn one completes
     damage: list[Damage] = field(default_factory=list)
-    frame_starts: Callable[[], Collection[int]] = tuple  # as line numbers
-
-    @property
-    def is_utf16(self) -> bool:
-        return (self.lines[0] if self.lines else self.unterminated).startswith(
-            (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-        )
+    frame_starts: Callable[[], Collection[int]] = frozenset  # gives line numbers
 
 
 class _Tally:
@@ -70,7 +70,7 @@ class Splitter:
         self.lines: list[bytes] = []
         self.tally = _Tally(max_size)
         self._partial: list[bytes] = []
-        self._taken = 0
+        self._taken = self._lines_taken = 0
         self.unfinished = 0  # bytes after the last line feed
 
     @property
@@ -78,7 +78,13 @@ class Splitter:
         """The bytes of `lines`."""
         return self.tally.size - self._taken - self.unfinished
 
+    @property
+    def count(self) -> int:
+        """Of all lines so far, taken or not."""
+        return self._lines_taken + len(self.lines)
+
     def take_lines(self) -> list[bytes]:
+        self._lines_taken += len(self.lines)
         self._taken += self.held
         lines, self.lines = self.lines, []
         return lines
@@ -107,20 +113,36 @@ def measure(pieces: Iterable[bytes], max_size: int) -> None:
         tally.add(piece, piece.count(b"\n") if b"\n" in piece else 0)
 
 
-def decode(
-    blob: bytes, *, compressed: bool, max_size: int = _limits.DECODED_BYTES, bit_search: salvage.BitSearch | None = None
-) -> Decoded:
+def _as_two_stretches(blob: bytes, max_size: int) -> list[salvage.Stretch]:
+    """The first frame and the rest, if every frame verifies. Going frame by frame is slower."""
     view = memoryview(blob)
-    if not compressed:
-        splitter = Splitter(max_size)
-        splitter.feed(blob[at : at + _limits.MIB] for at in range(0, len(blob), _limits.MIB))
-        return Decoded(False, splitter.lines, splitter.take_partial())
     with suppress(zstandard.ZstdError, frames.Torn, frames.NotAFrame):
         first = frames.frame_end(blob, 0)
         if frames.whole_frames_end(blob, first) == len(blob):
-            sound = [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
-            return structs.replace(_assemble(sound, max_size), frame_starts=cache(partial(frame_starts_in, view)))
-    return _assemble(list(salvage.stretches(blob, max_size, bit_search)), max_size)
+            measure(frames.pieces(view), max_size)
+            return [salvage.Stretch("sound", 0, view[:first]), salvage.Stretch("sound", first, view[first:])]
+    return []
+
+
+def decode(
+    data: Slices,
+    keep: Keep,
+    *,
+    compressed: bool,
+    max_size: int = _limits.DECODED_BYTES,
+    bit_search: salvage.BitSearch | None = None,
+) -> Decoded:
+    if not compressed:
+        splitter = Splitter(max_size)
+        for chunk in chunks(data):
+            splitter.feed([chunk])
+            keep(splitter.take_lines())
+        return Decoded(splitter.take_partial())
+    blob = data[:]
+    if stretches := _as_two_stretches(blob, max_size):
+        decoded = _assemble(stretches, keep, max_size)
+        return structs.replace(decoded, frame_starts=cache(partial(frame_starts_in, memoryview(blob))))
+    return _assemble(list(salvage.stretches(blob, max_size, bit_search)), keep, max_size)
 
 
 def frame_starts_in(blob: memoryview) -> set[int]:
@@ -152,23 +174,26 @@ class _Guard:
             yield piece
 
 
-def _assemble(stretches: list[salvage.Stretch], max_size: int) -> Decoded:
+def _assemble(stretches: list[salvage.Stretch], keep: Keep, max_size: int) -> Decoded:
     splitter, guard = Splitter(max_size), _Guard(stretches, max_size)
     starts: set[int] = set()
-    decoded = Decoded(True, splitter.lines, frame_starts=lambda: starts)
+    decoded = Decoded(frame_starts=lambda: starts)
     for stretch in stretches:
-        starts.add(len(splitter.lines) + 1)
+        starts.add(splitter.count + 1)
         if stretch.kind != "sound":
-            decoded.damage.append(Damage(stretch, len(splitter.lines) + 1))
+            decoded.damage.append(Damage(stretch, splitter.count + 1))
         if stretch.kind in ("sound", "mended"):
-            splitter.feed(guard.pieces(stretch.data))
+            for piece in guard.pieces(stretch.data):
+                splitter.feed([piece])
+                if splitter.held > PAGE_BYTES:
+                    keep(splitter.take_lines())
         elif stretch.kind == "lost":
             splitter.take_partial()
         elif stretch.kind == "torn":
             _add_torn(splitter, decoded, guard.pieces(stretch.data))
         if stretch.start == 0 and stretch.kind != "lost":
-            one_line = len(splitter.lines) == 1 and splitter.tally.size == len(splitter.lines[0]) + 1
-            decoded.header_alone = one_line and stretch.kind != "torn"
+            decoded.header_alone = splitter.count == 1 and not splitter.unfinished and stretch.kind != "torn"
+    keep(splitter.take_lines())
     decoded.unterminated += splitter.take_partial()
     return decoded
 

@@ -102,7 +102,7 @@ def _fix_copy(selection: Selection, options: Options, output: Path) -> list[Sess
             for r in results
         ]
     repaired = {
-        source.entry[0] if source.entry else None: step.data
+        source.entry[0] if source.entry else None: step.data[:]
         for source, plan in zip(sources, plans, strict=True)
         for step in plan.steps
         if isinstance(step, Write)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
+from sessiondoctor._store.files import size_of
 from sessiondoctor._store.installations import Installation, installations, other_homes, sessions_in
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.journal import backups, numbered_folders
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
 from sessiondoctor._store.profiles import SecondCopy, second_copies
-from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sqlite import databases
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 
-from sessiondoctor._codec.sound import Slices
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import dig, objects, string
 from sessiondoctor._commands.scan import results_of
 from sessiondoctor._errors import DoctorError

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path, PureWindowsPath
 
+from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.substitute import substituted
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._formats.directories import Rehoming, is_absolute_somewhere, is_foreign, rehomed_lines
@@ -22,7 +24,7 @@ from sessiondoctor._store import caches, files
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Store, generations
 from sessiondoctor._store.layout import workspace_key
-from sessiondoctor._store.reading import lines_in, readable_lines
+from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId, whole_store
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename, Step, Write
@@ -79,16 +81,17 @@ def _is_concerned(store: Store, folder: Folder, rehoming: Rehoming) -> bool:
 def _log_writes(store: Store, folder: Path, new_folder: Path, rehoming: Rehoming) -> Iterator[Write]:
     """Every generation, since an older dsh reads the older ones. The newest comes last: a rerun goes by its header."""
     for log in generations(folder):
-        blob = files.read(log.path, store.max_size)
-        lines = lines_in(blob, store.max_size)
-        if not (changes := rehomed_lines(lines, rehoming)):
+        old = files.slices(log.path, store.max_size, moves_to=new_folder / log.path.name)
+        before, text = files.sha256(old), read_log(old, store.max_size)
+        if not (changes := rehomed_lines(text.lines, rehoming)):
             continue
-        data = substituted(blob, changes, only_the_header=list(changes) == lines[:1])
-        if lines_in(data, store.max_size) != [changes.get(line, line) for line in lines]:
+        new = substituted(old, changes, compressed=text.compressed, only_the_header=list(changes) == [text.lines[0]])
+        wanted = (changes.get(line, line) for line in text.lines)
+        if any(line != other for line, other in zip_longest(wanted, read_log(new, store.max_size).lines)):
             raise DoctorError(
                 tr("{name} is too damaged to be moved; `doctor scan` says what to do first", name=log.path.name)
             )
-        yield Write("log", new_folder / log.path.name, data, files.sha256(blob))
+        yield Write("log", new_folder / log.path.name, new, before)
 
 
 def _move(transaction: Transaction, store: Store, folder: Folder, rehoming: Rehoming) -> SessionResult:

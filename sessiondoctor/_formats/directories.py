@@ -67,5 +67,5 @@ def rehomed_lines(lines: Sequence[bytes], rehoming: Rehoming) -> dict[bytes, byt
         for member in _MEMBERS:
             if folder := rehoming.applied_to(dig(holder, member)):
                 holder[member] = folder
-                changes[line] = dumps(event)
+                changes[line] = dumps(event) + (b"\r" if line.endswith(b"\r") else b"")
     return changes

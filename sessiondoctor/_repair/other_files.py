@@ -26,7 +26,7 @@ def _without(context: LogContext, path: Path) -> LogContext:
 
 def _read(patient: LogPatient, path: Path) -> tuple[LogFile, Log]:
     context = _without(patient.context, path)
-    file = structs.replace(read_log_file(files.read(path, context.max_size), context), compressed=context.compressed)
+    file = structs.replace(read_log_file(files.slices(path, context.max_size), context), compressed=context.compressed)
     if (log := file.log()) is None:
         raise CannotFix(tr("the header of {name} cannot be read", name=path.name))
     return file, log

@@ -23,7 +23,7 @@ def after_steps(store: Store, steps: Sequence[Step | Enter]) -> Store:
     """The store as it will be."""
     later = store.after(step for step in steps if isinstance(step, Rename))
     later.entered |= {step.session for step in steps if isinstance(step, Enter)}
-    later.rewritten = store.rewritten | {step.path: step.data for step in steps if isinstance(step, Write)}
+    later.rewritten = store.rewritten | {step.path: step.data[:] for step in steps if isinstance(step, Write)}
     return later
 
 

@@ -6,6 +6,8 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
+from sessiondoctor._codec.log_text import read_log
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
@@ -33,7 +35,6 @@ from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, a
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Store
-from sessiondoctor._store.reading import lines_in
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.stored_log import StoredLog
 
@@ -43,7 +44,7 @@ class Held(NamedTuple):
 
     header: Json
     path: Path
-    data: bytes
+    data: Slices
     hash_on_disk: str | None  # of the file at that path
 
 
@@ -115,7 +116,7 @@ class Arrivals:
         log = exam.log
         while held := self._held(log.header["id"]):
             course, unrepaired = message_digests(exam.log.lines), message_digests(as_found)
-            theirs = message_digests(lines_in(held.data, self._options.max_size))
+            theirs = message_digests(read_log(held.data, self._options.max_size).lines)
             if held.header and (_continues(theirs, course) or _continues(theirs, unrepaired)):
                 there = replace(describe(source, exam), id=log.header["id"], workspace=held.header.get("cwd"))
                 self.unchanged.append(replace(there, file=str(held.path), entry=None, home=str(self._into.home)))

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.sound import Slices
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import count, string
 from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, InSqlite, InUse, as_doctor_error
 from sessiondoctor._formats.events import last_time
@@ -43,7 +43,7 @@ def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
 
 def replayed_patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
     """The same, and quicker for a caller that is sure to ask."""
-    return replayed_while_read(blob, _context_of(source, blob, options)) or patient_of(source, blob, options)
+    return replayed_while_read(blob, _context_of(source, blob, options), options.bit_search)
 
 
 def describe(source: Source, exam: Exam | None = None) -> SessionResult:

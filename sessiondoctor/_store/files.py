@@ -10,16 +10,22 @@ from contextlib import contextmanager, suppress
 from io import BufferedReader
 from pathlib import Path
 
+from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OverLimit
 from sessiondoctor._language import tr
+from sessiondoctor._limits import MIB
 
 _BINARY = getattr(os, "O_BINARY", 0)
+_READ_AT_ONCE = 2 * MIB
 
 
-def sha256(data: bytes) -> str:
+def sha256(data: Slices) -> str:
     import hashlib
 
-    return hashlib.sha256(data).hexdigest()
+    digest = hashlib.sha256()
+    for chunk in chunks(data):
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def _hash_of_open(file: BufferedReader) -> str:
@@ -50,8 +56,8 @@ class FileSlices:
     Raises ChangedMeanwhile if a slice differs from what it was when it was first read.
     """
 
-    def __init__(self, path: Path, size: int) -> None:
-        self._path, self._size = path, size
+    def __init__(self, path: Path, size: int, moves_to: Path | None = None) -> None:
+        self._path, self._size, self._moves_to = path, size, moves_to
         self._checksums: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
@@ -59,13 +65,27 @@ class FileSlices:
 
     def __getitem__(self, span: slice) -> bytes:
         start, stop, _ = span.indices(self._size)
+        if self._moves_to and not os.path.lexists(self._path):
+            self._path = self._moves_to
         with open_regular(self._path) as file:
             file.seek(start)
             data = file.read(stop - start)
         checksum = zlib.crc32(data)
-        if self._checksums.setdefault((start, stop), checksum) != checksum:
+        if len(data) != stop - start or self._checksums.setdefault((start, stop), checksum) != checksum:
             raise ChangedMeanwhile
         return data
+
+
+def size_of(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_size
+    return 0
+
+
+def slices(path: Path, max_size: int = sys.maxsize, moves_to: Path | None = None) -> Slices:
+    """A small file is read at once, and a large one as it is needed: at `moves_to`, once it has been moved there."""
+    size = size_of(path)
+    return FileSlices(path, size, moves_to) if _READ_AT_ONCE < size <= max_size else read(path, max_size)
 
 
 def read_if_present(path: Path) -> bytes | None:
@@ -124,7 +144,7 @@ def make_folder(folder: Path, *, exclusive: bool = False) -> None:
 
 
 @contextmanager
-def _staged(path: Path, data: bytes, like: os.stat_result | None, owner: os.stat_result | None) -> Iterator[Path]:
+def _staged(path: Path, data: Slices, like: os.stat_result | None, owner: os.stat_result | None) -> Iterator[Path]:
     """dsh ignores the name. It is always the same, so a rerun clears what a crash left."""
     staging = path.with_name(path.name + ".doctor.tmp")
     staging.unlink(missing_ok=True)
@@ -132,7 +152,8 @@ def _staged(path: Path, data: bytes, like: os.stat_result | None, owner: os.stat
         with open(os.open(staging, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600), "wb") as file:
             if owner:
                 _hand_over(file.fileno(), owner)
-            file.write(data)
+            for chunk in chunks(data):
+                file.write(chunk)
             file.flush()
             if like and sys.platform != "win32":
                 os.fchmod(file.fileno(), stat.S_IMODE(like.st_mode))
@@ -146,7 +167,7 @@ def _staged(path: Path, data: bytes, like: os.stat_result | None, owner: os.stat
             staging.unlink(missing_ok=True)
 
 
-def create(path: Path, data: bytes, like: Path | None = None, confirm: Callable[[], object] = tuple) -> None:
+def create(path: Path, data: Slices, like: Path | None = None, confirm: Callable[[], object] = tuple) -> None:
     """Publish a whole file, never over another."""
     model = like.stat() if like else None
     with _staged(path, data, model, model or path.parent.stat()) as staging:
@@ -158,7 +179,7 @@ def create(path: Path, data: bytes, like: Path | None = None, confirm: Callable[
     sync_folder(path.parent)
 
 
-def put(path: Path, data: bytes, *, for_folder_owner: bool = True) -> None:
+def put(path: Path, data: Slices, *, for_folder_owner: bool = True) -> None:
     """Publish a whole file under a name that nobody else writes to."""
     with _staged(path, data, None, path.parent.stat() if for_folder_owner else None) as staging:
         os.replace(staging, path)
@@ -191,7 +212,7 @@ def _replace_on_windows(staging: Path, path: Path, expected: str, size: int) -> 
             second_name.unlink()
 
 
-def replace(path: Path, data: bytes, expected: str) -> bool:
+def replace(path: Path, data: Slices, expected: str) -> bool:
     """Swap a file's bytes if they still have the expected hash. True if rows arrived too late, and were kept."""
     path = path.resolve() if path.is_symlink() else path  # a link stays a link
     model = path.stat()

@@ -80,7 +80,7 @@ class Journal:
         kept = {}
         for index, step in enumerate(steps):
             if isinstance(step, Write) and step.before is not None:
-                original = files.read(before_steps(step.path, steps[:index]))
+                original = files.slices(before_steps(step.path, steps[:index]))
                 if files.sha256(original) != step.before:
                     raise ChangedMeanwhile
                 name = step.path.name if step.role == "log" else f"{step.role}-{index}.json"

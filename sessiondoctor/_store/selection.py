@@ -15,10 +15,10 @@ from sessiondoctor._limits import MIB
 from sessiondoctor._paths import absolute
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import ExportImages, images_in_archive
+from sessiondoctor._store.files import size_of
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.inventory import Folder, Store, is_home, is_store_root
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
-from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.recognising import (
     HEAD_BYTES,
     has_dshs_name,

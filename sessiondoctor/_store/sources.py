@@ -3,18 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._codec import sound
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
-from sessiondoctor._limits import MIB
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
+from sessiondoctor._store.files import size_of
 from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
-from sessiondoctor._store.reading import size_of
 from sessiondoctor._store.stored_log import Relocation, StoredLog
 
 STDIN = Path("-")
-_READ_AT_ONCE = 2 * MIB
 
 
 class Source(NamedTuple):
@@ -37,10 +35,9 @@ class Source(NamedTuple):
             return archives.read(self.archive, self.entry[0], max_size)
         return files.read(self.path, max_size) if self.piped is None else self.piped
 
-    def slices(self, max_size: int) -> sound.Slices:
-        """For a command that only looks. A large file is not read at once."""
-        size = size_of(self.path) if self.entry is None and self.piped is None else 0
-        return files.FileSlices(self.path, size) if _READ_AT_ONCE < size <= max_size else self.read(max_size)
+    def slices(self, max_size: int) -> Slices:
+        """The same, but a large file is not read at once."""
+        return files.slices(self.path, max_size) if self.entry is None and self.piped is None else self.read(max_size)
 
 
 def _in_store(store: Store, stored: StoredLog) -> Source:

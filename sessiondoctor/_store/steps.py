@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sessiondoctor._codec.slices import Slices
+
 Role = Literal["log", "cache", "workspaces", "attachment"]
 
 
@@ -12,7 +14,7 @@ class Write(NamedTuple):
 
     role: Role
     path: Path
-    data: bytes
+    data: Slices
     before: str | None = None
     like: Path | None = None  # gives a new file its mode, owner and time
     made_from: Path | None = None  # the file outside the home that a new log comes from

@@ -1,5 +1,6 @@
 """What a store says about one of its logs: its name, its older generations, its subagents, its cache record."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -51,7 +52,7 @@ class StoredLog(NamedTuple):
         path = self.relocation.belongs_at if self.relocation else self.generation.path
         return Destination(self.folder.parents[1], self.in_a_home, path.suffix == ".zstd")
 
-    def lines_of(self, other: Path) -> list[bytes]:
+    def lines_of(self, other: Path) -> Sequence[bytes]:
         return readable_lines(other, self.max_size)
 
     def branches(self) -> list[Path]:

@@ -15,9 +15,10 @@ from sessiondoctor._rules.store import copied_folder, duplicate_session_id
 from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store.duplicates import deduplicated
+from sessiondoctor._store.files import size_of
 from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name
-from sessiondoctor._store.reading import readable_lines, size_of
+from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.steps import Rename
 
 _MAY_BE_THE_ONLY_COPY = tr_later(

@@ -1,12 +1,13 @@
 """What the checks of an undo look at: one change, and what has become of its logs since."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.values import string
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.conversation import user_rows
@@ -19,7 +20,7 @@ from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._store import files
 from sessiondoctor._store.inventory import Generation, generations, is_a_renamed_log, peek_header
 from sessiondoctor._store.layout import folder_name
-from sessiondoctor._store.reading import lines_in, readable_lines
+from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote
 from sessiondoctor._store.steps import Rename
 
@@ -41,7 +42,7 @@ def _appended(blob: bytes, digest: str) -> bytes | None:
 
 def _was_only_opened(path: Path, digest: str) -> bool:
     added = _appended(files.read(path), digest)
-    return added is not None and all(needs_no_user(loads_object(line)) for line in lines_in(added, DECODED_BYTES))
+    return added is not None and all(needs_no_user(loads_object(line)) for line in read_log(added, DECODED_BYTES).lines)
 
 
 def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
@@ -57,9 +58,9 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
 
 
-def _all_lines(blob: bytes) -> list[bytes]:
+def _all_lines(blob: bytes) -> Sequence[bytes]:
     """Also those of a frame with one wrong bit, since the run may have recovered them."""
-    return lines_in(blob, DECODED_BYTES, bit_search=lambda done, total: None)
+    return read_log(blob, DECODED_BYTES, bit_search=lambda done, total: None).lines
 
 
 class WrittenLog(NamedTuple):
@@ -91,7 +92,7 @@ class Reversal:
         successors = [log for log in newer if log not in upgrades]
         return WrittenLog(step, path, now == step.after, has_gone_on, [] if successors else upgrades, successors)
 
-    def remaining_copies(self, log: WrittenLog) -> Iterator[list[bytes]]:
+    def remaining_copies(self, log: WrittenLog) -> Iterator[Sequence[bytes]]:
         """The lines of each log that a new one may have been made from, as they will be after the undo."""
         for other in self.logs:
             if other.step.before is not None:

@@ -1,0 +1,41 @@
+"""Bytes that need not be in memory."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Protocol
+
+from sessiondoctor._limits import MIB
+
+
+class Slices(Protocol):
+    """The same slice always gives the same bytes, or an error. `bytes` is one."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, span: slice, /) -> bytes: ...
+
+
+def chunks(data: Slices, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
+    stop = len(data) if stop is None else stop
+    return (data[at : min(at + MIB, stop)] for at in range(start, stop, MIB))
+
+
+class Spliced:
+    """A sequence of new bytes and of ranges of the original."""
+
+    def __init__(self, original: Slices, parts: Sequence[bytes | range]) -> None:
+        self._original, self._parts = original, parts
+        self._starts = [0, *accumulate(map(len, parts))]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, span: slice) -> bytes:
+        at, stop, _ = span.indices(len(self))
+        pieces = []
+        while at < stop:
+            index = bisect_right(self._starts, at) - 1
+            piece = self._parts[index][at - self._starts[index] : stop - self._starts[index]]
+            pieces.append(self._original[piece.start : piece.stop] if isinstance(piece, range) else piece)
+            at += len(piece)
+        return b"".join(pieces)
