@@ -1,16 +1,14 @@
 """`list`: a scan that never fails on what it finds, perhaps of only the sessions in which something was said."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._codec.values import dig, objects, string
 from sessiondoctor._commands.scan import results_of
+from sessiondoctor._conversation.messages import title_in
+from sessiondoctor._conversation.search import matching_line
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.conversation import prompts_and_replies, title_in
-from sessiondoctor._formats.messages import texts_in
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.options import Options, Progress
@@ -19,29 +17,6 @@ from sessiondoctor._run.sessions import describe, examined, looking_at, patient_
 from sessiondoctor._run.survey import report
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
-
-_BEFORE_A_MATCH = 24  # characters of its line that are shown
-
-
-def _said(lines: Iterable[bytes]) -> Iterator[str]:
-    """Not what dsh and its plugins tell the model, which is much the same in every session."""
-    for message in prompts_and_replies(lines):
-        if dig(message, "source", "kind") in ("user", "model", None):
-            content = message.get("content")
-            yield from texts_in([block for block in objects(content) if block.get("type") == "text"] or string(content))
-
-
-def _matching_line(texts: Iterable[str], wanted: str) -> str | None:
-    for text in texts:
-        if wanted not in text.casefold():
-            continue
-        for line in text.splitlines():
-            if wanted in line.casefold():
-                # Folding may lengthen a character, so the place of the match is looked up in the line itself.
-                match = re.search(re.escape(wanted), line, re.IGNORECASE)
-                start = max(match.start() - _BEFORE_A_MATCH, 0) if match else 0
-                return ("..." if start else "") + " ".join(line[start : start + 1000].split())
-    return None
 
 
 def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
@@ -52,7 +27,7 @@ def _plan_search(options: Options, wanted: str, source: Source) -> Plan:
     def search(blob: Slices) -> SessionResult:
         patient = patient_of(source, blob, options)
         lines = patient.file.lines
-        line = _matching_line(_said(lines), wanted)
+        line = matching_line(lines, wanted)
         if line is None:  # only a session that is listed needs its health
             result = describe(source)
             result = replace(result, title=title_in(lines) or result.title)

@@ -15,10 +15,10 @@ from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import SAFE_CURES, Consent
+from sessiondoctor._repair.dialogue import Dialogue, dialogue_of
 from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.retelling import Retelling, fitted, log_of
-from sessiondoctor._repair.story import Story, story_of
 from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.request import oversize_history
@@ -50,7 +50,7 @@ _SETTINGS = (
 
 class Rescue(NamedTuple):
     report: Report
-    story: Story
+    dialogue: Dialogue
     retelling: Retelling
     other_conversations: int  # that competing writers left in the log
 
@@ -114,10 +114,10 @@ def rescue(session: PathOrId, tokens: int | None, options: Options) -> Rescue:
     context = as_new_session(original.context)
     patient = _best_reading(_readable(source, original.file), context)
     exam = patient.require_exam()
-    story = story_of(exam)
-    if not (story.exchanges or story.summary or story.left_out):
+    dialogue = dialogue_of(exam)
+    if not (dialogue.exchanges or dialogue.summary or dialogue.left_out):
         raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.path))
-    retelling = fitted(story, tokens or _token_limit(exam))
+    retelling = fitted(dialogue, tokens or _token_limit(exam))
     header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))
     into = source.stored.destination if source.stored else Destination.in_home(default_home(), options.max_size)
@@ -125,4 +125,4 @@ def rescue(session: PathOrId, tokens: int | None, options: Options) -> Rescue:
     checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
     transaction = Transaction("rescue", dry_run=options.dry_run)
     result = create(transaction, into, new_session(source, checked, into=into), beside=exam.log.header["id"])
-    return Rescue(report("rescue", [result], dry_run=options.dry_run), story, retelling, len(patient.branches))
+    return Rescue(report("rescue", [result], dry_run=options.dry_run), dialogue, retelling, len(patient.branches))

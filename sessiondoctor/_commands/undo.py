@@ -10,8 +10,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import DoctorError, as_doctor_error
-from sessiondoctor._formats.conversation import title_in
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute, plain

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import dig
-from sessiondoctor._formats.conversation import lines_of_type
+from sessiondoctor._formats.events import lines_of_type
 from sessiondoctor._paths import plain
 
 # The rows that name a folder, and the members in which they do.

@@ -1,6 +1,6 @@
 """What any event says about itself, whatever its format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
@@ -16,6 +16,20 @@ from sessiondoctor._formats.vocabulary import DELIVERY, PACKED
 
 # A session that lacks these settings gets them when it is opened, and its upgrade lists its subagents.
 _ADDED_UNASKED = ("permission/preset", "sandbox/mode", "approval/policy", "subagent/catalog", DELIVERY)
+
+
+def lines_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[tuple[bytes, Json]]:
+    """The rows of these types, each with its event. The others are not parsed."""
+    needles = [f'"{kind}"'.encode() for kind in kinds]
+    for line in lines:
+        # dsh writes the type first; only a row that someone else wrote needs searching whole.
+        start = line[:40] if line.startswith(b'{"type":') else line
+        if any(needle in start for needle in needles) and (event := loads_object(line)) and event.get("type") in kinds:
+            yield line, event
+
+
+def events_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[Json]:
+    return (event for _, event in lines_of_type(lines, *kinds))
 
 
 def seq_key(kind: object) -> str:

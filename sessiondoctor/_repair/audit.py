@@ -13,10 +13,11 @@ from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, is_utf8, loads_object, well_formed
 from sessiondoctor._codec.values import Json
+from sessiondoctor._conversation.comparing import absent_from
+from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.builders import SET_ASIDE
-from sessiondoctor._formats.conversation import absent_from, conversation_in
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import blocks_of, messages_in, texts_in
 from sessiondoctor._formats.newer import has_newer_version
@@ -261,5 +262,5 @@ def audit_store(before: Store, after: Store, fixes: Sequence[Fix]) -> None:
         if path in remaining or path in discarded or path.parent in discarded:
             continue
         kept = (readable_lines(other, after.max_size) for other in remaining if remaining[other] == session)
-        if absent_from(kept, conversation_in(readable_lines(path, before.max_size))):
+        if absent_from(kept, prompts_and_replies(readable_lines(path, before.max_size))):
             raise CannotFix(tr("{name} holds messages that would be in no other log", name=path.name))

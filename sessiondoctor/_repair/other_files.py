@@ -4,8 +4,8 @@ from pathlib import Path
 
 from msgspec import structs
 
+from sessiondoctor._conversation.comparing import user_rows
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log

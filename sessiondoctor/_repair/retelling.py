@@ -1,4 +1,4 @@
-"""Writes a story as a new log that fits a number of tokens, and that any provider takes."""
+"""Writes a dialogue as a new log that fits a number of tokens, and that any provider takes."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from sessiondoctor._formats import builders, size
 from sessiondoctor._formats.format import Format, numbered
 from sessiondoctor._language import ENGLISH, speaking
 from sessiondoctor._log import Log
-from sessiondoctor._repair.story import Exchange, Said, Story
+from sessiondoctor._repair.dialogue import Dialogue, Exchange, Said
 from sessiondoctor._words import plural
 
 _NOTE = (
@@ -58,13 +58,13 @@ def _exchange_within(exchange: Exchange, tokens: int) -> Exchange:
     )
 
 
-def fitted(story: Story, tokens: int) -> Retelling:
+def fitted(dialogue: Dialogue, tokens: int) -> Retelling:
     """The first prompt, the summary, and then the newest exchanges for as long as there is room."""
-    exchanges = story.exchanges or [Exchange()]
+    exchanges = dialogue.exchanges or [Exchange()]
     whole = [structs.replace(exchange, replies=_joined(exchange.replies)) for exchange in exchanges]
     room = tokens - _tokens(Said(_NOTE, None)) - _WORTH_KEEPING
     # The first prompt is kept by itself, so that its answer competes for room like any other.
-    first, summary = whole[0].prompts[:1], story.summary
+    first, summary = whole[0].prompts[:1], dialogue.summary
     later = [structs.replace(whole[0], prompts=whole[0].prompts[1:]), *whole[1:]]
     if (spare := room - sum(map(_cost, later))) < _tokens(*first, summary):
         share = max(room, 0) // 4
@@ -85,7 +85,7 @@ def fitted(story: Story, tokens: int) -> Retelling:
         kept.insert(0, _exchange_within(exchange, allowed))
         room -= _cost(kept[0])
     omitted = len(later) - len(kept)
-    is_shortened = kept != later[omitted:] or first != whole[0].prompts[:1] or summary != story.summary
+    is_shortened = kept != later[omitted:] or first != whole[0].prompts[:1] or summary != dialogue.summary
     opening = Exchange() if omitted else kept.pop(0)
     retold = [structs.replace(opening, prompts=first + opening.prompts), *kept]
     return Retelling(retold, summary, omitted, is_shortened, tokens - room - _WORTH_KEEPING)

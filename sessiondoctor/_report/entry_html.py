@@ -3,8 +3,9 @@
 from html import escape
 
 from sessiondoctor._codec import jsjson
+from sessiondoctor._conversation.messages import Attachment
+from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._language import tr
-from sessiondoctor._report.entries import Attachment, Kind, TimelineEntry
 from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import harmless, local_time
 from sessiondoctor._report.reply_html import as_written, rendered

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from msgspec import structs
 
+from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._report.entries import Kind, TimelineEntry
 
 
 class TurnRange(NamedTuple):

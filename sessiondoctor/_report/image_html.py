@@ -5,8 +5,8 @@ from base64 import b64encode
 from collections.abc import Callable
 from html import escape
 
+from sessiondoctor._conversation.messages import Attachment
 from sessiondoctor._language import tr
-from sessiondoctor._report.entries import Attachment
 from sessiondoctor._report.log_text import harmless
 
 # The file says what it is, not the log. SVG is not among them: it can hold script.

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from sessiondoctor._commands.rescue import Rescue
 from sessiondoctor._language import tr
-from sessiondoctor._repair.story import PROMPT, QUEUED_PROMPT, LeftOut
+from sessiondoctor._repair.dialogue import PROMPT, QUEUED_PROMPT, LeftOut
 from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page
@@ -64,7 +64,7 @@ def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
 
 
 def _what_it_holds(rescue: Rescue) -> Iterator[str]:
-    retelling, total = rescue.retelling, len(rescue.story.exchanges)
+    retelling, total = rescue.retelling, len(rescue.dialogue.exchanges)
     turns = plural(total, "turn")
     kept = [turns]
     if retelling.omitted:
@@ -88,6 +88,6 @@ def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
     if _opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
-        if rescue.story.left_out:
-            _left_out(page, rescue.story.left_out)
+        if rescue.dialogue.left_out:
+            _left_out(page, rescue.dialogue.left_out)
     _ending(page, rescue.report, invocation)

@@ -6,9 +6,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._conversation.contents import Contents
+from sessiondoctor._conversation.messages import Attachment
+from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report.entries import Attachment, Kind, TimelineEntry, entries_of
 from sessiondoctor._report.excerpt import Excerpt, TurnRange
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import closing
@@ -16,7 +18,6 @@ from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import Invocation, name_line, sentence
 from sessiondoctor._results import Finding, Report
-from sessiondoctor._run.contents import Contents
 from sessiondoctor._words import plural
 
 _LABEL_WIDTH = 7

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from sessiondoctor._conversation.contents import Contents
+from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report.entries import Kind, TimelineEntry, entries_of
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.log_text import harmless
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._run.contents import Contents
 
 _LABELS = {
     Kind.PROMPT: tr_later("User"),

@@ -10,8 +10,8 @@ from importlib.resources import files
 from msgspec import structs
 
 from sessiondoctor._codec.values import count
+from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._language import language, tr
-from sessiondoctor._report.entries import Kind, TimelineEntry, entries_of
 from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.image_html import Gallery

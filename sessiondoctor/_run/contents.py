@@ -1,16 +1,11 @@
 """All that can be read of one session, for `show` and `export`. It works on logs that nothing can cure."""
 
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from msgspec import Struct
-
-from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.values import Json
+from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._results import SessionResult
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.sessions import examined, guarded, patient_of, replayed_patient_of
@@ -19,21 +14,6 @@ from sessiondoctor._store.selection import PathOrId, Selection, resolve
 from sessiondoctor._store.sources import Source
 
 SUBAGENTS_FOLDER = "subagents"  # in an export
-
-
-class Contents(Struct, frozen=True):
-    result: SessionResult
-    lines: Sequence[bytes]
-    line_numbers: Sequence[int]
-
-    @property
-    def header(self) -> Json:
-        first = loads_object(self.lines[0]) or {}
-        return first if first.get("type") == "session" else {}
-
-    def rows(self) -> Iterator[tuple[int, bytes, Json | None]]:
-        """Each line with its number, and parsed if it can be."""
-        return ((number, line, loads_object(line)) for number, line in zip(self.line_numbers, self.lines, strict=True))
 
 
 def named_source(selection: Selection) -> Source:

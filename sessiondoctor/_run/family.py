@@ -9,10 +9,10 @@ from pathlib import PurePosixPath
 from msgspec import Struct, field
 
 from sessiondoctor._codec.values import count, dig, string
+from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._errors import EXTERNAL
-from sessiondoctor._formats.conversation import events_of_type
-from sessiondoctor._formats.events import first_time, seq_key
-from sessiondoctor._run.contents import SUBAGENTS_FOLDER, Contents, named_source, read_contents
+from sessiondoctor._formats.events import events_of_type, first_time, seq_key
+from sessiondoctor._run.contents import SUBAGENTS_FOLDER, named_source, read_contents
 from sessiondoctor._run.options import Options
 from sessiondoctor._store.attachment_sources import ImageFinder, forget_archives
 from sessiondoctor._store.inventory import generations

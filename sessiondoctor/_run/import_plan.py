@@ -9,10 +9,10 @@ from typing import NamedTuple
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, string
+from sessiondoctor._conversation.comparing import message_digests
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.builders import digest
-from sessiondoctor._formats.conversation import message_digests
 from sessiondoctor._formats.directories import Rehoming, rehomed_lines
 from sessiondoctor._formats.format import Format, format_named
 from sessiondoctor._language import tr

@@ -12,6 +12,7 @@ from typing import Any
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
+from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._formats import builders, constraints, schemas, streams
 from sessiondoctor._formats.format import FORMATS, NEWEST, Format, format_named
 from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, messages_in
@@ -22,7 +23,6 @@ from sessiondoctor._language import tr
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.shared.matching import gist, known_phrases
-from sessiondoctor._run.contents import Contents
 from sessiondoctor._run.family import Family, Member
 
 _TAGS = """

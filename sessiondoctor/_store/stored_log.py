@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.catalog import Child
-from sessiondoctor._formats.conversation import events_of_type
+from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._store import caches
 from sessiondoctor._store.destination import Destination

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from sessiondoctor._conversation.comparing import user_rows
 from sessiondoctor._edit.edits import SplitOff, TakeOver
-from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry

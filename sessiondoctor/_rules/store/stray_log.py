@@ -5,8 +5,8 @@ from pathlib import Path
 from msgspec import structs
 
 from sessiondoctor._codec.values import Json, count
+from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._errors import EXTERNAL
-from sessiondoctor._formats.conversation import conversation_in
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
@@ -60,7 +60,7 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
     if not header:
         with suppress(*EXTERNAL):
             is_named_so = size_of(path) and path.name.startswith("session")
-            if not is_named_so and not conversation_in(readable_lines(path, store.max_size)):
+            if not is_named_so and not any(prompts_and_replies(readable_lines(path, store.max_size))):
                 return None
         return tr(_MAY_BE_THE_ONLY_COPY)
     unique = deduplicated(store)

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
-from sessiondoctor._formats.builders import MINTED_ID, RESCUED_ID
-from sessiondoctor._formats.conversation import absent_from, conversation_in
+from sessiondoctor._conversation.comparing import Holdings
+from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.fault import HARMLESS, Fault
@@ -23,9 +23,10 @@ def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
     if _has_its_source(log):
         return False
     others = list(reversal.remaining_copies(log))
-    messages = conversation_in(readable_lines(log.path, DECODED_BYTES))
-    taken_over = [message for message in messages if not str(message.get("id")).startswith((MINTED_ID, RESCUED_ID))]
-    return not any(others) or bool(absent_from(others, taken_over, ids_may_differ=True))
+    holdings = Holdings(others)
+    return not any(others) or not all(
+        map(holdings.has_the_origin_of, prompts_and_replies(readable_lines(log.path, DECODED_BYTES)))
+    )
 
 
 def check(reversal: Reversal) -> Iterator[Fault]:

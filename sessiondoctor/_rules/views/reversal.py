@@ -9,8 +9,8 @@ from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.values import string
+from sessiondoctor._conversation.comparing import user_rows
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.conversation import user_rows
 from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._limits import DECODED_BYTES

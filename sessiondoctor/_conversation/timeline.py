@@ -4,20 +4,28 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct, structs
 
-from sessiondoctor._codec.jsjson import dumps, join
+from sessiondoctor._codec.jsjson import join
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
+from sessiondoctor._conversation.contents import Contents
+from sessiondoctor._conversation.messages import (
+    Attachment,
+    Block,
+    Message,
+    Reasoning,
+    ToolCall,
+    UnknownBlock,
+    messages_of,
+)
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.events import first_time, is_replacement
-from sessiondoctor._formats.messages import answered_id, body_of, message_of, messages_in
+from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._formats.vocabulary import BOUNDARIES, CHUNKS, ENDS_AN_ATTEMPT, INBOX, MESSAGES
 from sessiondoctor._language import tr
 from sessiondoctor._results import Finding
-from sessiondoctor._run.contents import Contents
-from sessiondoctor._store.attachments import digest_of
 
 _NAME_THEIR_TURN = BOUNDARIES | MESSAGES | CHUNKS | {"assistant/attempt", "steering/message", "tool/call", "llm/retry"}
 
@@ -39,13 +47,6 @@ class Kind(Enum):
     SUBAGENT = auto()
     MALFORMED = auto()
     FAULT = auto()
-
-
-class Attachment(NamedTuple):
-    is_image: bool
-    name: str
-    id: str
-    digest: str | None
 
 
 class TimelineEntry(Struct, frozen=True):
@@ -71,34 +72,36 @@ class TimelineEntry(Struct, frozen=True):
         return self.kind is Kind.ENDING and self.name != "completed"
 
 
-_KINDS_OF_BLOCKS = {"tool-call": Kind.CALL, "reasoning": Kind.REASONING}
+_KINDS_OF_BLOCKS: dict[type, Kind] = {ToolCall: Kind.CALL, Reasoning: Kind.REASONING}
+_KINDS_OF_STREAMED_BLOCKS = {"tool-call": Kind.CALL, "reasoning": Kind.REASONING}
 
 
-def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else dumps(value).decode()
+def _part(block: Block) -> str | Attachment:
+    if isinstance(block, Attachment):
+        return block
+    if isinstance(block, ToolCall):
+        return block.arguments
+    return block.shown if isinstance(block, UnknownBlock) else block.text
 
 
-def _part(block: Any) -> str | Attachment:
-    if dig(block, "type") in ("image", "file"):
-        attachment = block["attachment"] if isinstance(block.get("attachment"), dict) else {}
-        name, own_id = str(attachment.get("name") or ""), str(attachment.get("attachmentId"))
-        return Attachment(block["type"] == "image", name, own_id, digest_of(attachment))
-    text = dig(block, "text")
-    return text if isinstance(text, str) else _as_text(block)
-
-
-def _split(entry: TimelineEntry, content: Any) -> Iterator[TimelineEntry]:
+def _split(entry: TimelineEntry, message: Message) -> Iterator[TimelineEntry]:
     """A message's calls and reasoning are entries of their own."""
-    blocks = content if isinstance(content, list) else [content]
-    if not blocks:
+    if not message.blocks:
         yield entry
-    for kind, run in groupby(blocks, lambda block: _KINDS_OF_BLOCKS.get(str(dig(block, "type")), entry.kind)):
+    for kind, run in groupby(message.blocks, lambda block: _KINDS_OF_BLOCKS.get(type(block), entry.kind)):
+        blocks = list(run)
         if kind is not Kind.CALL:
-            yield structs.replace(entry, kind=kind, parts=tuple(map(_part, run)))
-            continue
-        for call in run:
-            name, arguments = str(call.get("name")), _as_text(call.get("arguments"))
-            yield structs.replace(entry, kind=kind, parts=(arguments,), name=name, id=str(call.get("id")))
+            yield structs.replace(entry, kind=kind, parts=tuple(map(_part, blocks)))
+        for call in (block for block in blocks if isinstance(block, ToolCall)):
+            yield structs.replace(entry, kind=kind, parts=(call.arguments,), name=call.name, id=call.id)
+
+
+def _message_of(event: Json) -> Message:
+    """Raises one of MALFORMED if the row holds none, or one without content."""
+    message = messages_of(event)[0]
+    if not message.has_content:
+        raise KeyError("content")
+    return message
 
 
 def _ending(entry: TimelineEntry, reason: Any) -> TimelineEntry:
@@ -114,7 +117,7 @@ class _Reader:
         self._turns_seen: set[int] = set()
         self._model: str | None = None
         self._tools: dict[str, str] = {}  # by the id of the call
-        self._queued: dict[str, tuple[TimelineEntry, Any]] = {}
+        self._queued: dict[str, tuple[TimelineEntry, Message]] = {}
         self._streamed: list[streams.Record] = []
         self._stream_start = TimelineEntry(Kind.REPLY, 0, None, None)
 
@@ -126,7 +129,7 @@ class _Reader:
             return
         for block_type, text in said:
             if text:
-                kind = _KINDS_OF_BLOCKS.get(block_type, Kind.REPLY)
+                kind = _KINDS_OF_STREAMED_BLOCKS.get(block_type, Kind.REPLY)
                 yield structs.replace(self._stream_start, kind=kind, parts=(text,), model=self._model, unfinished=True)
 
     def _follow_turns(self, row_type: str, event: Json) -> bool:
@@ -163,27 +166,26 @@ class _Reader:
             case "request/header":
                 self._model = string(dig(data, "header", "config", "model")) or self._model
             case "user/message" | "steering/message":
-                message = message_of(event)
-                self._queued.pop(str(message.get("id")), None)
-                kind = Kind.PROMPT if dig(message, "source", "kind") == "user" else Kind.CONTEXT
-                yield from _split(entry(Kind.SUMMARY if is_replacement(event) else kind), message["content"])
+                message = _message_of(event)
+                self._queued.pop(message.id, None)
+                kind = Kind.PROMPT if message.source_kind == "user" else Kind.CONTEXT
+                yield from _split(entry(Kind.SUMMARY if is_replacement(event) else kind), message)
             case "assistant/message":
                 self._streamed = []
-                message = message_of(event)
-                self._model = string(dig(message.get("source") or message.get("provenance"), "model")) or self._model
-                for piece in _split(entry(Kind.REPLY, model=self._model), message["content"]):
+                message = _message_of(event)
+                self._model = string(dig(message.source, "model")) or self._model
+                for piece in _split(entry(Kind.REPLY, model=self._model), message):
                     if piece.kind is Kind.CALL:
                         self._tools[piece.id] = piece.name
                     yield piece
             case "tool/result":
-                body, call_id = body_of(event), str(answered_id(event))
-                blocks = body["content"] if isinstance(body["content"], list) else [body["content"]]
+                message, call_id = _message_of(event), str(answered_id(event))
                 yield entry(
                     Kind.RESULT,
-                    parts=tuple(map(_part, blocks)),
+                    parts=tuple(map(_part, message.blocks)),
                     name=self._tools.get(call_id, "?"),
                     id=call_id,
-                    failed=body.get("isError") is True,
+                    failed=message.is_error,
                     rewritten=is_replacement(event),
                 )
             case "llm/retry":
@@ -193,9 +195,9 @@ class _Reader:
             case "subagent/catalog":
                 yield entry(Kind.SUBAGENT, id=str(dig(data, "childId")), name=string(dig(data, "label")) or "")
             case _ if row_type == INBOX:
-                for message in messages_in(event):
-                    if dig(message, "source", "kind") == "user":
-                        self._queued[str(message.get("id"))] = entry(Kind.UNDELIVERED), message.get("content")
+                for message in messages_of(event):
+                    if message.source_kind == "user":
+                        self._queued[message.id] = entry(Kind.UNDELIVERED), message
 
     def read(self, number: int, line: bytes, event: Json | None) -> Iterator[TimelineEntry]:
         if event is None:
@@ -217,8 +219,8 @@ class _Reader:
 
     def left_over(self) -> Iterator[TimelineEntry]:
         yield from self._unfinished()
-        for entry, content in self._queued.values():
-            yield from _split(entry, content)
+        for entry, message in self._queued.values():
+            yield from _split(entry, message)
 
 
 def entries_of(contents: Contents, on_row: Callable[[int, Json], None] | None = None) -> Iterator[TimelineEntry]:

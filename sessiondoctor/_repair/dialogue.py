@@ -6,10 +6,9 @@ from typing import NamedTuple
 from msgspec import Struct, field
 
 from sessiondoctor._codec.jsjson import well_formed
-from sessiondoctor._codec.values import Json, dig, objects, string
-from sessiondoctor._formats import builders
-from sessiondoctor._formats.events import first_time
-from sessiondoctor._formats.messages import call_line, messages_in, texts_in
+from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._conversation.messages import Attachment, Message, Reasoning, ToolCall, messages_of
+from sessiondoctor._formats.messages import call_line
 from sessiondoctor._language import tr_later
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.shared.failures import is_minted, is_unaccepted, rejection
@@ -40,7 +39,7 @@ class LeftOut(NamedTuple):
     text: str
 
 
-class Story(Struct):
+class Dialogue(Struct):
     exchanges: list[Exchange] = field(default_factory=list)
     summary: Said | None = None  # from the latest compaction
     left_out: list[LeftOut] = field(default_factory=list)  # what no provider has accepted
@@ -51,17 +50,18 @@ def _as_code(text: str) -> str:
     return f"`` {text.replace('``', '` `')} ``"
 
 
-def _text(message: Json, *, for_the_chat: bool = True) -> str:
+def _text(message: Message, *, for_the_chat: bool = True) -> str:
     lines = []
-    content = message.get("content")
-    for block in objects(content) if not isinstance(content, str) else [builders.text_block(content)]:
-        kind = block.get("type")
-        if kind == "tool-call":
-            lines.append(f"(Called {_as_code(call_line(block)) if for_the_chat else call_line(block)})")
-        elif kind in ("image", "file"):
-            lines.append(f"(The {kind} {dig(block, 'attachment', 'name') or 'that stood here'} is left out.)")
-        elif kind != "reasoning":
-            lines += texts_in([block])
+    for block in message.blocks:
+        if isinstance(block, ToolCall):
+            call = call_line({"name": block.name, "arguments": block.arguments})
+            lines.append(f"(Called {_as_code(call) if for_the_chat else call})")
+        elif isinstance(block, Attachment):
+            lines.append(
+                f"(The {'image' if block.is_image else 'file'} {block.name or 'that stood here'} is left out.)"
+            )
+        elif not isinstance(block, Reasoning):
+            lines.append(block.text)
     return well_formed("\n".join(line for line in lines if line.strip()))
 
 
@@ -86,18 +86,18 @@ def _rows_still_meant(exam: Exam) -> Iterator[int]:
             yield row
 
 
-def _is_a_prompt(exam: Exam, row: int, message: Json, *, is_first: bool) -> bool:
+def _is_a_prompt(exam: Exam, row: int, message: Message, *, is_first: bool) -> bool:
     """A subagent's task may come from its parent, and a plugin may replace a prompt with an edited one."""
-    if dig(message, "source", "kind") == "user" or message.get("source") is None:
+    if message.source_kind == "user" or message.source is None:
         return True
     return (is_first and not exam.surface.humans) or row in exam.surface.replacing
 
 
-class _Teller:
+class _Collector:
     def __init__(self, exam: Exam) -> None:
         self._exam = exam
-        self._told: set[tuple[str, str]] = set()
-        self.story = Story()
+        self._taken: set[tuple[str, str]] = set()
+        self.dialogue = Dialogue()
         failure = exam.shared(rejection)
         self._is_last_reply_rejected = failure is not None and is_last_reply_a_suspect(exam)
         self._is_content_rejected = failure is not None and set(failure.rules) <= {repeated_provider_error.RULE}
@@ -105,24 +105,28 @@ class _Teller:
     def _is_left_out(self, row: int) -> bool:
         if not is_unaccepted(self._exam, row):
             return False
-        if not self.story.exchanges:  # a session needs its first prompt, unless that is what the provider rejects
+        if not self.dialogue.exchanges:  # a session needs its first prompt, unless that is what the provider rejects
             return self._is_content_rejected
         return self._is_last_reply_rejected or self._exam.kinds[row] == "user/message"
 
     def take(self, row: int) -> None:
-        exam, exchanges = self._exam, self.story.exchanges
+        exam, exchanges = self._exam, self.dialogue.exchanges
         event, kind = exam.current_event(row), _KINDS.get(exam.kinds[row])
-        message = next(iter(messages_in(event)), {})
+        message = next(iter(messages_of(event)), None)
+        if message is None:
+            return
         if kind == PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
             return
-        said = Said(_text(message), first_time(event))
-        identity = str(message.get("id") or row), said.text  # a log that nothing cures may hold a row twice
-        if kind is None or not said.text or identity in self._told or (kind == REPLY and is_minted(exam, row)):
+        said = Said(_text(message), message.time)
+        identity = message.id or str(row), said.text  # a log that nothing cures may hold a row twice
+        if kind is None or not said.text or identity in self._taken or (kind == REPLY and is_minted(exam, row)):
             return
-        self._told.add(identity)
+        self._taken.add(identity)
         if self._is_left_out(row):
             turn = exam.turns.at(row)
-            self.story.left_out.append(LeftOut(kind, turn.number if turn else None, _text(message, for_the_chat=False)))
+            self.dialogue.left_out.append(
+                LeftOut(kind, turn.number if turn else None, _text(message, for_the_chat=False))
+            )
         elif kind == PROMPT:
             if not exchanges or exchanges[-1].replies:
                 exchanges.append(Exchange())
@@ -130,25 +134,23 @@ class _Teller:
         elif kind == REPLY:
             exchanges[:] = exchanges or [Exchange()]
             exchanges[-1].replies.append(said)
-            exchanges[-1].route = {
-                key: string(dig(message, "source", key)) or "unknown" for key in ("provider", "model")
-            }
+            exchanges[-1].route = {key: string(dig(message.source, key)) or "unknown" for key in ("provider", "model")}
 
 
 def _queued(exam: Exam) -> Iterator[LeftOut]:
     for waiting in (waiting for queue in exam.inbox.queues.values() for waiting in queue):
-        for message in messages_in(exam.log.event(waiting.row)):
-            if message.get("id") == waiting.id and (text := _text(message)):
+        for message in messages_of(exam.log.event(waiting.row)):
+            if message.id == str(waiting.id or "") and (text := _text(message)):
                 yield LeftOut(QUEUED_PROMPT, None, text)
 
 
-def story_of(exam: Exam) -> Story:
-    teller = _Teller(exam)
+def dialogue_of(exam: Exam) -> Dialogue:
+    collector = _Collector(exam)
     for row in _rows_still_meant(exam):
-        teller.take(row)
-    story = teller.story
-    story.left_out += _queued(exam)
+        collector.take(row)
+    dialogue = collector.dialogue
+    dialogue.left_out += _queued(exam)
     if summaries := [row for row in exam.surface.nodes if is_checkpoint(exam, row)]:
-        event = exam.current_event(max(summaries))
-        story.summary = Said(_text(event["data"]), first_time(event))
-    return story
+        (summary,) = messages_of(exam.current_event(max(summaries)))
+        dialogue.summary = Said(_text(summary), summary.time)
+    return dialogue
