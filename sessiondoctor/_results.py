@@ -79,6 +79,8 @@ class SessionResult:
     changes: tuple[FileChange, ...] = ()
     error: str | None = None
     _can_rewind: bool = field(default=False, repr=False, compare=False)
+    _is_disk_full: bool = field(default=False, repr=False, compare=False)
+    _cancelled_prompts: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _diff: tuple[str, ...] = field(default=(), repr=False, compare=False)
     _matching_line: str | None = field(default=None, repr=False, compare=False)
 

@@ -77,8 +77,7 @@ def test_each_cure_of_a_store_holds(version, home, tmp_path):
             alone = tmp_path / case.name
             case.write(alone)
             cure_all([case], alone)
-            for name in "sessions", "attachments":
-                shutil.copytree(alone / name, home / name, dirs_exist_ok=True)
+            shutil.copytree(alone, home, dirs_exist_ok=True, ignore=shutil.ignore_patterns("doctor", "storages"))
     assert_all_go_on(home, version, migrated=[])
 
 

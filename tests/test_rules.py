@@ -21,6 +21,10 @@ TESTED_ELSEWHERE = {
     "sqlite-store",
     "downgrade",
     "newer-dsh",
+    "cancelled-queue",
+    "full-access",
+    "left-behind",
+    "second-copy",
 }
 
 

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from sessiondoctor._commands.show import show
 from sessiondoctor._report import timeline
 from sessiondoctor._report.page import Page, wrapped
 from sessiondoctor._report.sessions import Invocation
-from sessiondoctor._run.contents import contents
 from sessiondoctor._run.options import Options
 
 from .chats import say
@@ -91,7 +91,8 @@ def test_on_a_terminal_a_turn_is_wrapped_beside_its_margin(home, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("NO_COLOR", "1")
     terminal = Terminal()
-    timeline.write(Page(terminal), contents("full", Options()), Invocation(), 1)
+    with show("full", Options()) as contents:
+        timeline.write(Page(terminal), contents, Invocation(), 1)
     rows = [row for row in terminal.getvalue().splitlines() if "word" in row]
     assert max(map(len, rows)) <= 80 and {row.index("word") for row in rows} == {29}
     assert re.findall(r"word\d+", " ".join(rows)) == words

@@ -111,7 +111,7 @@ def test_no_record_leads_a_write_outside_the_home(key, place, log, home, tmp_pat
 
 def test_a_newer_record_is_refused_not_misread(log, home):
     doctor("fix", code=0)
-    (home / "doctor/backups/0001/0001/record.json").write_text('{"version": 2}')
+    (home / "doctor/backups/0001/0001/record.json").write_text('{"version": 3}')
     assert "newer sessiondoctor" in doctor("undo", code=2).stderr
 
 
@@ -167,7 +167,7 @@ def test_undo_never_removes_the_only_copy(words, home):
     for flags in [], ["--dry-run"]:
         assert "only-copy" in doctor("undo", *flags, code=1).stdout
     assert new.read_bytes() == data
-    (kept,) = (change.backup for change in sessiondoctor.undo(force=True).sessions[0].changes if change.backup)
+    kept = sessiondoctor.undo(force=True).sessions[0].changes[0].backup
     assert (new.exists(), (home / kept).read_bytes()) == (False, data)
 
 

@@ -14,11 +14,11 @@ import atheris
 
 with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor import DoctorError, _limits
-    from sessiondoctor._commands.fix import plan_fix
+    from sessiondoctor._run.fixing import plan_fix
+    from sessiondoctor._run.opening import OpenSession, open_sessions
     from sessiondoctor._run.options import Options
     from sessiondoctor._run.sessions import plan_scan
     from sessiondoctor._store import archives
-    from sessiondoctor._store.selection import Selection
     from sessiondoctor._store.sources import STDIN, Source
 
 from tests.logs import VERSIONS, recorded
@@ -29,16 +29,15 @@ _limits.BIT_SEARCH_BYTES = 24  # or nearly all the time goes into that search
 
 def log(data):
     with suppress(DoctorError, RecursionError):
-        plan_fix(OPTIONS, Source(STDIN, piped=data))
+        plan_fix(OpenSession.of(Source(STDIN, piped=data), OPTIONS))
 
 
 def archive(data):
-    selection = Selection(OPTIONS.max_size)
-    with suppress(DoctorError, RecursionError):
-        selection.add_archive(Source(STDIN, piped=data))
+    sys.stdin = io.TextIOWrapper(io.BytesIO(data))
+    with suppress(DoctorError, RecursionError), open_sessions(["-"], OPTIONS) as selection:
         for source in selection.loose:
-            plan_scan(OPTIONS, source)
-        archives.rewritten(data, {0: b""})
+            plan_scan(OpenSession.of(source, OPTIONS))
+        archives.rewritten(data, {0: b""}, {})
 
 
 def _zipped(session, method):

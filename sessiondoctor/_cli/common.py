@@ -43,11 +43,12 @@ def complete_sessions(context: click.Context, parameter: click.Parameter, typed:
     from click.shell_completion import CompletionItem
 
     from sessiondoctor._report.page import short_id
+    from sessiondoctor._store.homes import folder_names_in
     from sessiondoctor._store.layout import default_home
 
     ids: set[str] = set()
     with suppress(OSError):
-        names = (folder.name for folder in (default_home() / "sessions").glob("*/*") if folder.is_dir())
+        names = folder_names_in(default_home())
         spellings = (short_id(name) if short_id(name).startswith(typed) else name for name in names)
         ids = {name for name in spellings if name.startswith(typed) and re.fullmatch(r"[\w.-]+", name, re.ASCII)}
     return [*sorted(ids)] or [CompletionItem(typed, type="file")]
@@ -186,7 +187,7 @@ def write_machine(report: Report, output_format: str, fail_on: str = "problem", 
     if output_format == "json":
         click.echo(machine_formats.as_json(report, error))
     elif output_format == "junit":
-        from sessiondoctor._run.survey import exit_code
+        from sessiondoctor._run.results import exit_code
 
         click.echo(
             machine_formats.as_junit(report, [bool(exit_code([one], fail_on)) for one in report.sessions], error)

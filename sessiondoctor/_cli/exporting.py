@@ -107,11 +107,11 @@ def export(
     they can be read.
     """
     with failures("export"):
+        from sessiondoctor._commands import export
         from sessiondoctor._report.excerpt import Excerpt, TurnRange
         from sessiondoctor._report.transcript import losses
-        from sessiondoctor._run.family import family_of
-        from sessiondoctor._run.publish import write_output
         from sessiondoctor._run.redaction import redacted
+        from sessiondoctor._store.output import write_output
 
         suffix = output.suffix.lower() if output else ""
         output_format = output_format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
@@ -120,7 +120,7 @@ def export(
             raise DoctorError(tr("--turns and --no-tools work for markdown and html; jsonl is always the whole log"))
         with (
             progress_bar(tr("Reading")) as progress,
-            family_of(
+            export.export(
                 session, Options(max_size=max_size).with_bit_search(progress), with_subagents=output_format == "html"
             ) as family,
         ):

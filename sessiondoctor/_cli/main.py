@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from sessiondoctor import __version__
 from sessiondoctor._cli import exporting, language, moving, reading, repairing
 from sessiondoctor._cli.common import epilog
 from sessiondoctor._cli.help import translated
+from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
 
 _COMMANDS = (
@@ -34,7 +36,7 @@ _COMMANDS = (
 def _as_a_path(word: str) -> str:
     """dsh's folder names start with `--`. If there is such a file, the word is no option."""
     looks_like_a_path = "/" in word or os.sep in word or KEY_NAME.fullmatch(word)
-    return os.path.join(os.curdir, word) if word[:1] == "-" and looks_like_a_path and os.path.lexists(word) else word
+    return os.path.join(os.curdir, word) if word[:1] == "-" and looks_like_a_path and files.exists(Path(word)) else word
 
 
 class _Doctor(click.Group):

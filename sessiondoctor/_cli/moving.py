@@ -27,17 +27,19 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
     """Follow a project to its new folder. Quit dsh first.
 
     Every session whose workspace is OLD, or lies under it, gets the same place under NEW. OLD may be a Windows path on
-    any system. The conversation's text and the project's own files are left alone.
+    any system, or an address such as ssh://host/path. The conversation's text and the project's own files are left
+    alone.
     """
     with failures("move", output_format):
         from sessiondoctor._commands import move
         from sessiondoctor._report import moving_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._store.project_folders import folder_move_for
 
-        rehoming = move.rehoming_for(old, new)
-        report = move.move(rehoming, home, Options(dry_run=dry_run, max_size=max_size))
+        folder_move = folder_move_for(old, new)
+        report = move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size))
         invocation = Invocation([home] if home else [], verbose=verbose)
-        finish(report, output_format, lambda page: moving_text.moved(page, report, invocation, old, rehoming.new))
+        finish(report, output_format, lambda page: moving_text.moved(page, report, invocation, old, folder_move.new))
 
 
 @click.command(
@@ -69,7 +71,8 @@ def import_sessions(
     """Bring sessions into your dsh home. Quit dsh first.
 
     SOURCE is an export ZIP, a log, or another home or a part of one. It stays as it is. Logs are repaired as `fix`
-    would. Of two logs with one id the longer is kept, or both if they went different ways.
+    would. Of two logs with one id the longer is kept, or both if each holds something of its own. Queued prompts are
+    cancelled.
     """
     with failures("import", output_format):
         from sessiondoctor._commands import importing

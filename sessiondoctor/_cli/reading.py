@@ -66,12 +66,12 @@ def show(session: str, turn: int | None, target_format: Format, max_size: int) -
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
     with failures("show"):
+        from sessiondoctor._commands import show
         from sessiondoctor._report import timeline
         from sessiondoctor._report.sessions import Invocation
-        from sessiondoctor._run.contents import contents
 
-        found = contents(session, Options(target_format=target_format, max_size=max_size))
-        timeline.write(Page(sys.stdout), found, Invocation([session], target_format), turn)
+        with show.show(session, Options(target_format=target_format, max_size=max_size)) as contents:
+            timeline.write(Page(sys.stdout), contents, Invocation([session], target_format), turn)
 
 
 def _pasted(words: tuple[str, ...]) -> str:

@@ -41,6 +41,7 @@ class LogText(Struct, frozen=True, eq=False, kw_only=True):
     header_alone: bool = True
     lacks_line_feed: bool = False
     torn_mid_line: bool = False
+    ends_mid_line: bool = False  # a plain file, with half a line that dsh discards
 
 
 def _is_a_whole_row(unterminated: bytes) -> bool:
@@ -73,6 +74,7 @@ def _streamed(data: Slices, compressed: bool, max_size: int, follow: Follower | 
         line_numbers=range(1, len(lines) + 1),
         frame_starts=cache(frame_starts) if compressed else frozenset,
         damage=damage,
+        ends_mid_line=bool(stream.tail.unterminated),
     )
 
 
@@ -107,7 +109,8 @@ def _salvaged(data: Slices, compressed: bool, max_size: int, bit_search: BitSear
     decoded = reader.decode(data, tidier.add, compressed=compressed, max_size=max_size, bit_search=bit_search)
     lacks_line_feed = _is_a_whole_row(decoded.unterminated)
     # Half a last line in a plain log is a write that was cut short, which dsh discards by itself.
-    if lacks_line_feed or (decoded.unterminated and (compressed or not tidier.seen)):
+    ends_mid_line = bool(decoded.unterminated) and tidier.seen > 0 and not (lacks_line_feed or compressed)
+    if decoded.unterminated and not ends_mid_line:
         tidier.add([decoded.unterminated])
     return LogText(
         compressed=compressed,
@@ -121,6 +124,7 @@ def _salvaged(data: Slices, compressed: bool, max_size: int, bit_search: BitSear
         header_alone=decoded.header_alone,
         lacks_line_feed=lacks_line_feed,
         torn_mid_line=decoded.torn_mid_line,
+        ends_mid_line=ends_mid_line,
     )
 
 

@@ -4,46 +4,42 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
-from sessiondoctor._codec.slices import Slices
-from sessiondoctor._commands.scan import results_of
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._conversation.search import matching_line
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
-from sessiondoctor._run.sessions import describe, examined, looking_at, patient_of, plan_scan
-from sessiondoctor._run.survey import report
+from sessiondoctor._run.results import public_results, report
+from sessiondoctor._run.sessions import describe, examined, plan_scan
+from sessiondoctor._run.survey import results_of
 from sessiondoctor._store.selection import PathOrId
-from sessiondoctor._store.sources import Source
 
 
 def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
     return wanted in (session.title or "").casefold()
 
 
-def _plan_search(options: Options, wanted: str, source: Source) -> Plan:
-    def search(blob: Slices) -> SessionResult:
-        patient = patient_of(source, blob, options)
-        lines = patient.file.lines
-        line = matching_line(lines, wanted)
-        if line is None:  # only a session that is listed needs its health
-            result = describe(source)
-            result = replace(result, title=title_in(lines) or result.title)
-            if not _has_in_its_title(result, wanted):
-                return result
-        return replace(examined(source, patient), _matching_line=line)
-
-    return Plan(looking_at(source, options, search))
+def _plan_search(wanted: str, session: OpenSession) -> Plan:
+    patient = session.unexamined_patient()
+    lines = patient.file.lines
+    line = matching_line(lines, wanted)
+    if line is None:  # only a session that is listed needs its health
+        result = describe(session.source)
+        result = replace(result, title=title_in(lines) or result.title)
+        if not _has_in_its_title(result, wanted):
+            return Plan(result)
+    return Plan(replace(examined(session.source, patient), _matching_line=line))
 
 
 def listing(paths: Iterable[PathOrId], search: str | None, options: Options, progress: Progress | None) -> Report:
     if search is None:
-        return report("list", results_of(partial(plan_scan, options), paths, options, progress), fail_on="never")
+        return report("list", results_of(plan_scan, paths, options, progress), fail_on="never")
     if not (wanted := search.strip().casefold()):
         raise DoctorError(tr("--search needs some text"))
-    results = results_of(partial(_plan_search, options, wanted), paths, options, progress)
+    results = public_results(results_of(partial(_plan_search, wanted), paths, options, progress))
     # A log that could not be read stays in the list, since it may be the one.
     found = (one for one in results if one._matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -13,31 +13,33 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.batches import published
+from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import encoded, new_session
-from sessiondoctor._run.sessions import describe, examined, failed, plan_scan, replayed_patient_of
-from sessiondoctor._run.survey import report, survey
-from sessiondoctor._store import files
+from sessiondoctor._run.results import Result, failed, report
+from sessiondoctor._run.sessions import describe, examined, plan_scan
+from sessiondoctor._run.survey import survey
 from sessiondoctor._store.layout import log_name
-from sessiondoctor._store.selection import PathOrId, resolve
+from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import Transaction
 
 
-def plan_migration(held_back: frozenset[Path], options: Options, source: Source) -> Plan:
+def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
     """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
+    source, options = session.source, session.options
     assert source.stored is not None
     stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
     source, to = source._replace(stored=stored), options.target_format
+    session = structs.replace(session, source=source)
     log_format = format_named(stored.generation.version) or NEWEST
     if not log_format.upgrades_to(to):
-        return plan_scan(structs.replace(options, target_format=log_format), source)
+        return plan_scan(session.for_target(log_format))
     if stored.is_stray or source.path.parent in held_back:
-        return plan_scan(options, source)
-    blob = source.read(options.max_size)
-    patient = replayed_patient_of(source, blob, options)
+        return plan_scan(session)
+    patient, source_hash = session.patient_and_hash()
     upgraded = upgrade(patient, options.allow)
     if not upgraded.succeeds:
         result = examined(source, patient, to_migrate=True)
@@ -60,7 +62,7 @@ def plan_migration(held_back: frozenset[Path], options: Options, source: Source)
     write = Write("log", stored.folder / log_name(to.number, compressed), data, like=source.path)
     pairs = zip(branches, upgraded.before.branches, strict=True)
     new_sessions = [new_session(source, branch, old.applied) for branch, old in pairs]
-    return Plan(result, [write], files.sha256(blob), new_sessions=new_sessions)
+    return Plan(result, [write], source_hash, new_sessions=new_sessions)
 
 
 def _waves(sources: list[Source]) -> list[list[Source]]:
@@ -77,11 +79,10 @@ def _waves(sources: list[Source]) -> list[list[Source]]:
     return waves
 
 
-def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | None = None) -> Report:
-    selection = resolve(paths, options.max_size)
-    if selection.loose:
+def _migrate(selection: Selection, options: Options, progress: Progress | None) -> list[Result]:
+    if selection.outside_homes:
         raise DoctorError(
-            tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.loose[0].path)
+            tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.outside_homes[0])
         )
     for chosen in selection.stores.values():
         chosen.scopes |= {child.path for child in chosen.store.descendants(folder.id for folder in chosen.folders)}
@@ -96,4 +97,9 @@ def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | No
             if {"open", "upgrade"} & {harm for problem in result.problems for harm in problem.breaks}:
                 held_back.add(source.path.parent)
     in_order = [result for source in found.sources for result in results[source.path]]
-    return report("migrate", found.others + in_order, dry_run=options.dry_run)
+    return [*found.others, *in_order]
+
+
+def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | None = None) -> Report:
+    with open_sessions(paths, options) as selection:
+        return report("migrate", _migrate(selection, options, progress), dry_run=options.dry_run)

@@ -11,6 +11,7 @@ from sessiondoctor._codec.values import Json, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_absolute_somewhere
 from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
@@ -28,24 +29,19 @@ from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import create, new_session
-from sessiondoctor._run.sessions import describe, patient_of
-from sessiondoctor._run.survey import report
-from sessiondoctor._store import archives
+from sessiondoctor._run.results import report
+from sessiondoctor._run.sessions import describe
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.selection import PathOrId, resolve
+from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.transaction import Transaction
 
 DEFAULT_TOKENS = 100_000
-_SETTINGS = (
-    "permission/preset",
-    "sandbox/mode",
-    "approval/policy",
-)  # so that the new session may do no more than the old
 
 
 class Rescue(NamedTuple):
@@ -101,28 +97,30 @@ def _header(exam: Exam) -> Json:
 
 
 def _settings(exam: Exam) -> list[Json]:
-    sound = {exam.kinds[row]: row for row in exam.of_kind(*_SETTINGS) if row not in exam.suspects}
+    """So that the new session may do no more than the old."""
+    sound = {exam.kinds[row]: row for row in exam.of_kind(*PERMISSIONS) if row not in exam.suspects}
     return [{"type": kind, "data": exam.log.event(row)["data"]} for kind, row in sound.items()]
 
 
-def rescue(session: PathOrId, tokens: int | None, options: Options) -> Rescue:
-    try:
-        source = resolve([session], options.max_size).only_source()
-        original = patient_of(source, source.read(options.max_size), options)
-    finally:
-        archives.close()
+def _rescue(session: OpenSession, tokens: int | None) -> Rescue:
+    source, options, original = session.source, session.options, session.unexamined_patient()
     context = as_new_session(original.context)
     patient = _best_reading(_readable(source, original.file), context)
     exam = patient.require_exam()
     dialogue = dialogue_of(exam)
     if not (dialogue.exchanges or dialogue.summary or dialogue.left_out):
-        raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.path))
+        raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.origin))
     retelling = fitted(dialogue, tokens or _token_limit(exam))
     header, title = _header(exam), title_of_copy(exam, "Rescued")
     log = log_of(retelling, header, _settings(exam), well_formed(title))
-    into = source.stored.destination if source.stored else Destination.in_home(default_home(), options.max_size)
+    into = source.own_store or Destination.in_home(default_home(), options.max_size)
     stored = StoredLog(into.home, into.in_a_home, into.generation_for(header), options.max_size)
     checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
     transaction = Transaction("rescue", dry_run=options.dry_run)
     result = create(transaction, into, new_session(source, checked, into=into), beside=exam.log.header["id"])
     return Rescue(report("rescue", [result], dry_run=options.dry_run), dialogue, retelling, len(patient.branches))
+
+
+def rescue(name: PathOrId, tokens: int | None, options: Options) -> Rescue:
+    with open_session(name, options) as session:
+        return _rescue(session, tokens)

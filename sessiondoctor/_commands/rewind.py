@@ -12,11 +12,11 @@ from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import create, new_session
-from sessiondoctor._run.sessions import patient_of
-from sessiondoctor._run.survey import report
-from sessiondoctor._store.selection import PathOrId, resolve
+from sessiondoctor._run.results import report
+from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.transaction import Transaction
 
 
@@ -63,14 +63,13 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
     raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
-def rewind(session: PathOrId, to_turn: int | None, options: Options) -> tuple[Report, int]:
-    """The report of the new session, and the last turn that it holds."""
-    source = resolve([session], options.max_size).only_source()
-    if (stored := source.stored) is None:
+def _rewind(session: OpenSession, to_turn: int | None) -> tuple[Report, int]:
+    source, options = session.source, session.options
+    if source.stored is None or source.own_store is None:
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
-    if stored.is_stray:
+    if source.stored.is_stray:
         raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
-    patient = patient_of(source, source.read(options.max_size), options)
+    patient = session.unexamined_patient()
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
     if (log := patient.file.log()) is None:
         raise DoctorError(
@@ -79,5 +78,11 @@ def rewind(session: PathOrId, to_turn: int | None, options: Options) -> tuple[Re
     whole = treat(LogPatient.of(log, as_new_session(patient.context)), SAFE_CURES)
     turn, treatment = _choose(whole, to_turn)
     transaction = Transaction("rewind", dry_run=options.dry_run)
-    result = create(transaction, stored.destination, new_session(source, treatment), beside=log.header["id"])
+    result = create(transaction, source.own_store, new_session(source, treatment), beside=log.header["id"])
     return report("rewind", [result], dry_run=options.dry_run), turn.number
+
+
+def rewind(name: PathOrId, to_turn: int | None, options: Options) -> tuple[Report, int]:
+    """The report of the new session, and the last turn that it holds."""
+    with open_session(name, options) as session:
+        return _rewind(session, to_turn)

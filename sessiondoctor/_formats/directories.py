@@ -3,18 +3,23 @@
 import ntpath
 import os
 import posixpath
+import re
 from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 from typing import NamedTuple
 
 from sessiondoctor._codec.jsjson import dumps
-from sessiondoctor._codec.values import dig
+from sessiondoctor._codec.values import dig, objects
 from sessiondoctor._formats.events import lines_of_type
+from sessiondoctor._formats.format import format_named
 from sessiondoctor._paths import plain
 
 # The rows that name a folder, and the members in which they do.
 _ROWS = ("session", "working-directory/change", "workspace-root/change")
 _MEMBERS = ("cwd", "anchor")
+_PRESENTED = "deliverables/presented"  # the chat opens these files by their paths
+# As plugins for remote workspaces write them: ssh://host/path, or user@host:path. One letter is a drive.
+_ADDRESS = r"[^/\\:]{2,}:"
 
 
 def _parsed(path: str) -> PurePath:
@@ -29,12 +34,21 @@ def is_absolute_somewhere(path: str) -> bool:
     return bool(PureWindowsPath(path).root)  # true of POSIX paths too
 
 
+def is_an_address(path: str) -> bool:
+    return bool(re.match(_ADDRESS, path))
+
+
+def names_folders_in_its_rows(version: int) -> bool:
+    log_format = format_named(version)
+    return log_format is not None and _PRESENTED in log_format.row_types
+
+
 def is_foreign(path: str) -> bool:
     """Whether it is a Windows path, and this is another system."""
     return os.name != "nt" and is_absolute_somewhere(path) and not PurePosixPath(path).is_absolute()
 
 
-class Rehoming(NamedTuple):
+class FolderMove(NamedTuple):
     old: tuple[str, ...]  # the spellings of one folder
     new: str
 
@@ -59,13 +73,16 @@ def _is_under(path: PurePath, folder: PurePath) -> bool:
     return type(path) is type(folder) and path.is_relative_to(folder)
 
 
-def rehomed_lines(lines: Sequence[bytes], rehoming: Rehoming) -> dict[bytes, bytes]:
+def moved_lines(lines: Sequence[bytes], folder_move: FolderMove) -> dict[bytes, bytes]:
     """The lines that change, each with its new form. The conversation's text is not among them."""
     changes = {}
-    for line, event in lines_of_type(lines, *_ROWS):
+    for line, event in lines_of_type(lines, *_ROWS, _PRESENTED):
         holder = event.get("data", event)
-        for member in _MEMBERS:
-            if folder := rehoming.applied_to(dig(holder, member)):
-                holder[member] = folder
+        places = [(holder, member) for member in _MEMBERS]
+        if event["type"] == _PRESENTED:
+            places = [(file, "path") for file in objects(dig(holder, "files"))]
+        for holder, member in places:
+            if moved := folder_move.applied_to(dig(holder, member)):
+                holder[member] = moved
                 changes[line] = dumps(event) + (b"\r" if line.endswith(b"\r") else b"")
     return changes

@@ -12,10 +12,10 @@ from sessiondoctor._formats.builders import (
     OUTCOME_UNKNOWN_TEXT,
 )
 from sessiondoctor._formats.messages import texts_in
-from sessiondoctor._formats.vocabulary import DELIVERY, PACKED
+from sessiondoctor._formats.vocabulary import DELIVERY, PACKED, PERMISSIONS
 
 # A session that lacks these settings gets them when it is opened, and its upgrade lists its subagents.
-_ADDED_UNASKED = ("permission/preset", "sandbox/mode", "approval/policy", "subagent/catalog", DELIVERY)
+_ADDED_UNASKED = (*PERMISSIONS, "subagent/catalog", DELIVERY)
 
 
 def lines_of_type(lines: Iterable[bytes], *kinds: str) -> Iterator[tuple[bytes, Json]]:

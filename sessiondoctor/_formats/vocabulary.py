@@ -16,3 +16,4 @@ BLOCK_KINDS = ("text", "reasoning", "image", "file", "tool-call", "tool-result")
 EARLY_COMPACTION = frozenset({"compact/start", "compact/summary", "compact/end", "compact/prune"})
 EARLY_TYPES = EARLY_COMPACTION | {"steering/message"}
 RETIRED = frozenset({"request/header-delta", "mode/set"})
+PERMISSIONS = ("permission/preset", "sandbox/mode", "approval/policy")

@@ -1,6 +1,5 @@
 """The terminal's account of `move` and `import`."""
 
-import os
 from collections.abc import Sequence
 
 from sessiondoctor._language import tr
@@ -8,8 +7,9 @@ from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, home_relative
 from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import Invocation
+from sessiondoctor._report.sessions import Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._store import files
 from sessiondoctor._words import plural
 
 
@@ -30,6 +30,21 @@ def _with_outcome(report: Report, outcome: str) -> list[SessionResult]:
     return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
+def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> None:
+    """At length, since their owner may want to send them again."""
+    sessions = [session for session in report.sessions if session._cancelled_prompts]
+    if sessions:
+        page.line()
+        heading = (
+            tr("Queued prompts that would be cancelled") if report.dry_run else tr("Queued prompts that were cancelled")
+        )
+        page.line((heading, "warn"))
+    for session in sessions:
+        name_line(page, session, invocation)
+        for prompt in session._cancelled_prompts:
+            prompt_lines(page, prompt or tr("(no text)"))
+
+
 def _ending(page: Page, report: Report, invocation: Invocation, done: Sequence[SessionResult]) -> None:
     problem_sections(page, report, invocation)
     note_section(page, report.sessions, invocation)
@@ -39,7 +54,9 @@ def _ending(page: Page, report: Report, invocation: Invocation, done: Sequence[S
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
     undo_hints(page, report, tr("Record: "))
-    closing(page, report, invocation, done, going_on(report))
+    # The list of workspaces is the one file that can keep these commands from finishing.
+    must_run_again = any(session.id is None and session.home and session.problems for session in report.sessions)
+    closing(page, report, invocation, done, going_on(report), must_run_again=must_run_again)
 
 
 def moved(page: Page, report: Report, invocation: Invocation, old: str, new: str) -> None:
@@ -51,7 +68,7 @@ def moved(page: Page, report: Report, invocation: Invocation, old: str, new: str
             tr("No session is in {old}, and some are in {folder} already.", old=home_relative(old), folder=folder)
         )
     workspaces = {session.workspace for session in done if session.workspace}
-    for gone in sorted(workspace for workspace in workspaces if not os.path.isdir(workspace)):
+    for gone in sorted(workspace for workspace in workspaces if not files.is_folder(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
     _ending(page, report, invocation, done)
 
@@ -68,4 +85,5 @@ def imported(page: Page, report: Report, invocation: Invocation) -> None:
         page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
+    _cancelled_prompts(page, report, invocation)
     _ending(page, report, invocation, new + updated)

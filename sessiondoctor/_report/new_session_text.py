@@ -9,11 +9,9 @@ from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import Invocation, name_line
+from sessiondoctor._report.sessions import PROMPT_LINES, Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report
 from sessiondoctor._words import listed, plural, turns_from
-
-_PROMPT_LINES = 12
 
 
 def _ending(page: Page, report: Report, invocation: Invocation) -> None:
@@ -45,20 +43,17 @@ def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
     hidden = 0
     for nth, item in enumerate(items):
         is_prompt = item.kind in (PROMPT, QUEUED_PROMPT)
-        if not is_prompt and nth > _PROMPT_LINES:
+        if not is_prompt and nth > PROMPT_LINES:
             hidden += 1
             continue
         if item.turn:
             page.line("  ", tr("Turn {number}, {kind}:", number=item.turn, kind=tr(item.kind)))
         else:
             page.line("  ", tr("{kind}:", kind=tr(item.kind).capitalize()))
-        lines = [line for line in item.text.splitlines() if line.strip()]
-        shown = lines[: _PROMPT_LINES if is_prompt else 3]
-        for line in shown:
-            page.paragraph(page.clipped(line, 1000 if is_prompt else page.columns - 5), 4)
-        if len(lines) > len(shown):
-            more = plural(len(lines) - len(shown), "more line")
-            page.line("    ", (tr("And {lines}; `doctor export` has all.", lines=more), "faint"))
+        if is_prompt:
+            prompt_lines(page, item.text)
+        else:
+            prompt_lines(page, item.text, most=3, longest=page.columns - 5)
     if hidden:
         page.line("  ", tr("And {results}.", results=plural(hidden, "more tool result")))
 

@@ -106,7 +106,13 @@ def write_advice(page: Page, steps: Iterable[Advice]) -> None:
 
 
 def closing(
-    page: Page, report: Report, invocation: Invocation, changed: Sequence[SessionResult] = (), then: str = ""
+    page: Page,
+    report: Report,
+    invocation: Invocation,
+    changed: Sequence[SessionResult] = (),
+    then: str = "",
+    *,
+    must_run_again: bool = False,
 ) -> None:
     """`then` is what to do with the sessions that a command has `changed`, once nothing stands in the way."""
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
@@ -115,7 +121,11 @@ def closing(
         page.line(tr("Why:  "), f"doctor explain {spread.most_common(1)[0][0]}")
     steps = list(_for_what_remains(report, invocation))
     can_go_on = any(session.home and session.health != "stuck" for session in changed)
-    if any(session.outcome == "in-use" for session in report.sessions):
+    if any(session._is_disk_full for session in report.sessions):
+        steps = [Advice(tr("free some disk space, and run this command again before you start dsh"))]
+    elif must_run_again:
+        steps.append(Advice(tr("then run this command again")))
+    elif any(session.outcome == "in-use" for session in report.sessions):
         steps.insert(0, Advice(tr("quit dsh, then run this command again")))
     elif changed and report.dry_run:
         steps.insert(0, Advice(tr("quit dsh, then run this command without --dry-run")))

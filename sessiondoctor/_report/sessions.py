@@ -15,6 +15,7 @@ from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._words import plural, with_commas
 
+PROMPT_LINES = 12
 _SHOWN_PER_RULE = 3
 _LOWER_CASE_STARTS = (
     "dsh",
@@ -145,6 +146,15 @@ def move_command(session: SessionResult) -> str:
 def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
     for call in dict.fromkeys(call for finding in shown for call in finding._may_have_run):
         page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
+
+
+def prompt_lines(page: Page, text: str, *, most: int = PROMPT_LINES, longest: int = 1000) -> None:
+    lines = [line for line in text.splitlines() if line.strip()]
+    for line in lines[:most]:
+        page.paragraph(page.clipped(line, longest), 4)
+    if len(lines) > most:
+        more = plural(len(lines) - most, "more line")
+        page.line("    ", (tr("And {lines}; `doctor export` has all.", lines=more), "faint"))
 
 
 def _places(page: Page, session: SessionResult, group: list[Finding], invocation: Invocation) -> None:

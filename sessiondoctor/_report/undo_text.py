@@ -7,8 +7,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import Invocation, name_line
+from sessiondoctor._report.sections import note_section, problem_sections
+from sessiondoctor._report.sessions import Invocation, backup_folder, name_line
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural, with_commas
 
@@ -20,22 +20,22 @@ def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequ
     else:
         heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
     page.line((heading.format(runs=with_commas(runs), sessions=plural(len(restored), "session")), "good"))
-    brief = len(restored) > LISTED_ONE_BY_ONE and not invocation.verbose
-    for session in restored:
-        copies = [change.backup for change in session.changes if change.backup]
-        if copies or not brief:
+    if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
+        for session in restored:
             name_line(page, session, invocation)
-        for copy in copies:
-            page.line("    ", kept.format(path=short_path(copy)))
+    changes = ((session.home or "", change) for session in restored for change in session.changes)
+    for home, run in sorted({(home, change.run) for home, change in changes if change.backup and change.run}):
+        page.line("  ", kept.format(path=backup_folder(home, run)))
 
 
 def undone(page: Page, report: Report, invocation: Invocation) -> None:
     if not report.sessions:
         page.line(tr("Nothing to undo: no run with a backup still stands."))
         return
-    if restored := [session for session in report.sessions if session.outcome == "restored"]:
+    if restored := [session for session in report.sessions if session.outcome == "restored" and session.changes]:
         _restored(page, report, invocation, restored)
     problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
     if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
         page.line()
         heading = tr("Left alone too, since a session and its subagents go back together or not at all")

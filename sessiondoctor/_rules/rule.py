@@ -27,6 +27,7 @@ class Stage(Enum):
     REFERENCES = tr_later("Rows that refer to others")
     CHAT = tr_later("The chat")
     REQUEST = tr_later("The next request")
+    IMPORTING = tr_later("Import")  # an ImportedLog
     UNDO = tr_later("Undo")  # a Reversal
 
 

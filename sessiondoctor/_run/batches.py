@@ -15,15 +15,13 @@ from sessiondoctor._run import pool
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import needs_shared_files, publish, steps_on_shared_files
-from sessiondoctor._run.sessions import guarded
+from sessiondoctor._run.sessions import Planner, guarded
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
 
 _BATCH_BYTES = 64 * MIB
-
-Planner = Callable[[Options, Source], Plan]
 
 
 class _Planned(NamedTuple):
@@ -40,8 +38,8 @@ def _planned(
     planner: Planner, sources: Sequence[Source], options: Options, progress: Progress | None
 ) -> Iterator[_Planned]:
     """A damaged log is planned a second time, in this process, where the search for a wrong bit can show its bar."""
-    quick = partial(guarded, partial(planner, options))
-    thorough = partial(guarded, partial(planner, options.with_bit_search(progress)))
+    quick = partial(guarded, planner, options)
+    thorough = partial(guarded, planner, options.with_bit_search(progress))
     for source, plan in zip(sources, pool.run(quick, sources, options.jobs, progress), strict=True):
         found = (rules()[finding.rule] for finding in (*plan.result.findings, *plan.result.cured))
         if options.allows_bit_search and any(rule.needs_the_bit_search for rule in found):

@@ -1,10 +1,8 @@
 """A session with its subagents and their images, from a home, an export ZIP or an unpacked export."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 from msgspec import Struct, field
 
@@ -12,13 +10,9 @@ from sessiondoctor._codec.values import count, dig, string
 from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.events import events_of_type, first_time, seq_key
-from sessiondoctor._run.contents import SUBAGENTS_FOLDER, named_source, read_contents
-from sessiondoctor._run.options import Options
-from sessiondoctor._store.attachment_sources import ImageFinder, forget_archives
-from sessiondoctor._store.inventory import generations
-from sessiondoctor._store.layout import LOG_NAME
-from sessiondoctor._store.selection import PathOrId, Selection, resolve
-from sessiondoctor._store.sources import Source, source_of
+from sessiondoctor._run.contents import read_contents
+from sessiondoctor._run.opening import OpenSession
+from sessiondoctor._store.attachment_sources import ImageFinder
 
 _DEEPEST = 16  # the subagents of one this deep are listed beside it
 
@@ -38,40 +32,6 @@ class Family(Struct):
     top: Member
     unreadable: int  # how many subagents
     read_image: Callable[[str], bytes | None] | None  # by its digest; None if images are withheld
-
-
-def _entry_path(source: Source) -> PurePosixPath:
-    return PurePosixPath(source.entry[1].replace("\\", "/") if source.entry else "")
-
-
-def _subagents_in_archive(logs: list[Source], top: Source, top_id: str | None) -> list[Source]:
-    """An export has them in a folder. In a home, only their headers tell."""
-    below = _entry_path(top).parent / SUBAGENTS_FOLDER
-    if exported := [log for log in logs if below in _entry_path(log).parents]:
-        return exported
-    children = defaultdict(list)
-    for log in logs:
-        header = log.header_in_archive()
-        if log != top and header.get("origin") == "subagent":
-            children[string(header.get("parentSession"))].append((string(header.get("id")), log))
-    found, parents = [], [top_id]
-    while parents:
-        for child_id, log in children.pop(parents.pop(), ()):
-            found.append(log)
-            parents.append(child_id)
-    return found
-
-
-def _subagent_sources(selection: Selection, top: Source, top_id: str | None) -> list[Source]:
-    if selection.stores:
-        stores = (chosen.store for chosen in selection.stores.values())
-        return [source_of(store, folder) for store in stores for folder in store.descendants([top_id or ""])]
-    if top.entry:
-        return _subagents_in_archive(selection.loose, top, top_id)
-    if not LOG_NAME.fullmatch(top.path.name):
-        return []
-    folders = {log.parent for log in top.path.parent.glob(f"{SUBAGENTS_FOLDER}/*/session*")}
-    return [Source(log.path, images=top.images) for folder in sorted(folders) for log in generations(folder)[-1:]]
 
 
 def _first_own_row(contents: Contents) -> int:
@@ -118,20 +78,14 @@ def _tree(top: Contents, subagents: list[Contents]) -> Member:
     return root
 
 
-@contextmanager
-def family_of(session: PathOrId, options: Options, *, with_subagents: bool) -> Iterator[Family]:
-    """Images are read on demand, so an archive stays open until the block ends."""
-    try:
-        selection = resolve([session], options.max_size)
-        source = named_source(selection)
-        top = read_contents(source, options)
-        subagents, unreadable = [], 0
-        for other in _subagent_sources(selection, source, top.result.id) if with_subagents else ():
-            try:
-                if other.path != source.path or other.entry:  # a header may name itself as its parent
-                    subagents.append(_own_part(read_contents(other, options)))
-            except EXTERNAL:
-                unreadable += 1
-        yield Family(_tree(top, subagents), unreadable, ImageFinder(source, options.max_size).read)
-    finally:
-        forget_archives()
+def family_of(session: OpenSession, *, with_subagents: bool) -> Family:
+    source, options, top = session.source, session.options, read_contents(session)
+    others = session.subagents(top.result.id) if with_subagents else []
+    subagents, unreadable = [], 0
+    for other in others:
+        try:
+            if other.path != source.path or other.entry:  # a header may name itself as its parent
+                subagents.append(_own_part(read_contents(OpenSession.of(other, options))))
+        except EXTERNAL:
+            unreadable += 1
+    return Family(_tree(top, subagents), unreadable, ImageFinder(source, options.max_size).read)

@@ -1,143 +1,244 @@
 """The first half of `import`: reads and repairs every log, and decides what becomes of it. It writes nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._codec.log_text import read_log
-from sessiondoctor._codec.slices import Slices
+from msgspec import Struct, field, structs
+
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._conversation.comparing import message_digests
-from sessiondoctor._edit.fork import fork
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.builders import digest
-from sessiondoctor._formats.directories import Rehoming, rehomed_lines
+from sessiondoctor._conversation.messages import messages_of
+from sessiondoctor._edit import editor
+from sessiondoctor._edit.edits import Insert
+from sessiondoctor._errors import DoctorError, InSqlite
+from sessiondoctor._formats.builders import digest, inbox_cancellation
+from sessiondoctor._formats.catalog import Child
+from sessiondoctor._formats.directories import FolderMove, moved_lines
 from sessiondoctor._formats.format import Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import NOTHING, Consent
-from sessiondoctor._repair.logs import LogPatient, as_sessions, title_of_copy
+from sessiondoctor._repair.logs import LogPatient, as_sessions
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._repair.outcomes import Outcome, findings_at
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
+from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.imported_log import ImportedLog
+from sessiondoctor._run import second_copies
+from sessiondoctor._run.import_sources import Candidate
+from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
+from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
 from sessiondoctor._run.publish import new_session
-from sessiondoctor._run.sessions import describe, examined, patient_of
+from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
 from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, attachments_in
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
+from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.inventory import Store
-from sessiondoctor._store.sources import Source
+from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.stored_log import StoredLog
+from sessiondoctor._store.workspaces import Choices
 
 
-class Held(NamedTuple):
+class Replaced(NamedTuple):
+    """The log that dsh has opened until now."""
+
+    path: Path
+    sha256: str
+
+
+class PlannedImport(NamedTuple):
+    new: NewSession
+    replaced: Replaced | None
+
+
+class _Held(NamedTuple):
     """The log that the home has under an id, or is about to get."""
 
     header: Json
+    patient: LogPatient
     path: Path
-    data: Slices
-    hash_on_disk: str | None  # of the file at that path
+    into: Destination  # the store that it is in
+    on_disk: Replaced | None
 
 
-class Arrival(NamedTuple):
-    new: NewSession
-    replaced: Path | None  # the log that dsh has opened until now
+class _Incoming(NamedTuple):
+    """One conversation of a source, repaired."""
+
+    candidate: Candidate
+    exam: Exam
+    cured: Sequence[Outcome]
+    as_found: Sequence[bytes]  # its lines before any repair, since the home's copy may have the same faults
+
+
+class _Decision(NamedTuple):
+    incoming: _Incoming
+    log: Log  # under the id and in the workspace that it gets
+    held: _Held | None  # the log whose place it takes
+    why_a_copy: str | None
+
+
+class _SecondCopy(Struct):
+    id: str
+    children_of_the_first: set[str]  # the subagents that the home's own log lists
+    decision: _Decision | None = None  # None if the home has this copy already
+    children: dict[str, Child] = field(default_factory=dict)
 
 
 def _continues(longer: list[str], shorter: list[str]) -> bool:
     return longer[: len(shorter)] == shorter
 
 
-def _rehomed(log: Log, cwd: str | None) -> Log:
+def _in_workspace(log: Log, cwd: str | None) -> Log:
     if cwd is None or cwd == log.header.get("cwd"):
         return log
     old = string(log.header.get("cwd"))
-    changes = rehomed_lines(log.lines, Rehoming((old,), cwd)) if old else {}
+    changes = moved_lines(log.lines, FolderMove((old,), cwd)) if old else {}
     return Log.new(log.header | {"cwd": cwd}, (changes.get(line, line) for line in log.lines))
 
 
-class Arrivals:
+def _queued_prompts(exam: Exam) -> list[str]:
+    prompts = []
+    for waiting in (waiting for queue in exam.inbox.queues.values() for waiting in queue):
+        messages = messages_of(exam.log.event(waiting.row))
+        prompts += [message.words for message in messages if message.id == str(waiting.id or "")][:1]
+    return prompts
+
+
+def _cancellations(exam: Exam) -> list[Insert]:
+    queues = exam.inbox.queues.items()
+    return [Insert(len(exam.kinds), inbox_cancellation(name, len(queue))) for name, queue in queues if queue]
+
+
+class ImportPlan:
     def __init__(self, into: Destination, workspace: str | None, options: Options) -> None:
         self._into, self._workspace, self._options = into, workspace, options
-        store = Store.read(into.root, options.max_size) if into.root.is_dir() else None
-        self._folders = {folder.id: folder for folder in deduplicated(store).keepers} if store else {}
-        self.planned: dict[str, Arrival] = {}
+        self.stores = [Store.read(into.home, root, options.max_size) for root in store_roots(into.home)]
+        folders = ((store, folder) for store in reversed(self.stores) for folder in deduplicated(store).keepers)
+        self._folders = {folder.id: (store, folder) for store, folder in folders}
+        self._copies: dict[str, _SecondCopy] = {}  # by the id of the original
+        self.planned: dict[str, PlannedImport] = {}
         self.unchanged: list[SessionResult] = []  # those that are there already, or cannot be imported
         self.attachments: dict[Wanted, Source] = {}
+        self.choices: dict[str, Choices] = {}  # by the id in this home
 
-    def _held(self, session_id: str) -> Held | None:
-        if planned := self.planned.get(session_id):
-            return Held(planned.new.header, planned.new.write.path, planned.new.write.data, planned.new.write.before)
-        if (folder := self._folders.get(session_id)) is None:
+    def _held(self, session_id: str) -> _Held | None:
+        """Raises InSqlite if the home's log is stale, since nothing can then be compared with the session."""
+        planned, (store, folder) = self.planned.get(session_id), self._folders.get(session_id, (None, None))
+        into = Destination(store.home, store.root, True, store.compressed) if store else self._into
+        if planned:
+            write = planned.new.write
+            patient = OpenSession(Source(write.path), self._options, write.data).unexamined_patient()
+            return _Held(planned.new.header, patient, write.path, into, planned.replaced)
+        if store is None or folder is None:
             return None
-        data = files.read(folder.current.path, self._options.max_size)
-        return Held(folder.header, folder.current.path, data, files.sha256(data))
+        session = OpenSession.of(source_of(store, folder), structs.replace(self._options, bit_search=None))
+        on_disk = Replaced(folder.current.path, files.sha256(session.data))
+        return _Held(folder.header, session.unexamined_patient(), on_disk.path, into, on_disk)
 
-    def _as_it_will_be(self, log: Log, to: Format | None = None) -> LogPatient:
-        into = self._into
+    def _as_it_will_be(self, log: Log, into: Destination, to: Format | None = None) -> LogPatient:
         stored = StoredLog(into.home, True, into.generation_for(log.header), self._options.max_size)
-        images = ExportImages(frozenset(self._digests(log)), HomeImages(into.home))
+        digests = frozenset(wanted.digest for wanted in attachments_in(log.lines) if wanted in self.attachments)
+        images = ExportImages(digests, HomeImages(into.home))
         return LogPatient.of(log, LogContext(to or self._options.target_format, into.compressed, stored, images))
 
-    def _digests(self, log: Log) -> Iterator[str]:
-        return (wanted.digest for wanted in attachments_in(log.lines) if wanted in self.attachments)
+    def _plan(self, decision: _Decision) -> None:
+        (candidate, exam, cured, _), log, held, why_a_copy = decision
+        into = held.into if held else self._into
+        patient = self._as_it_will_be(log, into)
+        if cancellations := _cancellations(patient.require_exam()):  # the log may be a stranger's
+            patient = self._as_it_will_be(editor.apply(patient.require_exam(), cancellations), into)
+        new = new_session(candidate.source, treat(patient, NOTHING), cured, into)
+        prompts = _queued_prompts(exam)
+        left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
+        notes = findings_at(Stage.IMPORTING, ImportedLog(log, prompts, why_a_copy, left_behind))
+        result = replace(new.result, findings=new.result.findings + notes, _cancelled_prompts=tuple(prompts))
+        write, replaced = new.write, held.on_disk if held else None
+        if replaced:
+            path = replaced.path.with_name(write.path.name)
+            write = write._replace(path=path, before=replaced.sha256 if path == replaced.path else None)
+            result = replace(result, file=str(path), outcome="updated")
+        self.planned[log.header["id"]] = PlannedImport(new._replace(result=result, write=write), replaced)
 
-    def _plan(self, source: Source, log: Log, cured: Sequence[Outcome], held: Held | None) -> None:
-        new = new_session(source, treat(self._as_it_will_be(log), NOTHING), cured, self._into)
-        earlier = self.planned.get(log.header["id"])
-        replaced = earlier.replaced if earlier else held and held.path
-        if held and replaced:
-            path = held.path.with_name(new.write.path.name)
-            write = new.write._replace(path=path, before=held.hash_on_disk if path == held.path else None)
-            new = new._replace(write=write, result=replace(new.result, file=str(path), outcome="updated"))
-        self.planned[log.header["id"]] = Arrival(new, replaced)
+    def _in_place_of(self, held: _Held, log: Log) -> Log | str:
+        """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
+        held_format = format_named(held.header.get("version"))
+        if held_format is None:
+            return tr("the session here has a header that the doctor cannot read")
+        if log.format is not held_format and not self._options.target_format.reads(log.format):
+            return tr("its format is newer than your dsh reads")
+        log = _in_workspace(log, held.header.get("cwd"))
+        if log.format.upgrades_to(held_format):
+            upgraded = upgrade(self._as_it_will_be(log, held.into, held_format), self._options.allow)
+            if not upgraded.succeeds:
+                return tr("it cannot be brought to the format of the session here without a choice")
+            log = upgraded.after[0].patient.require_exam().log
+        own = own_content(held.patient, log.lines)
+        return tr("the session here holds {what}", what=own) if own else log
 
-    def _in_place_of(self, held: Held, log: Log) -> Log | None:
-        """The log in the held one's workspace, and in no older format. None if that cannot be had."""
-        if (log_format := format_named(held.header.get("version"))) is None:
-            return None
-        log = _rehomed(log, held.header.get("cwd"))
-        if not log.format.upgrades_to(log_format):
-            return log
-        upgraded = upgrade(self._as_it_will_be(log, log_format), self._options.allow)
-        return upgraded.after[0].patient.require_exam().log if upgraded.succeeds else None
+    def _copy_of_its_parent(self, header: Json) -> _SecondCopy | None:
+        """The one that a subagent belongs with. One that the home's own log lists stays with that."""
+        copy = self._copies.get(str(header.get("parentSession"))) if header.get("origin") == "subagent" else None
+        return copy if copy and header["id"] not in copy.children_of_the_first else None
 
-    def _settle(self, source: Source, exam: Exam, as_found: Sequence[bytes], cured: Sequence[Outcome]) -> None:
-        """`as_found` are its lines before any repair, since the home's copy may have the same faults."""
-        log = exam.log
+    def _decide(self, incoming: _Incoming, parent_id: str | None) -> _Decision | _Held:
+        """What to write, or the log in which the home has all of it. `parent_id` is that of a second copy."""
+        exam = incoming.exam
+        log, why_a_copy = second_copies.under(exam.log, parent_id) if parent_id else exam.log, None
         while held := self._held(log.header["id"]):
-            course, unrepaired = message_digests(exam.log.lines), message_digests(as_found)
-            theirs = message_digests(read_log(held.data, self._options.max_size).lines)
-            if held.header and (_continues(theirs, course) or _continues(theirs, unrepaired)):
-                there = replace(describe(source, exam), id=log.header["id"], workspace=held.header.get("cwd"))
-                self.unchanged.append(replace(there, file=str(held.path), entry=None, home=str(self._into.home)))
-                return
-            is_longer = _continues(course, theirs) or _continues(unrepaired, theirs)
-            if is_longer and (longer := self._in_place_of(held, log)):
-                self._plan(source, longer, cured, held)
-                return
+            repaired, unrepaired = message_digests(exam.log.lines), message_digests(incoming.as_found)
+            theirs = message_digests(held.patient.file.lines)
+            if held.header and (_continues(theirs, repaired) or _continues(theirs, unrepaired)):
+                return held
+            is_longer = _continues(repaired, theirs) or _continues(unrepaired, theirs)
+            has_that_parent = parent_id is None or held.header.get("parentSession") == parent_id
+            if not (is_longer and has_that_parent):
+                why_a_copy = why_a_copy or tr("the session here went another way")
+            elif isinstance(longer := self._in_place_of(held, log), Log):
+                return _Decision(incoming, longer, held, why_a_copy)
+            else:
+                why_a_copy = why_a_copy or longer
             # Named after where they part, so that a later import of the same conversation finds this copy.
-            parting = next((ours for ours, other in zip_longest(course, theirs) if ours != other), "")
-            copy_id = f"{log.header['id']}-imported-{digest(parting)[:8]}"
-            log = fork(exam, copy_id, log.header["createdAt"], title_of_copy(exam, "Imported"))
-        self._plan(source, _rehomed(log, self._workspace), cured, None)
+            parting = next((ours for ours, other in zip_longest(repaired, theirs) if ours != other), "")
+            log = second_copies.second_copy(exam, f"{log.header['id']}-imported-{digest(parting)[:8]}", parent_id)
+        return _Decision(incoming, _in_workspace(log, self._workspace), None, why_a_copy)
 
-    def take(self, source: Source) -> None:
-        """Raises DoctorError if the source itself cannot be read."""
+    def _settle(self, incoming: _Incoming) -> None:
+        candidate, header = incoming.candidate, incoming.exam.log.header
+        parent = self._copy_of_its_parent(header)
+        decided = self._decide(incoming, parent.id if parent else None)
+        here = decided.header if isinstance(decided, _Held) else decided.log.header
+        if here["id"] != header["id"] and (first := self._held(header["id"])):
+            copy = _SecondCopy(here["id"], second_copies.catalogued_ids(first.patient.file.lines))
+            self._copies[header["id"]] = copy
+            copy.decision = decided if isinstance(decided, _Decision) else None
+        if parent and here.get("parentSession") == parent.id:
+            parent.children[here["id"]] = second_copies.as_child(incoming.exam.log)._replace(id=here["id"])
+        if candidate.sidebar:
+            self.choices[here["id"]] = candidate.sidebar.choices_for(header["id"])
+        if isinstance(decided, _Decision):
+            self._plan(decided)
+        elif not candidate.is_a_further_copy:
+            there = replace(describe(candidate.source, incoming.exam), id=here["id"], workspace=here.get("cwd"))
+            self.unchanged.append(replace(there, file=str(decided.path), entry=None, home=str(self._into.home)))
+
+    def _take(self, candidate: Candidate) -> None:
+        source, consent = candidate.source, Consent(self._options.allow)
         if source.stored:
             source = source._replace(stored=source.stored._replace(relocation=None))
-        patient = patient_of(source, source.read(self._options.max_size), self._options)
-        treatment = treat(patient, Consent(self._options.allow))
-        treatment.branches = as_sessions(treatment, Consent(self._options.allow))
+        patient = OpenSession.of(source, self._options, at_once=True).unexamined_patient()
+        treatment = treat(patient, consent)
+        treatment.branches = as_sessions(treatment, consent)
         if treatment.obstacle or any("list" in problem.finding.breaks for problem in treatment.problems):
             if source.entry and patient.exam is None:
                 raise DoctorError(
@@ -148,5 +249,21 @@ class Arrivals:
         for each in treatment, *treatment.branches:
             exam = each.patient.require_exam()
             self.attachments |= attachments_to_bring(source, exam.log, self._into.home, self._options.max_size)
-            as_found = patient.file.lines if not treatment.branches else exam.log.lines
-            self._settle(source, exam, as_found, each.applied)
+            as_found = exam.log.lines if treatment.branches else patient.file.lines
+            self._settle(_Incoming(candidate._replace(source=source), exam, each.applied, as_found))
+
+    def take(self, candidate: Candidate) -> None:
+        """Raises DoctorError if the source itself cannot be read."""
+        attachments = len(self.attachments)
+        try:
+            self._take(candidate)
+        except InSqlite as error:
+            self.attachments = dict(list(self.attachments.items())[:attachments])
+            self.unchanged.append(replace(unchecked(candidate.source, error), home=None))
+
+    def finish(self) -> None:
+        """Only now is it known which subagents each second copy has."""
+        for copy in self._copies.values():
+            if copy.decision and copy.children:
+                log = second_copies.with_catalog(copy.decision.log, copy.children.values())
+                self._plan(copy.decision._replace(log=log))

@@ -2,27 +2,26 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from sessiondoctor._codec import frames
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, reason_for
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
-from sessiondoctor._paths import absolute
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose
-from sessiondoctor._results import FileChange, Finding, SessionResult
+from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._run.plan import NewSession, Plan
-from sessiondoctor._run.sessions import describe, failed
+from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed, result_at
+from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import hides_the_session
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.inventory import generations, is_store_root
-from sessiondoctor._store.layout import LOG_SUFFIXES, default_home, id_of_folder
+from sessiondoctor._store.inventory import generations
+from sessiondoctor._store.layout import default_home, id_of_folder
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 from sessiondoctor._store.stored_log import StoredLog
@@ -53,16 +52,15 @@ def new_session(
         into = source.stored.destination
     exam = treatment.patient.require_exam()
     log, path = exam.log, into.path_for(exam.log.header)
-    write = Write("log", path, encoded(log, compressed=into.compressed))
+    write = Write("log", path, encoded(log, compressed=into.compressed), made_from=source.origin)
     if source.stored and source.stored.home == into.home:
         write = write._replace(like=source.path)
-    elif source.piped is None:
-        write = write._replace(made_from=source.path)
+    where = result_at(path, into.home, source.unpacked if write.like else None)
     result = replace(
         describe(source, exam),
-        file=str(path),
-        entry=None,
-        home=str(into.home),
+        file=where.file,
+        entry=where.entry,
+        home=where.home,
         size=len(write.data),
         outcome="created",
         findings=findings_after(treatment),
@@ -101,18 +99,13 @@ def sidebar_entries(results: Iterable[SessionResult], beside: str | None = None)
     ]
 
 
-def with_shared_change(
-    transaction: Transaction, home: Path, results: list[SessionResult], steps: Callable[[], Sequence[Step]]
-) -> list[SessionResult]:
-    """Write the files that all sessions share, once for the run. Their receipts go with the last session's."""
-    own = SessionResult(file=str(home / "storages"), home=str(home))
+def shared_change(transaction: Transaction, home: Path, steps: Callable[[], Sequence[Step]]) -> Result:
+    """Write the files that all sessions share, once for the run. The steps are worked out under the lock."""
     try:
         with transaction.locked(home):
-            changes = transaction.commit(home, None, steps())
+            return SharedReceipts(home, transaction.commit(home, None, steps()))
     except FAILURES as error:
-        return [*results, failed(own, error)]
-    *others, last = results or [own]
-    return [*others, replace(last, changes=last.changes + changes)] if changes else results
+        return FileResult(home / "storages", home, error=error)
 
 
 def create(transaction: Transaction, into: Destination, new: NewSession, beside: str | None) -> SessionResult:
@@ -175,11 +168,6 @@ def _with_advice(result: SessionResult, advice: str) -> SessionResult:
     return replace(result, cured=(*others, replace(last, advice=sentences(last.advice, advice))))
 
 
-def _confirm(source: Source, plan: Plan) -> None:
-    if files.hash_of(source.path) != plan.source_hash:
-        raise ChangedMeanwhile
-
-
 def _as_it_is_now(source: Source, stored: StoredLog) -> Source:
     """dsh may have upgraded the session since it was listed."""
     if stored.is_stray or stored.generation.path != source.path:
@@ -210,7 +198,7 @@ def publish(
                 stored.home,
                 plan.result.id,
                 _steps(stored, plan, has_shared_files=has_shared_files),
-                partial(_confirm, current, plan),
+                {current.path: plan.source_hash} if plan.source_hash else {},
             )
     except FAILURES as error:
         result = plan.result
@@ -218,23 +206,3 @@ def publish(
         return [failed(replace(result, findings=findings, cured=(), format=stored.generation.version), error)]
     result = _with_advice(plan.result, warning) if warning else plan.result
     return [replace(result, changes=changes), *(new.result for new in plan.new_sessions)]
-
-
-def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChange:
-    """A file that the user named. It never replaces anything that has other content."""
-    path = absolute(path)
-    if any(map(is_store_root, path.parents[1:3])) and path.name.endswith(LOG_SUFFIXES):
-        raise DoctorError(
-            tr("{path} is inside a dsh store, where a stray log breaks every session; choose another place", path=path)
-        )
-    try:
-        before = files.hash_of(path)
-        if before not in (None, files.sha256(b""), files.sha256(data)):
-            raise DoctorError(
-                tr("{path} exists, and the doctor overwrites nothing; remove it, or choose another name", path=path)
-            )
-        if not dry_run:
-            files.put(path, data, for_folder_owner=False)
-    except OSError as error:
-        raise DoctorError(tr("cannot write {path}: {reason}", path=path, reason=reason_for(error))) from None
-    return FileChange(path=str(path), sha256_before=before, sha256_after=files.sha256(data))

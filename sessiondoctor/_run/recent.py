@@ -16,7 +16,7 @@ from sessiondoctor._store.inventory import Folder, Store
 
 def has_changed(paths: Iterable[Path], since: timedelta) -> bool:
     try:
-        return max(path.stat().st_mtime for path in paths) >= time.time() - since.total_seconds()
+        return max(map(files.modified_at, paths)) >= time.time() - since.total_seconds()
     except OSError:
         return True  # reading it will say what is wrong
 
@@ -25,8 +25,10 @@ def _may_break_the_list(folder: Folder) -> bool:
     header = folder.header
     if folder.strays or not is_a_header(header) or bad_header.breaks_the_list(header):
         return True
-    with suppress(OSError, DoctorError), files.open_regular(folder.current.found_at) as file:
-        return not sound.starts_soundly(file.read(4096), compressed=folder.current.compressed)
+    with suppress(OSError, DoctorError):
+        return not sound.starts_soundly(
+            files.head_of(folder.current.found_at, 4096), compressed=folder.current.compressed
+        )
     return True
 
 

@@ -1,49 +1,30 @@
-"""Opens one log and describes it. Shared by every command; runs in workers."""
+"""Describes one log, and guards the work on it. Shared by every command; runs in workers."""
 
 import gc
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import count, string
-from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, InSqlite, InUse, as_doctor_error
+from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, as_doctor_error
 from sessiondoctor._formats.events import last_time
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.one_pass import replayed_while_read
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import Stage
-from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.results import failed, result_at
 from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.transaction import PartlyDone
 
-
-def _context_of(source: Source, blob: Slices, options: Options) -> LogContext:
-    compressed = (
-        source.stored.generation.compressed if source.stored else frames.looks_compressed(blob[: frames.TELLING_BYTES])
-    )
-    return LogContext(options.target_format, compressed, source.stored, source.images, options.max_size)
-
-
-def patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
-    """Its rows are replayed only once someone asks for the exam."""
-    return LogPatient(read_log_file(blob, _context_of(source, blob, options), options.bit_search))
-
-
-def replayed_patient_of(source: Source, blob: Slices, options: Options) -> LogPatient:
-    """The same, and quicker for a caller that is sure to ask."""
-    return replayed_while_read(blob, _context_of(source, blob, options), options.bit_search)
+Planner = Callable[[OpenSession], Plan]
 
 
 def describe(source: Source, exam: Exam | None = None) -> SessionResult:
@@ -54,10 +35,10 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
     if title is None and stored and session_id:
         title = stored.cached_title(session_id)
     active = last_time(loads_object(exam.log.lines[-1]) or {}) if exam and exam.log.lines else None
-    return SessionResult(
-        file=str(source.path),
-        entry=source.entry[1] if source.entry else None,
-        home=str(stored.home) if stored else None,
+    where = result_at(source.path, stored.home if stored else None, source.unpacked)
+    return replace(
+        where,
+        entry=source.entry[1] if source.entry else where.entry,
         id=session_id,
         title=title,
         workspace=string(header.get("cwd")),
@@ -82,33 +63,12 @@ def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
 def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
-    return (
-        replace(result, _can_rewind=True)
-        if exam and source.stored and _lies_after_a_good_turn(result, exam)
-        else result
-    )
+    can_rewind = exam and result.home and _lies_after_a_good_turn(result, exam)
+    return replace(result, _can_rewind=True) if can_rewind else result
 
 
-def looking_at(source: Source, options: Options, look: Callable[[Slices], SessionResult]) -> SessionResult:
-    """A large log is read in slices. If it is rewritten meanwhile, it is read again, at once."""
-    with suppress(ChangedMeanwhile):
-        return look(source.slices(options.max_size))
-    return look(source.read(options.max_size))
-
-
-def plan_scan(options: Options, source: Source) -> Plan:
-    def scan(blob: Slices) -> SessionResult:
-        return examined(source, replayed_patient_of(source, blob, options))
-
-    return Plan(looking_at(source, options, scan))
-
-
-def failed(result: SessionResult, error: Exception) -> SessionResult:
-    if isinstance(error, PartlyDone):
-        return failed(replace(result, changes=result.changes + error.done), error.reason)
-    return replace(
-        result, outcome="in-use" if isinstance(error, InUse) else "failed", error=str(as_doctor_error(error))
-    )
+def plan_scan(session: OpenSession) -> Plan:
+    return Plan(examined(session.source, session.patient()))
 
 
 def unchecked(source: Source, error: Exception) -> SessionResult:
@@ -119,16 +79,24 @@ def unchecked(source: Source, error: Exception) -> SessionResult:
     return result
 
 
-def guarded(work: Callable[[Source], Plan], source: Source) -> Plan:
-    """One bad session never stops the others."""
-    if source.stored and source.stored.is_stale:
-        return Plan(unchecked(source, InSqlite()))
-    collecting = gc.isenabled()
-    gc.disable()  # a log is millions of short-lived objects; collecting between logs is enough
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """A log is millions of short-lived objects. Collecting between logs is enough."""
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
-        return work(source)
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def guarded(planner: Planner, options: Options, source: Source) -> Plan:
+    """One bad session never stops the others. A large log that is rewritten meanwhile is read again, at once."""
+    try:
+        with without_collecting():
+            with suppress(ChangedMeanwhile):
+                return planner(OpenSession.of(source, options))
+            return planner(OpenSession.of(source, options, at_once=True))
     except Exception as error:
         return Plan(unchecked(source, error))
-    finally:
-        if collecting:
-            gc.enable()

@@ -1,28 +1,33 @@
-"""Joins what is known of a store as a whole with what each log says, into one report."""
+"""Joins what is known of a store as a whole with what each log says."""
 
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._paths import plain
+from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._repair.loop import treat
+from sessiondoctor._repair.outcomes import finding_of
 from sessiondoctor._repair.prognosis import foresee
 from sessiondoctor._repair.stores import StorePatient
-from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
-from sessiondoctor._rules.store import unlisted_session
-from sessiondoctor._run.options import Options
+from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
+from sessiondoctor._run import pool
+from sessiondoctor._run.opening import open_sessions
+from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.recent import has_changed, is_worth_reading
-from sessiondoctor._run.sessions import failed, guarded, plan_scan, unchecked
+from sessiondoctor._run.results import FileResult, Result
+from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.selection import Chosen, PathOrId, Selection, resolve
+from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.selection import Chosen, PathOrId, Selection
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
+from sessiondoctor._store.workspaces import LIST_FILE
 
 
 def hides_the_session(finding: Finding) -> bool:
@@ -32,9 +37,9 @@ def hides_the_session(finding: Finding) -> bool:
 
 class Survey(Struct):
     sources: list[Source] = field(default_factory=list)
-    # Entries that are no session of the target, but are broken or break it.
-    others: list[SessionResult] = field(default_factory=list)
-    bystanders: list[Source] = field(default_factory=list)  # strays outside the target, which are only examined
+    files: list[FileResult] = field(default_factory=list)  # that are no session, but are broken or break the store
+    # Sessions on which no command works: strays that were not named, and those whose start cannot be read.
+    examined: list[tuple[Source, SessionResult]] = field(default_factory=list)
     layout: dict[Path, list[Finding]] = field(default_factory=lambda: defaultdict(list))  # by session folder
 
     def add_store(self, chosen: Chosen, options: Options) -> None:
@@ -50,24 +55,36 @@ class Survey(Struct):
             elif outcome.is_problem and not chosen.excludes(outcome.entry.path):
                 outside[outcome.entry.path].append(outcome.finding)
         for path, findings in outside.items():
-            self.others.append(SessionResult(file=str(path), home=str(store.home), findings=tuple(findings)))
+            result = structs.replace(FileResult.in_store(store, path), findings=tuple(findings))
+            if path.parent.name != "storages" or result not in self.files:  # the stores of a home share its list
+                self.files.append(result)
         for path, error in store.unlistable.items():
             if chosen.includes(path):
-                self.others.append(failed(SessionResult(file=str(path), home=str(store.home)), error))
+                self.files.append(structs.replace(FileResult.in_store(store, path), error=error))
         for folder in unique.keepers:
             is_out_of_order = any(finding.severity == "problem" for finding in self.layout.get(folder.found_at, ()))
-            if options.since is not None and not is_out_of_order and not is_worth_reading(store, folder, options.since):
+            is_due = is_out_of_order or folder.id in chosen.named_ids
+            if not is_due and options.since is not None and not is_worth_reading(store, folder, options.since):
                 continue
             if folder.found_at in folders and folder.error:  # nothing says whether it is a session or a stray copy
-                self.others.append(unchecked(source_of(store, folder), folder.error))
+                source = source_of(store, folder)
+                self.examined.append((source, unchecked(source, folder.error)))
             # A stray breaks every session, so it is examined whatever the target.
             elif folder.found_at in folders or (folder.current in folder.strays and folder.header):
-                self._add(source_of(store, folder), is_chosen=folder.found_at in folders)
+                self._add(source_of(store, folder), options, is_chosen=folder.found_at in folders)
         for path, header in unique.flat_sessions.items():
-            self._add(source_of_flat_file(store, path, header), is_chosen=chosen.includes(path))
+            self._add(source_of_flat_file(store, path, header), options, is_chosen=chosen.includes(path))
 
-    def _add(self, source: Source, *, is_chosen: bool) -> None:
-        (self.sources if is_chosen else self.bystanders).append(source)
+    def _add(self, source: Source, options: Options, *, is_chosen: bool) -> None:
+        if is_chosen:
+            self.sources.append(source)
+        else:
+            self.examined.append((source, guarded(plan_scan, options, source).result))
+
+    @property
+    def others(self) -> list[Result]:
+        """The results for all but `sources`."""
+        return [*self.files, *(result for _, result in self.examined)]
 
     def completed(self, source: Source, result: SessionResult) -> SessionResult:
         layout = self.layout.get(source.path.parent, []) if source.stored else []
@@ -76,51 +93,32 @@ class Survey(Struct):
         return replace(result, findings=(*layout, *result.findings)) if layout else result
 
 
-def selected(paths: Iterable[PathOrId], options: Options) -> Selection:
-    return resolve(paths, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
-
-
 def survey(selection: Selection, options: Options) -> Survey:
     found = Survey()
     for chosen in selection.stores.values():
         found.add_store(chosen, options)
-    found.others += (guarded(partial(plan_scan, options), source).result for source in found.bystanders)
     for source in selection.loose:
-        if options.since is None or source.piped is not None or has_changed([source.path], options.since):
+        is_named = source.piped is not None or source.path in selection.named_files
+        if options.since is None or is_named or has_changed([source.path], options.since):
             found.sources.append(source)
     for path, why in selection.unreadable.items():
-        found.others.append(failed(SessionResult(file=str(path)), DoctorError(why)))
+        found.files.append(FileResult(path, error=DoctorError(why)))
     return found
 
 
-def exit_code(sessions: Iterable[SessionResult], fail_on: str = "problem") -> int:
-    code = 0
-    for session in sessions:
-        if session.outcome == "failed":
-            return 2
-        fails = {"note": session.findings, "problem": session.problems, "stuck": session.health == "stuck", "never": ()}
-        if session.outcome == "in-use":
-            code = 3
-        elif fails[fail_on]:
-            code = max(code, 1)
-    return code
+def results_of(
+    planner: Planner, paths: Iterable[PathOrId], options: Options, progress: Progress | None
+) -> list[Result]:
+    """For the commands that only look."""
+    with open_sessions(paths, options) as selection:
+        found = survey(selection, options)
+        plans = pool.run(partial(guarded, planner, options), found.sources, options.jobs, progress)
+        pairs = zip(found.sources, plans, strict=True)
+        return [*found.others, *(found.completed(source, plan.result) for source, plan in pairs)]
 
 
-def _with_plain_paths(result: SessionResult) -> SessionResult:
-    changes = tuple(
-        replace(
-            change,
-            path=plain(change.path),
-            moved_to=change.moved_to and plain(change.moved_to),
-            backup=change.backup and plain(change.backup),
-        )
-        for change in result.changes
-    )
-    return replace(result, file=plain(result.file), home=result.home and plain(result.home), changes=changes)
-
-
-def report(
-    command: str, sessions: Iterable[SessionResult], *, dry_run: bool = False, fail_on: str = "problem"
-) -> Report:
-    results = tuple(map(_with_plain_paths, sessions) if sys.platform == "win32" else sessions)
-    return Report(command=command, sessions=results, exit_code=exit_code(results, fail_on), dry_run=dry_run)
+def faults_of_the_list(store: Store) -> list[FileResult]:
+    """For the commands that change the sidebar's list, which they cannot while dsh refuses it."""
+    rule = broken_workspace_list.RULE
+    findings = tuple(finding_of(rule, fault, DEFAULT_TARGET) for fault in broken_workspace_list.check(store))
+    return [structs.replace(FileResult.in_store(store, store.home / LIST_FILE), findings=findings)] if findings else []

@@ -1,11 +1,11 @@
-"""dsh's export ZIPs, read in place: their entry names hold colons, and are never used as paths."""
+"""Reads ZIP files in place. The entry names of dsh's exports hold colons, and are never used as paths."""
 
 from __future__ import annotations
 
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import lru_cache
@@ -18,7 +18,8 @@ from sessiondoctor._codec import reader
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError, OverLimit
 from sessiondoctor._language import tr
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, OWN_FOLDER
+from sessiondoctor._store import files
+from sessiondoctor._store.layout import LOG_NAME, LOG_SUFFIXES, OWN_FOLDER, is_a_renamed_log
 from sessiondoctor._store.recognising import HEAD_BYTES, first_object_in, starts_with_a_header
 
 if TYPE_CHECKING:
@@ -61,6 +62,12 @@ def _opened(archive: Archive) -> zipfile.ZipFile:
     return _cached(archive, os.getpid(), status and (status.st_ino, status.st_size, status.st_mtime_ns))
 
 
+def is_zip_file(path: Path) -> bool:
+    with suppress(OSError, DoctorError), files.open_regular(path) as file:
+        return file.read(len(MAGIC[0])) in MAGIC
+    return False
+
+
 def close() -> None:
     _cached.cache_clear()
 
@@ -88,11 +95,16 @@ def _head(archive: Archive, entry: zipfile.ZipInfo) -> bytes:
     return b""
 
 
-def _is_log(archive: Archive, entry: zipfile.ZipInfo) -> bool:
+def is_never_a_log(entry: zipfile.ZipInfo) -> bool:
     """`files/` holds what the user attached, which may be any JSON lines. A home holds our backups."""
-    *folders, name = names_of(entry)
+    folders = names_of(entry)[:-1]
     is_ours = any(pair in ((OWN_FOLDER, "backups"), (OWN_FOLDER, "set-aside")) for pair in pairwise(folders))
-    if is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders or not name.endswith(LOG_SUFFIXES):
+    return is_ours or "files" in folders[-3:-2] or "__MACOSX" in folders
+
+
+def _is_log(archive: Archive, entry: zipfile.ZipInfo) -> bool:
+    name = names_of(entry)[-1]
+    if is_never_a_log(entry) or not (name.endswith(LOG_SUFFIXES) or is_a_renamed_log(name)):
         return False
     return bool(LOG_NAME.fullmatch(name)) or starts_with_a_header(_head(archive, entry))
 
@@ -101,24 +113,18 @@ def header_of(archive: Archive, index: int) -> Json:
     return first_object_in(_head(archive, _opened(archive).infolist()[index]))
 
 
-def is_in_a_store(entry: zipfile.ZipInfo) -> bool:
-    *folders, name = names_of(entry)
-    return bool(folders[1:] and KEY_NAME.fullmatch(folders[-2]) and LOG_NAME.fullmatch(name))
-
-
 def logs_in(archive: Archive) -> list[tuple[int, zipfile.ZipInfo]]:
-    """With their positions. Of a session's generations, dsh opens only the newest."""
+    """With their positions."""
     with _plain_errors():
         found = _opened(archive).infolist()
-    newest: dict[object, tuple[tuple[int, bool], int]] = {}
-    for index, entry in enumerate(found):
-        if _is_log(archive, entry):
-            *folders, name = names_of(entry)
-            match = LOG_NAME.fullmatch(name) if is_in_a_store(entry) else None
-            session = tuple(folders) if match else index
-            rank = (int(match[1] or 0), bool(match[2])) if match else (0, False)
-            newest[session] = max(newest.get(session, (rank, index)), (rank, index))
-    return [(index, found[index]) for index in sorted(index for _, index in newest.values())]
+    return [(index, entry) for index, entry in enumerate(found) if _is_log(archive, entry)]
+
+
+def chunks_of(archive: Archive, index: int) -> Iterator[bytes]:
+    with _plain_errors():
+        opened = _opened(archive)
+        with opened.open(opened.infolist()[index]) as file:
+            yield from iter(lambda: file.read(_limits.MIB), b"")
 
 
 def read(archive: Archive, index: int, max_size: int) -> bytes:
@@ -126,13 +132,13 @@ def read(archive: Archive, index: int, max_size: int) -> bytes:
         opened = _opened(archive)
         entry = opened.infolist()[index]
         if entry.file_size > max(32 * _limits.MIB, _limits.SWELLING * entry.compress_size):
-            with opened.open(entry) as file:
-                reader.measure(iter(lambda: file.read(_limits.MIB), b""), max_size)
+            reader.measure(chunks_of(archive, index), max_size)
         with opened.open(entry) as file:
             return file.read(entry.file_size + 1)
 
 
-def rewritten(archive: Archive, replacements: dict[int, bytes]) -> bytes:
+def rewritten(archive: Archive, replacements: Mapping[int, bytes | None], added: Mapping[str, bytes]) -> bytes:
+    """An entry whose replacement is None is left out."""
     import shutil
     import zipfile
 
@@ -141,9 +147,11 @@ def rewritten(archive: Archive, replacements: dict[int, bytes]) -> bytes:
         old = _opened(archive)
         new.comment = old.comment
         for index, entry in enumerate(old.infolist()):
-            if index in replacements:
-                new.writestr(copy(entry), replacements[index])
-            else:
+            if (data := replacements.get(index)) is not None:
+                new.writestr(copy(entry), data)
+            elif index not in replacements:
                 with old.open(entry) as source, new.open(copy(entry), "w") as target:
                     shutil.copyfileobj(source, target)
+        for name, data in added.items():
+            new.writestr(name, data, zipfile.ZIP_DEFLATED)
     return out.getvalue()

@@ -16,7 +16,9 @@ from sessiondoctor._store.sources import Source
 @lru_cache(maxsize=1)
 def _entries_by_digest(archive: archives.Archive, max_size: int) -> dict[str, tuple[int, str]]:
     entries = enumerate(archives.entries(archive, max_size))
-    named = ((index, entry.filename) for index, entry in entries if not entry.is_dir())
+    named = (
+        (index, entry.filename) for index, entry in entries if not entry.is_dir() and "__MACOSX" not in entry.filename
+    )
     return {digest: (index, name) for index, name in named for digest in re.findall("[0-9a-f]{64}", name)}
 
 
@@ -24,12 +26,12 @@ def _found(source: Source, wanted: Wanted, max_size: int) -> Source | None:
     if source.entry:
         entry = _entries_by_digest(source.archive, max_size).get(wanted.digest)
         return source._replace(entry=entry) if entry else None
-    if source.stored:
-        paths = wanted.paths(source.stored.home)
+    if isinstance(source.images, HomeImages):
+        paths = wanted.paths(source.images.home)
     else:  # a subagent's log lies two folders below the top of an export
         patterns = f"media/*{wanted.digest}.*", f"files/*/{wanted.digest}/*"
         paths = [path for top in source.path.parents[:3] for pattern in patterns for path in top.glob(pattern)]
-    return next((Source(path) for path in paths if path.is_file()), None)
+    return next((Source(path, unpacked=source.unpacked) for path in paths if path.is_file()), None)
 
 
 def attachments_to_bring(source: Source, log: Log, home: Path, max_size: int) -> dict[Wanted, Source]:
@@ -53,7 +55,7 @@ def forget_archives() -> None:
 
 
 class ImageFinder:
-    """Reads the images that a log cites. Call `forget_archives` when done."""
+    """Reads the images that a log cites."""
 
     def __init__(self, source: Source, max_size: int) -> None:
         self._source, self._max_size = source, max_size

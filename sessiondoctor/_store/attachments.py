@@ -2,17 +2,13 @@
 
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, string
-from sessiondoctor._store import archives, files
-from sessiondoctor._store.layout import SIGNS_OF_A_HOME
-
-if TYPE_CHECKING:
-    from zipfile import ZipInfo
+from sessiondoctor._store import files
 
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp", "GIF": "image/gif"}
 _FILE_NAME = r'[^\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]{1,255}(?<![. ])'  # dsh refuses any other
@@ -88,18 +84,6 @@ class HomeImages(NamedTuple):
         return _as_it_should_be(attachment, files.read_if_present(image_path(self.home, digest)) if digest else None)
 
 
-class ZippedHomeImages(NamedTuple):
-    archive: archives.Archive
-    positions: dict[str, int]  # by digest
-    max_size: int
-
-    def true_reference(self, attachment: Json) -> Json | None:
-        index = self.positions.get(digest_of(attachment) or "")
-        return _as_it_should_be(
-            attachment, None if index is None else archives.read(self.archive, index, self.max_size)
-        )
-
-
 class ExportImages(NamedTuple):
     digests: frozenset[str]
     also_in: HomeImages | None = None  # the home that the export is going into
@@ -116,25 +100,4 @@ class ExportImages(NamedTuple):
         return self.also_in.true_reference(attachment) if self.also_in else None
 
 
-Images = HomeImages | ZippedHomeImages | ExportImages
-
-
-def images_in_archive(
-    archive: archives.Archive, entries: list["ZipInfo"], max_size: int
-) -> Callable[["ZipInfo"], Images | None]:
-    """Where each log of the archive has its images. A bare copy of `sessions` has none to check."""
-    homes: dict[tuple[str, ...], dict[str, int]] = {}
-    for index, names in enumerate(map(archives.names_of, entries)):
-        for depth in (depth for depth, name in enumerate(names) if name in SIGNS_OF_A_HOME):
-            positions = homes.setdefault(tuple(names[:depth]), {})
-            if names[depth:-2] == ["attachments", "v1", "objects"]:
-                positions[names[-1]] = index
-    exported = ExportImages.named(entry.filename for entry in entries)
-
-    def images_for(log: "ZipInfo") -> Images | None:
-        if not archives.is_in_a_store(log):
-            return exported
-        positions = homes.get(tuple(archives.names_of(log)[:-4]))
-        return None if positions is None else ZippedHomeImages(archive, positions, max_size)
-
-    return images_for
+Images = HomeImages | ExportImages

@@ -1,7 +1,7 @@
 """dsh's projection cache, from which the sidebar takes titles, and a resumed session its state."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json, dig, string
-from sessiondoctor._formats.directories import Rehoming
 from sessiondoctor._formats.format import numbered
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load, text_of
@@ -91,7 +90,7 @@ def resets(home: Path, session_id: str, inherited: int | None = None, cwd: str |
 
 
 def is_cached_in_default_home(session_id: str) -> bool:
-    """Whether that home knows a session which its own store lacks. Then a profile has put the store elsewhere."""
+    """Whether that home knows a session which its own store lacks. Then dsh was started with another store."""
     home = default_home()
     return _cache_path(home, session_id).exists() and not any(home.glob(f"sessions/*/{folder_name(session_id)}"))
 
@@ -111,14 +110,18 @@ def cache_for_new_session(
     return [Write("cache", path, data, before)] if before != files.sha256(data) else []
 
 
-def shared_files_rehomed(home: Path, rehoming: Rehoming, staying: Collection[str]) -> list[Write]:
-    """Old releases keep titles and feedback in one file for all sessions, and drop what names another workspace."""
+def shared_files_following(home: Path, new_cwd: Callable[[str, str], str | None]) -> list[Write]:
+    """Old releases keep titles and feedback in one file for all sessions, and drop what names another workspace.
+
+    `new_cwd` is given a session's id and the folder that the file names, and returns None for one that stays.
+    """
     writes = []
     for name, member in (_SHARED_CACHE, "identity"), ("storages/message_feedback.json", "session"):
         document, digest = load(home / name)
         records, has_changed = dig(document, "tables", "sessions"), False
         for session_id, record in records.items() if isinstance(records, dict) else ():
-            if session_id not in staying and (cwd := rehoming.applied_to(dig(record, member, "cwd"))):
+            old = string(dig(record, member, "cwd"))
+            if old and (cwd := new_cwd(session_id, old)) and cwd != old:
                 record[member]["cwd"], has_changed = cwd, True
         if has_changed:
             writes.append(Write("cache", home / name, text_of(document), digest))

@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.inventory import Generation, Store
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
-from sessiondoctor._store.profiles import asks_for_plain_logs
 
 
 class Destination(NamedTuple):
+    home: Path
     root: Path
     in_a_home: bool  # or the store is a bare copy, with no caches or attachments
     compressed: bool
@@ -17,14 +18,8 @@ class Destination(NamedTuple):
     @classmethod
     def in_home(cls, home: Path, max_size: int) -> "Destination":
         """The home need not exist yet."""
-        root = home / "sessions"
-        return cls(
-            root, True, Store.read(root, max_size).compressed if root.is_dir() else not asks_for_plain_logs(root)
-        )
-
-    @property
-    def home(self) -> Path:
-        return self.root.parent
+        store = Store.read(home, store_roots(home)[0], max_size)
+        return cls(home, store.root, True, store.compressed)
 
     def path_for(self, header: Json) -> Path:
         folder = self.root / workspace_key(header.get("cwd")) / folder_name(header["id"])

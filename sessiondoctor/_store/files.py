@@ -76,6 +76,40 @@ class FileSlices:
         return data
 
 
+def exists(path: Path) -> bool:
+    """A link counts, wherever it leads."""
+    return os.path.lexists(path)
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)
+
+
+def is_folder(path: Path | str) -> bool:
+    return os.path.isdir(path)
+
+
+def is_same_folder(one: Path, other: Path) -> bool:
+    return one.is_dir() and one.samefile(other)
+
+
+def real_path(path: str) -> str:
+    return os.path.realpath(path)
+
+
+def modified_at(path: Path) -> float:
+    return path.stat().st_mtime
+
+
+def head_of(path: Path, size: int) -> bytes:
+    with open_regular(path) as file:
+        return file.read(size)
+
+
+def bytes_under(folder: Path) -> int:
+    return sum(size_of(Path(parent, name)) for parent, _, names in os.walk(folder) for name in names)
+
+
 def size_of(path: Path) -> int:
     with suppress(OSError):
         return path.stat().st_size
@@ -167,11 +201,12 @@ def _staged(path: Path, data: Slices, like: os.stat_result | None, owner: os.sta
             staging.unlink(missing_ok=True)
 
 
-def create(path: Path, data: Slices, like: Path | None = None, confirm: Callable[[], object] = tuple) -> None:
-    """Publish a whole file, never over another."""
+def create(path: Path, data: Slices, like: Path | None = None, confirm: Callable[[], None] | None = None) -> None:
+    """Publish a whole file, never over another. `confirm` may raise at the last moment."""
     model = like.stat() if like else None
     with _staged(path, data, model, model or path.parent.stat()) as staging:
-        confirm()
+        if confirm:
+            confirm()
         if sys.platform == "win32":
             os.rename(staging, path)  # refuses to overwrite there, and works without hard links
         else:
@@ -184,6 +219,14 @@ def put(path: Path, data: Slices, *, for_folder_owner: bool = True) -> None:
     with _staged(path, data, None, path.parent.stat() if for_folder_owner else None) as staging:
         os.replace(staging, path)
     sync_folder(path.parent)
+
+
+def copy(path: Path, destination: Path, expected: str) -> None:
+    """Keep a file's bytes, which must still have the expected hash."""
+    data = slices(path)
+    if sha256(data) != expected:
+        raise ChangedMeanwhile
+    put(destination, data)
 
 
 def _replace_once_closed(staging: Path, path: Path, expected: str) -> None:

@@ -11,7 +11,8 @@ from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
-from sessiondoctor._store.layout import LOG_NAME, default_home
+from sessiondoctor._store.homes import logs_in
+from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.profiles import package_at, profiles_in
 
 _PACKAGE = "node_modules/@deepseek-ai/dsh"
@@ -56,14 +57,14 @@ def _usual_homes() -> Iterator[Path]:
 
 
 def sessions_in(home: Path) -> int:
-    return len({log.parent for log in home.glob("sessions/*/*/session*") if LOG_NAME.fullmatch(log.name)})
+    return len({log.parent for log in logs_in(home)})
 
 
 def other_homes(home: Path) -> list[Path]:
     """Those that have sessions."""
     by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(_usual_homes()))}
     by_store.pop(os.path.realpath(home / "sessions"), None)
-    return [other for other in reversed(by_store.values()) if any(other.glob("sessions/*/*/session*"))]
+    return [other for other in reversed(by_store.values()) if any(logs_in(other))]
 
 
 class Installation(NamedTuple):

@@ -5,7 +5,6 @@ A `Store` can also stand for how things will be after some renames. Then `path` 
 """
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,14 +18,14 @@ from msgspec import Struct, field, structs
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._store import files
+from sessiondoctor._store.homes import is_home, store_roots
 from sessiondoctor._store.layout import (
     KEY_NAME,
     LOG_NAME,
     LOG_SUFFIXES,
-    SIGNS_OF_A_HOME,
-    default_home,
     folder_name,
     id_of_folder,
+    is_a_renamed_log,
     is_link,
     workspace_key,
 )
@@ -34,8 +33,7 @@ from sessiondoctor._store.profiles import asks_for_plain_logs
 from sessiondoctor._store.recognising import HEAD_BYTES, first_object_in
 from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Rename
-
-_RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
+from sessiondoctor._store.zipped_homes import Unpacked
 
 
 class Generation(NamedTuple):
@@ -57,11 +55,6 @@ def _oldest_first(logs: Iterable[Generation | None]) -> list[Generation]:
 def generations(folder: Path) -> list[Generation]:
     """Oldest first."""
     return _oldest_first(_generation(path, path) for path in _entries(folder))
-
-
-def is_a_renamed_log(path: Path) -> bool:
-    """As a sync tool or a download leaves one: "session.v3.jsonl (1).zstd". dsh ignores it."""
-    return bool(_RENAMED_LOG.fullmatch(path.name)) and not LOG_NAME.fullmatch(path.name)
 
 
 def _first_object(path: Path) -> Json:
@@ -113,8 +106,10 @@ class Folder(Struct, eq=False, dict=True):
 
 
 class Store(Struct, eq=False, dict=True):
+    home: Path  # for a bare copy, the folder above the root
     root: Path
     max_size: int
+    unpacked: Unpacked | None = None  # if it came out of a ZIP file
     folders: dict[Path, Folder] = field(default_factory=dict)
     flat_files: list[Path] = field(default_factory=list)  # logs that lie directly in a workspace folder
     links: list[Path] = field(default_factory=list)  # to folders; dsh lists nothing behind them, nor do we
@@ -126,18 +121,21 @@ class Store(Struct, eq=False, dict=True):
     _will_exist: dict[Path, bool] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, root: Path, max_size: int) -> "Store":
-        store = cls(root, max_size)
+    def read(cls, home: Path, root: Path, max_size: int, unpacked: Unpacked | None = None) -> "Store":
+        store = cls(home, root, max_size, unpacked)
         for key in store._real_folders(_entries(root) if os.path.lexists(root) else []):
             try:
                 store._add_workspace(key)
             except OSError as error:
                 store.unlistable[key] = error
         kinds = {log.compressed for folder in store.folders.values() for log in folder.logs}
-        store.compressed = kinds.pop() if len(kinds) == 1 else not asks_for_plain_logs(root)
+        store.compressed = kinds.pop() if len(kinds) == 1 else not asks_for_plain_logs(home, root)
         for folder in store.folders.values():
             folder.store_is_compressed = store.compressed
         return store
+
+    def read_again(self) -> "Store":
+        return Store.read(self.home, self.root, self.max_size, self.unpacked)
 
     def _real_folders(self, entries: list[Path]) -> Iterator[Path]:
         for entry in filter(Path.is_dir, entries):
@@ -154,19 +152,15 @@ class Store(Struct, eq=False, dict=True):
                 names = _entries(path)
                 if logs := _oldest_first(_generation(name, name) for name in names):
                     self.folders[path] = Folder(path, path, logs)
-                if renamed := list(filter(is_a_renamed_log, names)):
+                if renamed := [name for name in names if is_a_renamed_log(name.name)]:
                     self.renamed_logs[path] = renamed
             except OSError as error:
                 self.unlistable[path] = error
 
-    @property
-    def home(self) -> Path:
-        return self.root.parent
-
     @cached_property
     def is_in_a_home(self) -> bool:
         """Whether caches and attachments belong with these logs, or they are a bare copy."""
-        return is_home(self.home) and self.root.name == "sessions"
+        return is_home(self.home) and self.root in store_roots(self.home)
 
     @cached_property
     def in_sqlite(self) -> Takeovers:
@@ -248,8 +242,16 @@ def _entries(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(os.listdir(folder))]
 
 
-def is_home(folder: Path) -> bool:
-    return folder == default_home() or any((folder / name).exists() for name in SIGNS_OF_A_HOME)
+def logs_behind(link: Path, root: Path) -> list[Path]:
+    """Those that dsh would list, if this link in a store were a folder."""
+    found = link.glob("*/session*") if link.parent == root else link.glob("session*")
+    return [log for log in found if LOG_NAME.fullmatch(log.name)]
+
+
+def log_files_in(folder: Path) -> list[Path]:
+    """Its generations, and the logs under names that dsh ignores. The folder may be gone."""
+    found = sorted(folder.glob("session*"), reverse=True)
+    return [path for path in found if LOG_NAME.fullmatch(path.name) or is_a_renamed_log(path.name)]
 
 
 def is_store_root(folder: Path) -> bool:

@@ -15,6 +15,8 @@ KEY_NAME = re.compile(r"--.+--|_no-cwd")
 SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
+SUBAGENTS_FOLDER = "subagents"  # in an export
+_RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
 BRANCH_MARK = "-branch-"  # in the id of a session that was split off another
 
 
@@ -24,6 +26,11 @@ def default_home() -> Path:
 
 def log_name(version: int, compressed: bool) -> str:
     return f"session{f'.v{version}' if version else ''}.jsonl{'.zstd' if compressed else ''}"
+
+
+def is_a_renamed_log(name: str) -> bool:
+    """As a sync tool or a download leaves one: "session.v3.jsonl (1).zstd". dsh ignores it."""
+    return bool(_RENAMED_LOG.fullmatch(name)) and not LOG_NAME.fullmatch(name)
 
 
 def backup_name(log: Path) -> Path:
@@ -43,12 +50,12 @@ def is_link(path: Path) -> bool:
     return os.path.islink(path)
 
 
-def link_in_store(home: Path, path: Path) -> Path | None:
-    """A link on the way to a path in a store. The store's own folder may be one."""
-    parts = path.relative_to(home).parts
+def link_in_store(above: Path, path: Path) -> Path | None:
+    """A link on the way to a path in a store, from the folder `above` the store. The store's own folder may be one."""
+    parts = path.relative_to(above).parts
     if parts[0] in (OWN_FOLDER, "storages", "attachments"):
         return None
-    return next(filter(is_link, (home.joinpath(*parts[:depth]) for depth in range(2, len(parts) + 1))), None)
+    return next(filter(is_link, (above.joinpath(*parts[:depth]) for depth in range(2, len(parts) + 1))), None)
 
 
 def _escaped(text: str) -> str:

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from sessiondoctor._paths import absolute
+from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name
 
@@ -31,11 +32,12 @@ def _logs_named_in(text: str) -> Iterator[Path]:
 
 
 def _folders_of(session_id: str, home: Path) -> list[Path]:
+    keys = [key for root in store_roots(home) for key in root.glob("*")]
     if cut_short := _CUT_SHORT.fullmatch(session_id):
-        found = list(home.glob(f"sessions/*/{folder_name(cut_short[1])}*"))
-        return [] if found[1:] else found
+        found = [folder for key in keys for folder in key.glob(f"{folder_name(cut_short[1])}*")]
+        return found if len(found) == 1 else []
     names = (folder_name(session_id), folder_name(f"session-{session_id}"))
-    return [key / name for key in home.glob("sessions/*") for name in names if os.path.isdir(key / name)]
+    return [key / name for key in keys for name in names if os.path.isdir(key / name)]
 
 
 def sessions_named_in(readings: Sequence[str]) -> list[Path]:

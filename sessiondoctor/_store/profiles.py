@@ -15,6 +15,8 @@ from sessiondoctor._store.documents import load
 
 _TOOLS = "@deepseek-ai/dsh-tools"
 _PATCH = "cordis.patch.yml"
+_PERSISTENCE = "session-persistence"
+_QUOTED = r"""["']([^"'\0]*)["']"""
 
 
 def profiles_in(home: Path) -> list[Path]:
@@ -29,30 +31,42 @@ def package_at(folder: Path) -> Json:
 
 def _configs(rows: Any) -> Iterator[Json]:
     for row in objects(rows):
-        if "session" in f"{row.get('id')} {row.get('name')}" and isinstance(row.get("config"), dict):
+        if _PERSISTENCE in f"{row.get('id')} {row.get('name')}" and isinstance(row.get("config"), dict):
             yield row["config"]
         yield from _configs(row.get("insert"))
 
 
-def _is_for(config: Json, root: Path) -> bool:
-    named = str(config.get("root", "dshHomePath('sessions')"))
-    if "dshHomePath" in named:
-        return re.findall(r"""["']([^"']*)["']""", named) == [root.name]
-    return os.path.realpath(absolute(named)) == os.path.realpath(root)
+def _store_configs(folder: Path) -> list[Json]:
+    """What the patch of a home or of a profile says about the store."""
+    with suppress(OSError, DoctorError):
+        text = files.read_if_present(folder / _PATCH) or b""
+        if _PERSISTENCE.encode() in text:
+            import yaml
+
+            with suppress(yaml.YAMLError):  # dsh would not start with it either
+                return list(_configs(yaml.load(text, yaml.BaseLoader)))  # which reads `!!js` code as text
+    return []
 
 
-def asks_for_plain_logs(root: Path) -> bool:
+def _root_in(config: Json, home: Path) -> Path | None:
+    """None for a relative path, which depends on where dsh starts, and for code that only dsh can run."""
+    named = str(config.get("root", "dshHomePath('sessions')")).strip()
+    if re.fullmatch(rf"dshHomePath\((?:\s*{_QUOTED}\s*,?)+\)", named):
+        return absolute(home.joinpath(*re.findall(_QUOTED, named)))
+    return absolute(named) if os.path.isabs(named) and "\0" not in named else None
+
+
+def root_set_in(folder: Path, home: Path) -> Path | None:
+    """The store that the patch in this folder names, if it does."""
+    configs = _store_configs(folder)
+    return _root_in(configs[-1], home) if configs else None
+
+
+def asks_for_plain_logs(home: Path, root: Path) -> bool:
     """Whether a patch of the home, or of one of its profiles, turns this store's compression off."""
-    for folder in root.parent, *profiles_in(root.parent):
-        if not (folder / _PATCH).is_file():
-            continue
-        import yaml
-
-        with suppress(OSError, DoctorError, yaml.YAMLError):  # dsh would not start with it either
-            rows = yaml.load(files.read(folder / _PATCH), yaml.BaseLoader)  # which reads `!!js` code as text
-            if any(config.get("compression") == "none" and _is_for(config, root) for config in _configs(rows)):
-                return True
-    return False
+    configs = (config for folder in (home, *profiles_in(home)) for config in _store_configs(folder))
+    roots = (_root_in(config, home) for config in configs if config.get("compression") == "none")
+    return any(plain and os.path.realpath(plain) == os.path.realpath(root) for plain in roots)
 
 
 class SecondCopy(NamedTuple):

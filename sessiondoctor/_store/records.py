@@ -8,11 +8,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import MALFORMED, Json
 from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._language import tr
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
-from sessiondoctor._store.journal import DONE, RECORD, RECORD_VERSION, UNDONE, backups, numbered_folders
+from sessiondoctor._store.homes import distant_root_of, store_roots
+from sessiondoctor._store.journal import DONE, NEWEST_VERSION, RECORD, UNDONE, backups, numbered_folders
 from sessiondoctor._store.layout import LOG_NAME
 from sessiondoctor._store.steps import Rename, Role, moved
 
@@ -26,8 +29,8 @@ class Wrote(NamedTuple):
     enters: tuple[str, ...]
     made_from: tuple[Path, str] | None  # with the hash that it had
 
-    def original(self) -> bytes:
-        data = files.read_if_present(self.backup) if self.backup else None
+    def original(self) -> Slices:
+        data = files.slices(self.backup) if self.backup and self.backup.exists() else None
         if data is None or files.sha256(data) != self.before:
             raise DoctorError(
                 tr("the backup {backup} is missing or damaged, so nothing was restored", backup=self.backup)
@@ -64,6 +67,14 @@ class Change(Struct, frozen=True):
     def logs(self) -> list[Wrote]:
         return [step for step in self.files if step.role == "log"]
 
+    @property
+    def attachments(self) -> list[Wrote]:
+        return [step for step in self.files if step.role == "attachment"]
+
+    @property
+    def is_finished(self) -> bool:
+        return (self.folder / DONE).exists()
+
     def now_at(self, step: Wrote | Rename) -> Path:
         """Where a step's file is now, given which of the change's moves have been made and not yet taken back."""
         path = step.destination if isinstance(step, Rename) else step.path
@@ -71,21 +82,31 @@ class Change(Struct, frozen=True):
         for later in self.steps[position + 1 :]:
             if isinstance(later, Rename) and not os.path.lexists(path):
                 path = moved(path, later.path, later.destination)
+        return self._without_earlier_moves(path, position)
+
+    def _without_earlier_moves(self, path: Path, position: int) -> Path:
         for earlier in reversed(self.steps[:position]):
             if isinstance(earlier, Rename) and not os.path.lexists(earlier.destination):
                 path = moved(path, earlier.destination, earlier.path)
         return path
 
+    def restored_at(self, step: Wrote) -> Path:
+        """Where its original is to be written. If the folder that the change moved is gone, that is the old place."""
+        return self._without_earlier_moves(step.path, self.steps.index(step))
+
     def stands(self) -> bool:
         """False once it is undone, and for a run that was stopped before it changed anything."""
         if (self.folder / UNDONE).exists():
             return False
-        finished = (self.folder / DONE).exists()
+        finished = self.is_finished
         for step in self.main_steps:
             if isinstance(step, Rename):
                 if os.path.lexists(self.now_at(step)) and (finished or not os.path.lexists(step.path)):
                     return True
-            elif (now := files.hash_of(self.now_at(step))) == step.after or (finished and now != step.before):
+                continue
+            now = files.hash_of(self.now_at(step))
+            is_a_deleted_log = now is None and step.role == "log"
+            if now == step.after or (finished and (now != step.before or is_a_deleted_log)):
                 return True
         # A new session's title is written before its log.
         return not finished and any(not step.before and files.hash_of(step.path) == step.after for step in self.files)
@@ -117,11 +138,24 @@ def folder_of(role: str) -> str:
     return "attachments" if role == "attachment" else "storages"
 
 
+def _path(home: Path, entry: Json, member: str) -> Path:
+    """A record alone cannot lead outside the home: the home's profiles must name the store too."""
+    if "store" not in entry:
+        return _inside(home, entry[member])
+    root = absolute(home / entry["store"])
+    if root not in store_roots(home):
+        raise DoctorError(tr("the run changed {root}, which is no longer a store of this home's profiles", root=root))
+    path = _inside(root.parent, entry[member])
+    if distant_root_of(path, home, [root]) is None:
+        raise ValueError(entry[member])
+    return path
+
+
 def _step(home: Path, folder: Path, entry: Json) -> Wrote | Rename:
-    path = _inside(home, entry["path"])
+    path = _path(home, entry, "path")
     if entry["op"] == "move":
-        return Rename(path, _inside(home, entry["to"]))
-    parts = path.relative_to(home).parts
+        return Rename(path, _path(home, entry, "to"))
+    parts = PurePosixPath(entry["path"]).parts
     is_log = len(parts) == 4 and LOG_NAME.fullmatch(parts[3])
     if entry["op"] != "write" or not (is_log if entry["role"] == "log" else parts[0] == folder_of(entry["role"])):
         raise ValueError(entry["path"])
@@ -138,7 +172,7 @@ def _change(home: Path, run: int, folder: Path) -> Change | Unreadable | None:
         if (text := files.read_if_present(path)) is None:
             return None  # stopped before it was recorded, so before anything was changed
         record = json.loads(text)
-        if record["version"] > RECORD_VERSION:
+        if record["version"] > NEWEST_VERSION:
             return Unreadable(path, tr("{path} was written by a newer sessiondoctor; upgrade to undo it", path=path))
         steps = [_step(home, folder, entry) for entry in record["steps"]]
         session = None if record["session"] is None else str(record["session"])

@@ -7,10 +7,12 @@ from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
+from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import Folder, Generation, Store
+from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
 from sessiondoctor._store.stored_log import Relocation, StoredLog
+from sessiondoctor._store.zipped_homes import Unpacked
 
 STDIN = Path("-")
 
@@ -22,13 +24,25 @@ class Source(NamedTuple):
     entry: tuple[int, str] | None = None  # its position and name in a ZIP
     piped: bytes | None = None
     images: Images | None = None
+    unpacked: Unpacked | None = None  # if it came out of a zipped home
+    is_stale: bool = False  # dsh has gone on with the session in its SQLite store
+
+    @property
+    def own_store(self) -> Destination | None:
+        """The store in which sessions can be made beside it."""
+        return self.stored.destination if self.stored and not self.unpacked else None
+
+    @property
+    def origin(self) -> Path:
+        """The file that the user has."""
+        return self.unpacked.zip_file if self.unpacked else self.path
 
     @property
     def archive(self) -> archives.Archive:
         return self.path if self.piped is None else self.piped
 
-    def header_in_archive(self) -> Json:
-        return archives.header_of(self.archive, self.entry[0]) if self.entry else {}
+    def header(self) -> Json:
+        return archives.header_of(self.archive, self.entry[0]) if self.entry else peek_header(self.path)
 
     def read(self, max_size: int) -> bytes:
         if self.entry:
@@ -40,9 +54,15 @@ class Source(NamedTuple):
         return files.slices(self.path, max_size) if self.entry is None and self.piped is None else self.read(max_size)
 
 
-def _in_store(store: Store, stored: StoredLog) -> Source:
-    path = stored.generation.found_at
-    return Source(path, size_of(path), stored, images=HomeImages(store.home) if store.is_in_a_home else None)
+def source_of_file(store: Store, path: Path, session_id: str) -> Source:
+    """For any log that lies in the store, as if it lay alone."""
+    images = HomeImages(store.home) if store.is_in_a_home else None
+    is_stale = store.in_sqlite.may_have(session_id)
+    return Source(path, size_of(path), images=images, unpacked=store.unpacked, is_stale=is_stale)
+
+
+def _in_store(store: Store, stored: StoredLog, session_id: str) -> Source:
+    return source_of_file(store, stored.generation.found_at, session_id)._replace(stored=stored)
 
 
 def source_of(store: Store, folder: Folder) -> Source:
@@ -60,9 +80,8 @@ def source_of(store: Store, folder: Folder) -> Source:
         subagents=tuple(child.found_at for child in store.subagents.get(folder.id, ())),
         workspace=store.workspaces.get(folder.path.parent.name),
         relocation=relocation,
-        is_stale=store.in_sqlite.has(folder.id),
     )
-    return _in_store(store, stored)
+    return _in_store(store, stored, folder.id)
 
 
 def source_of_flat_file(store: Store, path: Path, header: Json) -> Source:
@@ -70,5 +89,7 @@ def source_of_flat_file(store: Store, path: Path, header: Json) -> Source:
     belongs_at = store.folder_for(header) / log_name(generation.version, store.compressed)
     relocation = Relocation(belongs_at, store.free_name(set_aside_path(store.root, path)))
     return _in_store(
-        store, StoredLog(store.home, store.is_in_a_home, generation, store.max_size, relocation=relocation)
+        store,
+        StoredLog(store.home, store.is_in_a_home, generation, store.max_size, relocation=relocation),
+        header["id"],
     )

@@ -1,6 +1,7 @@
 """dsh's two optional SQLite stores. The doctor reads neither; these facts are from dsh's notes and source."""
 
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
@@ -30,9 +31,16 @@ class Takeovers:
     """The newer store copies a log when it is first opened, and from then on leaves the log as it is."""
 
     def __init__(self, root: Path) -> None:
-        self._is_on = (root / _SEGMENTS).is_dir()
-        self._routes = {path.stem for path in root.glob(f"{_SEGMENTS}/*.json")}
+        self._folder = root / _SEGMENTS
+        self._is_on = self._folder.is_dir()
 
-    def has(self, session_id: str) -> bool:
+    @cached_property
+    def _names_any(self) -> bool:
+        return any(self._folder.glob("*.json"))
+
+    def names(self, session_id: str) -> bool:
+        return self._is_on and (self._folder / f"{files.sha256(session_id.encode(errors='replace'))}.json").exists()
+
+    def may_have(self, session_id: str) -> bool:
         """Without the files that say which sessions it has taken, any may be among them."""
-        return self._is_on and (not self._routes or files.sha256(session_id.encode(errors="replace")) in self._routes)
+        return self._is_on and (self.names(session_id) or not self._names_any)

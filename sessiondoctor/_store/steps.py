@@ -17,7 +17,7 @@ class Write(NamedTuple):
     data: Slices
     before: str | None = None
     like: Path | None = None  # gives a new file its mode, owner and time
-    made_from: Path | None = None  # the file outside the home that a new log comes from
+    made_from: Path | None = None  # the file that a log or an attachment comes from
     enters: tuple[str, ...] = ()  # the sessions that this adds to the list of workspaces
 
 

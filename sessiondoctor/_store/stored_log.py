@@ -35,7 +35,6 @@ class StoredLog(NamedTuple):
     unreadable_subagents: frozenset[Path] = frozenset()  # those that dsh cannot open
     workspace: str | None = None
     relocation: Relocation | None = None
-    is_stale: bool = False  # dsh has gone on with the session in its SQLite store
 
     @property
     def folder(self) -> Path:
@@ -50,7 +49,7 @@ class StoredLog(NamedTuple):
     def destination(self) -> Destination:
         """The store that it is in."""
         path = self.relocation.belongs_at if self.relocation else self.generation.path
-        return Destination(self.folder.parents[1], self.in_a_home, path.suffix == ".zstd")
+        return Destination(self.home, self.folder.parents[1], self.in_a_home, path.suffix == ".zstd")
 
     def lines_of(self, other: Path) -> Sequence[bytes]:
         return readable_lines(other, self.max_size)

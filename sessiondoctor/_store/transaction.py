@@ -1,22 +1,32 @@
-"""The one way in which a command changes a home: lock, record, back up, then write and move."""
+"""The one way in which a command changes a home: lock, refuse, record, back up, then write and move.
+
+Every guard of a write stands here, so that no command can forget one.
+"""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
-from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
+from sessiondoctor._store.homes import distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
-from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, link_in_store
+from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, id_of_folder, link_in_store
 from sessiondoctor._store.records import Change
+from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
+from sessiondoctor._store.zipped_homes import FOLDER_PREFIX
 
 _LATE_ROWS = tr_later(
     "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
 )
+
+# The logs from which a change was worked out, each with the hash that it must still have.
+BasedOn = Mapping[Path, str]
 
 
 class PartlyDone(Exception):
@@ -39,17 +49,33 @@ def _receipt(step: Step, run: int | None, backup: Path | None) -> FileChange:
     return FileChange(path=str(step.path), sha256_before=step.before, sha256_after=after, backup=kept, run=run)
 
 
-def _refuse_links(home: Path, steps: Sequence[Step]) -> None:
-    """A link in a store may lead anywhere, such as into somebody's backup. The link itself may be renamed."""
-    for step in steps:
-        paths = (step.path.parent, step.destination.parent) if isinstance(step, Rename) else (step.path,)
-        for path in paths:
-            if link := link_in_store(home, path):
-                raise DoctorError(tr("{link} is a link, and the doctor changes nothing through one", link=link))
+def _logs_changed_by(steps: Sequence[Step]) -> list[Path]:
+    """Under the paths that they have now."""
+    paths = (before_steps(step.path, steps[:at]) for at, step in enumerate(steps) if not isinstance(step, Rename))
+    return [path for path in paths if LOG_NAME.fullmatch(path.name)]
 
 
-def _perform(step: Step, confirm: Callable[[], object]) -> bool:
+def _folders_moved_by(steps: Sequence[Step]) -> list[Path]:
+    """Also those in which a file is renamed."""
+    paths = (before_steps(step.path, steps[:at]) for at, step in enumerate(steps) if isinstance(step, Rename))
+    return [path if path.is_dir() else path.parent for path in paths]
+
+
+def _refuse_stale_logs(steps: Sequence[Step]) -> None:
+    """dsh would never see a change to a log that its SQLite store has taken over."""
+    for folder in {log.parent for log in _logs_changed_by(steps)}:
+        takeovers, session_id = Takeovers(folder.parents[1]), id_of_folder(folder.name)
+        if takeovers.may_have(session_id) if folder.is_dir() else takeovers.names(session_id):
+            raise InSqlite
+
+
+def _perform(step: Step, based_on: BasedOn) -> bool:
     """True if rows arrived while the file was being replaced."""
+
+    def confirm() -> None:
+        if any(files.hash_of(path) != digest for path, digest in based_on.items()):
+            raise ChangedMeanwhile
+
     if isinstance(step, Rename):
         files.move(step.path, step.destination)
     elif isinstance(step, Remove):
@@ -65,23 +91,6 @@ def _perform(step: Step, confirm: Callable[[], object]) -> bool:
     return False
 
 
-def _perform_all(steps: Sequence[Step], receipts: Sequence[FileChange], confirm: Callable[[], object]) -> None:
-    done = 0
-    try:
-        for step in steps:
-            got_late_rows = _perform(step, confirm)
-            done += 1
-            if got_late_rows:
-                raise InUse(tr(_LATE_ROWS))
-    except (OSError, DoctorError) as error:
-        # A step may also fail after its file is in place, when its folder is synced.
-        if done < len(steps) and _has_happened(steps[done]):
-            done += 1
-        if done:
-            raise PartlyDone(error, receipts[:done]) from None
-        raise
-
-
 def _has_happened(step: Step) -> bool:
     with suppress(OSError, DoctorError):
         if isinstance(step, Write):
@@ -90,79 +99,149 @@ def _has_happened(step: Step) -> bool:
     return False
 
 
+def _moved_back(rename: Rename) -> bool:
+    with suppress(OSError, DoctorError):
+        files.move(rename.destination, rename.path)
+        _remove_if_empty(rename.destination.parent)
+    return os.path.lexists(rename.path)
+
+
+def _perform_all(steps: Sequence[Step], receipts: Sequence[FileChange], based_on: BasedOn) -> None:
+    done = 0
+    try:
+        for step in steps:
+            got_late_rows = _perform(step, based_on)
+            done += 1
+            if got_late_rows:
+                raise InUse(tr(_LATE_ROWS))
+    except (OSError, DoctorError) as error:
+        # A step may also fail after its file is in place, when its folder is synced.
+        if done < len(steps) and _has_happened(steps[done]):
+            done += 1
+        # A folder that has moved without its header breaks dsh's whole list. Moving it back takes no space.
+        if done == 1 < len(steps) and isinstance(steps[0], Rename) and _moved_back(steps[0]):
+            done = 0
+        if done:
+            raise PartlyDone(error, receipts[:done]) from None
+        raise
+
+
 class Transaction:
     """All the changes of one command. In a dry run it takes the same locks, and only returns the receipts."""
 
-    def __init__(self, command: str, *, dry_run: bool = False, keep_originals: bool = True) -> None:
+    def __init__(
+        self, command: str, *, dry_run: bool = False, keep_originals: bool = True, in_zip_files: bool = False
+    ) -> None:
+        """`in_zip_files` is for a command that packs the homes again which it has unpacked."""
         self.dry_run = dry_run
         self._command = command
         self._keep_originals = keep_originals
+        self._in_zip_files = in_zip_files
         self._journals: dict[Path, Journal] = {}
+        self._held: set[Path] = set()
+        self._roots = cache(store_roots)
+
+    def _link_on_the_way(self, home: Path, path: Path) -> Path | None:
+        root = distant_root_of(path, home, self._roots(home))
+        return link_in_store(root.parent if root else home, path)
+
+    def _hold(self, stack: ExitStack, path: Path, lock_of_it: AbstractContextManager[None]) -> None:
+        stack.enter_context(lock_of_it)
+        self._held.add(path)
+        stack.callback(self._held.remove, path)
 
     @contextmanager
     def locked(self, home: Path, folders: Iterable[Path] = (), *, to_move: Iterable[Path] = ()) -> Iterator[None]:
         """Holds the home against other doctors, and the sessions' folders against dsh.
 
+        Each change takes the locks that it needs. A command calls this only to work out its steps under them.
         A folder that is only moved gets no lock file if it has none, so that it can be moved back just as it was.
         """
-        if not home.is_dir():
-            if self.dry_run:
-                yield
-                return
+        if not self.dry_run and not home.is_dir():
             files.make_folder(home)
         creates_lock = dict.fromkeys(to_move, False) | dict.fromkeys(folders, not self.dry_run)
-        with lock.home_lock(home), ExitStack() as held:
+        with ExitStack() as stack:
+            if home not in self._held and home.is_dir():
+                self._hold(stack, home, lock.home_lock(home))
             for folder, create in creates_lock.items():
-                if folder.is_dir():
-                    held.enter_context(lock.session_lock(folder, create=create and not link_in_store(home, folder)))
+                if folder not in self._held and folder.is_dir():
+                    create = create and not self._link_on_the_way(home, folder)
+                    self._hold(stack, folder, lock.session_lock(folder, create=create))
+            yield
+
+    def _refuse_links(self, home: Path, steps: Sequence[Step]) -> None:
+        """A link in a store may lead anywhere, such as into somebody's backup. The link itself may be renamed."""
+        for step in steps:
+            paths = (step.path.parent, step.destination.parent) if isinstance(step, Rename) else (step.path,)
+            for path in paths:
+                if link := self._link_on_the_way(home, path):
+                    raise DoctorError(tr("{link} is a link, and the doctor changes nothing through one", link=link))
+
+    @contextmanager
+    def _guarding(self, home: Path, steps: Sequence[Step]) -> Iterator[None]:
+        if not self._in_zip_files and any(name.startswith(FOLDER_PREFIX) for name in home.parts):
+            raise DoctorError(tr("the session is in a ZIP file; unpack that, or give it to `doctor import`"))
+        _refuse_stale_logs(steps)
+        with self.locked(home, [log.parent for log in _logs_changed_by(steps)], to_move=_folders_moved_by(steps)):
             yield
 
     def commit(
-        self, home: Path, session_id: str | None, steps: Sequence[Step], confirm: Callable[[], object] = tuple
+        self, home: Path, session_id: str | None, steps: Sequence[Step], based_on: BasedOn | None = None
     ) -> tuple[FileChange, ...]:
-        """Make one change, which `undo` takes back as a whole. `confirm` runs just before a new file appears."""
-        _refuse_links(home, steps)
-        recorded = None
-        needs_record = self._keep_originals or any(isinstance(step, Rename) for step in steps)
-        if steps and needs_record and not self.dry_run:
-            journal = self._journals.setdefault(home, Journal(home, self._command))
-            recorded = journal.record(session_id, steps)
-        run, kept = (recorded.run, recorded.backups) if recorded else (None, {})
-        receipts = tuple(_receipt(step, run, kept.get(index)) for index, step in enumerate(steps))
-        if not self.dry_run:
-            _perform_all(steps, receipts, confirm)
+        """Make one change, which `undo` takes back as a whole. `based_on` is checked before a new file appears."""
+        if not steps:
+            return ()
+        self._refuse_links(home, steps)
+        with self._guarding(home, steps):
+            if self.dry_run:
+                return tuple(_receipt(step, None, None) for step in steps)
+            recorded = None
+            if self._keep_originals or any(isinstance(step, Rename) for step in steps):
+                if home not in self._journals:
+                    self._journals[home] = Journal(home, self._roots(home), self._command)
+                recorded = self._journals[home].record(session_id, steps)
+            run, kept = (recorded.run, recorded.backups) if recorded else (None, {})
+            receipts = tuple(_receipt(step, run, kept.get(index)) for index, step in enumerate(steps))
+            _perform_all(steps, receipts, based_on or {})
             for step in steps:
                 if isinstance(step, Rename) and KEY_NAME.fullmatch(step.path.parent.name):
                     _remove_if_empty(step.path.parent)
-        if recorded:
-            with suppress(OSError):  # without it, undo tells by the hashes
-                files.put(recorded.folder / DONE, b"")
-        return receipts
+            if recorded:
+                with suppress(OSError):  # without it, undo tells by the hashes
+                    files.put(recorded.folder / DONE, b"")
+            return receipts
 
     def refresh(self, steps: Sequence[Write]) -> None:
         """For the caches of another home. dsh rebuilds what this takes out, so there is nothing to undo."""
-        for step in () if self.dry_run else steps:
-            _perform(step, tuple)
+        if not self.dry_run:
+            for step in steps:
+                _perform(step, {})
 
-    def take_back(self, change: Change, steps: Sequence[Step], keeping: Collection[Path]) -> tuple[FileChange, ...]:
-        """Carry out the steps that reverse a change. The files named in `keeping` are first copied to its folder.
+    def _keep(self, change: Change, path: Path, digest: str) -> Path:
+        copy = files.free_name(change.folder / f"replaced-{path.name[-200:]}")
+        if not self.dry_run:
+            files.copy(path, copy, digest)
+        return copy
+
+    def take_back(self, change: Change, steps: Sequence[Step], *, wholly: bool = True) -> tuple[FileChange, ...]:
+        """Carry out steps that reverse a change. Each file that they replace or remove is first copied to its folder.
 
         The receipts for logs come before those for dsh's caches and lists.
         """
-        receipts = []
-        for index, step in enumerate(steps):
-            copy, now_at = None, before_steps(step.path, steps[:index])
-            if now_at in keeping and not isinstance(step, Rename):
-                copy = files.free_name(change.folder / f"replaced-{step.path.name}")
-                if not self.dry_run:
-                    files.put(copy, files.read(now_at))
-            receipts.append(_receipt(step, change.run, copy))
-        if not self.dry_run:
-            _perform_all(steps, receipts, tuple)
-            files.put(change.folder / UNDONE, b"")
-            for step in steps:
-                if not isinstance(step, Write):
-                    _remove_if_empty(step.path.parent)
+        with self._guarding(change.home, steps):
+            receipts = []
+            for index, step in enumerate(steps):
+                copy = None
+                if not isinstance(step, Rename) and step.before is not None:
+                    copy = self._keep(change, before_steps(step.path, steps[:index]), step.before)
+                receipts.append(_receipt(step, change.run, copy))
+            if not self.dry_run:
+                _perform_all(steps, receipts, {})
+                if wholly:
+                    files.put(change.folder / UNDONE, b"")
+                for step in steps:
+                    if not isinstance(step, Write):
+                        _remove_if_empty(step.path.parent)
         return tuple(sorted(receipts, key=lambda receipt: Path(receipt.path).is_relative_to(change.home / "storages")))
 
 

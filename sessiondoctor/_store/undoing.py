@@ -1,17 +1,19 @@
 """Works out the steps that reverse a recorded change."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._store import caches, files
+from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
+from sessiondoctor._store.homes import logs_in, store_roots
 from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.journal import RECORD
-from sessiondoctor._store.layout import LOG_NAME
+from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote, folder_of
 from sessiondoctor._store.steps import Remove, Rename, Step, Write
@@ -23,8 +25,10 @@ def _is_within(path: Path, folder: Path) -> bool:
 
 
 def _is_at_home(path: Path, home: Path) -> bool:
-    """`sessions` itself may be a link to another disk."""
-    return _is_within(path, home) or _is_within(path, home / "sessions")
+    """A store may lie on another disk, by a link or by a profile's setting."""
+    if _is_within(path, home):
+        return True
+    return any(_is_within(path, folder) for root in store_roots(home) for folder in (root, set_aside_path(root, root)))
 
 
 def _restoring(change: Change, step: Wrote, now: str | None) -> Step:
@@ -38,7 +42,7 @@ def _restoring(change: Change, step: Wrote, now: str | None) -> Step:
     if step.before is None:
         assert now is not None
         return Remove(step.path, now)
-    return Write(step.role, step.path, step.original(), now)
+    return Write(step.role, change.restored_at(step), step.original(), now)
 
 
 def _moving_back(change: Change, step: Rename, *, force: bool) -> Iterator[Step]:
@@ -53,15 +57,21 @@ def _moving_back(change: Change, step: Rename, *, force: bool) -> Iterator[Step]
     yield Rename(step.destination, step.path)
 
 
-def attachments_used_since(changes: Sequence[Change], leaving: Collection[Path]) -> set[str]:
-    """dsh stores equal files once, so another session may since have come to use one that the run brought."""
-    brought = [change for change in changes if any(step.role == "attachment" for step in change.files)]
+def has_moved_on(log: Path) -> bool:
+    """Whether the session's folder is gone from here, and stands under another workspace."""
+    return not log.parent.exists() and any(log.parents[2].glob(f"*/{log.parent.name}/session*.jsonl*"))
+
+
+def still_needed(changes: Sequence[Change], leaving: Collection[Path], written_later: Collection[Path]) -> list[Change]:
+    """Those that brought an attachment which another session has since come to use. dsh stores equal files once."""
+    brought = [change for change in changes if change.attachments]
     if not brought:
-        return set()
+        return []
     since = (brought[0].folder / RECORD).stat().st_mtime
-    logs = (log for log in brought[0].home.glob("sessions/*/*/*") if LOG_NAME.fullmatch(log.name))
-    newer = (log for log in logs if log not in leaving and log.stat().st_mtime >= since)
-    return {wanted.digest for log in newer for wanted in attachments_in(readable_lines(log, DECODED_BYTES))}
+    logs = (log for log in logs_in(brought[0].home) if log not in leaving and log.is_file())
+    newer = (log for log in logs if log in written_later or log.stat().st_mtime >= since)
+    cited = {wanted.digest for log in newer for wanted in attachments_in(readable_lines(log, DECODED_BYTES))}
+    return [change for change in brought if not cited.isdisjoint(change.attachments[0].path.parts[-2:])]
 
 
 def _cache_resets(change: Change) -> list[Write]:
@@ -77,10 +87,32 @@ def _cache_resets(change: Change) -> list[Write]:
     return caches.record_reset(change.home, change.session, cwd=peek_header(backups[-1]).get("cwd"))
 
 
-def steps_back(change: Change, *, force: bool, needed: Collection[str] = ()) -> list[Step]:
+def _with_earlier_bytes(home: Path, write: Write) -> Step:
+    """Undoing in another order can lead back to what a shared file once said. Then it gets those very bytes."""
+    wanted = loads_object(write.data[:])
+    steps = (step for run in records.runs(home) for change in run.changes for step in change.files)
+    for step in steps:
+        if step.path == write.path and step.backup:
+            earlier = files.read_if_present(step.backup) or b""
+            if loads_object(earlier) == wanted:
+                return write._replace(data=earlier)
+    return write
+
+
+def _earlier_list(change: Change, step: Wrote) -> Workspaces:
+    return Workspaces(change.home, None if step.before is None else step.original()[:])
+
+
+def _listing_as_before(change: Change, step: Wrote, session_ids: Collection[str]) -> list[Step]:
+    workspaces = Workspaces.read(change.home)
+    workspaces.put_back(session_ids, _earlier_list(change, step))
+    return [_with_earlier_bytes(change.home, write) for write in workspaces.writes()]
+
+
+def steps_back(change: Change, *, force: bool, still_moved: Collection[str] = ()) -> list[Step]:
     """Last first. It reads every backup that it needs, so a damaged one stops the undo before it has begun.
 
-    `needed` are the digests of the attachments that must stay.
+    The sessions that are `still_moved` keep their place in the sidebar.
     """
     steps: list[Step] = [*_cache_resets(change)]
     reset = {step.path for step in steps}
@@ -88,16 +120,34 @@ def steps_back(change: Change, *, force: bool, needed: Collection[str] = ()) -> 
         if isinstance(step, Rename):
             steps += _moving_back(change, step, force=force)
             continue
-        now = files.hash_of(change.now_at(step))
+        path = change.now_at(step)
+        now = files.hash_of(path)
+        if now is None and step.role == "log" and has_moved_on(path):
+            raise DoctorError(tr("the session has been moved since run {run:04}; undo that first", run=change.run))
         if now == step.before or step.path in reset:
             continue
-        if step.role == "attachment" and (now != step.after or any(part in needed for part in step.path.parts[-2:])):
-            continue
+        going_back = [session for session in step.enters if session not in still_moved]
+        is_as_written = now == step.after and len(going_back) == len(step.enters)
         is_cache_of_a_new_session = step.role == "cache" and step.before is None
-        if step.role == "log" or now == step.after or is_cache_of_a_new_session:
+        if step.role == "log" or is_as_written or is_cache_of_a_new_session:
             steps.append(_restoring(change, step, now))
-        elif step.enters:
-            workspaces = Workspaces.read(change.home)
-            workspaces.put_back(step.enters, Workspaces(change.home, step.original()))
-            steps += workspaces.writes()
+        elif going_back:
+            steps += _listing_as_before(change, step, going_back)
     return steps
+
+
+def steps_for_part(shared: Sequence[Change], session_ids: Collection[str]) -> Iterator[tuple[Change, list[Step]]]:
+    """Lists these sessions as before, while the run's other sessions still need its shared changes."""
+    for change in shared:
+        for step in change.files:
+            if going_back := [session for session in step.enters if session in session_ids]:
+                yield change, _listing_as_before(change, step, going_back)
+
+
+def steps_after_a_move(home: Path, cwds: Mapping[str, str], *, is_listed_as_before: bool) -> list[Step]:
+    """Makes the shared files name the folders that these sessions are in again, whoever has written them since."""
+    workspaces = Workspaces.read(home)
+    if not is_listed_as_before:
+        workspaces.put_under(dict(cwds))
+    writes = workspaces.writes() + caches.shared_files_following(home, lambda session_id, _: cwds.get(session_id))
+    return [_with_earlier_bytes(home, write) for write in writes]

@@ -6,16 +6,25 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path, PureWindowsPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.values import Json, dig, objects, string
-from sessiondoctor._formats.directories import Rehoming
+from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._formats.directories import FolderMove
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
 from sessiondoctor._store.steps import Write
 
 LIST_FILE = "storages/workspace.json"
+UNIT_VERSION = 2
+ARCHIVED, PINNED = "archivedSessionIds", "pinnedSessionIds"
+
+
+class Choices(NamedTuple):
+    """What the user of a sidebar has chosen for a session."""
+
+    workspace_title: str | None = None  # None for the one that dsh gives
+    marks: tuple[str, ...] = ()  # ARCHIVED or PINNED
 
 
 class Enter(NamedTuple):
@@ -24,6 +33,26 @@ class Enter(NamedTuple):
     session: str
     cwd: str
     beside: str | None = None
+    choices: Choices = Choices()
+
+
+def is_list_of_ids(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+
+
+def _can_be_edited(document: Json) -> bool:
+    table, state = dig(document, "tables", "workspaces"), document.get("global")
+    if not isinstance(table, dict) or not is_list_of_ids(dig(state, "workspaceIds")):
+        return False
+    has_marks = all(is_list_of_ids(document["global"].get(mark, [])) for mark in (ARCHIVED, PINNED))
+    records = table.values()
+    return has_marks and all(string(dig(each, "path")) and is_list_of_ids(each.get("sessionIds")) for each in records)
+
+
+def _new_document() -> Json:
+    """As it is not initialised, dsh adds every other session of the store when it starts."""
+    state = {"initialized": False, "workspaceIds": [], ARCHIVED: []}
+    return {"unit": {"name": "workspace", "version": UNIT_VERSION}, "global": state, "tables": {"workspaces": {}}}
 
 
 def _title_for(path: str) -> str:
@@ -31,21 +60,20 @@ def _title_for(path: str) -> str:
 
 
 class Workspaces:
-    """Changes are made in memory, and `writes` turns them into a step."""
+    """Changes are made in memory, and `writes` turns them into a step. A broken list is never changed."""
 
     def __init__(self, home: Path, data: bytes | None) -> None:
         self._path, self._data = home / LIST_FILE, data
-        self._document = loads_object(data or b"") or {}
-        table = dig(self._document, "tables", "workspaces")
-        # Until it is initialised, dsh fills the list from the logs.
-        self.exists = isinstance(table, dict) and dig(self._document, "global", "initialized") is True
-        self.exists = self.exists and isinstance(dig(self._document, "global", "workspaceIds"), list)
-        records = objects(list(table.values())) if self.exists else []
-        records = [record for record in records if isinstance(record.get("sessionIds"), list)]
-        self._by_path = {str(record.get("path")): record for record in reversed(records)}
-        self._by_session = {str(session): record for record in records for session in record["sessionIds"]}
-        archived = dig(self._document, "global", "archivedSessionIds")
-        self._archived = set(map(str, archived)) if isinstance(archived, list) else set()
+        document = loads_object(data or b"") or {}
+        if "global" in document and document["global"] is None and not dig(document, "tables", "workspaces"):
+            document = _new_document()  # dsh has not got further than making the file
+        self._is_sound = _can_be_edited(document)
+        self.document = document if self._is_sound else _new_document()
+        self._state: Json = self.document["global"]
+        self._table: dict[str, Json] = self.document["tables"]["workspaces"]
+        self._by_path: dict[str, Json] = {record["path"]: record for record in reversed(self._table.values())}
+        self._by_session = {session: record for record in self._table.values() for session in record["sessionIds"]}
+        self._marked = {mark: set(self._state.get(mark, ())) for mark in (ARCHIVED, PINNED)}
         self._entered: list[str] = []
         self._has_changed = False
         self._real_path = cache(lambda cwd: os.path.realpath(cwd) if os.path.isdir(cwd) else None)
@@ -54,24 +82,68 @@ class Workspaces:
     def read(cls, home: Path) -> "Workspaces":
         return cls(home, files.read_if_present(home / LIST_FILE))
 
-    def lists(self, session_id: str, cwd: str) -> bool:
+    @property
+    def is_broken(self) -> bool:
+        return self._data is not None and not self._is_sound
+
+    @property
+    def is_initialised(self) -> bool:
+        """Until it is, dsh fills the list from the logs."""
+        return self._state.get("initialized") is True
+
+    def _knows(self, session_id: str) -> bool:
+        return session_id in self._by_session or session_id in self._marked[ARCHIVED]
+
+    def is_under(self, session_id: str, cwd: str) -> bool:
         """dsh shows a session only under the real path of its folder."""
-        if (record := self._by_session.get(session_id)) is None:
-            return session_id in self._archived
-        return self._real_path(cwd) is None or record.get("path") in (cwd, self._real_path(cwd))
+        record = self._by_session.get(session_id)
+        return record is not None and record["path"] in (cwd, self._real_path(cwd))
+
+    def lists(self, session_id: str, cwd: str) -> bool:
+        """Whether entering it would gain nothing."""
+        if session_id not in self._by_session:
+            return session_id in self._marked[ARCHIVED]
+        return self._real_path(cwd) is None or self.is_under(session_id, cwd)
 
     def can_list(self, cwd: str) -> bool:
         return self._real_path(cwd) is not None or cwd in self._by_path
 
-    def _record_at(self, path: str, title: str | None = None) -> Json:
+    def choices_for(self, session_id: str) -> Choices:
+        record = self._by_session.get(session_id, {})
+        title = string(record.get("title"))
+        marks = tuple(mark for mark, sessions in self._marked.items() if session_id in sessions)
+        return Choices(title if title and title != _title_for(record["path"]) else None, marks)
+
+    def _free_key(self, path: str) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, ascii((path, sorted(self._table)))))
+
+    def _add(self, key: str, record: Json, position: int) -> None:
+        self._table[key] = self._by_path[record["path"]] = record
+        self._by_session |= dict.fromkeys(record["sessionIds"], record)
+        self._state["workspaceIds"].insert(position, key)
+
+    def _record_at(self, path: str) -> Json:
         if path not in self._by_path:
             now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-            record = {"path": path, "title": title or _title_for(path), "sessionIds": []}
-            table = self._document["tables"]["workspaces"]
-            workspace_id = str(uuid.uuid5(uuid.NAMESPACE_URL, ascii((path, sorted(table)))))
-            self._document["global"]["workspaceIds"].append(workspace_id)
-            table[workspace_id] = self._by_path[path] = record | {"createdAt": now, "updatedAt": now}
+            record = {"path": path, "title": _title_for(path), "sessionIds": [], "createdAt": now, "updatedAt": now}
+            self._add(self._free_key(path), record, len(self._state["workspaceIds"]))
         return self._by_path[path]
+
+    def _key_of(self, record: Json) -> str:
+        return next(key for key, other in self._table.items() if other is record)
+
+    def _position_of(self, key: str) -> int:
+        order: list[str] = self._state["workspaceIds"]
+        return order.index(key) if key in order else len(order)
+
+    def _remove(self, record: Json) -> None:
+        key = self._key_of(record)
+        del self._table[key]
+        self._by_path.pop(record["path"], None)
+        self._state["workspaceIds"] = [other for other in self._state["workspaceIds"] if other != key]
+        if self._state.get("defaultWorkspaceId") == key:
+            del self._state["defaultWorkspaceId"]
+        self._has_changed = True
 
     def _put(self, session_id: str, record: Json | None, at: int = 0) -> None:
         if earlier := self._by_session.pop(session_id, None):
@@ -82,57 +154,122 @@ class Workspaces:
             self._entered.append(session_id)
         self._has_changed = self._has_changed or earlier is not None or record is not None
 
-    def enter(self, session_id: str, cwd: str, beside: str | None = None) -> None:
-        if not self.exists or self.lists(session_id, cwd):
+    def _adopt(self, session_id: str, cwd: str, choices: Choices) -> None:
+        """A name that the user gave a workspace here stays."""
+        if choices.workspace_title or self.can_list(cwd):
+            record = self._record_at(self._real_path(cwd) or cwd)
+            self._put(session_id, record)
+            if choices.workspace_title and record.get("title") == _title_for(record["path"]):
+                record["title"] = choices.workspace_title
+        for mark in choices.marks:
+            if session_id not in self._marked[mark]:
+                self._marked[mark].add(session_id)
+                self._state.setdefault(mark, []).append(session_id)
+                self._entered.append(session_id)
+        self._has_changed = True
+
+    def enter(self, entry: Enter) -> None:
+        session_id, cwd, beside, choices = entry
+        if choices != Choices() and not self._knows(session_id):
+            self._is_sound = self._is_sound or self._data is None
+            self._adopt(session_id, cwd, choices)
+        elif self.lists(session_id, cwd):
             return
-        if beside in self._by_session and self.lists(beside, cwd):
+        elif beside and beside in self._by_session and self.lists(beside, cwd):
             neighbours = self._by_session[beside]
             self._put(session_id, neighbours, neighbours["sessionIds"].index(beside))
         elif self.can_list(cwd):
             self._put(session_id, self._record_at(self._real_path(cwd) or cwd))
 
-    def _remove(self, record: Json) -> None:
-        table, state = self._document["tables"]["workspaces"], self._document["global"]
-        workspace_id = next(key for key, other in table.items() if other is record)
-        del table[workspace_id], self._by_path[record["path"]]
-        state["workspaceIds"] = [other for other in state["workspaceIds"] if other != workspace_id]
-        if state.get("defaultWorkspaceId") == workspace_id:
-            del state["defaultWorkspaceId"]
-
-    def rehome(self, rehoming: Rehoming, staying: Collection[str]) -> None:
+    def follow(self, move: FolderMove, staying: Collection[str]) -> None:
         """A workspace that moves whole keeps its place in the sidebar, and a name that the user gave it."""
         for old, record in list(self._by_path.items()):
-            if (cwd := rehoming.applied_to(old)) is None or (new := self._real_path(cwd) or cwd) == old:
+            if (cwd := move.applied_to(old)) is None or (new := self._real_path(cwd) or cwd) == old:
                 continue
-            moving = [session for session in record["sessionIds"] if str(session) not in staying]
+            moving = [session for session in record["sessionIds"] if session not in staying]
+            own_title = None if record.get("title") == _title_for(old) else record.get("title")
             if new not in self._by_path and moving == record["sessionIds"]:
-                title = _title_for(new) if record.get("title") == _title_for(old) else record.get("title")
-                record.update(path=new, title=title)
+                record.update(path=new, title=own_title or _title_for(new))
                 self._by_path[new] = self._by_path.pop(old)
-                self._entered += map(str, moving)
+                self._entered += moving
                 self._has_changed = True
                 continue
+            if moving and own_title and new not in self._by_path:
+                self._record_at(new)["title"] = own_title
             for session in reversed(moving):
-                self._put(str(session), self._record_at(new))
+                self._put(session, self._record_at(new))
             if not record["sessionIds"]:
                 self._remove(record)
+
+    def _as_earlier(self, old: Json, earlier: "Workspaces") -> Json:
+        """The workspace at the path of an earlier one, under that one's key. A move may have taken the key along."""
+        key, present = earlier._key_of(old), self._by_path.get(old["path"])
+        if present is not None and self._key_of(present) == key:
+            return present
+        is_default = self._state.get("defaultWorkspaceId") in (None, key)
+        if moved := self._table.get(key):
+            position = self._position_of(key)
+            self._remove(moved)
+            self._add(self._free_key(moved["path"]), moved, position)
+        if present is not None:
+            self._remove(present)
+        record: Json = old | {"sessionIds": present["sessionIds"] if present else []}
+        self._add(key, record, earlier._position_of(key))
+        if is_default and earlier._state.get("defaultWorkspaceId") == key:
+            self._state["defaultWorkspaceId"] = key
+        return record
+
+    def _unmark(self, session_ids: set[str], earlier: "Workspaces") -> None:
+        for mark, marked in self._marked.items():
+            if unmarked := (marked & session_ids) - earlier._marked[mark]:
+                marked -= unmarked
+                self._state[mark] = [session for session in self._state[mark] if session in marked]
                 self._has_changed = True
 
-    def put_back(self, session_ids: Iterable[str], earlier: "Workspaces") -> None:
+    def put_back(self, session_ids: Collection[str], earlier: "Workspaces") -> None:
         """List these sessions where an earlier version of the file did, and keep all else as it is now."""
-        for session_id in session_ids if self.exists else ():
-            was_in = earlier._by_session.get(session_id)
-            self._put(session_id, was_in and self._record_at(str(was_in.get("path")), string(was_in.get("title"))))
+        left = {record["path"] for session in session_ids if (record := self._by_session.get(session))}
+        returned_to = {}
+        for session_id in session_ids:
+            if old := earlier._by_session.get(session_id):
+                if old["path"] not in returned_to:
+                    self._as_earlier(old, earlier)
+                    returned_to[old["path"]] = old
+                self._put(session_id, self._by_path[old["path"]])
+            else:
+                self._put(session_id, None)
+        for path, old in returned_to.items():
+            order = {session: position for position, session in enumerate(old["sessionIds"])}
+            self._by_path[path]["sessionIds"].sort(key=lambda session: order.get(session, -1))
+        self._unmark({session for session in session_ids if not earlier._knows(session)}, earlier)
+        self._remove_emptied(left, earlier)
+
+    def _remove_emptied(self, paths: Iterable[str], earlier: "Workspaces") -> None:
+        """Unless it stood empty before too."""
+        for path in paths:
+            was_empty = path in earlier._by_path and not earlier._by_path[path]["sessionIds"]
+            if path in self._by_path and not self._by_path[path]["sessionIds"] and not was_empty:
+                self._remove(self._by_path[path])
+
+    def put_under(self, cwds: dict[str, str]) -> None:
+        """Take each session that is listed, but not under its folder, to there."""
+        left = set()
+        for session_id, cwd in cwds.items():
+            if session_id in self._by_session and not self.is_under(session_id, cwd):
+                left.add(self._by_session[session_id]["path"])
+                self._put(session_id, self._record_at(self._real_path(cwd) or cwd))
+        self._remove_emptied(left, Workspaces(self._path, None))
 
     def writes(self) -> list[Write]:
-        if not self._has_changed or self._data is None:
+        if not self._has_changed or not self._is_sound:
             return []
+        before = None if self._data is None else files.sha256(self._data)
         entered = tuple(dict.fromkeys(self._entered))
-        return [Write("workspaces", self._path, text_of(self._document), files.sha256(self._data), enters=entered)]
+        return [Write("workspaces", self._path, text_of(self.document), before, enters=entered)]
 
 
 def entering(home: Path, entries: Iterable[Enter]) -> list[Write]:
     workspaces = Workspaces.read(home)
-    for session_id, cwd, beside in entries:
-        workspaces.enter(session_id, cwd, beside)
+    for entry in entries:
+        workspaces.enter(entry)
     return workspaces.writes()

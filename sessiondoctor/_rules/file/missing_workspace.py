@@ -1,4 +1,3 @@
-import os
 import re
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ from sessiondoctor._rules.file import foreign_workspace
 from sessiondoctor._rules.rule import Rule, Stage
 from sessiondoctor._rules.shared.failures import failures
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._store import files
 
 _NO_SHELL = re.compile(r"spawn \S+ ENOENT")
 
@@ -26,7 +26,7 @@ def _has_failed_for_it(exam: Exam) -> bool:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a session in a store whose workspace folder is gone."""
     cwd = exam.log.header.get("cwd")
-    if exam.context.stored is None or not isinstance(cwd, str) or os.path.isdir(cwd):
+    if exam.context.stored is None or not isinstance(cwd, str) or files.is_folder(cwd):
         return
     advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):

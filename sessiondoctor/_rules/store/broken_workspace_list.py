@@ -1,9 +1,7 @@
 import codecs
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
@@ -17,16 +15,11 @@ from sessiondoctor._store.documents import text_of
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._store.steps import Rename, Write
-from sessiondoctor._store.workspaces import LIST_FILE
+from sessiondoctor._store.workspaces import ARCHIVED, LIST_FILE, PINNED, UNIT_VERSION, is_list_of_ids
 
-_UNIT_VERSION = 2
-_UNIT = {"name": "workspace", "version": _UNIT_VERSION}
+_UNIT = {"name": "workspace", "version": UNIT_VERSION}
 _TEXT_MEMBERS = ("path", "title", "createdAt", "updatedAt")
-_ID_LISTS = ("archivedSessionIds", "pinnedSessionIds")
-
-
-def _is_list_of_ids(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+_ID_LISTS = (ARCHIVED, PINNED)
 
 
 def _has_its_shape(document: Json) -> bool:
@@ -38,12 +31,12 @@ def _has_its_shape(document: Json) -> bool:
         return False
     for record in records.values():
         has_texts = all(isinstance(dig(record, member), str) for member in _TEXT_MEMBERS)
-        if not has_texts or not _is_list_of_ids(record.get("sessionIds")):
+        if not has_texts or not is_list_of_ids(record.get("sessionIds")):
             return False
     if state is None:
         return True
-    has_order = isinstance(dig(state, "initialized"), bool) and _is_list_of_ids(state.get("workspaceIds"))
-    return has_order and all(_is_list_of_ids(state.get(member, [])) for member in _ID_LISTS)
+    has_order = isinstance(dig(state, "initialized"), bool) and is_list_of_ids(state.get("workspaceIds"))
+    return has_order and all(is_list_of_ids(state.get(member, [])) for member in _ID_LISTS)
 
 
 def _mend_order(state: Json, records: Json) -> Iterator[str]:
@@ -76,7 +69,7 @@ def _list_each_once(records: Json, cwds: Mapping[str, str]) -> Iterator[str]:
     for record in records.values():
         for session in record["sessionIds"]:
             if owners.setdefault(session, record) is not record and session in cwds:
-                is_its_own = record["path"] in (cwds[session], os.path.realpath(cwds[session]))
+                is_its_own = record["path"] in (cwds[session], files.real_path(cwds[session]))
                 owners[session] = record if is_its_own else owners[session]
     for record in records.values():
         own = [session for session in dict.fromkeys(record["sessionIds"]) if owners[session] is record]
@@ -108,7 +101,7 @@ def check(store: Store) -> Iterator[Fault]:
         return
     text = data.removeprefix(codecs.BOM_UTF8).rstrip(b"\0")
     document = loads_object(text)
-    if (count(dig(document, "unit", "version")) or 0) > _UNIT_VERSION:
+    if (count(dig(document, "unit", "version")) or 0) > UNIT_VERSION:
         return  # a newer dsh wrote it
     if document is None or not _has_its_shape(document):
         wrong, fix = (

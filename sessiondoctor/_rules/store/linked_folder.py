@@ -3,8 +3,7 @@ from collections.abc import Iterator
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._store.inventory import Store, peek_header
-from sessiondoctor._store.layout import LOG_NAME
+from sessiondoctor._store.inventory import Store, logs_behind, peek_header
 from sessiondoctor._words import plural
 
 
@@ -12,8 +11,7 @@ def check(store: Store) -> Iterator[Fault]:
     """Finds links to folders that hold a session which the store itself lacks."""
     listed = {folder.id for folder in store.folders.values()} if store.links else set()
     for link in store.links:
-        logs = link.glob("*/session*") if link.parent == store.root else link.glob("session*")
-        ids = {peek_header(log).get("id") for log in logs if LOG_NAME.fullmatch(log.name)}
+        ids = {peek_header(log).get("id") for log in logs_behind(link, store.root)}
         if hidden := ids - listed - {None}:
             detail = tr(
                 "{name} is a link, so dsh does not list the {sessions} behind it",

@@ -9,7 +9,7 @@ from sessiondoctor._store.profiles import asks_for_plain_logs
 
 def check(store: Store) -> Iterator[Fault]:
     """Finds a store of plain logs that no profile accounts for."""
-    if not store.compressed and not asks_for_plain_logs(store.root):
+    if not store.compressed and not asks_for_plain_logs(store.home, store.root):
         advice = tr(
             "That is fine for the profile that wrote it. To use it elsewhere, `doctor import` it into that home."
         )

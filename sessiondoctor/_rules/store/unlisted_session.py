@@ -22,7 +22,9 @@ def check(store: Store) -> Iterator[Fault]:
         workspaces = Workspaces(store.home, store.content_of(store.home / LIST_FILE) if store.is_in_a_home else None)
     except (OSError, DoctorError):
         return  # only a note depends on it
-    for folder in deduplicated(store).keepers if workspaces.exists else ():
+    if not workspaces.is_initialised:
+        return
+    for folder in deduplicated(store).keepers:
         is_listable = "cwd" in folder.header and "origin" not in folder.header
         if is_listable and not workspaces.lists(folder.id, folder.header["cwd"]) and folder.id not in store.entered:
             fix = Fix.safe(tr("Entered it in its workspace's list."), partial(_entering, folder))

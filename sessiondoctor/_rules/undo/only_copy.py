@@ -1,42 +1,56 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from sessiondoctor._codec.log_text import read_log
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._conversation.comparing import Holdings
 from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._paths import plain
 from sessiondoctor._rules.fault import HARMLESS, Fault
 from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.undo import changed_since_run
 from sessiondoctor._rules.views.reversal import Reversal, WrittenLog
-from sessiondoctor._store import files
 from sessiondoctor._store.reading import readable_lines
 
 
-def _has_its_source(log: WrittenLog) -> bool:
-    if log.step.made_from is None:
-        return False
-    path, digest = log.step.made_from
-    return path.is_file() and files.hash_of(path) == digest
+def _readings(copies: Iterator[Slices]) -> Iterator[Sequence[bytes]]:
+    """The lines of each. Last come those of frames with one wrong bit, which the run may have recovered."""
+    damaged = []
+    for data in copies:
+        text = read_log(data)
+        yield text.lines
+        if text.damage:
+            damaged.append(data)
+    for data in damaged:
+        yield read_log(data, bit_search=lambda done, total: None).lines
 
 
 def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
-    if _has_its_source(log):
+    if reversal.has_its_archive(log.step):
         return False
-    others = list(reversal.remaining_copies(log))
-    holdings = Holdings(others)
-    return not any(others) or not all(
-        map(holdings.has_the_origin_of, prompts_and_replies(readable_lines(log.path, DECODED_BYTES)))
-    )
+    own_lines, holdings = readable_lines(log.path, DECODED_BYTES), Holdings()
+    for lines in _readings(reversal.remaining_copies(log)):
+        holdings.add(lines)
+        if (lines or log.step.before) and all(map(holdings.has_the_origin_of, prompts_and_replies(own_lines))):
+            return False
+    return True
 
 
 def check(reversal: Reversal) -> Iterator[Fault]:
-    """Finds a log that the run created, and whose source has since been removed or has lost messages."""
+    """Finds a log or an attachment that the run wrote, and whose source has since been removed or holds less."""
+    advice = tr("Put that file back first. With --force, undo goes ahead, and keeps a copy of what it removes.")
     for log in reversal.logs:
-        if log.step.before is None and _is_only_copy(reversal, log):
+        if not (log.is_gone or log.has_gone_on or log.successors) and _is_only_copy(reversal, log):
             detail = tr(
                 "{name} is now the only copy: the log that it was made from is gone, or holds less", name=log.path.name
             )
-            advice = tr("Put that log back first. With --force, undo goes ahead, and keeps a copy of what it removes.")
+            yield Fault(None, detail, HARMLESS, advice=advice)
+    # The first releases did not record where an attachment came from.
+    for step in reversal.attachments[:1]:
+        if step.made_from and not reversal.has_its_source(step):
+            detail = tr(
+                "the attachment is now the only copy: {path} is gone, or has changed", path=plain(step.made_from[0])
+            )
             yield Fault(None, detail, HARMLESS, advice=advice)
 
 
@@ -44,9 +58,8 @@ RULE = Rule(
     id="only-copy",
     stage=Stage.UNDO,
     kind="manual",
-    cause="`undo` would remove a log that a run created, but the log that it was made from is gone or holds less.",
+    cause="`undo` would take away messages or an attachment that a run brought in, whose source no longer has them.",
     fix_help="Put the source back. `doctor undo --force` goes ahead.",
-    loses="The session, from dsh's view; a copy stays in the run's folder.",
+    loses="The messages or the attachment, from dsh's view; a copy stays in the run's folder.",
     check=check,
-    superseded_by=[changed_since_run.RULE],
 )

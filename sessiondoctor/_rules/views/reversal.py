@@ -1,6 +1,6 @@
-"""What the checks of an undo look at: one change, and what has become of its logs since."""
+"""What the checks of an undo look at: one change, and what has become of its files since."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,21 +8,23 @@ from typing import NamedTuple
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import read_log
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import string
 from sessiondoctor._conversation.comparing import user_rows
-from sessiondoctor._errors import CannotFix
+from sessiondoctor._errors import EXTERNAL, CannotFix
 from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import read_log_file
-from sessiondoctor._store import files
-from sessiondoctor._store.inventory import Generation, generations, is_a_renamed_log, peek_header
-from sessiondoctor._store.layout import folder_name
+from sessiondoctor._store import archives, files
+from sessiondoctor._store.homes import folders_of
+from sessiondoctor._store.inventory import Generation, generations, log_files_in, peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.undoing import has_moved_on
 
 
 def _appended(blob: bytes, digest: str) -> bytes | None:
@@ -41,14 +43,19 @@ def _appended(blob: bytes, digest: str) -> bytes | None:
 
 
 def _was_only_opened(path: Path, digest: str) -> bool:
+    """Whether all that was appended is what dsh writes by itself. Bytes that cannot be read may be anything."""
     added = _appended(files.read(path), digest)
-    return added is not None and all(needs_no_user(loads_object(line)) for line in read_log(added, DECODED_BYTES).lines)
+    if added is None:
+        return False
+    text = read_log(added)
+    is_whole = not text.damage and not text.ends_mid_line
+    return is_whole and all(needs_no_user(loads_object(line)) for line in text.lines)
 
 
 def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     from sessiondoctor._migrate.convert import convert
 
-    log = read_log_file(files.read(older), LogContext()).log()
+    log = read_log_file(files.slices(older), LogContext()).log()
     if log is None or (log_format := format_named(newer.version)) is None or not log.format.upgrades_to(log_format):
         return False
     try:
@@ -58,53 +65,77 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
 
 
-def _all_lines(blob: bytes) -> Sequence[bytes]:
-    """Also those of a frame with one wrong bit, since the run may have recovered them."""
-    return read_log(blob, DECODED_BYTES, bit_search=lambda done, total: None).lines
-
-
 class WrittenLog(NamedTuple):
     step: Wrote
     path: Path
-    is_intact: bool  # byte for byte as the run left it
-    has_gone_on: bool  # it has changed, and not just by being opened
-    upgrades: list[Generation]  # newer generations that dsh wrote on opening it, and that hold nothing more
-    successors: list[Generation]  # the other newer generations
+    is_gone: bool
+    has_gone_on: bool = False  # it has changed, and not just by being opened
+    upgrades: Sequence[Generation] = ()  # newer generations that dsh wrote on opening it, and that hold nothing more
+    successors: Sequence[Generation] = ()  # the other newer generations
+
+    @property
+    def has_moved(self) -> bool:
+        return self.is_gone and has_moved_on(self.path)
+
+    @property
+    def is_session_gone(self) -> bool:
+        return self.is_gone and not log_files_in(self.path.parent)
 
 
 class Reversal:
-    def __init__(self, change: Change, written_by_later_runs: Collection[Path]) -> None:
+    def __init__(
+        self, change: Change, written_by_later_runs: Collection[Path], hash_of_source: Callable[[Path], str | None]
+    ) -> None:
+        """One archive may be the source of many changes, so `hash_of_source` should remember its results."""
         self.change = change
         self._own = {change.now_at(step) for step in change.logs}
         self._not_dshs = written_by_later_runs
-        in_force = (step for step in change.logs if files.hash_of(change.now_at(step)) != step.before)
-        self.logs = list(map(self._state, in_force))
+        self._hash_of_source = hash_of_source
+        states = map(self._state, change.logs)
+        self.logs = [state for state in states if state is not None]
+        self.attachments = [step for step in change.attachments if files.hash_of(step.path) == step.after]
 
-    def _state(self, step: Wrote) -> WrittenLog:
+    def _state(self, step: Wrote) -> WrittenLog | None:
+        """None if the log is as it was before the run."""
         path = self.change.now_at(step)
         if (now := files.hash_of(path)) is None:
-            return WrittenLog(step, path, False, True, [], [])
+            return WrittenLog(step, path, is_gone=True) if step.before or self.change.is_finished else None
+        if now == step.before:
+            return None
         has_gone_on = now != step.after and not _was_only_opened(path, step.after)
         logs = generations(path.parent)
         own = next(log for log in logs if log.path == path)
         newer = [log for log in logs if log.version > own.version and log.path not in self._own]
         upgrades = [log for log in newer if log.path not in self._not_dshs and _is_only_an_upgrade(log, path)]
         successors = [log for log in newer if log not in upgrades]
-        return WrittenLog(step, path, now == step.after, has_gone_on, [] if successors else upgrades, successors)
+        return WrittenLog(step, path, False, has_gone_on, [] if successors else upgrades, successors)
 
-    def remaining_copies(self, log: WrittenLog) -> Iterator[Sequence[bytes]]:
-        """The lines of each log that a new one may have been made from, as they will be after the undo."""
-        for other in self.logs:
-            if other.step.before is not None:
-                yield _all_lines(other.step.original())
-        folders = [log.path.parent]
+    def has_its_source(self, step: Wrote) -> bool:
+        """Whether the file that it was made from is just as it was."""
+        if step.made_from is None:
+            return False
+        with suppress(*EXTERNAL):
+            return self._hash_of_source(step.made_from[0]) == step.made_from[1]
+        return False
+
+    def has_its_archive(self, step: Wrote) -> bool:
+        """An archive vouches for all of a log. A plain source does not: the files beside it may have added to it."""
+        return step.made_from is not None and archives.is_zip_file(step.made_from[0]) and self.has_its_source(step)
+
+    def _paths_of_copies(self, log: WrittenLog) -> Iterator[Path]:
+        if log.step.made_from:
+            yield log.step.made_from[0]
+            yield from log_files_in(log.step.made_from[0].parent)
+        yield from log_files_in(log.path.parent)
         if parent := string(peek_header(log.path).get("parentSession")):
-            folders += log.path.parents[2].glob(f"*/{folder_name(parent)}")
-        paths = [generation.path for folder in folders for generation in generations(folder)]
-        paths += (path for folder in folders for path in folder.iterdir() if is_a_renamed_log(path))
-        paths += (self.change.now_at(step) for step in self.change.steps if isinstance(step, Rename))
-        paths += [log.step.made_from[0]] if log.step.made_from else []
-        leaving = {other.path for other in self.logs} | {upgrade.path for upgrade in log.upgrades}
-        for path in paths:
-            if path not in leaving and path.is_file():
-                yield _all_lines(files.read(path))
+            yield from (path for folder in folders_of(parent, log.path.parents[2]) for path in log_files_in(folder))
+        yield from (self.change.now_at(step) for step in self.change.steps if isinstance(step, Rename))
+
+    def remaining_copies(self, log: WrittenLog) -> Iterator[Slices]:
+        """Each log that this one may have been made from, as it will be after the undo."""
+        yield from (other.step.original() for other in self.logs if other.step.before is not None)
+        seen = {other.path for other in self.logs} | {upgrade.path for upgrade in log.upgrades}
+        for path in self._paths_of_copies(log):
+            if path not in seen and files.is_file(path) and not archives.is_zip_file(path):
+                seen.add(path)
+                yield files.slices(path)

@@ -1,0 +1,16 @@
+"""`export`: reads one session with its subagents and images."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sessiondoctor._run.family import Family, family_of
+from sessiondoctor._run.opening import open_session
+from sessiondoctor._run.options import Options
+from sessiondoctor._store.selection import PathOrId
+
+
+@contextmanager
+def export(name: PathOrId, options: Options, *, with_subagents: bool) -> Iterator[Family]:
+    """Lines and images are read on demand, until the block ends."""
+    with open_session(name, options) as session:
+        yield family_of(session, with_subagents=with_subagents)

@@ -1,0 +1,13 @@
+"""What the checks of an import look at: one log as it will stand in the home, and how it got there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sessiondoctor._log import Log
+
+
+class ImportedLog(NamedTuple):
+    log: Log
+    cancelled_prompts: Sequence[str] = ()
+    why_a_copy: str | None = None  # if it has an id of its own, since the home's log must stay
+    files_left_behind: Sequence[str] = ()  # those of its old home's `storages` that name it

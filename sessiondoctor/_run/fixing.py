@@ -1,0 +1,74 @@
+"""Plans the repair of a log, and carries out the repairs of whole stores."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sessiondoctor._repair.consent import Consent
+from sessiondoctor._repair.logs import LogPatient, treat_log
+from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._results import SessionResult
+from sessiondoctor._run.batches import published
+from sessiondoctor._run.diff import row_changes
+from sessiondoctor._run.opening import OpenSession
+from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.publish import encoded, findings_after, new_session
+from sessiondoctor._run.results import FileResult, Result, after_its_folder
+from sessiondoctor._run.sessions import describe, examined
+from sessiondoctor._run.store_fixes import fix_store
+from sessiondoctor._run.survey import survey
+from sessiondoctor._store.selection import Selection
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Rename, Step, Write
+from sessiondoctor._store.transaction import Transaction
+
+
+def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -> list[Step]:
+    patient, stored = treatment.patient, source.stored
+    data = encoded(patient.require_exam().log, compressed=patient.context.compressed)
+    if stored and stored.relocation and not patient.file.is_stray:
+        belongs_at, retired_to = stored.relocation
+        return [Write("log", belongs_at, data, like=source.path), Rename(stored.generation.path, retired_to)]
+    return [Write("log", stored.generation.path if stored else source.path, data, source_hash)]
+
+
+def plan_fix(session: OpenSession) -> Plan:
+    source, options = session.source, session.options
+    patient, source_hash = session.patient_and_hash()
+    treatment = treat_log(patient, Consent(options.allow))
+    if treatment.obstacle or not treatment.applied:
+        if treatment.obstacle or treatment.problems:
+            return Plan(examined(source, patient))
+        notes = tuple(outcome.finding for outcome in treatment.standing)
+        return Plan(replace(describe(source, patient.exam), findings=notes))
+    exam = treatment.patient.require_exam()
+    result = replace(
+        describe(source, exam),
+        outcome="repaired",
+        cured=tuple(outcome.finding for outcome in treatment.applied),
+        findings=findings_after(treatment),
+    )
+    if options.diff and (original := treatment.patient.file.log()):
+        result = replace(result, _diff=tuple(row_changes(original, exam.log)))
+    branches = [new_session(source, branch) for branch in treatment.branches]
+    return Plan(result, _steps(source, treatment, source_hash), source_hash, exam.inherited, branches)
+
+
+def fix_in_place(
+    selection: Selection, options: Options, transaction: Transaction, progress: Progress | None
+) -> list[Result]:
+    layout: dict[Path, FileResult] = {}
+    for chosen in selection.stores.values():
+        layout |= fix_store(chosen, options, transaction)
+
+    def with_layout(folder: Path, result: SessionResult) -> SessionResult:
+        return after_its_folder(layout.pop(folder), result) if folder in layout else result
+
+    found = survey(selection, options)
+    results: list[Result] = [
+        layout.pop(file.path).followed_by(file) if file.path in layout else file for file in found.files
+    ]
+    results += (with_layout(source.path.parent, result) for source, result in found.examined)
+    for source, (result, *branches) in published(transaction, plan_fix, found.sources, options, progress):
+        results += [with_layout(source.path.parent, found.completed(source, result)), *branches]
+    return [*layout.values(), *results]

@@ -1,0 +1,80 @@
+"""Finds every log that the arguments of `import` hold, also those that dsh itself would not find there."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import structs
+
+from sessiondoctor._codec.values import count
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._run.results import FileResult
+from sessiondoctor._store.files import size_of
+from sessiondoctor._store.inventory import logs_behind, peek_header
+from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.selection import Chosen, Selection
+from sessiondoctor._store.sidebar_data import SidebarData
+from sessiondoctor._store.sources import Source, source_of, source_of_file
+from sessiondoctor._store.sqlite import databases
+
+
+class Candidate(NamedTuple):
+    source: Source
+    sidebar: SidebarData | None = None  # of the home that it comes from
+    is_a_further_copy: bool = False  # of another candidate. It is worth a word only if it holds more.
+
+
+def _loose_logs(chosen: Chosen, wanted: set[Path]) -> Iterator[tuple[Path, str]]:
+    """Those that no session's own repair takes in, each with the id that its place suggests."""
+    store = chosen.store
+    for path, copies in store.renamed_logs.items():
+        if path in wanted or chosen.includes(path):
+            folder = store.folders.get(path)
+            own_id = folder.header.get("id") if folder else None
+            others = (copy for copy in copies if own_id is None or peek_header(copy).get("id") != own_id)
+            yield from ((copy, id_of_folder(path.name)) for copy in sorted(others, key=size_of, reverse=True))
+    for folder in (store.folders[path] for path in sorted(wanted)):
+        yield from ((log.path, folder.id) for log in folder.strays if log is not folder.current)
+    yield from ((path, "") for path in sorted(store.flat_files, key=size_of, reverse=True) if chosen.includes(path))
+
+
+def _candidates_in(chosen: Chosen) -> Iterator[Candidate]:
+    store = chosen.store
+    sidebar = SidebarData(store.home) if store.is_in_a_home else None
+    wanted = {*chosen.folders, *store.descendants(folder.id for folder in chosen.folders)}
+    yield from (Candidate(source_of(store, folder), sidebar) for folder in store.folders.values() if folder in wanted)
+    seen = {folder.id for folder in wanted}
+    for path, suggested_id in _loose_logs(chosen, {folder.path for folder in wanted}):
+        session_id = peek_header(path).get("id", suggested_id)
+        yield Candidate(source_of_file(store, path, session_id), sidebar, is_a_further_copy=session_id in seen)
+        seen.add(session_id)
+
+
+def _out_of_reach(chosen: Chosen) -> Iterator[tuple[Path, Exception]]:
+    store = chosen.store
+    yield from ((path, error) for path, error in store.unlistable.items() if chosen.includes(path))
+    ids = {folder.id for folder in store.folders.values()}
+    for link in filter(chosen.includes, store.links):
+        if any(peek_header(log).get("id") not in ids for log in logs_behind(link, store.root)):
+            yield link, DoctorError(tr("it is a link with sessions behind it; name the folder that it leads to"))
+    if store.root in chosen.scopes:
+        for path in databases(store.root):
+            yield (
+                path,
+                DoctorError(tr("it is dsh's SQLite store, which the doctor does not read; export its sessions in dsh")),
+            )
+
+
+def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResult]]:
+    """The logs, parents before their subagents, and the places in which sessions may lie that cannot be read."""
+    if selection.unreadable:
+        raise DoctorError(next(iter(selection.unreadable.values())))
+    candidates: list[Candidate] = []
+    unread = []
+    for chosen in selection.stores.values():
+        candidates += _candidates_in(chosen)
+        for path, error in _out_of_reach(chosen):
+            unread.append(structs.replace(FileResult.in_store(chosen.store, path), home=None, error=error))
+    candidates += map(Candidate, selection.loose)
+    return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread

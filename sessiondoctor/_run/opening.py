@@ -1,0 +1,76 @@
+"""The one door to a session. Every command that reads a log gets it here, and so meets the same refusals."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from msgspec import Struct, structs
+
+from sessiondoctor._codec import frames
+from sessiondoctor._codec.slices import Slices
+from sessiondoctor._errors import InSqlite
+from sessiondoctor._formats.format import Format
+from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.one_pass import replayed_while_read
+from sessiondoctor._rules.views.context import LogContext
+from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._run.options import Options
+from sessiondoctor._store import files
+from sessiondoctor._store.selection import PathOrId, Selection, resolved
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.subagents import subagent_sources
+
+
+class OpenSession(Struct, frozen=True):
+    """A log that may be used. A large one is read as it is needed, and raises ChangedMeanwhile if it was rewritten."""
+
+    source: Source
+    options: Options
+    data: Slices
+    selection: Selection | None = None  # all that the user's argument led to, if that named this session alone
+
+    @classmethod
+    def of(
+        cls, source: Source, options: Options, *, at_once: bool = False, even_if_stale: bool = False
+    ) -> "OpenSession":
+        if source.is_stale and not even_if_stale:
+            raise InSqlite
+        return cls(source, options, source.read(options.max_size) if at_once else source.slices(options.max_size))
+
+    def for_target(self, target_format: Format) -> "OpenSession":
+        return structs.replace(self, options=structs.replace(self.options, target_format=target_format))
+
+    def _context(self) -> LogContext:
+        source, options = self.source, self.options
+        if source.stored:
+            compressed = source.stored.generation.compressed
+        else:
+            compressed = frames.looks_compressed(self.data[: frames.TELLING_BYTES])
+        return LogContext(options.target_format, compressed, source.stored, source.images, options.max_size)
+
+    def patient(self) -> LogPatient:
+        return replayed_while_read(self.data, self._context(), self.options.bit_search)
+
+    def unexamined_patient(self) -> LogPatient:
+        """For a caller that may need only the lines. The rows are replayed once someone asks for the exam."""
+        return LogPatient(read_log_file(self.data, self._context(), self.options.bit_search))
+
+    def patient_and_hash(self) -> tuple[LogPatient, str]:
+        """For a command that writes. The hash is taken first, so that it vouches for no bytes that came later."""
+        digest = files.sha256(self.data)
+        return self.patient(), digest
+
+    def subagents(self, own_id: str | None) -> list[Source]:
+        return subagent_sources(self.selection, self.source, own_id) if self.selection else []
+
+
+def open_sessions(paths: Iterable[PathOrId], options: Options) -> AbstractContextManager[Selection]:
+    """All that the arguments name. Archives stay open until the block ends."""
+    return resolved(paths, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
+
+
+@contextmanager
+def open_session(name: PathOrId, options: Options, *, even_if_stale: bool = False) -> Iterator[OpenSession]:
+    """The one session that an argument names. Its archive stays open until the block ends."""
+    with open_sessions([name], options) as selection:
+        session = OpenSession.of(selection.only_source(), options, even_if_stale=even_if_stale)
+        yield structs.replace(session, selection=selection)
