@@ -44,6 +44,9 @@ class Finding:
     _may_have_run: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tool calls, for the text report
     _is_minor: bool = field(default=False, repr=False, compare=False)
     _is_about_a_failure: bool = field(default=False, repr=False, compare=False)
+    _is_cured_by_move: bool = field(default=False, repr=False, compare=False)
+    _means_missing_rows: bool = field(default=False, repr=False, compare=False)
+    _names_its_turns: bool = field(default=False, repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,9 +79,9 @@ def test_the_replay_knows_no_fault_and_no_cure():
 
 @pytest.mark.parametrize("rule", rules().values(), ids=lambda rule: rule.id)
 def test_a_rule_lies_in_the_file_of_its_name_and_its_checks_say_what_they_find(rule):
-    path = PACKAGE / "_rules" / rule.stage.name.lower() / f"{rule.id.replace('-', '_')}.py"
+    path = PACKAGE / "_rules" / rule.stage.folder / f"{rule.id.replace('-', '_')}.py"
     assert f'id="{rule.id}"' in path.read_text(encoding="utf-8")
-    for check in filter(None, [rule.check, *rule.later_checks.values()]):
+    for check in filter(None, [rule.check, *(later.check for later in rule.later_checks)]):
         assert check.__doc__.startswith("Finds ")
 
 

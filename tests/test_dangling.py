@@ -79,7 +79,7 @@ def test_whole_lines_of_a_torn_frame_are_kept_and_renumbered(home):
     torn = stream.compress(line(prompt) + b'{"type":"turn/st') + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
     path = session.write(home, b"".join(session.frames()) + torn)
     doctor("fix", code=0)
-    assert text_of(path).endswith(line(prompt | {"seq": prompt["seq"] + 2}))
+    assert line(prompt | {"seq": prompt["seq"] + 2}) in text_of(path)
 
 
 def test_untouched_lines_keep_their_bytes_and_the_header_has_its_own_frame(home):

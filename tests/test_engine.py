@@ -7,11 +7,10 @@ import sessiondoctor
 from sessiondoctor._edit.edits import Drop, Insert, Move, Replace, SetHeader
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._migrate import v3_to_v4
-from sessiondoctor._repair import loop
-from sessiondoctor._rules import registry
+from sessiondoctor._rules import registry, stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.steps import Rename
 
 from .conftest import doctor, rules_in
@@ -20,11 +19,11 @@ from .logs import Session, body, content, recorded, snapshot
 
 @pytest.fixture
 def add_rule(monkeypatch):
-    def add(check, stage=Stage.REQUEST):
+    def add(check, stage=stages.REQUEST):
         rule = Rule(id="fake", stage=stage, kind="safe", cause="A test.", fix_help="None.", check=check)
-        checks = {each: list(registry.checks(each)) for each in Stage}
+        checks = {each: list(registry.checks(each)) for each in stages.ALL}
         checks[stage].append((rule, check))
-        monkeypatch.setattr(loop, "checks", checks.get)
+        monkeypatch.setattr(registry, "_checks", checks.get)
         monkeypatch.setitem(registry.rules(), rule.id, rule)
 
     return add
@@ -208,7 +207,7 @@ def test_a_cure_of_the_store_may_not_move_away_a_sessions_only_log(home, add_rul
             yield Fault(StoreEntry(folder.path, folder.id), "a made-up fault", LOSES_HISTORY, fix)
 
     recorded("full", 4).write(home)
-    add_rule(check, Stage.STORE)
+    add_rule(check, stages.STORE)
     assert "in no other log" in reason_for_withdrawal(home)
 
 
@@ -221,7 +220,7 @@ def test_a_cure_of_the_file_may_not_drop_rows(home, add_rule):
     session = recorded("full", 4)
     whole = len(session.events) + 1
     session.write(home)
-    add_rule(check, Stage.FILE)
+    add_rule(check, stages.FILE)
     assert "lose rows" in reason_for_withdrawal(home)
 
 

@@ -21,9 +21,9 @@ from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.retelling import Retelling, fitted, log_of
 from sessiondoctor._results import Report
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, window_in
 from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.context import LogContext
@@ -74,7 +74,7 @@ def _readable(source: Source, file: LogFile) -> Log:
 
 def _best_reading(log: Log, context: LogContext) -> LogPatient:
     """Every cure of the log may run, since it is never written. Those for a provider's errors would only hide more."""
-    consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not Stage.REQUEST))
+    consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not stages.REQUEST))
     file = structs.replace(LogFile.of(log, context), frame_starts=log.frame_starts)
     return treat(LogPatient(file, log), consent).patient
 

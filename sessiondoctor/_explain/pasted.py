@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sessiondoctor._explain.external_errors import EXTERNAL_ERRORS, NETWORK, ExternalError
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared.matching import flattened
 
 # What dsh puts around the error that names the cause.
@@ -14,6 +15,7 @@ _WRAPPERS = re.compile(
     r"|failed to (?:load history|observe|project|inspect)|this turn failed|历史加载失败|本轮运行失败|验证失败"
     r"|artifact remains unchanged|refuses th(?:is format|e transformed)"
 )
+_SOME_REJECTION = r"\b(?:400|422)\b|invalid_request"
 _ESCAPED = re.compile(r"\\{1,4}u([0-9a-fA-F]{4})")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LINE_BREAK = re.compile(r"(?:(?<![ \t])[ \t]+)?(?:\r?\n|\\{1,4}n(?= ))[ \t>│]*")
@@ -21,7 +23,7 @@ _PLAIN_QUOTES = str.maketrans("“”‘’", "\"\"''")
 
 
 class Guess(NamedTuple):
-    rules: list[Rule]  # the likeliest first
+    rules: list[AnyRule]  # the likeliest first
     external_error: ExternalError | None  # beside rules, it is what else gives the same error
     is_only_a_wrapper: bool = False
 
@@ -38,7 +40,7 @@ def _longest_match(pattern: str | None, readings: list[str]) -> int:
     return max((len(match[0]) for match in matches if match), default=0)
 
 
-def _fit(rule: Rule, readings: list[str]) -> int:
+def _fit(rule: AnyRule, readings: list[str]) -> int:
     """How many characters of the error the rule knows."""
     if rule.is_ruled_out_by and any(map(rule.is_ruled_out_by, readings)):
         return 0
@@ -58,5 +60,5 @@ def guess_from(unwrappings: list[str]) -> Guess:
     if fits:
         ranked = sorted(fits, key=lambda rule: (-fits[rule], not rule.is_the_usual_cause))
         return Guess(ranked, NETWORK if NETWORK in external_errors else None)
-    vague = [rule for rule in rules().values() if _longest_match(rule.last_resort_for, readings)]
+    vague: list[AnyRule] = [repeated_provider_error.RULE] if _longest_match(_SOME_REJECTION, readings) else []
     return Guess(vague, None, is_only_a_wrapper=not vague and any(map(_WRAPPERS.search, readings)))

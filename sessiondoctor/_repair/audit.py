@@ -204,11 +204,11 @@ def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collect
     _check_order(kept, _positions(_in_turn(after, after.surface.nodes)))
 
 
-def _discarded(fixes: Iterable[Fix]) -> list[int | Path]:
+def _discarded(fixes: Iterable[Fix[object]]) -> list[int | Path]:
     return [thing for fix in fixes if fix.safety is Safety.LOSSY for thing in fix.discards]
 
 
-def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequence[Fix]) -> None:
+def audit_rows(before: Exam, after: Exam, branches: Sequence[Log], fixes: Sequence[Fix[object]]) -> None:
     discarded = {before.log.origins[row] for row in _discarded(fixes) if isinstance(row, int)}
     results = _Results([after.log, *branches])
     _check_content(before, results, discarded)
@@ -255,7 +255,7 @@ def _logs_by_session(store: Store) -> dict[Path, str | None]:
     return in_folders | {path: peek_header(path).get("id") for path in store.flat_files}
 
 
-def audit_store(before: Store, after: Store, fixes: Sequence[Fix]) -> None:
+def audit_store(before: Store, after: Store, fixes: Sequence[Fix[object]]) -> None:
     """A log may leave dsh's sight only if its session keeps every message of it."""
     discarded, remaining = set(_discarded(fixes)), _logs_by_session(after)
     for path, session in _logs_by_session(before).items():

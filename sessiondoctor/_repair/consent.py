@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Safety
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.rule import AnyRule
 
 ALL = "all"
 
@@ -16,7 +16,7 @@ class Consent(NamedTuple):
     migrating: bool = False
     only_looking: bool = False
 
-    def covers(self, rule: Rule, fault: Fault, caused_by: Rule | None) -> bool:
+    def covers(self, rule: AnyRule, fault: Fault[object], caused_by: AnyRule | None) -> bool:
         if fault.fix is None or self.only_looking:
             return False
         if fault.fix.needs_migration:
@@ -27,7 +27,7 @@ class Consent(NamedTuple):
         return ALL in self.allowed and fault.impact is not NOTE
 
 
-def must_be_asked(fault: Fault, caused_by: Rule | None) -> bool:
+def must_be_asked(fault: Fault[object], caused_by: AnyRule | None) -> bool:
     """Whoever allows a cure also allows the tidying of what it caused, and nothing else."""
     if fault.impact is NOTE:
         return True

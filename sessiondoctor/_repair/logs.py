@@ -4,14 +4,13 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count
 from sessiondoctor._edit import editor
-from sessiondoctor._edit.edits import Drop, Move, Rebuild, Replace, SetHeader, SplitOff, TakeOver
+from sessiondoctor._edit.edits import Drop, Edit, Move, Rebuild, Replace, SetHeader, SplitOff, TakeOver
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.format import Format
@@ -20,11 +19,13 @@ from sessiondoctor._log import Log
 from sessiondoctor._repair.audit import audit_file, audit_rows
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import Treatment, treat
+from sessiondoctor._repair.other_files import in_place_of, read_other
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
-from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.registry import Inspection, inspections
 from sessiondoctor._rules.shared.cure_marks import mark_for
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
@@ -33,7 +34,8 @@ from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
 from sessiondoctor._words import sentences
 
-_ROW_STAGES = (Stage.NUMBERING, Stage.ROWS, Stage.STRUCTURE, Stage.CALLS, Stage.REFERENCES, Stage.CHAT, Stage.REQUEST)
+LogEdit = Edit | LogFile  # what a cure of a log builds
+_WHOLE_LOG = -1  # in place of a row
 _OPAQUE_ROWS = tr_later(
     "The repair renumbers the log. If a plugin or a newer dsh keeps such numbers in its rows, they stay old."
 )
@@ -79,54 +81,57 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         assert self.exam is not None
         return self.exam
 
-    def views(self) -> Iterator[tuple[Stage, Any]]:
-        yield Stage.FILE, self.file
-        for stage in _ROW_STAGES:
-            yield stage, self.require_exam()
+    def inspections(self) -> Iterator[Inspection[LogEdit]]:
+        yield from inspections(stages.FILE, self.file)
+        for stage in stages.OF_ROWS:
+            yield from inspections(stage, self.require_exam())
 
-    def key_of(self, fault: Fault) -> Hashable:
-        return self.require_exam().log.line_number(fault.where) if isinstance(fault.where, int) else fault.where
+    def key_of(self, fault: Fault[LogEdit]) -> Hashable:
+        where = self.require_exam().log.line_number(fault.where) if isinstance(fault.where, int) else fault.where
+        return where, fault.about
 
     def _seq_on_line(self, line_number: int) -> int | None:
         at = min(bisect_left(self.file.line_numbers, line_number, lo=1), len(self.file.lines) - 1)
         event = loads_object(self.file.lines[at]) or {}
         return count(event.get(seq_key(event.get("type"))))
 
-    def located(self, finding: Finding, fault: Fault) -> Finding:
+    def located(self, finding: Finding, fault: Fault[LogEdit]) -> Finding:
         """In terms of the file as it was read, whatever has been cured since."""
         if not isinstance(fault.where, int):
             return finding
         line_number, turn = self.require_exam().log.line_number(fault.where), self.require_exam().turns.at(fault.where)
         return replace(finding, row=line_number, seq=self._seq_on_line(line_number), turn=turn.number if turn else None)
 
-    def is_in_scope(self, fault: Fault) -> bool:
+    def is_in_scope(self, fault: Fault[LogEdit]) -> bool:
         return True
 
-    def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
+    def touched_by(self, edits: Sequence[LogEdit]) -> set[Hashable]:
         touched: set[Hashable] = {edit.row for edit in edits if isinstance(edit, Replace | Drop | Move)}
         if any(isinstance(edit, LogFile | Rebuild | SetHeader | TakeOver | SplitOff) for edit in edits):
-            touched.add("the whole")
+            touched.add(_WHOLE_LOG)
         return touched
 
-    def after(self, cures: Sequence[BuiltFix]) -> "LogPatient":
+    def after(self, cures: Sequence[BuiltFix[LogEdit]]) -> "LogPatient":
         edits = [edit for cure in cures for edit in cure.edits]
         match edits:
             case [LogFile() as file]:
                 audit_file(self.file, file)
                 return structs.replace(self, file=file)
-            case [TakeOver(path) | SplitOff(path) as edit]:
-                from sessiondoctor._repair import other_files  # which runs this very loop on the other file
-
-                return (other_files.taken_over if isinstance(edit, TakeOver) else other_files.split_off)(self, path)
+            case [TakeOver(path)]:
+                return LogPatient(in_place_of(self.require_exam().log, path, self.context), branches=self.branches)
+            case [SplitOff(path)]:
+                other, branch = read_other(path, self.context)
+                own_file = structs.replace(self.file, context=other.context)
+                return structs.replace(self, file=own_file, branches=(*self.branches, branch))
             case [Rebuild(log, branches)]:
                 pass
             case _:
-                log, branches = editor.apply(self.require_exam(), edits), ()
-        shifts = bool(self.require_exam().unknown or self.require_exam().newer) and len(log.lines) != len(
-            self.require_exam().kinds
-        )
+                of_rows = [edit for edit in edits if not isinstance(edit, LogFile)]
+                log, branches = editor.apply(self.require_exam(), of_rows), ()
+        exam = self.require_exam()
+        shifts = bool(exam.unknown or exam.newer) and len(log.lines) != len(exam.kinds)
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
-        audit_rows(self.require_exam(), cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
+        audit_rows(exam, cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
         if mark := mark_for(cured.require_exam(), cures[0].rule, [fault for cure in cures for fault in cure.faults]):
             return structs.replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
         return cured

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
 from sessiondoctor._language import tr, tr_later
@@ -15,28 +15,31 @@ from sessiondoctor._repair.consent import NOTHING, Consent, must_be_asked
 from sessiondoctor._repair.outcomes import Applied, NeedsConsent, Outcome, Withdrawn, finding_of
 from sessiondoctor._repair.patient import BuiltFix, Patient
 from sessiondoctor._results import Consequence
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault, StoreEntry
 from sessiondoctor._rules.fix import Build
 from sessiondoctor._rules.gaps import Gap, Gaps
-from sessiondoctor._rules.registry import checks
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import AnyRule
+from sessiondoctor._rules.stages import AnyStage
+from sessiondoctor._store.workspaces import StoreStep
 
 _TRIES_PER_FAULT = 4
 _ENDLESS = tr_later("the fault came back each time it was cured")
 _WORSE_OFF = tr_later("dsh would be worse off with it than it is now")
 # While a fault of these stages blocks, nothing is written: a newer dsh could take the log and drop its tail in silence.
-_BEFORE_ANY_WRITE = (Stage.FILE, Stage.NUMBERING)
+_BEFORE_ANY_WRITE = (stages.FILE, stages.NUMBERING)
 
-P = TypeVar("P", bound=Patient)
+# Python cannot tie a type variable's bound to another. The loop only hands a patient's edits back to it.
+P = TypeVar("P", bound=Patient[Any])
 _Result = TypeVar("_Result")
-_Key = tuple[Rule, Hashable]  # a fault, from one round to the next
+_Key = tuple[AnyRule, Hashable]  # a fault, from one round to the next
 
 
 class Treatment(Struct, Generic[P]):
     patient: P  # with the cures applied
     applied: list[Applied]
     standing: list[Outcome]
-    gaps: dict[Gap, Rule] = field(default_factory=dict)
+    gaps: dict[Gap, AnyRule] = field(default_factory=dict)
     branches: list["Treatment[P]"] = field(default_factory=list)  # the new sessions that were split off
 
     @property
@@ -69,72 +72,69 @@ def _attempt(work: Callable[[], _Result]) -> _Result | str:
 class _Pass(Generic[P]):
     """One pass from the untouched patient to the last cure."""
 
-    def __init__(self, patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]) -> None:
+    def __init__(self, patient: P, consent: Consent, gaps: dict[Gap, AnyRule], withdrawn: dict[_Key, str]) -> None:
         self._patient = patient
         self._consent = consent
         self._gaps = Gaps(gaps)
         self._withdrawn = withdrawn
-        self._applied: dict[tuple[_Key, str], Applied] = {}
+        self._applied: dict[object, Applied] = {}
         self.tries: Counter[_Key] = Counter()
 
     def run(self) -> Treatment[P]:
         while (left := self._round()) is None:
             pass
         standing = []
+        seen: Counter[_Key] = Counter()
         for stage, rule, fault in left:
+            outcome = self._described(stage, rule, fault, seen)
             if self._may_run(rule, fault) and fault.fix and fault.fix.build is None:
-                self._record(stage, rule, fault, ())  # the conversion that follows is its cure
+                self._record(outcome, fault, ())  # the conversion that follows is its cure
             else:
-                standing.append(self._unresolved(stage, rule, fault))
+                standing.append(self._unresolved(outcome, fault))
         return Treatment(self._patient, list(self._applied.values()), standing, self._gaps.causes)
 
-    def _round(self) -> list[tuple[Stage, Rule, Fault]] | None:
+    def _round(self) -> list[tuple[AnyStage, AnyRule, Fault[object]]] | None:
         """The faults that stand, or None if a cure was tried and everything must be checked again."""
-        left: list[tuple[Stage, Rule, Fault]] = []
-        found: set[Rule] = set()
-        for stage, view in self._patient.views():
-            for rule, check in checks(stage):
-                if not found.isdisjoint(rule.superseded_by):
-                    continue
-                faults = [fault for fault in check(view) if self._counts(fault)]
-                if not faults:
-                    continue
-                if ready := self._ready(rule, faults):
-                    self._cure(stage, rule, ready)
-                    return None
-                found.add(rule)
-                left += ((stage, rule, fault) for fault in faults)
-                if any(fault.blocks for fault in faults):
-                    return left
+        left: list[tuple[AnyStage, AnyRule, Fault[object]]] = []
+        for stage, rule, run in self._patient.inspections():
+            faults = [fault for fault in run() if self._counts(fault)]
+            if not faults:
+                continue
+            if ready := self._ready(rule, faults):
+                self._cure(stage, rule, ready)
+                return None
+            left += ((stage, rule, fault) for fault in faults)
+            if any(fault.blocks for fault in faults):
+                return left
         return left
 
-    def _counts(self, fault: Fault) -> bool:
+    def _counts(self, fault: Fault[object]) -> bool:
         return fault.impact is None or bool(fault.impact.breaks(self._patient.target_format))
 
-    def _key(self, rule: Rule, fault: Fault) -> _Key:
+    def _key(self, rule: AnyRule, fault: Fault[object]) -> _Key:
         return rule, self._patient.key_of(fault)
 
-    def _cause_of(self, fault: Fault) -> Rule | None:
+    def _cause_of(self, fault: Fault[object]) -> AnyRule | None:
         return self._gaps.cause_of(fault.missing) if fault.missing else None
 
-    def _may_run(self, rule: Rule, fault: Fault) -> bool:
+    def _may_run(self, rule: AnyRule, fault: Fault[object]) -> bool:
         if self._key(rule, fault) in self._withdrawn or not self._patient.is_in_scope(fault):
             return False
         return self._consent.covers(rule, fault, self._cause_of(fault))
 
-    def _ready(self, rule: Rule, faults: list[Fault]) -> dict[Build, list[Fault]]:
+    def _ready(self, rule: AnyRule, faults: list[Fault[object]]) -> dict[Build[object], list[Fault[object]]]:
         """A fix that several faults share runs only if it may for each of them."""
-        sharing: dict[Build, list[Fault]] = defaultdict(list)
+        sharing: dict[Build[object], list[Fault[object]]] = defaultdict(list)
         for fault in faults:
             if fault.fix and fault.fix.build:
                 sharing[fault.fix.build].append(fault)
         return {build: group for build, group in sharing.items() if all(self._may_run(rule, fault) for fault in group)}
 
-    def _withdraw(self, rule: Rule, faults: Iterable[Fault], reason: str) -> None:
+    def _withdraw(self, rule: AnyRule, faults: Iterable[Fault[object]], reason: str) -> None:
         self._withdrawn.update({self._key(rule, fault): reason for fault in faults})
 
-    def _built(self, rule: Rule, ready: dict[Build, list[Fault]]) -> list[BuiltFix]:
-        cures: list[BuiltFix] = []
+    def _built(self, rule: AnyRule, ready: dict[Build[object], list[Fault[object]]]) -> list[BuiltFix[object]]:
+        cures: list[BuiltFix[object]] = []
         taken: set[Hashable] = set()
         for build, faults in ready.items():
             edits = _attempt(partial(_edits_of, build))
@@ -145,7 +145,7 @@ class _Pass(Generic[P]):
                 cures.append(BuiltFix(rule, faults, edits))
         return cures
 
-    def _cure(self, stage: Stage, rule: Rule, ready: dict[Build, list[Fault]]) -> None:
+    def _cure(self, stage: AnyStage, rule: AnyRule, ready: dict[Build[object], list[Fault[object]]]) -> None:
         cures = self._built(rule, ready)
         if not cures:
             return
@@ -160,12 +160,13 @@ class _Pass(Generic[P]):
         if endless := [key for key in keys if self.tries[key] > _TRIES_PER_FAULT]:
             self._withdrawn.update(dict.fromkeys(endless, tr(_ENDLESS)))
             raise _StartOver
+        seen: Counter[_Key] = Counter()
         for cure in cures:
             for fault in cure.faults:
-                self._record(stage, rule, fault, cure.edits)
+                self._record(self._described(stage, rule, fault, seen), fault, cure.edits)
         self._patient = result
 
-    def _withdraw_failing(self, rule: Rule, cures: list[BuiltFix], reason: str) -> bool:
+    def _withdraw_failing(self, rule: AnyRule, cures: list[BuiltFix[object]], reason: str) -> bool:
         """Halve cures that fail together until those to blame are found. False if none fails alone."""
         if len(cures) == 1:
             self._withdraw(rule, cures[0].faults, reason)
@@ -177,41 +178,45 @@ class _Pass(Generic[P]):
                 found_one = True
         return found_one
 
-    def _described(self, stage: Stage, rule: Rule, fault: Fault) -> dict[str, Any]:
-        return {
-            "rule": rule,
-            "finding": self._patient.located(finding_of(rule, fault, self._patient.target_format), fault),
-            "entry": fault.where if isinstance(fault.where, StoreEntry) else None,
-            "blocks": fault.blocks,
-            "prevents_writing": fault.blocks and stage in _BEFORE_ANY_WRITE,
-            "outside_log": fault.outside_log,
-        }
+    def _described(self, stage: AnyStage, rule: AnyRule, fault: Fault[object], seen: Counter[_Key]) -> Outcome:
+        """`seen` counts the faults of this round by their keys, since one row may have several of a kind."""
+        key = self._key(rule, fault)
+        seen[key] += 1
+        return Outcome(
+            rule=rule,
+            finding=self._patient.located(finding_of(rule, fault, self._patient.target_format), fault),
+            identity=(key, seen[key]),
+            entry=fault.where if isinstance(fault.where, StoreEntry) else None,
+            blocks=fault.blocks,
+            prevents_writing=fault.blocks and stage in _BEFORE_ANY_WRITE,
+            outside_log=fault.outside_log,
+        )
 
-    def _record(self, stage: Stage, rule: Rule, fault: Fault, edits: Sequence[Any]) -> None:
+    def _record(self, outcome: Outcome, fault: Fault[object], edits: Sequence[object]) -> None:
         assert fault.fix is not None
-        members, cause = self._described(stage, rule, fault), self._cause_of(fault)
+        finding, cause = outcome.finding, self._cause_of(fault)
         if cause is not None:
-            members["finding"] = replace(members["finding"], caused_by=cause.id, allow=())
+            finding = replace(finding, caused_by=cause.id, allow=())
             if not self._consent.migrating:
-                members["finding"] = replace(members["finding"], remedy="opt-in", command="fix")
-        steps = edits if isinstance(fault.where, StoreEntry) else ()
-        outcome = Applied(**members, was_asked=must_be_asked(fault, cause), steps=steps)
-        # A cure that takes two rounds is reported once.
-        tag = fault.detail + fault.fix.summary + repr(steps)
-        self._applied.setdefault((self._key(rule, fault), tag), outcome)
+                finding = replace(finding, remedy="opt-in", command="fix")
+        steps = tuple(edit for edit in edits if isinstance(edit, StoreStep))
+        applied = structs.replace(
+            outcome.turned_into(Applied), finding=finding, was_asked=must_be_asked(fault, cause), steps=steps
+        )
+        # A cure of a log that takes two rounds is reported once. Every step on a store must be carried out.
+        self._applied.setdefault((outcome.identity, steps), applied)
         for gap in fault.fix.gaps:
-            self._gaps.add(gap, cause or rule)
+            self._gaps.add(gap, cause or outcome.rule)
 
-    def _unresolved(self, stage: Stage, rule: Rule, fault: Fault) -> Outcome:
-        members = self._described(stage, rule, fault)
+    def _unresolved(self, outcome: Outcome, fault: Fault[object]) -> Outcome:
         if fault.fix is None:
-            return Withdrawn(**members)
-        if reason := self._withdrawn.get(self._key(rule, fault)):
-            return Outcome(**members).withdrawn(reason)
-        return NeedsConsent(**members)
+            return outcome.turned_into(Withdrawn)
+        if reason := self._withdrawn.get(self._key(outcome.rule, fault)):
+            return outcome.withdrawn(reason)
+        return outcome.turned_into(NeedsConsent)
 
 
-def _edits_of(build: Build) -> list[Any]:
+def _edits_of(build: Build[object]) -> list[object]:
     return list(build())
 
 
@@ -228,7 +233,7 @@ def _leaves_dsh_worse_off(patient: P, treatment: Treatment[P]) -> bool:
 
 
 def _converged(
-    patient: P, consent: Consent, gaps: dict[Gap, Rule], withdrawn: dict[_Key, str]
+    patient: P, consent: Consent, gaps: dict[Gap, AnyRule], withdrawn: dict[_Key, str]
 ) -> tuple[Treatment[P], list[_Key]]:
     while True:
         attempt = _Pass(patient, consent, gaps, withdrawn)
@@ -236,7 +241,7 @@ def _converged(
             return attempt.run(), list(attempt.tries)
 
 
-def treat(patient: P, consent: Consent, gaps: dict[Gap, Rule] | None = None) -> Treatment[P]:
+def treat(patient: P, consent: Consent, gaps: dict[Gap, AnyRule] | None = None) -> Treatment[P]:
     """`gaps` are those that cures have already left in it."""
     gaps = gaps or {}
     withdrawn: dict[_Key, str] = {}

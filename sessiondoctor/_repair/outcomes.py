@@ -1,8 +1,8 @@
 """How a fault ends. A `Fault` lives only as long as the log that it was found in; its `Finding` is what is reported."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Never, TypeVar
 
 from msgspec import Struct, structs
 
@@ -11,10 +11,14 @@ from sessiondoctor._repair.consent import must_be_asked
 from sessiondoctor._results import Command, Finding
 from sessiondoctor._rules.fault import Fault, Line, StoreEntry
 from sessiondoctor._rules.registry import checks
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import AnyRule, View
+from sessiondoctor._rules.stages import Stage
+from sessiondoctor._store.workspaces import StoreStep
+
+_Kind = TypeVar("_Kind", bound="Outcome")
 
 
-def finding_of(rule: Rule, fault: Fault, target_format: Format) -> Finding:
+def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Finding:
     fix = fault.fix
     finding = Finding(
         rule=rule.id,
@@ -27,6 +31,9 @@ def finding_of(rule: Rule, fault: Fault, target_format: Format) -> Finding:
         _may_have_run=fault.may_have_run,
         _is_minor=fault.is_minor,
         _is_about_a_failure=fault.is_about_a_failure,
+        _is_cured_by_move=fault.is_cured_by_move,
+        _means_missing_rows=fault.means_missing_rows,
+        _names_its_turns=fault.names_its_turns,
     )
     if fix is None:
         return finding
@@ -35,13 +42,9 @@ def finding_of(rule: Rule, fault: Fault, target_format: Format) -> Finding:
     return needing(finding, [rule.id]) if must_be_asked(fault, None) else finding
 
 
-def findings_at(stage: Stage, view: object) -> tuple[Finding, ...]:
+def findings_at(stage: Stage[View, Never], view: View) -> tuple[Finding, ...]:
     """For the stages whose faults have no cure."""
-    found: dict[Rule, list[Fault]] = {}
-    for rule, check in checks(stage):
-        if not any(found.get(other) for other in rule.superseded_by):
-            found[rule] = list(check(view))
-    return tuple(finding_of(rule, fault, DEFAULT_TARGET) for rule, faults in found.items() for fault in faults)
+    return tuple(finding_of(rule, fault, DEFAULT_TARGET) for rule, check in checks(stage) for fault in check(view))
 
 
 def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
@@ -51,8 +54,9 @@ def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
-    rule: Rule
+    rule: AnyRule
     finding: Finding
+    identity: Hashable  # the same in every round, and in every branch that shares the row
     entry: StoreEntry | None = None  # for a fault of the store
     blocks: bool = False  # while it stands, later rules do not look
     prevents_writing: bool = False
@@ -66,13 +70,15 @@ class Outcome(Struct, frozen=True, kw_only=True):
         finding = replace(
             self.finding, remedy="manual", command=None, allow=(), cure=None, loses=None, withdrawn=reason
         )
-        shared: dict[str, Any] = {name: getattr(self, name) for name in Outcome.__struct_fields__}
-        return structs.replace(Withdrawn(**shared), finding=finding)
+        return structs.replace(self.turned_into(Withdrawn), finding=finding)
+
+    def turned_into(self, kind: type[_Kind]) -> _Kind:
+        return kind(**{name: getattr(self, name) for name in Outcome.__struct_fields__})
 
 
 class Applied(Outcome, frozen=True, kw_only=True):
     was_asked: bool = False  # it ran only because its own rule was allowed
-    steps: Sequence[Any] = ()  # what it does to the store's files
+    steps: Sequence[StoreStep] = ()  # what it does to the store's files
 
 
 class NeedsConsent(Outcome, frozen=True):

@@ -15,20 +15,19 @@ from sessiondoctor._repair.consent import EVERYTHING, SAFE_CURES, Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import P, Treatment
 from sessiondoctor._repair.outcomes import Applied, Outcome, needing
+from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Command, Finding
 from sessiondoctor._rules.views.exam import Exam
 
 
 def _with_branches(treatment: Treatment[P]) -> tuple[list[Applied], list[Outcome]]:
     """A fault in the history that branches share is the same fault in each."""
+    if not treatment.branches:
+        return treatment.applied, treatment.standing
     everyone = (treatment, *treatment.branches)
-    applied = {outcome.finding: outcome for each in everyone for outcome in each.applied}
-    standing = {outcome.finding: outcome for each in everyone for outcome in each.standing}
-    return (
-        (list(applied.values()), list(standing.values()))
-        if treatment.branches
-        else (treatment.applied, treatment.standing)
-    )
+    applied = {outcome.identity: outcome for each in everyone for outcome in each.applied}
+    standing = {outcome.identity: outcome for each in everyone for outcome in each.standing}
+    return list(applied.values()), list(standing.values())
 
 
 def _asked(outcomes: Iterable[Applied]) -> list[str]:
@@ -80,8 +79,6 @@ def foresee(patient: P, treat: Callable[[P, Consent], Treatment[P]]) -> Prognosi
 
 
 def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcome]:
-    from sessiondoctor._repair.upgrade import upgrade
-
     if patient.target_format not in MIGRATION_TARGETS:
         context = patient.context._replace(target_format=migration_target(patient.target_format))
         patient = LogPatient(structs.replace(patient.file, context=context))
@@ -106,7 +103,6 @@ def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Fi
     outcomes, _, cured = foresee(patient, treat_log)
     if to_migrate or any(outcome.finding.command == "migrate" for outcome in outcomes):
         outcomes = _with_migration(patient, outcomes)
-    found = {outcome.rule for outcome in outcomes}
-    findings = [each.finding for each in outcomes if each.is_problem or found.isdisjoint(each.rule.superseded_by)]
+    findings = [outcome.finding for outcome in outcomes]
     findings.sort(key=lambda finding: (finding.severity == "note", finding.row is None, finding.row))
     return tuple(findings), cured.exam

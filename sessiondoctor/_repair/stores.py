@@ -1,7 +1,6 @@
 """A store as the loop's patient. Its cures are steps on files, tried on the listing before any is carried out."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
 
 from msgspec import Struct, structs
 
@@ -11,15 +10,16 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.audit import audit_store
 from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault, StoreEntry
-from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules.registry import Inspection, inspections
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import link_in_store
-from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.workspaces import Enter
+from sessiondoctor._store.steps import Rename, Write
+from sessiondoctor._store.workspaces import Enter, StoreStep
 
 
-def after_steps(store: Store, steps: Sequence[Step | Enter]) -> Store:
+def after_steps(store: Store, steps: Sequence[StoreStep]) -> Store:
     """The store as it will be."""
     later = store.after(step for step in steps if isinstance(step, Rename))
     later.entered |= {step.session for step in steps if isinstance(step, Enter)}
@@ -32,22 +32,22 @@ class StorePatient(Struct, frozen=True, eq=False):
     target_format: Format
     covers: Callable[[StoreEntry], bool] | None = None  # what the user named, if that is not the whole store
 
-    def views(self) -> Iterator[tuple[Stage, Any]]:
-        yield Stage.STORE, self.store
+    def inspections(self) -> Iterator[Inspection[StoreStep]]:
+        return inspections(stages.STORE, self.store)
 
-    def key_of(self, fault: Fault) -> Hashable:
-        return fault.where, fault.detail
+    def key_of(self, fault: Fault[StoreStep]) -> Hashable:
+        return fault.where, fault.about
 
-    def located(self, finding: Finding, fault: Fault) -> Finding:
+    def located(self, finding: Finding, fault: Fault[StoreStep]) -> Finding:
         return finding
 
-    def is_in_scope(self, fault: Fault) -> bool:
+    def is_in_scope(self, fault: Fault[StoreStep]) -> bool:
         return self.covers is None or (isinstance(fault.where, StoreEntry) and self.covers(fault.where))
 
-    def touched_by(self, edits: Sequence[Any]) -> set[Hashable]:
+    def touched_by(self, edits: Sequence[StoreStep]) -> set[Hashable]:
         return {path for step in edits if isinstance(step, Rename) for path in step}
 
-    def after(self, cures: Sequence[BuiltFix]) -> "StorePatient":
+    def after(self, cures: Sequence[BuiltFix[StoreStep]]) -> "StorePatient":
         steps = [step for cure in cures for step in cure.edits]
         renames = [step for step in steps if isinstance(step, Rename)]
         for rename in renames:

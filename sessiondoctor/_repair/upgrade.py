@@ -6,13 +6,16 @@ from typing import TypeVar
 from msgspec import Struct, field, structs
 
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._migrate.convert import convert
+from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
+from sessiondoctor._log import Log
 from sessiondoctor._repair.audit import audit_conversion
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, as_new_session, treat_log
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import LogFile
 
 _Kind = TypeVar("_Kind", bound=Outcome)
 
@@ -41,6 +44,8 @@ def _without_place(outcome: _Kind) -> _Kind:
 
 
 def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:
+    from sessiondoctor._migrate.convert import convert  # which a healthy scan does without
+
     context, to = old.context, old.context.target_format
     children = context.stored.children() if context.stored and to.lists_every_subagent else []
     patient = LogPatient.of(convert(old, to, children), as_new_session(context)._replace(just_converted=True))
@@ -63,3 +68,15 @@ def upgrade(patient: LogPatient, allowed: frozenset[str]) -> Upgrade:
         except CannotFix as refusal:
             result.refusal = str(refusal)
     return result
+
+
+def converted_without_a_choice(file: LogFile, to: Format) -> Log:
+    """An older generation, for a cure that goes on from it."""
+    assert file.context.stored is not None
+    stored = file.context.stored._replace(older=(), copies=())
+    context = file.context._replace(target_format=to, stored=stored)
+    upgraded = upgrade(LogPatient(structs.replace(file, context=context)), frozenset())
+    if not upgraded.succeeds:
+        reason = upgraded.refusal or tr("it has the fault {rule}", rule=upgraded.obstacles[0].rule.id)
+        raise CannotFix(tr("the older log cannot be converted without a choice: {reason}", reason=reason))
+    return upgraded.after[0].patient.require_exam().log

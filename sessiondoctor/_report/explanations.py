@@ -7,7 +7,7 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.rule import AnyRule
 
 _HOW = {
     "safe": tr_later("`doctor fix` cures it."),
@@ -27,7 +27,7 @@ _KINDS = {
 }
 
 
-def write_rule(page: Page, rule: Rule, *, with_errors: bool) -> None:
+def write_rule(page: Page, rule: AnyRule, *, with_errors: bool) -> None:
     parts = {
         tr("Cause"): tr(rule.cause),
         tr("Cure"): tr(rule.fix_help),
@@ -43,14 +43,14 @@ def write_rule(page: Page, rule: Rule, *, with_errors: bool) -> None:
     page.line()
 
 
-def explain(page: Page, rule: Rule) -> None:
+def explain(page: Page, rule: AnyRule) -> None:
     write_rule(page, rule, with_errors=True)
     write_advice(page, [Advice(tr("to see which sessions have it, run"), "doctor scan")])
 
 
 def index(page: Page) -> None:
-    for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
-        page.line((tr(family), "heading"))
+    for heading, members in groupby(rules().values(), lambda rule: rule.stage.heading):
+        page.line((tr(heading), "heading"))
         for rule in members:
             page.line(f"  {rule.id:<28}", (tr(_KINDS[rule.kind]), "faint"))
 
@@ -61,8 +61,8 @@ def markdown() -> Iterator[str]:
     yield '`doctor explain RULE` prints the same text, and `doctor explain "an error"` finds the rule for an error.\n'
     yield "| Kind | Meaning |\n|---|---|"
     yield from (f"| {kind} | {how.format(name='RULE')} |" for kind, how in _HOW.items())
-    for family, members in groupby(rules().values(), lambda rule: rule.stage.value):
-        yield f"\n## {family}"
+    for heading, members in groupby(rules().values(), lambda rule: rule.stage.heading):
+        yield f"\n## {heading}"
         for rule in members:
             yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.fix_help}"
             if rule.loses:

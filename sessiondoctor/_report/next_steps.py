@@ -9,8 +9,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Stage
 
 _COPIES_SHOWN = 3
 _WAYS_OUT_SHOWN = 5
@@ -25,8 +25,8 @@ def needs(session: SessionResult, remedy: str) -> bool:
     return any(problem.remedy == remedy for problem in session.problems)
 
 
-def is_homeless(found: Iterable[Finding]) -> bool:
-    return any(rules()[finding.rule].is_cured_by_move for finding in found)
+def needs_a_move(found: Iterable[Finding]) -> bool:
+    return any(finding._is_cured_by_move for finding in found)
 
 
 def breaks_the_list(sessions: Iterable[SessionResult]) -> bool:
@@ -64,7 +64,7 @@ def _needs_a_way_out(session: SessionResult) -> bool:
     if session.error or session.outcome == "created" or not (session.id or session.home is None):
         return False
     return any(
-        (problem.remedy == "manual" and not problem.advice and rules()[problem.rule].stage is not Stage.UNDO)
+        (problem.remedy == "manual" and not problem.advice and rules()[problem.rule].stage is not stages.UNDO)
         or (problem.remedy == "opt-in" and rules()[problem.rule].explains_failures)
         for problem in session.problems
     )
@@ -85,7 +85,7 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)
-    if any(is_homeless(session.problems) for session in sessions):
+    if any(needs_a_move(session.problems) for session in sessions):
         yield Advice(tr("run the move command above, with the project's folder for NEW_FOLDER"))
     for session in list(filter(_needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
         yield from _ways_out(session, invocation)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sessiondoctor._language import tr
-from sessiondoctor._report.next_steps import breaks_the_list, closing, is_homeless, needs
+from sessiondoctor._report.next_steps import breaks_the_list, closing, needs, needs_a_move
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, since_remark
 from sessiondoctor._report.sessions import Invocation, releases_of, sentence
@@ -52,8 +52,8 @@ def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
     sound = [session for session in sessions if not session.problems]
     if failing := sum(any(note._is_about_a_failure for note in session.findings) for session in sound):
         yield tr("The last turn of {sessions} failed; the notes say why.", sessions=plural(failing, "session"))
-    if homeless := sum(is_homeless(session.findings) and not is_homeless(session.problems) for session in sessions):
-        yield tr("The project folder of {sessions} is gone.", sessions=plural(homeless, "session"))
+    if to_move := sum(needs_a_move(session.findings) and not needs_a_move(session.problems) for session in sessions):
+        yield tr("The project folder of {sessions} is gone.", sessions=plural(to_move, "session"))
 
 
 def _verdict(sessions: Sequence[SessionResult], invocation: Invocation) -> str:

@@ -96,14 +96,14 @@ def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]
 
 
 def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
-    details = (note.detail for session in sessions for note in session.findings if note.rule == rule)
+    notes = [note for session in sessions for note in session.findings if note.rule == rule]
     text = tr(
         "{sessions} (-v names them). For example: {detail}.",
         sessions=plural(len(sessions), "session"),
-        detail=min(details, key=len),
+        detail=min((note.detail for note in notes), key=len),
     )
     page.paragraph(text, 2, tag=rule)
-    if rules()[rule].is_cured_by_move:
+    if notes[0]._is_cured_by_move:
         for command in list(dict.fromkeys(map(move_command, sessions)))[:_MOVES_SHOWN]:
             page.line("    ", (command, "good"))
 

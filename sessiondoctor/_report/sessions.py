@@ -9,9 +9,9 @@ from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_targ
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Stage
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._words import plural, with_commas
 
@@ -110,7 +110,7 @@ def name_line(page: Page, session: SessionResult, invocation: Invocation) -> Non
 
 def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
     place = []
-    if finding.turn and not rules()[finding.rule].names_its_turns:
+    if finding.turn and not finding._names_its_turns:
         place.append(tr("turn {number}", number=finding.turn))
     if with_row and finding.row not in (None, HEADER.number):  # a fault of the header or the whole file says so itself
         place.append(tr("line {number}", number=finding.row))
@@ -172,11 +172,11 @@ def findings(
     page: Page, session: SessionResult, shown: Sequence[Finding], invocation: Invocation, verb: str = "fix"
 ) -> None:
     groups = by_rule(shown)
-    for rule, group in groups.items():
+    for group in groups.values():
         _places(page, session, group, invocation)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
-        if rules()[rule].is_cured_by_move:
+        if group[0]._is_cured_by_move:
             page.line("      ", (move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
             page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)
@@ -188,7 +188,7 @@ def findings(
             page.line("      ", (_allowing(session, choice, invocation, verb), "good"))
         elif choices:
             page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
-    if session.error and not any(rules()[finding.rule].stage is Stage.READING for finding in shown):
+    if session.error and not any(rules()[finding.rule].stage is stages.READING for finding in shown):
         page.paragraph(sentence(session.error), 4)
 
 

@@ -9,7 +9,6 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.log_text import harmless
 from sessiondoctor._results import Finding, SessionResult
-from sessiondoctor._rules.registry import rules
 
 _LABELS = {
     Kind.PROMPT: tr_later("User"),
@@ -46,7 +45,7 @@ def label_of(entry: TimelineEntry) -> str:
 
 def losses(session: SessionResult) -> list[Finding]:
     """The problems which mean that rows are missing."""
-    return [finding for finding in session.problems if rules()[finding.rule].means_missing_rows]
+    return [finding for finding in session.problems if finding._means_missing_rows]
 
 
 def loss_warnings(session: SessionResult) -> list[str]:

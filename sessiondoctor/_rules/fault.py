@@ -1,13 +1,13 @@
 """What a check yields: where the fault is, who suffers from it, and how it can be cured."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Generic, NamedTuple
 
 from msgspec import Struct
 
 from sessiondoctor._formats.format import Format
 from sessiondoctor._results import Consequence
-from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.fix import Built, Fix
 from sessiondoctor._rules.gaps import Missing
 
 
@@ -49,16 +49,20 @@ class StoreEntry(NamedTuple):
 HEADER = Line(1)
 
 
-class Fault(Struct, frozen=True):
+class Fault(Struct, Generic[Built], frozen=True):
     where: int | Line | StoreEntry | None  # a number is a row
     detail: str
     impact: Impact | None
-    fix: Fix | None = None
+    fix: Fix[Built] | None = None
     advice: str | None = None
     quote: str | None = None
     may_have_run: tuple[str, ...] = ()  # the tool calls whose effects the user should check
     is_minor: bool = False  # a note that so many sound logs have that the text report shows it only on request
     is_about_a_failure: bool = False  # it says why the last turn failed
+    is_cured_by_move: bool = False
+    means_missing_rows: bool = False  # so an export warns that it is not whole
+    names_its_turns: bool = False  # in the detail, so a report does not name one again
+    about: Path | None = None  # the other file that it concerns, which tells it from others in the same place
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same

@@ -3,14 +3,26 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import Enum, auto
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Generic
 
 from msgspec import Struct
 
 from sessiondoctor._rules.gaps import Gap
 
-# Returns what the stage takes: edits to the rows, steps on the store's files, or the log's file read anew.
-Build = Callable[[], Iterable[Any]]
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    from sessiondoctor._edit.edits import Edit
+
+    # What a fix builds: edits to the rows unless it says otherwise, or steps on a store, or a log's file read anew.
+    Built = TypeVar("Built", covariant=True, default=Edit)
+else:
+    from typing import TypeVar
+
+    Built = TypeVar("Built", covariant=True)
+
+_Built = TypeVar("_Built")
+Build = Callable[[], Iterable[Built]]
 
 
 class Safety(Enum):
@@ -19,11 +31,11 @@ class Safety(Enum):
     LOSSY = auto()
 
 
-class Fix(Struct, frozen=True):
+class Fix(Struct, Generic[Built], frozen=True):
     """Faults whose fixes have the same `build` are cured together, or not at all."""
 
     summary: str
-    build: Build | None  # None where converting the log is the cure
+    build: Build[Built] | None  # None where converting the log is the cure
     safety: Safety = Safety.SAFE
     loses: str | None = None
     discards: Collection[int | Path] = ()  # the rows or files of which the audit may find something gone
@@ -31,24 +43,24 @@ class Fix(Struct, frozen=True):
     hides: Collection[int] = ()  # the rows that stay whole in the log, but leave the model's view
     needs_migration: bool = False  # the old log stays as it is, and the cure goes into the new one
 
-    @classmethod
-    def safe(cls, summary: str, build: Build) -> "Fix":
-        return cls(summary, build)
+    @staticmethod
+    def safe(summary: str, build: Build[_Built]) -> "Fix[_Built]":
+        return Fix(summary, build)
 
-    @classmethod
-    def guess(cls, summary: str, build: Build, loses: str, gaps: Sequence[Gap] = ()) -> "Fix":
-        return cls(summary, build, Safety.GUESS, loses, gaps=gaps)
+    @staticmethod
+    def guess(summary: str, build: Build[_Built], loses: str, gaps: Sequence[Gap] = ()) -> "Fix[_Built]":
+        return Fix(summary, build, Safety.GUESS, loses, gaps=gaps)
 
-    @classmethod
+    @staticmethod
     def lossy(
-        cls, summary: str, build: Build, loses: str, discards: Collection[int | Path] = (), gaps: Sequence[Gap] = ()
-    ) -> "Fix":
-        return cls(summary, build, Safety.LOSSY, loses, discards, gaps)
+        summary: str, build: Build[_Built], loses: str, discards: Collection[int | Path] = (), gaps: Sequence[Gap] = ()
+    ) -> "Fix[_Built]":
+        return Fix(summary, build, Safety.LOSSY, loses, discards, gaps)
 
-    @classmethod
-    def hiding(cls, summary: str, build: Build, loses: str, rows: Collection[int]) -> "Fix":
-        return cls(summary, build, Safety.LOSSY, loses, hides=rows)
+    @staticmethod
+    def hiding(summary: str, build: Build[_Built], loses: str, rows: Collection[int]) -> "Fix[_Built]":
+        return Fix(summary, build, Safety.LOSSY, loses, hides=rows)
 
-    @classmethod
-    def by_migration(cls, summary: str, build: Build | None = None) -> "Fix":
-        return cls(summary, build, needs_migration=True)
+    @staticmethod
+    def by_migration(summary: str, build: Build[_Built] | None = None) -> "Fix[_Built]":
+        return Fix(summary, build, needs_migration=True)

@@ -1,37 +1,58 @@
 """Finds every rule, and the order of their checks. A file in a stage's folder is a rule; no list needs a new entry."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
+from typing import Generic, NamedTuple, cast
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._rules.rule import Check, Rule, Stage
-
-
-def _rules_in(stage: Stage) -> list[Rule]:
-    folder = stage.name.lower()
-    names = sorted(path.stem for path in Path(__file__).with_name(folder).glob("[!_]*.py"))
-    return [import_module(f"{__package__}.{folder}.{name}").RULE for name in names]
+from sessiondoctor._rules import stages
+from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Built
+from sessiondoctor._rules.rule import AnyRule, BuiltEdit, Check, Rule, View
+from sessiondoctor._rules.stages import AnyStage, Stage
 
 
 @cache
-def rules() -> dict[str, Rule]:
+def _rules_in(stage: AnyStage) -> list[AnyRule]:
+    names = sorted(path.stem for path in Path(__file__).with_name(stage.folder).glob("[!_]*.py"))
+    found = (import_module(f"{__package__}.{stage.folder}.{name}").RULE for name in names)
+    in_order = TopologicalSorter({rule: rule.after for rule in found}).static_order()
+    return [rule for rule in in_order if rule.stage is stage]
+
+
+@cache
+def rules() -> dict[str, AnyRule]:
     """By id, stage after stage."""
-    found: dict[str, Rule] = {}
-    for stage in Stage:
-        in_order = TopologicalSorter({rule: (*rule.after, *rule.superseded_by) for rule in _rules_in(stage)})
-        found |= {rule.id: rule for rule in in_order.static_order() if rule.stage is stage}
-    return found
+    return {rule.id: rule for stage in stages.ALL for rule in _rules_in(stage)}
 
 
 @cache
-def checks(stage: Stage) -> list[tuple[Rule, Check]]:
-    own = [(rule, rule.check) for rule in rules().values() if rule.stage is stage and rule.check]
-    later = [(rule, rule.later_checks[stage]) for rule in rules().values() if stage in rule.later_checks]
-    return own + later
+def _checks(stage: AnyStage) -> list[tuple[AnyRule, Callable[..., Iterable[Fault[object]]]]]:
+    """Only the rules up to this stage are loaded, so a scan does without those of other commands."""
+    own = [(rule, rule.check) for rule in _rules_in(stage) if isinstance(rule, Rule) and rule.check]
+    earlier = (rule for other in stages.ALL[: stages.ALL.index(stage)] for rule in _rules_in(other))
+    return own + [(rule, later.check) for rule in earlier for later in rule.later_checks if later.stage is stage]
+
+
+def checks(stage: Stage[View, BuiltEdit]) -> list[tuple[AnyRule, Check[View, BuiltEdit]]]:
+    # Each check was declared beside its stage, where the types are checked.
+    return cast("list[tuple[AnyRule, Check[View, BuiltEdit]]]", _checks(stage))
+
+
+class Inspection(NamedTuple, Generic[Built]):
+    """One check, ready to run on its view."""
+
+    stage: AnyStage
+    rule: AnyRule
+    run: Callable[[], Iterable[Fault[Built]]]
+
+
+def inspections(stage: Stage[View, BuiltEdit], view: View) -> Iterator[Inspection[BuiltEdit]]:
+    return (Inspection(stage, rule, partial(check, view)) for rule, check in checks(stage))
 
 
 def unknown_rule(name: str) -> DoctorError:

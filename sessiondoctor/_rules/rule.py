@@ -1,65 +1,64 @@
 """A rule: one kind of fault, with its explanation and the check that finds it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from enum import Enum
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Generic, Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from sessiondoctor._language import tr_later
 from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.stages import AnyStage, Stage
+
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    from sessiondoctor._edit.edits import Edit
+    from sessiondoctor._rules.views.exam import Exam
+
+    # Most rules are about rows, and need not say so.
+    View = TypeVar("View", default=Exam)
+    BuiltEdit = TypeVar("BuiltEdit", default=Edit)
+else:
+    from typing import TypeVar
+
+    View, BuiltEdit = TypeVar("View"), TypeVar("BuiltEdit")
 
 Kind = Literal["safe", "opt-in", "safe or opt-in", "migrate", "manual", "note"]
 # Given what its stage looks at, a check yields a fault for each place. It never writes.
-Check = Callable[[Any], Iterable[Fault]]
+Check = Callable[[View], Iterable[Fault[BuiltEdit]]]
 
 
-class Stage(Enum):
-    """In the order in which faults hide each other. Each is a folder of rules, and its value heads them in the docs."""
+class LaterCheck:
+    """For a form of a rule's fault that can only be told at a later stage. It runs at the end of that stage."""
 
-    STORE = tr_later("The store")  # checks get a Store
-    READING = tr_later("Logs that cannot be checked")  # the error that stopped the reading
-    FILE = tr_later("The file")  # a LogFile
-    NUMBERING = tr_later("Lines and their numbers")  # an Exam, as do all down to REQUEST
-    ROWS = tr_later("Single rows")
-    STRUCTURE = tr_later("Turns and steps")
-    CALLS = tr_later("Tool calls")
-    REFERENCES = tr_later("Rows that refer to others")
-    CHAT = tr_later("The chat")
-    REQUEST = tr_later("The next request")
-    IMPORTING = tr_later("Import")  # an ImportedLog
-    UNDO = tr_later("Undo")  # a Reversal
+    def __init__(self, stage: Stage[View, BuiltEdit], check: Check[View, BuiltEdit]) -> None:
+        self.stage: AnyStage = stage
+        self.check: Callable[..., Iterable[Fault[object]]] = check
 
 
-class Rule(Struct, frozen=True, eq=False, kw_only=True):
+class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
+    """All of a rule that does not depend on its stage's types."""
+
     id: str  # once released, it stays
-    stage: Stage
+    stage: AnyStage
     kind: Kind
     cause: str
     fix_help: str
     loses: str | None = None
-    errors: Sequence[str] = ()  # the parts of dsh's and providers' messages by which a user may know the fault
-    pattern: str | None = None  # a regular expression, for errors that each provider words in its own way
-    check: Check | None  # None if only `explain` knows it
     # Rules of the same stage whose faults would make this check misread the log.
-    after: Sequence["Rule"] = ()
-    # For a form of the fault that can only be told later; each runs at the end of its stage.
-    later_checks: Mapping[Stage, Check] = field(default_factory=dict)
-    # Rules whose finding already says what this one would.
-    superseded_by: Sequence["Rule"] = ()
+    after: Sequence["AnyRule"] = ()
+    later_checks: Sequence[LaterCheck] = ()
 
-    # How `explain` ranks the rules that know an error. The functions and patterns see it flattened.
-    is_the_usual_cause: bool = False
+    # The errors by which a user may know the fault. The pattern and the function see them flattened.
+    errors: Sequence[str] = ()  # parts of dsh's and providers' messages
+    pattern: str | None = None  # a regular expression, for errors that each provider words in its own way
+    is_the_usual_cause: bool = False  # among the rules that know an error
     is_ruled_out_by: Callable[[str], object] | None = None
-    last_resort_for: str | None = None  # a pattern for errors that it explains only if nothing else does
 
     # How it bears on failed turns.
     explains_failures: bool = False  # only the error of a failed turn reveals the fault
     is_outside_history: bool = False  # no change to the conversation cures its errors
-    trace: Callable[[Any], bool] | None = None  # given an Exam: whether the log shows that its cure has run
-    needs_the_bit_search: bool = False  # which is slow, so a log is read that way only once the cure is allowed
 
-    # What reports need to know.
-    means_missing_rows: bool = False
-    is_cured_by_move: bool = False
-    names_its_turns: bool = False  # in the detail, so a report does not name one again
+
+class Rule(AnyRule, Generic[View, BuiltEdit], frozen=True, eq=False, kw_only=True):
+    stage: Stage[View, BuiltEdit]
+    check: Check[View, BuiltEdit] | None  # None if it has only later checks, or only `explain` knows it

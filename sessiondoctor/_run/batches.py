@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sessiondoctor._limits import MIB
 from sessiondoctor._results import FileChange, SessionResult
-from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._run import pool
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
@@ -41,8 +41,8 @@ def _planned(
     quick = partial(guarded, planner, options)
     thorough = partial(guarded, planner, options.with_bit_search(progress))
     for source, plan in zip(sources, pool.run(quick, sources, options.jobs, progress), strict=True):
-        found = (rules()[finding.rule] for finding in (*plan.result.findings, *plan.result.cured))
-        if options.allows_bit_search and any(rule.needs_the_bit_search for rule in found):
+        found = (finding.rule for finding in (*plan.result.findings, *plan.result.cured))
+        if options.allows_bit_search and damaged_frame.RULE.id in found:
             yield _Planned(source, thorough(source), thorough)
         else:
             yield _Planned(source, plan, quick)

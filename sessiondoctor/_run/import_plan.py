@@ -26,7 +26,7 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Outcome, findings_at
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
-from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.imported_log import ImportedLog
@@ -161,7 +161,7 @@ class ImportPlan:
         new = new_session(candidate.source, treat(patient, NOTHING), cured, into)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
-        notes = findings_at(Stage.IMPORTING, ImportedLog(log, prompts, why_a_copy, left_behind))
+        notes = findings_at(stages.IMPORTING, ImportedLog(log, prompts, why_a_copy, left_behind))
         result = replace(new.result, findings=new.result.findings + notes, _cancelled_prompts=tuple(prompts))
         write, replaced = new.write, held.on_disk if held else None
         if replaced:

@@ -11,6 +11,7 @@ from sessiondoctor._errors import InSqlite
 from sessiondoctor._formats.format import Format
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.one_pass import replayed_while_read
+from sessiondoctor._repair.upgrade import converted_without_a_choice
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
@@ -45,7 +46,14 @@ class OpenSession(Struct, frozen=True):
             compressed = source.stored.generation.compressed
         else:
             compressed = frames.looks_compressed(self.data[: frames.TELLING_BYTES])
-        return LogContext(options.target_format, compressed, source.stored, source.images, options.max_size)
+        return LogContext(
+            options.target_format,
+            compressed,
+            source.stored,
+            source.images,
+            options.max_size,
+            convert=converted_without_a_choice,
+        )
 
     def patient(self) -> LogPatient:
         return replayed_while_read(self.data, self._context(), self.options.bit_search)

@@ -12,7 +12,8 @@ from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, forma
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.consent import ALL
-from sessiondoctor._rules.registry import checked_ids, rules
+from sessiondoctor._rules.file import damaged_frame
+from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._words import with_commas
 
 
@@ -43,7 +44,8 @@ class Options(Struct, frozen=True, kw_only=True):
 
     @property
     def allows_bit_search(self) -> bool:
-        return ALL in self.allow or any(rules()[name].needs_the_bit_search for name in self.allow)
+        """It is slow, so a log is read that way only once the cure that needs it is allowed."""
+        return ALL in self.allow or damaged_frame.RULE.id in self.allow
 
     def __post_init__(self) -> None:
         if self.allow and not self.backup:

@@ -7,6 +7,7 @@ and each stand-in is a counter, so nothing can be guessed back from it.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -207,9 +208,9 @@ class _Redactor:
 
 def _bare(finding: Finding) -> Finding:
     """A detail may name a path, a tool or a plugin. Those about missing rows only count them."""
-    rule = rules()[finding.rule]
-    detail = finding.detail if rule.means_missing_rows else tr(rule.cause)
-    return Finding(rule=finding.rule, detail=detail, severity=finding.severity, row=finding.row, turn=finding.turn)
+    detail = finding.detail if finding._means_missing_rows else tr(rules()[finding.rule].cause)
+    bare = Finding(rule=finding.rule, detail=detail, severity=finding.severity, row=finding.row, turn=finding.turn)
+    return replace(bare, _means_missing_rows=finding._means_missing_rows)
 
 
 def redacted(family: Family) -> Family:

@@ -13,8 +13,8 @@ from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._results import SessionResult
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Stage
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
@@ -53,7 +53,7 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
 def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
     """Whether all that no plain command cures is in rows that a rewind leaves behind. A rejection may lie anywhere."""
     lasting = [problem for problem in result.problems if problem.remedy in ("manual", "opt-in")]
-    if not lasting or any(rules()[problem.rule].stage in (Stage.STORE, Stage.REQUEST) for problem in lasting):
+    if not lasting or any(rules()[problem.rule].stage in (stages.STORE, stages.REQUEST) for problem in lasting):
         return False
     good_ends = (turn.end_row for turn in exam.turns.all if turn.ended_well and turn.end_row is not None)
     first_good = next(map(exam.log.line_number, good_ends), None)
@@ -75,7 +75,7 @@ def unchecked(source: Source, error: Exception) -> SessionResult:
     """A bug of ours is an error too, but no finding: the log may be sound."""
     result = failed(describe(source), error)
     if isinstance(error, EXTERNAL):
-        return replace(result, findings=findings_at(Stage.READING, as_doctor_error(error)))
+        return replace(result, findings=findings_at(stages.READING, as_doctor_error(error)))
     return result
 
 

@@ -18,7 +18,7 @@ from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.selection import Chosen
 from sessiondoctor._store.steps import Rename, Step
 from sessiondoctor._store.transaction import FAILURES, Transaction
-from sessiondoctor._store.workspaces import Enter, entering
+from sessiondoctor._store.workspaces import Enter, StoreStep, entering
 
 
 def _commit(transaction: Transaction, home: Path, entry: StoreEntry, steps: Sequence[Step]) -> tuple[FileChange, ...]:
@@ -66,7 +66,7 @@ def fix_store(chosen: Chosen, options: Options, transaction: Transaction) -> dic
         store, options.target_format, lambda entry: chosen.includes(entry.path) or entry.session in ids
     )
     results: dict[Path, FileResult] = {}
-    done: list[Step | Enter] = []
+    done: list[StoreStep] = []
     for outcome, result in _carried_out(transaction, store, treat(patient, Consent(options.allow)).applied):
         done += [] if result.error else outcome.steps
         if result.cured or result.error:

@@ -13,7 +13,7 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._results import FileChange, Finding, SessionOutcome, SessionResult
-from sessiondoctor._rules.rule import Stage
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.views.reversal import Reversal
 from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed
 from sessiondoctor._store import caches, files, records
@@ -87,7 +87,7 @@ class TakingBack:
         self._restored: list[Change] = []
 
     def _findings(self, reversal: Reversal) -> tuple[Finding, ...]:
-        return () if self._force else findings_at(Stage.UNDO, reversal)
+        return () if self._force else findings_at(stages.UNDO, reversal)
 
     def _steps(self, reversal: Reversal) -> list[Step]:
         """An upgrade that dsh wrote on opening the chat goes first, or dsh would go on using it."""

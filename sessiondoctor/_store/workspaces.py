@@ -13,7 +13,7 @@ from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.directories import FolderMove
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
-from sessiondoctor._store.steps import Write
+from sessiondoctor._store.steps import Step, Write
 
 LIST_FILE = "storages/workspace.json"
 UNIT_VERSION = 2
@@ -34,6 +34,9 @@ class Enter(NamedTuple):
     cwd: str
     beside: str | None = None
     choices: Choices = Choices()
+
+
+StoreStep = Step | Enter  # what a cure of a store builds
 
 
 def is_list_of_ids(value: Any) -> bool:

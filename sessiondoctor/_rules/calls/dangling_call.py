@@ -4,13 +4,14 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.builders import INTERRUPTED_ID, interrupted_result
+from sessiondoctor._formats.builders import interrupted_result
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.calls import orphan_result
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.second_tools_copy import advice_after_a_crash
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, sentences
@@ -40,12 +41,6 @@ def _summary(calls: list[Call]) -> str:
     return sentences(summary, tr("They may have run: check the effects."))
 
 
-def _has_been_cured(exam: Exam) -> bool:
-    """dsh writes such results itself only in a turn that it ends as interrupted."""
-    made_up = (row for row in exam.visible if str(exam.surface.ids.get(row)).startswith(INTERRUPTED_ID))
-    return any(turn is not None and turn.ending != "interrupted" for turn in map(exam.turns.at, made_up))
-
-
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose step ended without a result for them."""
     for row, calls in by_reply(exam.calls.unanswered).items():
@@ -63,7 +58,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="dangling-call",
-    stage=Stage.CALLS,
+    stage=stages.CALLS,
     kind="safe",
     cause=(
         "A turn died while tools were in flight, and dsh closed the step without a result for each call. If it died "
@@ -82,6 +77,5 @@ RULE = Rule(
     ),
     is_the_usual_cause=True,
     check=check,
-    trace=_has_been_cured,
     after=[orphan_result.RULE],
 )

@@ -9,10 +9,11 @@ from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._formats.messages import answered_id, body_of, message_of
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft, Reply
 from sessiondoctor._rules.views.exam import Exam
 
@@ -93,7 +94,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="inexact-repair",
-    stage=Stage.CALLS,
+    stage=stages.CALLS,
     kind="safe",
     cause="A call that never started has a result in other words than dsh's. It works until the upgrade.",
     fix_help=(

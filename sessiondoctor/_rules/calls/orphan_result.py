@@ -10,11 +10,12 @@ from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, set
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.calls import unadvertised_call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
@@ -87,7 +88,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="orphan-result",
-    stage=Stage.CALLS,
+    stage=stages.CALLS,
     kind="safe or opt-in",
     cause="A result answers a call that was answered already, or was never made.",
     fix_help="Removes a copy or a stand-in. Any other result becomes a plain message on request.",

@@ -7,10 +7,11 @@ from sessiondoctor._edit.edits import Drop, Edit, Insert, Move, Replace
 from sessiondoctor._formats import builders
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply, reply_in_step
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.views.exam import Exam
@@ -99,7 +100,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="unadvertised-call",
-    stage=Stage.CALLS,
+    stage=stages.CALLS,
     kind="safe or opt-in",
     cause="A `tool/call` row differs from the call in the reply, or no reply makes it.",
     fix_help="Makes the row match the reply. If no reply makes the call, adds it to the step's reply on request.",

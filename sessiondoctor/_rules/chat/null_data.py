@@ -3,9 +3,10 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier
 
@@ -26,7 +27,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="null-data",
-    stage=Stage.CHAT,
+    stage=stages.CHAT,
     kind="safe",
     cause="A plugin logged a row whose `data` is null. dsh goes on, but its web chat stays blank.",
     fix_help="Makes the data an empty object.",

@@ -5,9 +5,10 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.fixes import with_new_ids
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -35,7 +36,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="reused-call-id",
-    stage=Stage.CHAT,
+    stage=stages.CHAT,
     kind="safe",
     cause="A gateway numbers calls afresh in each step. dsh goes on, but its web chat stops or merges rows.",
     fix_help="Makes the ids unique.",

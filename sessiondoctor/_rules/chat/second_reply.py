@@ -7,9 +7,10 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.builders import boundary
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft, Reply
 from sessiondoctor._rules.views.exam import Exam
 
@@ -56,7 +57,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="second-reply",
-    stage=Stage.CHAT,
+    stage=stages.CHAT,
     kind="safe",
     cause="A repair or a plugin put a second reply into a step, and the web chat draws only one of the two.",
     fix_help="If the second holds nothing but calls, adds them to the first. Otherwise gives it a step of its own.",

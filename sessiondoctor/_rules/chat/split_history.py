@@ -3,9 +3,10 @@ from pathlib import Path
 
 from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -36,14 +37,14 @@ def check(exam: Exam) -> Iterator[Fault]:
                 other_name=stored.generation.path.name,
             )
             if is_contained_in(exam, stored, older):
-                yield Fault(None, detail, LOSES_HISTORY, _converting(older))
+                yield Fault(None, detail, LOSES_HISTORY, _converting(older), about=older)
             else:
-                yield Fault(None, detail, LOSES_HISTORY, _splitting(older))
+                yield Fault(None, detail, LOSES_HISTORY, _splitting(older), about=older)
 
 
 RULE = Rule(
     id="split-history",
-    stage=Stage.CHAT,
+    stage=stages.CHAT,
     kind="safe or opt-in",
     cause=(
         "An older dsh went on writing to the older generation, or an upgrade dropped its tail. dsh opens only the "

@@ -7,11 +7,12 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.reader import Damage
 from sessiondoctor._codec.values import count, dig
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_LIST, NO_OPEN, Fault, Impact, Line
 from sessiondoctor._rules.file import wrong_encoding
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._words import plural
 
@@ -29,7 +30,7 @@ def _impact(damage: Damage) -> Impact:
     return LOSES_HISTORY if damage.stretch.looks_torn else NO_OPEN
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds the bytes that are no frame with a true checksum."""
 
     def without_damage() -> list[LogFile]:
@@ -56,12 +57,12 @@ def check(file: LogFile) -> Iterator[Fault]:
             gap = Gap(damage.line - 1, damage.line, UNREADABLE_TEXT)
             loses = tr("whatever the damaged bytes held, unless it finds that one wrong bit explains them")
             fix = Fix.lossy(tr("Kept every frame that verifies."), without_damage, loses, gaps=[gap])
-        yield Fault(Line(damage.line), detail, _impact(damage), fix, blocks=True)
+        yield Fault(Line(damage.line), detail, _impact(damage), fix, blocks=True, means_missing_rows=True)
 
 
 RULE = Rule(
     id="damaged-frame",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="opt-in",
     cause="Bytes in the file are wrong, usually through a failing disk or a sync tool.",
     fix_help=(
@@ -73,6 +74,4 @@ RULE = Rule(
     errors=("invalid frame magic", "reserved block type", "reserved frame-header bit"),
     check=check,
     after=[wrong_encoding.RULE],
-    means_missing_rows=True,
-    needs_the_bit_search=True,
 )

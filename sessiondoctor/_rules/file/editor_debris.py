@@ -3,15 +3,16 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._words import plural
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a byte order mark, and blank lines."""
 
     def tidied() -> list[LogFile]:
@@ -27,7 +28,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="editor-debris",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="safe",
     cause="An editor left a byte order mark or blank lines. CRLF is harmless.",
     fix_help="Removes them.",

@@ -3,14 +3,15 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_LIST, Fault
 from sessiondoctor._rules.file import missing_header
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a file that is not compressed as its name says, or whose first frame holds more than the header."""
 
     def framed() -> list[LogFile]:
@@ -30,7 +31,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="header-frame",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="safe",
     cause="The log was recompressed as one frame, or is not compressed as its name says.",
     fix_help="Writes it with the header in a frame of its own.",

@@ -7,11 +7,12 @@ from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault
 from sessiondoctor._rules.file import editor_debris, missing_newline, zero_tail
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store.stored_log import StoredLog
 
@@ -60,7 +61,7 @@ def _with_header(file: LogFile) -> LogFile | None:
     return rebuilt if rebuilt.has_header else None
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a file that does not start with a usable session header."""
     if not file.lines:
         advice = tr("Nothing can be recovered from it. Put a backup in its place, or move it out of the store.")
@@ -76,7 +77,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="missing-header",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="opt-in",
     cause="The first line is not a session header, or the file is empty.",
     fix_help="Rebuilds the header from the path, the cache and the neighbouring sessions, if they name the workspace.",

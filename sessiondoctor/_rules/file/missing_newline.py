@@ -3,14 +3,15 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, NO_OPEN, Fault, Line
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a whole last line that does not end in a line feed, or only does so in a torn frame."""
 
     def terminated() -> list[LogFile]:
@@ -28,7 +29,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="missing-newline",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="safe",
     cause="The last line is whole, but has no line feed.",
     fix_help="Adds it.",

@@ -1,11 +1,13 @@
 import re
 from collections.abc import Iterator
 
+from sessiondoctor._formats.directories import is_foreign
 from sessiondoctor._formats.messages import body_of, texts_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import AnyRule, LaterCheck, Rule
 from sessiondoctor._rules.shared.failures import failures
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store import files
@@ -24,24 +26,22 @@ def _has_failed_for_it(exam: Exam) -> bool:
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds a session in a store whose workspace folder is gone."""
+    """Finds a session in a store whose workspace folder is gone. A path of another system is another fault."""
     cwd = exam.log.header.get("cwd")
-    if exam.context.stored is None or not isinstance(cwd, str) or files.is_folder(cwd):
+    if exam.context.stored is None or not isinstance(cwd, str) or is_foreign(cwd) or files.is_folder(cwd):
         return
     advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):
-        yield Fault(
-            None, tr("the project's folder is gone, and turns fail for it"), NO_SEND, advice=advice, outside_log=True
-        )
+        detail = tr("the project's folder is gone, and turns fail for it")
+        yield Fault(None, detail, NO_SEND, advice=advice, outside_log=True, is_cured_by_move=True)
     elif exam.context.target_format.needs_workspace:
-        yield Fault(
-            None, tr("the project's folder is gone, and from 0.2 dsh runs no turn without it"), NOTE, advice=advice
-        )
+        detail = tr("the project's folder is gone, and from 0.2 dsh runs no turn without it")
+        yield Fault(None, detail, NOTE, advice=advice, is_cured_by_move=True)
 
 
-RULE: Rule = Rule(
+RULE: AnyRule = Rule(
     id="missing-workspace",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="note",
     cause=(
         "The project folder was moved, and from 0.2 dsh runs no turn without it. Once a turn has failed for it, it "
@@ -50,8 +50,7 @@ RULE: Rule = Rule(
     fix_help="`doctor move OLD NEW` gives the sessions the new place. Restoring the folder also works.",
     errors=("directory does not exist", "spawn bash ENOENT"),
     check=None,
-    later_checks={Stage.REQUEST: check},
-    is_cured_by_move=True,
+    later_checks=[LaterCheck(stages.REQUEST, check)],
     is_outside_history=True,
-    superseded_by=[foreign_workspace.RULE],
+    after=[foreign_workspace.RULE],
 )

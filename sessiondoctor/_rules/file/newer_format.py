@@ -3,12 +3,13 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats.format import format_named, is_beyond_us
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a log in a format that is newer than the user's dsh, or than this doctor."""
     stored, target_format = file.context.stored, file.context.target_format
     named = stored.generation.version if stored else None
@@ -29,7 +30,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="newer-format",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="manual",
     cause="The log's format is newer than `--target`, or than this doctor.",
     fix_help="Upgrade dsh, or the doctor. There is no way back to an older format.",

@@ -1,13 +1,14 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.file import newer_format
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
 
 
-def check(file: LogFile) -> Iterator[Fault]:
+def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a log that was saved as UTF-16."""
     if file.is_utf16:
         detail = tr("the file was saved as UTF-16, which dsh cannot read")
@@ -16,7 +17,7 @@ def check(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="wrong-encoding",
-    stage=Stage.FILE,
+    stage=stages.FILE,
     kind="manual",
     cause="The log was saved as UTF-16, as PowerShell's `>` does.",
     fix_help="Save it again as UTF-8.",

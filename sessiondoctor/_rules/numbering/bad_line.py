@@ -4,12 +4,13 @@ from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNREADABLE_TEXT, Gap, Missing
 from sessiondoctor._rules.numbering import garbled_text
 from sessiondoctor._rules.numbering._impact import break_at
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -32,7 +33,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="bad-line",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="opt-in",
     cause="A line is not a JSON object.",
     fix_help="Removes the line, and goes on as for `seq-hole`.",

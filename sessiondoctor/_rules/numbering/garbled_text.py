@@ -6,9 +6,10 @@ from msgspec import structs
 from sessiondoctor._codec.jsjson import is_utf8
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, LOSES_HISTORY, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -38,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="garbled-text",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="opt-in",
     cause=(
         "Some text is not UTF-8, usually because an editor saved the log in another encoding, such as GBK. dsh opens "

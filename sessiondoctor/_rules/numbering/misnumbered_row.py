@@ -9,13 +9,14 @@ from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import bad_line
 from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.numbering._overlaps import log_of
 from sessiondoctor._rules.numbering._writers import writers_of
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -88,7 +89,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="misnumbered-row",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="safe",
     cause="Rows are out of order, or one has the wrong number (`seq`).",
     fix_help="Sorts or renumbers them.",

@@ -4,6 +4,7 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
 from sessiondoctor._replay.rows import NO_SEQ
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import misnumbered_row
@@ -12,7 +13,7 @@ from sessiondoctor._rules.numbering._jumps import jumps_forward
 from sessiondoctor._rules.numbering._merge import with_asides_merged
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Writers, writers_of
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -64,7 +65,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="seq-collision",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="safe",
     cause=(
         "Event numbers jump back: a second dsh process wrote to the log, a frame was written twice, or an old dsh "

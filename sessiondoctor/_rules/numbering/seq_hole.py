@@ -10,13 +10,14 @@ from sessiondoctor._formats.builders import inbox_cancellation
 from sessiondoctor._formats.vocabulary import INBOX, SHADOWING
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNKNOWN_EVENTS, Gap, Missing
 from sessiondoctor._rules.numbering import two_branches
 from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.numbering._jumps import jumps_back
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.fixes import covering
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, turns_from
@@ -118,12 +119,13 @@ def check(exam: Exam) -> Iterator[Fault]:
         fault = break_at(
             exam, row, tr("the log lacks {events} of {turns}", events=plural(lost, "event"), turns=turns), fix
         )
-        yield structs.replace(fault, missing=Missing.text(gap.line_before, exam.log.origins[row]))
+        missing = Missing.text(gap.line_before, exam.log.origins[row])
+        yield structs.replace(fault, missing=missing, means_missing_rows=True, names_its_turns=True)
 
 
 RULE = Rule(
     id="seq-hole",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="opt-in",
     cause="Event numbers jump forward: rows are gone.",
     fix_help=(
@@ -136,6 +138,4 @@ RULE = Rule(
     is_ruled_out_by=jumps_back,
     check=check,
     after=[two_branches.RULE],
-    means_missing_rows=True,
-    names_its_turns=True,
 )

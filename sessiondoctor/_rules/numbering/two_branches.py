@@ -5,6 +5,7 @@ from msgspec import structs
 
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import seq_collision
@@ -12,7 +13,7 @@ from sessiondoctor._rules.numbering._impact import break_at
 from sessiondoctor._rules.numbering._jumps import jumps_forward
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Twig, Writers, writers_of
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, sentences
 
@@ -54,7 +55,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="two-branches",
-    stage=Stage.NUMBERING,
+    stage=stages.NUMBERING,
     kind="opt-in",
     cause="Two or more dsh processes each went on with the conversation from the same point.",
     fix_help=(

@@ -6,10 +6,11 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._replay.surface import Misfit
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Gap
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.fixes import covering
 from sessiondoctor._rules.views.exam import Exam
 
@@ -79,7 +80,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="bad-replacement",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause=(
         "A compaction or prune does not cite what it covers, covers what is not there, or parts a call from its result."

@@ -9,6 +9,7 @@ from sessiondoctor._formats.format import V4, Format
 from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._language import tr
 from sessiondoctor._replay.compactions import Compaction
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
@@ -19,7 +20,7 @@ from sessiondoctor._rules.references import (
     retry_chain,
     title_citations,
 )
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import Family, impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import setting_aside
@@ -175,7 +176,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="broken-record",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause=(
         "A bookkeeping row contradicts the others: a command, retry, nested call, compaction marker, upload marker, "

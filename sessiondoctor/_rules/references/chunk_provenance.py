@@ -4,11 +4,12 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.references import broken_record
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -36,7 +37,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="chunk-provenance",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="migrate",
     cause="A reply cites a wrong row, or the chunks of several attempts.",
     fix_help="Gives it the chunks of its last attempt.",

@@ -6,10 +6,11 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.vocabulary import DISPATCHES
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
 
@@ -44,7 +45,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="duplicate-subcall-id",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe",
     cause="Two nested (PTC) calls have the same id.",
     fix_help="Renames the later one.",

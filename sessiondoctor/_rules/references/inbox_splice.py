@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Effect
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import setting_aside
 from sessiondoctor._rules.views.exam import Exam
@@ -34,7 +35,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="inbox-splice",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause="A change to the queue of prompts does not fit the queue.",
     fix_help="Fits it to the queue. One that makes no sense at all is set aside on request.",

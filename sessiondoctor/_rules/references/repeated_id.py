@@ -9,10 +9,11 @@ from sessiondoctor._formats.builders import digest, minted_id
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -110,7 +111,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="repeated-id",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe",
     cause=(
         "Two prompts, plugins' messages, commands, compactions or workflows share an id. The web chat of 0.1.5 stops "

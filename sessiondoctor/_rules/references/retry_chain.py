@@ -7,10 +7,11 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import events
 from sessiondoctor._formats.builders import minted_id
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import bad_replacement
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.views.exam import Exam
@@ -47,7 +48,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="retry-chain",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe",
     cause="The retries of one step each call themselves the first.",
     fix_help="Counts them up under the first id.",

@@ -6,10 +6,11 @@ from sessiondoctor._edit.edits import Edit, Insert, Replace
 from sessiondoctor._formats import constraints, schemas
 from sessiondoctor._formats.builders import attempt_from, detach_stream
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.references import chunk_provenance
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 _MEMBERS = {"content": tr_later("content"), "usage": tr_later("token usage"), "replayState": tr_later("replay state")}
@@ -61,7 +62,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="stream-mismatch",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause="A reply differs from the stream that it came in, usually after an edit by hand. The upgrade refuses that.",
     fix_help="Keeps the reply, and keeps the stream as an earlier attempt. A malformed stream is emptied on request.",

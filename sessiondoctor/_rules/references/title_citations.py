@@ -3,11 +3,12 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.references import bad_replacement
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import set_aside, setting_aside
 from sessiondoctor._rules.views.exam import Exam
@@ -41,7 +42,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="title-citations",
-    stage=Stage.REFERENCES,
+    stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause="A title cites something other than the user's own prompts.",
     fix_help="Drops the bad citations. A request for a title that is left with nothing to cite is set aside.",

@@ -3,11 +3,12 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import missing_reasoning
 from sessiondoctor._rules.request._reasoning import calls_without_reasoning
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.hiding import replacement, retold, steps_in_view, told, visible_blocks
 from sessiondoctor._rules.views.exam import Exam
@@ -29,6 +30,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     failure = rejection_for(exam, RULE) or rejection_for(exam, missing_reasoning.RULE)
     if failure is None or not (replies := exam.shared(calls_without_reasoning)):
         return
+    if any(missing_reasoning.check(exam)):  # which has a cure that loses less
+        return
     steps = [step for step in steps_in_view(exam) if step[0] in replies]
     subject = plural(len(steps), "step")
     loses = tr(
@@ -46,7 +49,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="foreign-reasoning",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause=(
         "The session was switched to a gateway that wants its own kind of reasoning with every tool call, and the "
@@ -57,6 +60,6 @@ RULE: Rule = Rule(
     errors=("`reasoning_text` in the thinking mode must be passed back",),
     pattern=r"without its required .?reasoning.? item",
     check=check,
-    superseded_by=[missing_reasoning.RULE],
+    after=[missing_reasoning.RULE],
     explains_failures=True,
 )

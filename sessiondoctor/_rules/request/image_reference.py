@@ -4,11 +4,12 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import unsupported_content
 from sessiondoctor._rules.request._images import image_blocks, true_references
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -36,7 +37,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="image-reference",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause=(
         "An image's file is intact, but the log gives another type, size or dimensions for it. dsh then fails each "

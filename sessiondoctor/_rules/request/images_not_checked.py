@@ -1,9 +1,10 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.request._images import visible_images
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -16,7 +17,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="images-not-checked",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="note",
     cause="The logs are a bare copy of `sessions/`, so there is no attachment store to look in.",
     fix_help="Scan the dsh home itself.",

@@ -8,9 +8,10 @@ from sessiondoctor._formats.format import V3
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._replay.inbox import Inbox
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -56,7 +57,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="inherited-prompt",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause=(
         "Up to 0.1.5, a fork can inherit its parent's next prompt in the queue, and then runs it as its own, with no "

@@ -6,9 +6,10 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.builders import RAW_ARGUMENTS
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -28,12 +29,6 @@ def _wrapped(exam: Exam, row: int, calls: list[Call]) -> list[Edit]:
         wrapper = {RAW_ARGUMENTS: reply.block_of(call).get("arguments")}
         reply.set_member(call, "arguments", jsjson.dumps(wrapper).decode())
     return reply.edits()
-
-
-def _has_been_cured(exam: Exam) -> bool:
-    blocks = (block for row in exam.calls_by_reply if row in exam.visible for block in Reply(exam, row).blocks)
-    parsed = (jsjson.loads_object(str(block.get("arguments")).encode(errors="replace")) for block in blocks)
-    return any(arguments is not None and list(arguments) == [RAW_ARGUMENTS] for arguments in parsed)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -57,7 +52,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="invalid-arguments",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause=(
         "A call's arguments stop short, so they are not JSON. Before 0.2, dsh sends them as they are. If it recurs, "
@@ -66,5 +61,4 @@ RULE = Rule(
     fix_help="Wraps the text in a JSON object.",
     errors=("Unterminated string", "arguments are not JSON"),
     check=check,
-    trace=_has_been_cured,
 )

@@ -7,14 +7,14 @@ from sessiondoctor._codec.jsjson import SURROGATE
 from sessiondoctor._codec.values import MALFORMED, Json, objects
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import streams
-from sessiondoctor._formats.messages import content_lists, messages_in
+from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import invalid_arguments
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft, Reply
-from sessiondoctor._rules.shared.failures import is_unaccepted
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -72,12 +72,6 @@ def _strings(value: Any) -> Iterator[str]:
             yield from _strings(item)
 
 
-def _has_been_cured(exam: Exam) -> bool:
-    """The half came after the last accepted request, and U+FFFD now stands there."""
-    events = (exam.log.event(row) for row in exam.visible if is_unaccepted(exam, row))
-    return any("\ufffd" in text for event in events for text in _strings(content_lists(event)))
-
-
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds half a surrogate pair in what the model sees, or in a prompt that is waiting."""
     waiting = {entry.row for queue in exam.inbox.queues.values() for entry in queue}
@@ -100,7 +94,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="lone-surrogate",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause=(
         "Text was cut in the middle of an emoji, and providers refuse the half. If it recurs, look for a tool or "
@@ -109,6 +103,5 @@ RULE = Rule(
     fix_help="Replaces the half with U+FFFD.",
     errors=("lone leading surrogate", "lone trailing surrogate", "unexpected end of hex escape", "no low surrogate"),
     check=check,
-    trace=_has_been_cured,
     after=[invalid_arguments.RULE],
 )

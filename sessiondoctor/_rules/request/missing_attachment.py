@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import image_reference
 from sessiondoctor._rules.request._images import faults_of, true_references
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -18,7 +19,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="missing-attachment",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause=(
         "The file of an image that the model still sees is gone from `attachments/`, or damaged. If you have a copy "

@@ -4,9 +4,10 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Replace, SetHeader
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -31,7 +32,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="missing-preset",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="note",
     cause=(
         "The session's agent preset is gone. The doctor can tell only for `code`, which dsh renamed; restore any other."

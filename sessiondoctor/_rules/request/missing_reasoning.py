@@ -5,6 +5,7 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import message_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import text_after_call
@@ -15,7 +16,7 @@ from sessiondoctor._rules.request._reasoning import (
     is_from_present_model,
 )
 from sessiondoctor._rules.request._wire import uses_dshs_own_adapter
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.exam import Exam
@@ -62,7 +63,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="missing-reasoning",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause="A reply made tool calls without reasoning, and in thinking mode the provider wants some with each.",
     fix_help="Puts a short block of reasoning first in each such reply.",

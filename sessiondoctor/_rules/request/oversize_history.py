@@ -4,11 +4,12 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders, size
 from sessiondoctor._language import ENGLISH, speaking, tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import rejected_tool_addition, upload_deadlock
 from sessiondoctor._rules.request._shrinking import Part, Shrinking
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, configured_limit, window_in
 from sessiondoctor._rules.shared.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.shared.hiding import is_checkpoint, replacement, told
@@ -101,20 +102,21 @@ def _cure(exam: Exam, failure: Failure) -> Fix | None:
     )
 
 
-def _was_compacted_since(exam: Exam) -> bool:
+def was_compacted_since(exam: Exam) -> bool:
     failure = exam.shared(rejection)
     return failure is not None and any(row > failure.row and is_checkpoint(exam, row) for row in exam.surface.replacing)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds a last turn that failed because the history is too long."""
-    if (failure := rejection_for(exam, RULE)) and not _was_compacted_since(exam):
+    """Finds a last turn that failed because the history is too long, and not for the size of its upload."""
+    failure = rejection_for(exam, RULE)
+    if failure and not was_compacted_since(exam) and not any(upload_deadlock.check(exam)):
         yield failure.fault(exam, tr("the history is too long to send"), _cure(exam, failure))
 
 
 RULE: Rule = Rule(
     id="oversize-history",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause=(
         "The history is too long for the model, or for dsh to put into one request. `/compact` fails too, since it "
@@ -133,8 +135,6 @@ RULE: Rule = Rule(
     ),
     pattern=_TOO_LONG,
     check=check,
-    after=[rejected_tool_addition.RULE],
-    superseded_by=[upload_deadlock.RULE],
+    after=[rejected_tool_addition.RULE, upload_deadlock.RULE],
     explains_failures=True,
-    trace=_was_compacted_since,
 )

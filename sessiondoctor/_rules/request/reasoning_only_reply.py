@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import foreign_reasoning
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.shared.failures import is_unaccepted, rejection_for, unknown_rejection
 from sessiondoctor._rules.shared.hiding import told
@@ -45,7 +46,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="reasoning-only-reply",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause="Requests fail after a reply with neither text nor calls, which some gateways reject.",
     fix_help="Adds a line of text to each such reply.",

@@ -2,11 +2,12 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
+from sessiondoctor._rules.request._early_notes import has_early_note
 from sessiondoctor._rules.request._images import faults_of, visible_images
-from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.cure_marks import shows_its_cure
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import is_unaccepted, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 
@@ -21,7 +22,7 @@ _COMPLAINT = (
 )
 
 
-def _has_offloaded_since(exam: Exam) -> bool:
+def has_offloaded_since(exam: Exam) -> bool:
     failure = exam.shared(rejection)
     return failure is not None and "image/offload" in exam.kinds[failure.row :]
 
@@ -29,7 +30,9 @@ def _has_offloaded_since(exam: Exam) -> bool:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds the images that the provider has not yet accepted, when the last turn failed over an image."""
     failure = rejection_for(exam, RULE) if exam.surface.images else None
-    if failure is None or oversize_history.RULE in failure.rules or shows_its_cure(exam, failure):
+    if failure is None or oversize_history.RULE in failure.rules:
+        return
+    if has_offloaded_since(exam) or has_early_note(exam, failure):
         return
     images = visible_images(exam)
     suspected = [image for image in images if is_unaccepted(exam, image.row)] or images
@@ -45,7 +48,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="rejected-image",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause=(
         "The provider refuses an image that every request repeats. Convert WebP files to PNG before a tool reads them."
@@ -57,5 +60,4 @@ RULE: Rule = Rule(
     check=check,
     after=[oversize_history.RULE],
     explains_failures=True,
-    trace=_has_offloaded_since,
 )

@@ -6,10 +6,11 @@ from msgspec import structs
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import reasoning_only_reply
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.failures import is_unaccepted, rejection_for, unknown_rejection
 from sessiondoctor._rules.views.exam import Exam
@@ -51,7 +52,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="rejected-tool-addition",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause="Tools were added in mid-session, and the provider does not take the way in which dsh 0.2 announces that.",
     fix_help="Marks the last request as the start of a series, so that dsh declares all its tools at once.",

@@ -10,21 +10,16 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats import builders
 from sessiondoctor._language import ENGLISH, speaking, tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.request import (
-    foreign_reasoning,
-    missing_reasoning,
-    oversize_history,
-    reasoning_only_reply,
-    rejected_image,
-    rejected_tool_addition,
-    text_after_call,
     turn_ends_on_tool_result,
     upload_deadlock,
 )
-from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.cure_marks import shows_its_cure
+from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import Failure, last_failure, last_reply, rejection
 from sessiondoctor._rules.shared.hiding import replacement, told
 from sessiondoctor._rules.shared.suspects import notes_since_last_reply, suspects
@@ -96,18 +91,29 @@ def _detail(failure: Failure) -> str:
     )
 
 
+def _is_explained_by_another_rule(exam: Exam) -> bool:
+    others = (check for rule, check in checks(stages.REQUEST) if rule.explains_failures and rule is not RULE)
+    return any(any(check(exam)) for check in (*others, upload_deadlock.check))
+
+
+def _fault(exam: Exam) -> Fault | None:
+    failure = exam.shared(rejection)
+    if failure and (failure.is_repeated or RULE in failure.rules) and not was_cured_without_a_mark(exam, failure):
+        return failure.fault(exam, _detail(failure), _cure(exam, failure))
+    if (failure := last_failure(exam)) and failure.is_external and failure.is_repeated:
+        return structs.replace(failure.fault(exam, _detail(failure), None, NOTE), advice=tr(_NOT_THE_LOG))
+    return None
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds last turns that the provider rejected, where no other rule knows why; and mentions an outage."""
-    failure = exam.shared(rejection)
-    if failure and (failure.is_repeated or RULE in failure.rules) and not shows_its_cure(exam, failure):
-        yield failure.fault(exam, _detail(failure), _cure(exam, failure))
-    elif (failure := last_failure(exam)) and failure.is_external and failure.is_repeated:
-        yield structs.replace(failure.fault(exam, _detail(failure), None, NOTE), advice=tr(_NOT_THE_LOG))
+    if (fault := _fault(exam)) and not _is_explained_by_another_rule(exam):
+        yield structs.replace(fault, names_its_turns=True)
 
 
 RULE: Rule = Rule(
     id="repeated-provider-error",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause=(
         "The provider rejects something since the last request that it accepted, as a content filter does, and no "
@@ -120,22 +126,7 @@ RULE: Rule = Rule(
     loses="Those messages, from the model's view. The log and the chat keep them.",
     errors=("Content Exists Risk",),
     pattern=r"content[ _](?:filter|management policy|policy)|data_inspection_failed|inappropriate content|敏感内容",
-    last_resort_for=r"\b(?:400|422)\b|invalid_request",
     check=check,
-    superseded_by=[
-        rule.RULE
-        for rule in (
-            foreign_reasoning,
-            missing_reasoning,
-            oversize_history,
-            reasoning_only_reply,
-            rejected_image,
-            rejected_tool_addition,
-            text_after_call,
-            upload_deadlock,
-        )
-    ],
     after=[turn_ends_on_tool_result.RULE],
     explains_failures=True,
-    names_its_turns=True,
 )

@@ -2,17 +2,17 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats.events import is_stand_in
 from sessiondoctor._language import tr
-from sessiondoctor._rules.calls import dangling_call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.failures import last_failure
+from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.failures import has_a_dangling_call, last_failure
 from sessiondoctor._rules.shared.second_tools_copy import advice_after_a_crash
 from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that died as soon as it called a tool."""
-    if (failure := last_failure(exam)) and RULE in failure.rules:
+    if (failure := last_failure(exam)) and RULE in failure.rules and not has_a_dangling_call(exam, failure.turns[-1]):
         detail = tr("the last turn died inside dsh's tool scheduler")
         in_the_turn = (call for call in exam.calls.all if call.message_row > failure.turns[-1].start_row)
         cut_off = [call for call in in_the_turn if call.result_row and is_stand_in(exam.log.event(call.result_row))]
@@ -24,7 +24,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="scheduler-crash",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="note",
     cause=(
         "The last turn died as soon as it called a tool: dsh has loaded two copies of dsh-tools, usually through a "
@@ -33,6 +33,5 @@ RULE: Rule = Rule(
     fix_help="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
     errors=("reading 'prepare'", "undefined (reading 'prepare')"),
     check=check,
-    superseded_by=[dangling_call.RULE],
     is_outside_history=True,
 )

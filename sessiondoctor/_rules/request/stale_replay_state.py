@@ -3,8 +3,9 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import last_failure
 from sessiondoctor._rules.views.exam import Exam
 
@@ -20,7 +21,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="stale-replay-state",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="note",
     cause="The token limit cut a call off a reply, but its replay state still lists it. Older releases fail on that.",
     fix_help="Upgrade dsh. From 0.1.2 it does without the state.",

@@ -5,10 +5,11 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import missing_attachment
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.exam import Exam
@@ -47,7 +48,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="text-after-call",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="safe",
     cause=(
         "One provider's reply has text after a tool call, and another wants the result right after the call. dsh "

@@ -5,13 +5,13 @@ from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats import builders
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
-from sessiondoctor._rules.calls import dangling_call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.rule import Rule, Stage
-from sessiondoctor._rules.shared.cure_marks import shows_its_cure
-from sessiondoctor._rules.shared.failures import last_failure, rejection, rejection_for
+from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
+from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.failures import has_a_dangling_call, last_failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -31,7 +31,7 @@ def _are_turns_failing(exam: Exam) -> bool:
     failure = exam.shared(rejection) or last_failure(exam)
     if failure is None or any(rule.is_outside_history for rule in failure.rules):
         return False
-    return not shows_its_cure(exam, failure)
+    return not was_cured_without_a_mark(exam, failure)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -44,11 +44,13 @@ def check(exam: Exam) -> Iterator[Fault]:
             row = exam.surface.spans[row][0]
         if (turn := exam.turns.at(row)) and turn.end_row is not None and row < turn.end_row:
             last_kinds[turn.start_row] = exam.kinds[row]
-    if turns := [turn for turn in exam.turns.all if last_kinds.get(turn.start_row) == "tool/result"]:
+    turns = [turn for turn in exam.turns.all if last_kinds.get(turn.start_row) == "tool/result"]
+    is_rejected = bool(turns) and rejection_for(exam, RULE) is not None
+    if is_rejected or not all(has_a_dangling_call(exam, turn) for turn in turns):
         summary = tr("Closed {turns} with a short reply.", turns=plural(len(turns), "turn"))
         fix = Fix.safe(summary, partial(_closing_replies, exam, turns)) if exam.ledger.route else None
         detail = tr("the turn ended on a tool result")
-        if turns[1:]:
+        if len(turns) > 1:
             detail = tr("the turn ended on a tool result, as did {turns}", turns=plural(len(turns) - 1, "later turn"))
         if failure := rejection_for(exam, RULE):
             yield Fault(
@@ -65,7 +67,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="turn-ends-on-tool-result",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="note",
     cause=(
         "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
@@ -74,6 +76,5 @@ RULE: Rule = Rule(
     fix_help="Closes each such turn with a short reply.",
     errors=("Unexpected role 'user' after role 'tool'",),
     check=check,
-    superseded_by=[dangling_call.RULE],
     after=[oversize_history.RULE],
 )

@@ -7,10 +7,11 @@ from sessiondoctor._formats.builders import as_text_block
 from sessiondoctor._formats.messages import body_of
 from sessiondoctor._formats.vocabulary import BLOCK_KINDS
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import lone_surrogate
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
@@ -48,7 +49,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="unsupported-content",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="opt-in",
     cause="A message holds a plugin's own kind of block, which dsh 0.2 cannot send.",
     fix_help="Turns the block into text.",

@@ -4,9 +4,10 @@ from msgspec import structs
 
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._limits import MIB
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.request import missing_attachment
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import last_failure
 from sessiondoctor._rules.views.exam import Exam
 
@@ -37,7 +38,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE: Rule = Rule(
     id="upload-deadlock",
-    stage=Stage.REQUEST,
+    stage=stages.REQUEST,
     kind="manual",
     cause=(
         "dsh sends the part of a log that it has not yet uploaded with each request, and after a migration that is "

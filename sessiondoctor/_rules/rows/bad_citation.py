@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import citations
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_step_marker
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier
 
@@ -38,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="bad-citation",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A row's `sourceEventSeqs` is empty, repeats itself, or names later events.",
     fix_help="Drops the bad citations.",

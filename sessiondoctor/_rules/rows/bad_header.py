@@ -8,9 +8,10 @@ from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.events import parent_in_markers
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_LIST, NO_OPEN, Fault, Impact
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -66,7 +67,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="bad-header",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="opt-in",
     cause="The header has members that dsh refuses, so it hides the session or fails to list any.",
     fix_help="Keeps the members that dsh accepts.",

@@ -3,11 +3,12 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -34,7 +35,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="descriptor-version",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="migrate",
     cause="dsh 0.1.1 saved each subagent's settings in an old version. The parent opens, so nobody notices.",
     fix_help="Gives them the present version.",

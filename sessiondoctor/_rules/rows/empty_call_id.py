@@ -6,10 +6,11 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.builders import digest
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_usage, string_result
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import with_new_ids
@@ -57,7 +58,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="empty-call-id",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="The provider sent a call with an empty id.",
     fix_help="Takes the id from the call's first delta, or makes one.",

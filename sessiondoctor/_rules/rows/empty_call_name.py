@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import empty_call_id
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -31,7 +32,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="empty-call-name",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="The provider sent a call with an empty name.",
     fix_help="Takes the name from the call's first delta, or calls it `unknown_tool`.",

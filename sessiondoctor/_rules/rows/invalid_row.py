@@ -7,11 +7,12 @@ from sessiondoctor._edit.edits import Replace
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.vocabulary import BOUNDARIES
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import empty_call_name, plugin_source, queued_without_source, turn_end_reason
 from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import setting_aside
 from sessiondoctor._rules.shared.plugins import with_its_plugin
@@ -91,7 +92,7 @@ def check_settings(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="invalid-row",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="opt-in",
     cause="dsh refuses the shape of a row, in a way that no other rule knows.",
     fix_help=(
@@ -110,5 +111,5 @@ RULE = Rule(
     ),
     check=check,
     after=[plugin_source.RULE, queued_without_source.RULE, turn_end_reason.RULE, empty_call_name.RULE],
-    later_checks={Stage.REFERENCES: check_settings},
+    later_checks=[LaterCheck(stages.REFERENCES, check_settings)],
 )

@@ -2,11 +2,12 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import descriptor_version, preset_origin, source_kind, source_members, thought_signature
 from sessiondoctor._rules.rows._unconvertible import unconvertible_rows
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 
@@ -34,7 +35,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="legacy-shape",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="migrate",
     cause="dsh's converter knows exactly one shape for each old row, and this row has another.",
     fix_help="Carries the row over as it is, if the new format takes it.",

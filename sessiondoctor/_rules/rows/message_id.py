@@ -9,10 +9,11 @@ from sessiondoctor._formats.builders import minted_id
 from sessiondoctor._formats.messages import answered_id, messages_in
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import bad_citation
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
@@ -56,7 +57,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="message-id",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A plugin wrote a message without an id.",
     fix_help="Makes one, shared with the inbox's copy.",

@@ -3,10 +3,11 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_step_marker
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -27,7 +28,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="missing-stream",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A reply has no `stream`.",
     fix_help="Adds an empty one.",

@@ -4,8 +4,9 @@ from itertools import islice
 from sessiondoctor._codec.values import count, dig
 from sessiondoctor._formats.newer import LATER_ORIGIN, NAMED_CATALOG_VERSION
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NOTE, Fault, Line
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -48,7 +49,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="newer-dsh",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="note",
     cause=(
         "A dsh after 0.2.1 wrote the log, in a shape that 0.2.1 refuses. If it is a payload `version` or a header "

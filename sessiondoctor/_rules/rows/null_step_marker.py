@@ -6,10 +6,11 @@ from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import message_of
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import bad_header
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 
@@ -46,7 +47,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="null-step-marker",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause=(
         "A plugin withdrew or edited messages with a reply whose turn and step are null. `/compact` fails on it, and "

@@ -5,10 +5,11 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import missing_stream
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft, Reply
 from sessiondoctor._rules.views.exam import Exam
 
@@ -43,7 +44,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="null-usage",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A gateway reported null token counts.",
     fix_help="Drops them; the two counts that dsh requires become 0.",

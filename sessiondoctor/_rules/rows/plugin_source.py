@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in, with_own_kind
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
@@ -33,7 +34,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="plugin-source",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A message in a v4 log has the source kind `plugin`, which v4 retired.",
     fix_help="Gives it the kind that dsh's own upgrade would.",

@@ -3,11 +3,12 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -26,7 +27,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="preset-origin",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="migrate",
     cause="A permission preset has an `origin`.",
     fix_help="Drops it.",

@@ -4,10 +4,11 @@ from functools import partial
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -34,7 +35,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="queued-without-source",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A plugin or a script put a prompt into the queue without a `source`, and the next turn fails on it.",
     fix_help="Gives it the user as its source. dsh runs it when the session goes on.",

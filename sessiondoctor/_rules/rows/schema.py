@@ -3,8 +3,9 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats import schemas
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -28,10 +29,10 @@ def check(exam: Exam) -> Iterator[Fault]:
 # It is about single rows, but finding its words is slow, so it waits until no cure is left to run.
 RULE = Rule(
     id="schema",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="note",
     cause="A row is not as dsh writes it, but dsh tolerates it.",
     fix_help="None is needed.",
     check=None,
-    later_checks={Stage.REQUEST: check},
+    later_checks=[LaterCheck(stages.REQUEST, check)],
 )

@@ -6,11 +6,12 @@ from sessiondoctor._edit.edits import Edit, Insert, SetHeader
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Build, Fix
 from sessiondoctor._rules.gaps import Missing
 from sessiondoctor._rules.rows import unknown_event
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -56,7 +57,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="seed-marker",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="opt-in",
     cause="A fork's header and its log disagree about what was inherited.",
     fix_help="Sets the boundary from the times of the rows.",

@@ -3,11 +3,12 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 
@@ -26,14 +27,14 @@ def remove_shape(event: Json) -> None:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds messages whose source has a kind of its plugin's own. The newer formats allow that."""
     for row in rows_with_shape(exam, remove_shape):
-        fix = Fix.by_migration(tr("Carried the source over."))
+        fix: Fix = Fix.by_migration(tr("Carried the source over."))
         detail = tr("a message has a source.kind that dsh's converter does not know")
         yield Fault(row, with_its_plugin(detail, exam.log.event(row)), exam.impact_once_checked, fix)
 
 
 RULE = Rule(
     id="source-kind",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="migrate",
     cause="A message has a plugin's own kind of source.",
     fix_help="Carries it over unchanged.",

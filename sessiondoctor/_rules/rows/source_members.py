@@ -6,11 +6,12 @@ from sessiondoctor._formats import schemas
 from sessiondoctor._formats.format import V2
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.plugins import with_its_plugin
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, listed
@@ -35,7 +36,7 @@ def _own_members(event: Json) -> list[str]:
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds plugins' sources with members of their own. The newer formats allow that."""
     for row in rows_with_shape(exam, remove_shape):
-        fix = Fix.by_migration(tr("Carried the source's members over."))
+        fix: Fix = Fix.by_migration(tr("Carried the source's members over."))
         event = exam.current_event(row)
         detail = tr("dsh's converter refuses {members} in a message's source", members=listed(_own_members(event)))
         yield Fault(row, with_its_plugin(detail, event), exam.impact_once_checked, fix)
@@ -43,7 +44,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="source-members",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="migrate",
     cause="A plugin's source has members of its own.",
     fix_help="Carries them over.",

@@ -6,10 +6,11 @@ from sessiondoctor._formats.builders import text_block
 from sessiondoctor._formats.format import Format
 from sessiondoctor._formats.messages import answered_id, body_of, messages_in
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -33,7 +34,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="string-result",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause="A tool returned a bare string.",
     fix_help="Wraps it in a text block.",

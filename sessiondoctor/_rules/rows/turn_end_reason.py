@@ -4,9 +4,10 @@ from functools import partial
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import V4
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
@@ -38,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="turn-end-reason",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe",
     cause=(
         "A `turn/end` has no reason, or only half of one. A v0 reader refuses that. From v3 dsh goes on, but its web "

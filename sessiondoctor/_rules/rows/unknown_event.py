@@ -5,10 +5,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats.vocabulary import EARLY_COMPACTION, RETIRED
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, plural
 
@@ -44,7 +45,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         if log_format.upgrade_wants_exact_rows and (
             is_retired or exam.impact_once_checked.breaks(exam.context.target_format)
         ):
-            fix = Fix.by_migration(tr("Carried {subject} over.", subject=subject))
+            fix: Fix = Fix.by_migration(tr("Carried {subject} over.", subject=subject))
         elif log_format.still_gains_types:
             loses = tr("the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can")
             fix = Fix.lossy(tr("Marked {subject} ignorable.", subject=subject), partial(_flagged, exam, rows), loses)
@@ -60,7 +61,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="unknown-event",
-    stage=Stage.ROWS,
+    stage=stages.ROWS,
     kind="safe or opt-in",
     cause=(
         "A plugin logged a type of event that dsh does not know. In v4 it may be a newer dsh's event instead. Up to "

@@ -1,52 +1,40 @@
-"""Failed turns stay in the log after their cause is cured. This tells a later scan that they are dealt with."""
+"""Failed turns stay in a log after their cause is cured. A mark, added with the cure, says that they are over."""
 
-import re
 from collections.abc import Sequence
 
 from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats import builders
-from sessiondoctor._formats.messages import blocks_of
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.registry import checks
+from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.views.exam import Exam
 
-# The first release left no mark. It put one of these blocks in place of what it took out.
-_EARLY_NOTE = (
-    r"\[sessiondoctor, after turn (\d{1,9}): (?:this result was removed, as the provider rejected every request with it"
-    r"|the image .* was here, but|this reply ended before it said anything).*\]"
-)
 
-
-def _has_early_note(exam: Exam, failure: Failure) -> bool:
-    for row in exam.visible.difference(exam.unfollowed):
-        for block in blocks_of(exam.log.event(row)):
-            note = re.fullmatch(_EARLY_NOTE, str(block.get("text")), re.DOTALL)
-            if note and int(note[1]) == failure.turns[-1].number:
-                return True
-    return False
-
-
-def shows_its_cure(exam: Exam, failure: Failure) -> bool:
-    """Whether the log proves without a mark that a cure for this very error has run."""
-    return any(rule.trace(exam) for rule in failure.rules if rule.trace) or _has_early_note(exam, failure)
-
-
-def _accounts_for(rule: Rule, faults: Sequence[Fault], failure: Failure) -> bool:
+def _accounts_for(rule: AnyRule, faults: Sequence[Fault[object]], failure: Failure) -> bool:
     """Each provider has its own words, so any cure for requests counts, unless the error is known for another."""
+    if any(other.is_outside_history for other in failure.rules):
+        return False
     if rule in failure.rules or rule.explains_failures:
         return True
     is_for_requests = any(fault.impact is None or "send" in fault.impact.now for fault in faults)
     return is_for_requests and not any(other.explains_failures for other in failure.rules)
 
 
-def mark_for(cured: Exam, rule: Rule, faults: Sequence[Fault]) -> Insert | None:
-    """The row to add to a log in which these faults have just been cured, if it needs one."""
+def _has_another_cause(cured: Exam, rule: AnyRule, failure: Failure) -> bool:
+    """Two faults can give one error. A mark would then hide the one that only the error reveals."""
+    others = (check for other, check in checks(stages.REQUEST) if other in failure.rules and other.explains_failures)
+    return not rule.explains_failures and any(any(check(cured)) for check in others)
+
+
+def mark_for(cured: Exam, rule: AnyRule, faults: Sequence[Fault[object]]) -> Insert | None:
+    """The row to add to a log in which these faults have just been cured, if turns have failed for them."""
     if not cured.dense:
         return None
     # dsh reports some faults of its own as an outage, so the last failure counts too if the rule knows its error.
     last = last_failure(cured)
     failure = cured.shared(rejection) or (last if last and rule in last.rules else None)
-    if failure is None or not _accounts_for(rule, faults, failure) or shows_its_cure(cured, failure):
+    if failure is None or not _accounts_for(rule, faults, failure) or _has_another_cause(cured, rule, failure):
         return None
     return Insert(len(cured.kinds), builders.cure_mark())

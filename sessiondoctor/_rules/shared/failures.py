@@ -11,7 +11,7 @@ from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request._wire import objection_in
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared.matching import account_or_service_phrases, gist, rules_for_error
 from sessiondoctor._rules.views.exam import Exam
 
@@ -26,7 +26,7 @@ class Failure(NamedTuple):
 
     turns: list[Turn]
     error: Json
-    rules: list[Rule]  # those that know the error
+    rules: list[AnyRule]  # those that know the error
 
     @property
     def message(self) -> str:
@@ -91,7 +91,7 @@ def _is_cure_mark(exam: Exam, row: int) -> bool:
     return exam.kinds[row] == INBOX and exam.log.event(row).get("data") == builders.cure_mark()["data"]
 
 
-def _rules_for(error: Json) -> list[Rule]:
+def _rules_for(error: Json) -> list[AnyRule]:
     words = f"{error.get('code')} ({error.get('status')}) {str(error.get('message'))[:_LONGEST_ERROR]}"
     return rules_for_error(words)
 
@@ -125,7 +125,7 @@ def rejection(exam: Exam) -> Failure | None:
     return None
 
 
-def rejection_for(exam: Exam, rule: Rule) -> Failure | None:
+def rejection_for(exam: Exam, rule: AnyRule) -> Failure | None:
     failure = exam.shared(rejection)
     return failure if failure and rule in failure.rules else None
 
@@ -134,3 +134,10 @@ def unknown_rejection(exam: Exam) -> Failure | None:
     """An error that no rule knows counts once it has come twice."""
     failure = exam.shared(rejection)
     return failure if failure and failure.is_unknown and failure.is_repeated else None
+
+
+def has_a_dangling_call(exam: Exam, turn: Turn) -> bool:
+    """Also if this very repair has just answered it. The finding for that call says all there is to say of the turn."""
+    rows = range(turn.start_row, turn.end_row or len(exam.kinds))
+    calls = (call for row in rows for call in exam.calls_by_reply.get(row, ()))
+    return any(call.result_row is None or exam.log.origins[call.result_row] < 0 for call in calls)

@@ -3,7 +3,7 @@
 import re
 
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.rule import AnyRule
 
 _VARYING = re.compile(r"[0-9a-f-]{8,}|\w*\d\w*", re.IGNORECASE | re.ASCII)
 # Gateways often report these with a code that says nothing.
@@ -32,14 +32,14 @@ def flattened(text: str) -> str:
     return " ".join(text.replace("\\", "").replace("`", "").casefold().split())
 
 
-def _phrases_in(flat: str, rule: Rule) -> list[str]:
+def _phrases_in(flat: str, rule: AnyRule) -> list[str]:
     """The rule's errors that the text holds. One that only fits the rule's pattern counts as its first."""
     if found := [phrase for phrase in rule.errors if flattened(phrase) in flat]:
         return found
     return list(rule.errors[:1]) if rule.pattern and re.search(rule.pattern, flat) else []
 
 
-def rules_for_error(text: str) -> list[Rule]:
+def rules_for_error(text: str) -> list[AnyRule]:
     """For an error as a log records it."""
     flat = flattened(text)
     return [rule for rule in rules().values() if _phrases_in(flat, rule)]

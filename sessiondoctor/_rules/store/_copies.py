@@ -14,6 +14,7 @@ from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
 
@@ -47,7 +48,7 @@ def loss_of(store: Store, copy: Generation, kept: Sequence[Generation], where: s
     )
 
 
-def renaming(summary: str, rename: Rename, loses: str | None, found_at: Path) -> Fix:
+def renaming(summary: str, rename: Rename, loses: str | None, found_at: Path) -> Fix[StoreStep]:
     if loses is None:
         return Fix.safe(summary, lambda: [rename])
     return Fix.lossy(summary, lambda: [rename], loses, [found_at])
@@ -57,7 +58,7 @@ def moving_out(store: Store, path: Path) -> Rename:
     return Rename(path, store.free_name(set_aside_path(store.root, path)))
 
 
-def second_folder(store: Store, folder: Folder, keeper: Folder) -> Fault:
+def second_folder(store: Store, folder: Folder, keeper: Folder) -> Fault[StoreStep]:
     losses = (loss_of(store, log, keeper.logs, tr("in the moved folder")) for log in reversed(folder.logs))
     loses = next(filter(None, losses), None)
     fix = renaming(tr("Moved the folder out of the store."), moving_out(store, folder.path), loses, folder.found_at)

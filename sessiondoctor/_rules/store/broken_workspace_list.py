@@ -7,15 +7,16 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._store.steps import Rename, Write
-from sessiondoctor._store.workspaces import ARCHIVED, LIST_FILE, PINNED, UNIT_VERSION, is_list_of_ids
+from sessiondoctor._store.workspaces import ARCHIVED, LIST_FILE, PINNED, UNIT_VERSION, StoreStep, is_list_of_ids
 
 _UNIT = {"name": "workspace", "version": UNIT_VERSION}
 _TEXT_MEMBERS = ("path", "title", "createdAt", "updatedAt")
@@ -86,13 +87,13 @@ def _mend(document: Json, store: Store) -> list[str]:
     return wrong + list(_mend_order(state, records)) if state else wrong
 
 
-def _setting_aside(store: Store, path: Path) -> Fix:
+def _setting_aside(store: Store, path: Path) -> Fix[StoreStep]:
     rename = Rename(path, store.free_name(store.home / OWN_FOLDER / "set-aside" / LIST_FILE))
     loses = tr("the sidebar's order, the workspaces' own names, and what was pinned or archived; no session is lost")
     return Fix.lossy(tr("Set it aside. dsh builds a new one from the logs."), lambda: [rename], loses)
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a list of workspaces that dsh refuses."""
     path, data = store.home / LIST_FILE, None
     with suppress(OSError, DoctorError):
@@ -123,7 +124,7 @@ def check(store: Store) -> Iterator[Fault]:
 
 RULE = Rule(
     id="broken-workspace-list",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="safe or opt-in",
     cause="dsh refuses `storages/workspace.json`, the sidebar's list of workspaces, and its web app does not start.",
     fix_help=(

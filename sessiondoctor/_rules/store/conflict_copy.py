@@ -6,9 +6,10 @@ from sessiondoctor._conversation.comparing import user_rows
 from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.files import size_of
@@ -16,6 +17,7 @@ from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.layout import log_name
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.stored_log import StoredLog
+from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
 
@@ -29,7 +31,11 @@ def _proper_path(store: Store, copy: Path) -> Path | None:
     return copy.with_name(log_name(log_format.number, store.compressed)) if is_newest else None
 
 
-def check(store: Store) -> Iterator[Fault]:
+def _renaming(copy: Path, proper: Path) -> list[Rename]:
+    return [Rename(copy, proper)]
+
+
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a session whose newest log has been renamed."""
     for folder, copies in store.renamed_logs.items():
         for copy in sorted(copies, key=size_of, reverse=True):
@@ -37,8 +43,8 @@ def check(store: Store) -> Iterator[Fault]:
                 entry = StoreEntry(folder, peek_header(copy)["id"])
                 detail = tr("the log is called {name}, so dsh does not find it", name=copy.name)
                 if copy.suffix == proper.suffix:
-                    fix = Fix.safe(tr("Renamed it to {name}.", name=proper.name), partial(list, [Rename(copy, proper)]))
-                    yield Fault(entry, detail, LOSES_HISTORY, fix)
+                    fix = Fix.safe(tr("Renamed it to {name}.", name=proper.name), partial(_renaming, copy, proper))
+                    yield Fault(entry, detail, LOSES_HISTORY, fix, about=copy)
                 else:
                     yield Fault(entry, detail, LOSES_HISTORY, advice=tr("Give `doctor import` the path of that file."))
                 break
@@ -64,12 +70,12 @@ def check_content(exam: Exam) -> Iterator[Fault]:
             detail = tr(
                 "{name} holds {messages} that dsh does not show", name=copy.name, messages=plural(missing, "message")
             )
-            yield Fault(None, detail, LOSES_HISTORY, _cure(exam, stored, copy))
+            yield Fault(None, detail, LOSES_HISTORY, _cure(exam, stored, copy), about=copy)
 
 
 RULE = Rule(
     id="conflict-copy",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="safe",
     cause="A sync tool or a download left a log under a name that dsh ignores, and no other log has all its messages.",
     fix_help=(
@@ -77,5 +83,5 @@ RULE = Rule(
         "it a session of its own."
     ),
     check=check,
-    later_checks={Stage.CHAT: check_content},
+    later_checks=[LaterCheck(stages.CHAT, check_content)],
 )

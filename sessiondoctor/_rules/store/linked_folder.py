@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.inventory import Store, logs_behind, peek_header
+from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds links to folders that hold a session which the store itself lacks."""
     listed = {folder.id for folder in store.folders.values()} if store.links else set()
     for link in store.links:
@@ -24,7 +26,7 @@ def check(store: Store) -> Iterator[Fault]:
 
 RULE = Rule(
     id="linked-folder",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="manual",
     cause=(
         "A workspace's or a session's folder in the store is a link or a junction. dsh lists nothing behind one, "

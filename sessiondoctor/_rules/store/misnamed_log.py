@@ -2,17 +2,19 @@ from collections.abc import Iterator
 
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import stray_log
 from sessiondoctor._rules.store._copies import loss_of, renaming
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import backup_name, log_name
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.workspaces import StoreStep
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a log whose name and header give different formats."""
     for folder in deduplicated(store).keepers:
         log, log_format = folder.current, format_named(folder.header.get("version"))
@@ -28,12 +30,12 @@ def check(store: Store) -> Iterator[Fault]:
             name=log.path.name,
             number=log_format.number,
         )
-        yield Fault(StoreEntry(folder.found_at, folder.id), detail, NO_LIST, fix)
+        yield Fault(StoreEntry(folder.found_at, folder.id), detail, NO_LIST, fix, about=log.found_at)
 
 
 RULE = Rule(
     id="misnamed-log",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="safe or opt-in",
     cause="A log's name and its header give different formats.",
     fix_help="Renames the file: to `.bak`, if the right name is taken.",

@@ -5,15 +5,17 @@ from pathlib import Path
 
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import misnamed_log
 from sessiondoctor._rules.store._copies import moving_out
 from sessiondoctor._store.duplicates import deduplicated, is_in_place
 from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.layout import is_link
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.workspaces import StoreStep
 
 
 def _moved_home(store: Store, folder: Folder, proper: Path) -> Iterator[Rename]:
@@ -32,7 +34,7 @@ def _moved_home(store: Store, folder: Folder, proper: Path) -> Iterator[Rename]:
     yield Rename(folder.path, proper)
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a session's folder that is not where its header says."""
     for folder in deduplicated(store).keepers:
         if folder.header and not is_in_place(store, folder):
@@ -53,7 +55,7 @@ _NAME_OF_A_COPY = r"(?:\.bak|copy|副本|\(\d\))/?session[.v\d]*\.jsonl"
 
 RULE = Rule(
     id="misplaced-folder",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="safe",
     cause="A workspace or session folder was renamed.",
     fix_help="Moves the session to where its header says.",

@@ -1,13 +1,15 @@
 from collections.abc import Iterator
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.profiles import asks_for_plain_logs
+from sessiondoctor._store.workspaces import StoreStep
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a store of plain logs that no profile accounts for."""
     if not store.compressed and not asks_for_plain_logs(store.home, store.root):
         advice = tr(
@@ -20,7 +22,7 @@ def check(store: Store) -> Iterator[Fault]:
 
 RULE = Rule(
     id="plain-store",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="note",
     cause="Every log is plain, as the profile `sdk-minimal` writes them. Other profiles expect compressed logs.",
     fix_help="None is needed for that profile. `doctor import` compresses the logs for another home.",

@@ -8,9 +8,10 @@ from sessiondoctor._codec.values import Json, count
 from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.store import copied_folder, duplicate_session_id
 from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
 from sessiondoctor._rules.views.log_file import LogFile
@@ -20,6 +21,7 @@ from sessiondoctor._store.inventory import Folder, Generation, Store, peek_heade
 from sessiondoctor._store.layout import backup_name
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.workspaces import StoreStep
 
 _MAY_BE_THE_ONLY_COPY = tr_later(
     "the file from the store; its header cannot be read, so it may be a session's only copy"
@@ -42,7 +44,7 @@ def _outside_any_folder(path: Path) -> str:
     return tr("{name} lies directly in a workspace folder, so dsh opens no session at all", name=path.name)
 
 
-def _in_folder(store: Store, folder: Folder) -> Iterator[Fault]:
+def _in_folder(store: Store, folder: Folder) -> Iterator[Fault[StoreStep]]:
     for log in folder.strays:
         if log is not folder.current:
             kept = [other for other in folder.logs if other not in folder.strays] or [folder.current]
@@ -53,7 +55,7 @@ def _in_folder(store: Store, folder: Folder) -> Iterator[Fault]:
             loses = tr(_MAY_BE_THE_ONLY_COPY)
         rename = Rename(log.path, store.free_name(backup_name(log.path)))
         fix = renaming(tr("Renamed it to {name}.", name=rename.destination.name), rename, loses, log.found_at)
-        yield Fault(StoreEntry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix)
+        yield Fault(StoreEntry(folder.found_at, folder.id), _other_compression(log), NO_LIST, fix, about=log.found_at)
 
 
 def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
@@ -73,7 +75,7 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
     )
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds logs with the other compression, and logs outside any session's folder, that have a twin or no header."""
     unique = deduplicated(store)
     for folder in unique.keepers:
@@ -86,7 +88,7 @@ def check(store: Store) -> Iterator[Fault]:
             yield Fault(StoreEntry(path, header.get("id"), surplus=True), _outside_any_folder(path), NO_LIST, fix)
 
 
-def check_only_copy(file: LogFile) -> Iterator[Fault]:
+def check_only_copy(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds such a log that is its session's only copy. It must be written anew, so it is repaired like any other."""
     stored = file.context.stored
     if not file.is_stray or stored is None or stored.relocation is None:
@@ -115,7 +117,7 @@ def check_only_copy(file: LogFile) -> Iterator[Fault]:
 
 RULE = Rule(
     id="stray-log",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="safe or opt-in",
     cause=(
         "A log with the other compression lies in a session folder, or a log lies directly in a workspace folder. "
@@ -130,5 +132,5 @@ RULE = Rule(
     is_the_usual_cause=True,
     check=check,
     after=[copied_folder.RULE, duplicate_session_id.RULE],
-    later_checks={Stage.FILE: check_only_copy},
+    later_checks=[LaterCheck(stages.FILE, check_only_copy)],
 )

@@ -3,20 +3,21 @@ from functools import partial
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Store
-from sessiondoctor._store.workspaces import LIST_FILE, Enter, Workspaces
+from sessiondoctor._store.workspaces import LIST_FILE, Enter, StoreStep, Workspaces
 
 
 def _entering(folder: Folder) -> list[Enter]:
     return [Enter(folder.id, folder.header["cwd"])]
 
 
-def check(store: Store) -> Iterator[Fault]:
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds sessions that are in no workspace of the sidebar."""
     try:
         workspaces = Workspaces(store.home, store.content_of(store.home / LIST_FILE) if store.is_in_a_home else None)
@@ -39,7 +40,7 @@ def check(store: Store) -> Iterator[Fault]:
 
 RULE = Rule(
     id="unlisted-session",
-    stage=Stage.STORE,
+    stage=stages.STORE,
     kind="note",
     cause="The session is in no workspace of `storages/workspace.json`.",
     fix_help="Enters it under its workspace. A repair of the session's header does that unasked.",

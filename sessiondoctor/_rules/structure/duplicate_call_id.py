@@ -3,17 +3,14 @@ from functools import partial
 
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
-from sessiondoctor._rules.shared.fixes import NEW_CALL_ID, with_new_ids
+from sessiondoctor._rules.shared.fixes import with_new_ids
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
-
-
-def _has_been_cured(exam: Exam) -> bool:
-    return any(NEW_CALL_ID.fullmatch(str(call.id)) for call in exam.calls.all if call.nth)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -31,11 +28,10 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="duplicate-call-id",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="safe",
     cause="The provider gave two calls in one reply the same id.",
     fix_help="Gives the later one a new id, in every copy of the call.",
     errors=("repeats advertised tool call", "Duplicate value for 'tool_call_id'", "duplicate tool call id"),
     check=check,
-    trace=_has_been_cured,
 )

@@ -4,9 +4,10 @@ from functools import partial
 
 from sessiondoctor._edit.edits import Edit, Move
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.structure import turn_structure
 from sessiondoctor._rules.views.exam import Exam
 
@@ -33,7 +34,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="late-event",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="safe",
     cause="A nested call or a prune was logged after its turn had ended.",
     fix_help="Moves it into that turn.",

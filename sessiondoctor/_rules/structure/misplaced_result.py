@@ -6,9 +6,10 @@ from sessiondoctor._edit.edits import Edit, Move, Replace
 from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.structure import duplicate_call_id
 from sessiondoctor._rules.views.exam import Exam
 
@@ -70,7 +71,7 @@ def check_separated(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="misplaced-result",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="safe",
     cause=(
         "A result stands after the end of its step, as a repair by hand leaves it, or another message parts it from "
@@ -80,5 +81,5 @@ RULE = Rule(
     errors=("leaves unresolved tool call", "must be followed by tool messages"),
     check=check,
     after=[duplicate_call_id.RULE],
-    later_checks={Stage.REFERENCES: check_separated},
+    later_checks=[LaterCheck(stages.REFERENCES, check_separated)],
 )

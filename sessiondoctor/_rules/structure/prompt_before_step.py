@@ -2,10 +2,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Missing
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.structure import late_event
 from sessiondoctor._rules.structure._first_step import first_step, opened_before
 from sessiondoctor._rules.views.exam import Exam
@@ -27,7 +28,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="prompt-before-step",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="migrate",
     cause="A message comes before the first step, or the system prompt changes outside one.",
     fix_help="Opens the step before the message, or puts the prompt into the next step.",

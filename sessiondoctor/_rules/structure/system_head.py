@@ -5,9 +5,10 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats.builders import minted_id, system_message
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.structure import late_event
 from sessiondoctor._rules.structure._first_step import first_step, opened_before
 from sessiondoctor._rules.views.exam import Exam
@@ -39,7 +40,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="system-head",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="safe",
     cause=(
         "The first message is not a system message. With none at all, dsh 0.2 runs one turn and then never opens "

@@ -5,9 +5,10 @@ from sessiondoctor._codec.values import count, dig
 from sessiondoctor._edit.edits import Drop, Edit, Move
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, NO_OPEN, NO_SEND, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.structure import misplaced_result
 from sessiondoctor._rules.structure._first_step import first_step
@@ -79,7 +80,7 @@ def check(exam: Exam) -> Iterator[Fault]:
 
 RULE = Rule(
     id="turn-structure",
-    stage=Stage.STRUCTURE,
+    stage=stages.STRUCTURE,
     kind="safe",
     cause=(
         "Turns and steps do not nest or count up: a boundary is early, missing or repeated. Releases that still load "

@@ -1,12 +1,14 @@
 from collections.abc import Iterator
+from typing import Never
 
 from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, NOTE, Fault
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.reversal import Reversal, WrittenLog
 
 
-def _for_a_missing_log(log: WrittenLog, run: int) -> Fault:
+def _for_a_missing_log(log: WrittenLog, run: int) -> Fault[Never]:
     if log.has_moved:
         detail = tr("the session has been moved since run {run:04}; undo that first", run=run)
         return Fault(None, detail, HARMLESS)
@@ -19,7 +21,7 @@ def _for_a_missing_log(log: WrittenLog, run: int) -> Fault:
     return Fault(None, detail, HARMLESS, advice=tr("With --force, undo brings it back as it was before the run."))
 
 
-def check(reversal: Reversal) -> Iterator[Fault]:
+def check(reversal: Reversal) -> Iterator[Fault[Never]]:
     """Finds logs that have gone on since the run, or are gone. What dsh adds on opening a chat does not count."""
     advice, run = tr("With --force, undo goes ahead, and keeps a copy of what it replaces."), reversal.change.run
     for log in reversal.logs:
@@ -38,7 +40,7 @@ def check(reversal: Reversal) -> Iterator[Fault]:
 
 RULE = Rule(
     id="changed-since-run",
-    stage=Stage.UNDO,
+    stage=stages.UNDO,
     kind="manual",
     cause="`undo` found the session changed since the run, or gone. Merely opening its chat does not count.",
     fix_help="`doctor undo --force` goes ahead.",

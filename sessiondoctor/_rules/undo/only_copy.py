@@ -1,4 +1,5 @@
 from collections.abc import Iterator, Sequence
+from typing import Never
 
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
@@ -7,8 +8,9 @@ from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import plain
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, Fault
-from sessiondoctor._rules.rule import Rule, Stage
+from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.reversal import Reversal, WrittenLog
 from sessiondoctor._store.reading import readable_lines
 
@@ -36,7 +38,7 @@ def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
     return True
 
 
-def check(reversal: Reversal) -> Iterator[Fault]:
+def check(reversal: Reversal) -> Iterator[Fault[Never]]:
     """Finds a log or an attachment that the run wrote, and whose source has since been removed or holds less."""
     advice = tr("Put that file back first. With --force, undo goes ahead, and keeps a copy of what it removes.")
     for log in reversal.logs:
@@ -56,7 +58,7 @@ def check(reversal: Reversal) -> Iterator[Fault]:
 
 RULE = Rule(
     id="only-copy",
-    stage=Stage.UNDO,
+    stage=stages.UNDO,
     kind="manual",
     cause="`undo` would take away messages or an attachment that a run brought in, whose source no longer has them.",
     fix_help="Put the source back. `doctor undo --force` goes ahead.",

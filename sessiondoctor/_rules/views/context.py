@@ -1,11 +1,16 @@
 """What a check may know about a log besides its content."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._log import Log
 from sessiondoctor._store.attachments import Images
 from sessiondoctor._store.stored_log import StoredLog
+
+if TYPE_CHECKING:
+    from sessiondoctor._rules.views.log_file import LogFile
 
 
 class LogContext(NamedTuple):
@@ -15,6 +20,8 @@ class LogContext(NamedTuple):
     images: Images | None = None  # None where no attachment store belongs with the log
     max_size: int = DECODED_BYTES
     just_converted: bool = False
+    # Repairs and converts one of the older generations. That takes the whole repair loop, which lies above the rules.
+    convert: Callable[["LogFile", Format], Log] | None = None
 
     @property
     def is_stray(self) -> bool:
