@@ -1,11 +1,14 @@
 """Homes whose sessions belong to projects anywhere."""
 
+import hashlib
 import json
 import re
 import shutil
+import zipfile
 from pathlib import PureWindowsPath
 
-from .logs import RECORDED, Session
+from .cases.registry import add_reply
+from .logs import RECORDED, Session, line, pack
 
 
 def write_at(session, home, cwd):
@@ -51,3 +54,62 @@ def sessions_in(home):
 def project(tmp_path, name="project"):
     (tmp_path / name).mkdir(parents=True, exist_ok=True)
     return str((tmp_path / name).resolve())
+
+
+def append(path, change):
+    """As dsh does: the rows that `change` adds to the session go into one new frame, and no earlier byte changes."""
+    session = Session.read(path)
+    known = len(session.events)
+    change(session)
+    text = b"".join(map(line, session.events[known:]))
+    with path.open("ab") as file:
+        file.write(pack(text) if path.suffix == ".zstd" else text)
+
+
+def open_chat(path):
+    """What dsh does to a log that is only looked at."""
+    append(path, lambda session: session.insert(None, {"type": "session/end-seed", "data": {}}))
+
+
+def go_on(path, reply="Said later."):
+    """dsh opens the session, and the user has a turn in it."""
+    open_chat(path)
+    append(path, lambda session: add_reply(session, reply))
+
+
+def sidebar_document(home):
+    return json.loads((home / "storages/workspace.json").read_bytes())
+
+
+def change_sidebar(home, *, title=None, **state):
+    """`title` names the first workspace. `state` has members such as `pinnedSessionIds`."""
+    document = sidebar_document(home)
+    document["global"] |= state
+    if title:
+        next(iter(document["tables"]["workspaces"].values()))["title"] = title
+    (home / "storages/workspace.json").write_text(json.dumps(document))
+
+
+def titles(home):
+    return {record["path"]: record["title"] for record in sidebar_document(home)["tables"]["workspaces"].values()}
+
+
+def take_over_by_sqlite(home, session_id):
+    (home / "sessions/.segments").mkdir(exist_ok=True)
+    (home / f"sessions/.segments/{hashlib.sha256(session_id.encode()).hexdigest()}.json").write_text("{}")
+
+
+def kept_by_the_doctor(home):
+    """The bytes of every file in its backups."""
+    return {path.read_bytes() for path in (home / "doctor/backups").rglob("*") if path.is_file()}
+
+
+def zipped(folder, *, by_the_finder=False):
+    """A ZIP file beside the folder. The Finder adds an entry for each file's metadata."""
+    with zipfile.ZipFile(folder.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            name = path.relative_to(folder.parent)
+            archive.write(path, name)
+            if by_the_finder and path.is_file():
+                archive.writestr(f"__MACOSX/{name.with_name('._' + name.name).as_posix()}", b"\0\5\x16\7 Mac OS X")
+    return folder.with_suffix(".zip")

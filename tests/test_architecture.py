@@ -2,9 +2,11 @@
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
 import pytest
 
+from sessiondoctor._cli.main import main
 from sessiondoctor._rules.registry import rules
 
 from .conftest import process
@@ -57,7 +59,7 @@ def test_only_the_command_line_and_the_reports_print():
 
 
 def test_only_formats_compares_the_number_of_a_format():
-    about_formats = re.compile(r"\b(?:version|format)\b['\"\])]*$|\b(?:form|format|target|to)\.number$")
+    about_formats = re.compile(r"\b(?:version|format)\b['\"\])]*$|\b(?:log_format|format|target_format|to)\.number$")
 
     def compares_one(node):
         sides = [node.left, *node.comparators]
@@ -91,3 +93,73 @@ def test_a_healthy_scan_loads_no_library_that_it_does_not_use(home):
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 0 and "sessiondoctor._replay.replay" in loaded
     assert not loaded & {"PIL", "hashlib", "jsonschema", "markdown_it", "multiprocessing", "rich", "yaml", "zipfile"}
+
+
+def test_no_modules_import_each_other():
+    """Also not inside a function. Only what mypy alone reads may."""
+
+    def run_time_imports(node):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("sessiondoctor."):
+            yield from (name for alias in node.names for name in (node.module, f"{node.module}.{alias.name}"))
+        elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+            for child in ast.iter_child_nodes(node):
+                yield from run_time_imports(child)
+
+    names = {path: ".".join(("sessiondoctor", *path.with_suffix("").parts)) for path in SOURCES}
+    graph = {names[path]: set(run_time_imports(tree)) for path, tree in SOURCES.items()}
+    assert "sessiondoctor._repair.loop" in graph["sessiondoctor._repair.logs"]
+    TopologicalSorter(graph).prepare()  # raises CycleError
+
+
+def test_only_the_store_touches_files():
+    methods = "open exists is_dir is_file is_symlink stat lstat glob rglob iterdir read_bytes read_text write_bytes"
+    methods += " write_text mkdir rmdir unlink rename touch chmod samefile resolve"
+    of_the_system = re.compile(
+        r"open|os\.path\.(is|exists|lexists|real|same|get)\w*|shutil\.(?!get_terminal).*|(tempfile|zipfile)\..*"
+    )
+    of_os = "os.listdir os.scandir os.walk os.remove os.replace os.makedirs os.link os.utime"
+
+    def touches(call):
+        name = ast.unparse(call.func)
+        if name.startswith(("files.", "store.")):  # the store's own helpers
+            return False
+        return (
+            ("." in name and name.rpartition(".")[2] in methods.split())
+            or of_the_system.fullmatch(name)
+            or name in of_os.split()
+        )
+
+    calls = nodes(ast.Call, but=["_store"])
+    assert {
+        f"{path.as_posix()}: {ast.unparse(call.func).rpartition('.')[2]}" for path, call in calls if touches(call)
+    } == {
+        # The package's own files.
+        "_formats/schemas.py: resolve",
+        "_formats/schemas.py: is_dir",
+        "_formats/schemas.py: read_bytes",
+        "_report/web_page.py: read_text",
+        "_rules/registry.py: glob",
+        "_cli/common.py: open",  # the null device, once a pipe has closed
+    }
+
+
+def test_only_the_transaction_changes_a_home():
+    changing = {f"files.{name}" for name in ("create", "put", "copy", "replace", "move", "remove", "make_folder")}
+    callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) in changing}
+    assert callers == {f"_store/{name}.py" for name in ("transaction", "journal", "lock", "output")}
+
+
+def test_every_command_finds_its_sessions_through_the_one_door():
+    callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) == "resolved"}
+    assert callers == {"_run/opening.py"}
+
+
+def test_only_read_log_uses_the_readers():
+    readers = ("sound.Stream", "reader.decode", "salvage.stretches")
+    assert {layer_of(path) for path, call in nodes(ast.Call) if ast.unparse(call.func) in readers} == {"_codec"}
+
+
+def test_there_is_one_file_for_each_verb_and_no_other():
+    files = {path.stem for path in SOURCES if layer_of(path) == "_commands"} - {"__init__"}
+    spelled_otherwise = {"import": "importing", "list": "listing"}
+    assert files == {spelled_otherwise.get(verb, verb) for verb in main.commands.keys() - {"completion"}}

@@ -12,11 +12,13 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._paths import absolute
+from sessiondoctor._store import transaction
 
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
 from .conftest import DOCTOR, doctor, posix_only
 from .faults import FAULTS, stopped_homes
+from .homes import go_on
 from .logs import KEY, Session, export, line, pack, recorded, snapshot
 from .oracle import dsh
 from .test_dangling import write_cache
@@ -228,3 +230,10 @@ def test_a_stopped_batch_leaves_no_new_log_beside_a_stale_shared_cache(tmp_path,
         for _ in range(2):
             doctor("undo", code=0)
         assert logs(home).items() <= original.items() and snapshot(home)[cache] == original[cache]
+
+
+def test_migrate_stops_if_an_old_dsh_appends_before_the_new_log_appears(home, monkeypatch):
+    path, real = recorded("full", 0).until(2).write(home), transaction._perform_all
+    monkeypatch.setattr(transaction, "_perform_all", lambda *arguments: go_on(path) or real(*arguments))
+    doctor("migrate", code=3)
+    assert not list(home.glob("sessions/*/*/*.v4.*"))

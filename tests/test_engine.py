@@ -10,9 +10,11 @@ from sessiondoctor._migrate import v3_to_v4
 from sessiondoctor._rules import registry, stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import UNKNOWN_EVENTS, Gap, Gaps, Missing
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.steps import Rename
 
+from .cases.registry import queued
 from .conftest import doctor, rules_in
 from .logs import Session, body, content, recorded, snapshot
 
@@ -252,3 +254,58 @@ def test_a_conversion_that_changes_the_messages_is_never_written(mistake, home, 
     monkeypatch.setattr(v3_to_v4, "events", events)
     assert "the same messages" in doctor("migrate", "--allow", "all", code=2).stdout
     assert snapshot(home) == before
+
+
+def test_a_cure_may_not_drop_an_image(home, add_rule):
+    def without_the_image(exam):
+        row = min(exam.surface.images)
+        event = exam.log.event(row)
+        content(event)[:] = [block for block in content(event) if block["type"] != "image"]
+        return [Replace(row, event)]
+
+    recorded("full", 4).write(home)
+    add_rule(once(without_the_image))
+    assert "attachment" in reason_for_withdrawal(home)
+
+
+def test_a_cure_may_not_drop_a_prompt_that_is_only_in_the_queue(home, add_rule):
+    recorded("full", 4).until(2).insert(None, queued("Only here.")).write(home)
+    add_rule(once(lambda exam: [Drop(len(exam.kinds) - 1)]))
+    assert "only copy of a prompt" in reason_for_withdrawal(home)
+
+
+def test_a_gap_explains_only_what_it_may_have_held():
+    gaps = Gaps({Gap(4, 6, "command/run"): "cause"})
+    assert gaps.cause_of(Missing((4, 6), (UNKNOWN_EVENTS, "command/run"))) == "cause"
+    assert gaps.cause_of(Missing((4, 6), (UNKNOWN_EVENTS, "assistant/message"))) is None
+
+
+def test_a_shared_fix_waits_for_consent_to_each_of_its_faults(home, add_rule):
+    def check(exam):
+        def dropping_both():
+            return list(map(Drop, rows))
+
+        if rows := exam.of_kind("plan/mode"):
+            yield Fault(rows[0], "one", LOSES_HISTORY, Fix.safe("Cured.", dropping_both))
+            yield Fault(rows[1], "two", LOSES_HISTORY, Fix.lossy("Cured.", dropping_both, "a row"))
+
+    mode = {"type": "plan/mode", "data": {"active": True}}
+    recorded("full", 4).until(1).insert(None, dict(mode), dict(mode)).write(home)
+    before = snapshot(home)
+    add_rule(check)
+    sessiondoctor.fix()
+    assert snapshot(home) == before
+
+
+def test_faults_are_told_apart_by_their_place_and_not_by_their_words(home, add_rule):
+    """Both are cured in two rounds. Their words are alike in the first, and change in the second."""
+
+    def check(exam):
+        marker = Insert(len(exam.kinds), {"type": "session/end-seed", "data": {}})
+        fix, rounds = Fix.safe("Cured.", lambda: [marker]), len(exam.of_kind("session/end-seed"))
+        if rounds < 2:
+            yield from [Fault(0, f"round {rounds}", LOSES_HISTORY, fix)] * 2
+
+    recorded("full", 4).until(1).write(home)
+    add_rule(check)
+    assert [finding.detail for finding in sessiondoctor.fix().sessions[0].cured] == ["round 0"] * 2

@@ -15,6 +15,7 @@ import sessiondoctor
 
 from . import drift
 from .cases import CASES
+from .cases.registry import add_failed_turns, add_reply
 from .chats import MARKUP, attach, hostile, picture, replying, say
 from .conftest import DOCTOR, doctor, posix_only, process
 from .logs import content, export, family, frames, message, pack, recorded
@@ -392,3 +393,22 @@ def test_a_terminal_gets_no_controls(home):
         os.close(terminal)
         rows = [shown.readline() for _ in replying("").text().splitlines()]
     assert rb"\x9b2J\u202e" in b"".join(rows)
+
+
+def test_a_link_is_safe_only_if_it_starts_with_a_safe_scheme(home):
+    add_reply(recorded("full", 4).until(1), "[x](javascript:alert(1)//https://a)").write(home)
+    assert 'href="javascript' not in doctor("export", "full", "--format", "html", code=0).stdout
+
+
+def test_the_name_of_an_argument_is_text(home):
+    session = recorded("full", 4).until(1)
+    session.write(home, session.text().replace(b'{\\"', b'{\\"<script>'), plain=True)
+    output = doctor("export", "full", "--format", "html", code=0).stdout
+    assert "&lt;script&gt;" in output and "<script>" not in output
+
+
+def test_redaction_hides_a_tag_that_is_not_dshs_own(home):
+    session = add_failed_turns(recorded("full", 4).until(1), 1, "no")
+    session.first("request/header")["data"]["header"]["config"]["provider"] = "acme-internal"
+    session.write(home)
+    assert "acme" not in doctor("export", "full", "--format", "jsonl", "--redact", code=0).stdout

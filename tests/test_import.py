@@ -168,3 +168,9 @@ def test_a_bad_archive_is_a_clear_error_and_nothing_is_written(damage, home, tmp
                 )
     result = doctor("import", export(tmp_path / "good.zip", recorded("webp", 4)), bad, code=2)
     assert result.stderr.startswith("Error: ") and not home.exists()
+
+
+def test_undo_refuses_once_the_export_is_another_one(home, tmp_path):
+    doctor("import", export(tmp_path / "export.zip", recorded("full", 4).until(3)), code=0)
+    export(tmp_path / "export.zip", recorded("full", 4).until(1).named("other"))
+    assert "only-copy" in doctor("undo", code=1).stdout

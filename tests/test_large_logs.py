@@ -6,10 +6,12 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 
 import sessiondoctor
 from benchmarks import stores
-from sessiondoctor._codec import log_text, pages, salvage, sound
+from sessiondoctor._codec import frames, log_text, pages, salvage, slices, sound
+from sessiondoctor._codec.substitute import substituted
 from sessiondoctor._commands import fix
 from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._repair import one_pass
@@ -18,6 +20,7 @@ from sessiondoctor._rules.numbering import _writers
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
 
+from . import logs
 from .cases import CASES
 from .cases.files import flipped
 from .conftest import doctor, rules_in
@@ -204,3 +207,59 @@ def test_a_real_branch_among_many_repeats_is_still_found(home):
     rival = turns[-1].replace(b"Planned.", b"Something else.").replace(b"-14", b"-rival")
     session.write(home, b"".join(map(pack, [header, *(text for turn in turns for text in (turn, turn)), rival])))
     assert "two-branches" in rules_in(sessiondoctor.scan())
+
+
+@pytest.mark.parametrize("plain", [False, True])
+@pytest.mark.parametrize("words", [["scan"], ["fix"], ["move", "/tmp/demo", "/tmp"], ["list"]], ids=lambda w: w[0])
+def test_a_large_log_with_a_torn_tail_is_never_read_whole(words, plain, home, monkeypatch):
+    count_all_as_large(monkeypatch)
+    monkeypatch.setattr(frames, "TELLING_BYTES", 100)
+    monkeypatch.setattr(slices, "MIB", 1000)
+    session = recorded("full", 3).until(2)
+    texts = list(stores.turns(session, 40))
+    blob = b"".join(texts if plain else map(pack, texts))[:-5]
+    session.write(home, blob, plain=plain)
+    sizes, read_slice, read = [], files.FileSlices.__getitem__, files.read
+
+    def measured(data):
+        sizes.append(len(data))
+        return data
+
+    monkeypatch.setattr(files.FileSlices, "__getitem__", lambda *args: measured(read_slice(*args)))
+    monkeypatch.setattr(files, "read", lambda *args: measured(read(*args)))
+    doctor(*words, code=0)
+    assert 0 < max(sizes) < len(blob) / 4
+
+
+def test_the_text_of_a_damaged_large_log_is_paged_too(monkeypatch):
+    count_all_as_large(monkeypatch)
+    header, first, *others = recorded("full", 3).frames()
+    text = log_text.read_log(b"".join([header, first, b"rot" * 9, *others]))
+    assert not isinstance(text.lines, list) and b"\n".join([*text.lines, b""]) == recorded("full", 3).text()
+
+
+@given(st.integers(1, 3000), st.sampled_from([b"", bytes(9)]), st.booleans())
+def test_a_tail_is_read_alike_by_both_readers(cut, zeros, plain):
+    session = recorded("full", 3).until(2)
+    blob = (session.text() if plain else b"".join(session.frames()))[:-cut] + zeros
+
+    def described(text):
+        damage = [(each.stretch.kind, each.stretch.start, each.line) for each in text.damage]
+        comparable = {"frame_starts": set(text.frame_starts()), "blank_lines": list(text.blank_lines), "damage": damage}
+        return structs.asdict(text) | comparable
+
+    assert described(log_text.read_log(blob)) == described(log_text._salvaged(blob, not plain, 1 << 30, None))
+
+
+@given(st.lists(st.integers(1, 9000), max_size=8), st.booleans(), st.booleans())
+def test_lines_are_swapped_however_the_frames_are_cut(cuts, plain, ends_whole):
+    lines = [b"{%d" % nth + b"x" * 400 for nth in range(20)]
+    changes = {lines[0]: b"{first", lines[7]: b"{" + b"y" * 900, lines[-1]: b"{last"}
+    text = b"\n".join([*lines, b""] if ends_whole else lines)
+    edges = sorted({0, len(text), *(cut for cut in cuts if cut < len(text))})
+    blob = text if plain else b"".join(pack(text[start:stop]) for start, stop in pairwise(edges))
+    with pytest.MonkeyPatch.context() as patch:
+        count_all_as_large(patch)
+        swapped = substituted(blob, changes, compressed=not plain, only_the_header=False)[:]
+    wanted = b"\n".join(changes.get(line, line) for line in text.split(b"\n"))
+    assert (swapped if plain else b"".join(logs.frames(swapped))) == wanted

@@ -113,3 +113,27 @@ def test_since_says_that_it_left_sessions_out_and_refuses_a_bare_number(home):
     aged(recorded("crashed", 3).write(home).parent, 10)
     assert "were not checked" in doctor("scan", "--since", "1h", code=0).stdout
     assert "such as 30m" in doctor("scan", "--since", "7", code=2).stderr
+
+
+def _make_old(*paths):
+    for path in paths:
+        os.utime(path, (time.time() - 10 * 86400,) * 2)
+
+
+def test_since_goes_by_the_newest_generation(home):
+    old = recorded("full", 3).until(2).write(home)
+    doctor("migrate", code=0)
+    _make_old(old)
+    assert "1 session" in doctor("scan", "--since", "1h").stdout
+
+
+def test_a_session_that_is_named_outright_is_checked_whatever_since_says(home, tmp_path):
+    log, unnamed = (recorded("crashed", 3).named(name).write(home) for name in ("crashed", "unnamed"))
+    (loose := tmp_path / "logs/session.jsonl").parent.mkdir()
+    loose.write_bytes(recorded("crashed", 0).text())
+    _make_old(log, unnamed, loose)
+    for path in "crashed", log, log.parent, loose:
+        assert "1 stuck" in doctor("scan", path, "--since", "1h", code=1).stdout
+    for path in home, log.parents[1], loose.parent:
+        doctor("scan", path, "--since", "1h", code=0)
+    assert "1 session" in doctor("fix", home, "crashed", "--since", "1h", code=0).stdout

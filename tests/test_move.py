@@ -1,18 +1,21 @@
 """`move` gives sessions their project's new place, and changes nothing else."""
 
+import errno
 import json
 import os
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 import sessiondoctor
+from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.lock import session_lock
 
 from .cases.registry import add_failed_turns
 from .conftest import doctor, rules_in
-from .homes import project, sessions_in, sidebar, write_at, write_sidebar
+from .homes import change_sidebar, go_on, project, sessions_in, sidebar, titles, write_at, write_sidebar
 from .logs import VERSIONS, Session, body, family, recorded, snapshot
 from .test_dangling import write_cache
 
@@ -148,3 +151,110 @@ def test_a_session_in_use_stays_where_it_is_in_the_sidebar_too(home, tmp_path):
 def test_a_folder_that_no_session_has_is_an_error(home, tmp_path):
     recorded("full", 4).write(home)
     assert "no session has the workspace" in doctor("move", "/tmp/dem", project(tmp_path), code=2).stderr
+
+
+@pytest.fixture
+def two_sessions(home, tmp_path):
+    """The old folder, and the new."""
+    old = project(tmp_path, "old")
+    for name in "one", "two":
+        write_at(recorded("full", 4).until(1).named(name), home, old)
+    write_sidebar(home, {old: ["one", "two"]})
+    change_sidebar(home, title="My shop", defaultWorkspaceId="w0")
+    return old, project(tmp_path, "new")
+
+
+@pytest.mark.parametrize("rest", [[], ["two"]], ids=["the run", "the session"])
+def test_after_a_partial_undo_each_session_stands_under_its_own_workspace(rest, two_sessions, home):
+    old, new = two_sessions
+    feedback = home / "storages/message_feedback.json"
+    feedback.write_text(
+        json.dumps({"tables": {"sessions": {name: {"session": {"cwd": old}} for name in ("one", "two")}}})
+    )
+    before = snapshot(home)
+    doctor("move", old, new, code=0)
+    doctor("undo", "one", code=0)
+    assert (sidebar(home), titles(home)[old]) == ({old: ["one"], new: ["two"]}, "My shop")
+    assert [each["session"]["cwd"] for each in json.loads(feedback.read_bytes())["tables"]["sessions"].values()] == [
+        old,
+        new,
+    ]
+    doctor("undo", *rest, code=0)
+    assert snapshot(home) == before and "Nothing to undo" in doctor("undo", code=0).stdout
+
+
+def test_so_it_does_when_one_session_has_gone_on(two_sessions, home):
+    old, new = two_sessions
+    doctor("move", old, new, code=0)
+    go_on(next(home.glob("sessions/*/two/*.zstd")))
+    doctor("undo", code=1)
+    assert sidebar(home) == {old: ["one"], new: ["two"]}
+
+
+@pytest.mark.parametrize("spoil", [lambda text: text.replace('"one"', '1, "one"'), lambda text: text + "\0"])
+def test_a_broken_list_stops_the_move_before_anything_moves_and_the_advice_works(spoil, two_sessions, home):
+    path = home / "storages/workspace.json"
+    path.write_text(spoil(path.read_text()))
+    before = snapshot(home, without=())
+    output = doctor("move", *two_sessions, code=1).stdout
+    assert "broken-workspace-list" in output and "run this command again" in output
+    assert snapshot(home, without=()) == before
+    doctor(*shlex.split(re.findall("doctor (fix .*)", output)[0]), code=0)
+    doctor("move", *two_sessions, code=0)
+
+
+@pytest.mark.parametrize("address", ["ssh://me@shed:22/srv", "vscode-remote://wsl+ubuntu/srv", "me@shed:/srv"])
+def test_an_address_may_be_the_old_folder_but_not_the_new(address, home, tmp_path):
+    for name, cwd in ("moves", f"{address}/shop"), ("stays", f"{address}2/shop"):
+        session = recorded("full", 4).until(1).named(name)
+        session.header["cwd"] = cwd
+        path = home / "sessions" / workspace_key(cwd) / name / "session.v4.jsonl.zstd"
+        path.parent.mkdir(parents=True)
+        path.write_bytes(b"".join(session.frames()))
+    doctor("move", address + "/", project(tmp_path), code=0)
+    cwds = [session.header["cwd"] for _, session in sorted(sessions_in(home).items())]
+    assert cwds == [os.path.join(project(tmp_path), "shop"), f"{address}2/shop"]
+    assert "is an address" in doctor("move", project(tmp_path), address, code=2).stderr
+
+
+@pytest.mark.parametrize("version", [3, 4])
+@pytest.mark.parametrize("cwd", ["/old/shop", "/elsewhere"])
+def test_presented_files_follow(cwd, version, home, tmp_path):
+    paths = ["/old/shop/out/report.pdf", "out/notes.md", "/old/shopping/list.txt"]
+    data = {"turn": 1, "callId": "call", "files": [{"path": path} for path in paths]}
+    write_at(
+        recorded("full", version).until(1).insert(None, {"type": "deliverables/presented", "data": data}), home, cwd
+    )
+    doctor("move", "/old/shop", project(tmp_path), code=0)
+    moved = [file["path"] for file in sessions_in(home)["full"].events[-1]["data"]["files"]]
+    assert moved == [os.path.join(project(tmp_path), "out", "report.pdf"), *paths[1:]]
+
+
+@pytest.mark.parametrize("afterwards", ["finish", "undo", "finish and undo"])
+def test_a_full_disk_stops_it_with_one_message_and_no_session_half_moved(afterwards, two_sessions, home, monkeypatch):
+    old, new = two_sessions
+    write_at(recorded("full", 4).until(1).named("zero"), home, old)
+    write_sidebar(home, {old: ["one", "two", "zero"]})
+    listed, is_full, real = sidebar(home), False, os.open
+
+    def filling_up(path, flags, *mode):
+        nonlocal is_full
+        is_full |= Path(path).parent.name == "two" and str(path).endswith(".tmp")
+        if is_full and flags & os.O_EXCL:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return real(path, flags, *mode)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", filling_up)
+        output = doctor("move", old, new, code=2).stdout
+    assert output.count("No space left") == 1 and "free some disk space" in output and "start dsh and" not in output
+    assert sessiondoctor.scan().exit_code == 0
+    if "finish" in afterwards:
+        doctor("move", old, new, code=0)
+        assert sidebar(home) == {new: listed[old]}
+    if afterwards == "finish and undo":
+        doctor("undo", code=0)
+        assert sidebar(home) == {new: ["one"], old: ["two", "zero"]}
+    if "undo" in afterwards:
+        doctor("undo", code=0)
+        assert sidebar(home) == listed

@@ -9,7 +9,8 @@ import sessiondoctor
 from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
 from .conftest import doctor, rules_in, symlink
-from .logs import ROOT, Session, family, line, pack, recorded, snapshot
+from .homes import go_on, open_chat
+from .logs import ROOT, Session, family, recorded, snapshot
 from .test_dangling import write_cache
 from .test_targets import held
 
@@ -19,10 +20,6 @@ def log(home):
     path = recorded("crashed", 0).write(home)
     write_cache(home, "crashed")
     return path
-
-
-def go_on(path):
-    path.write_bytes(b"".join(add_failed_turns(Session.read(path), 1, "later").frames()))
 
 
 def test_repeated_undos_walk_back_past_runs_that_changed_nothing(log, home):
@@ -194,13 +191,6 @@ def test_naming_a_subagent_undoes_its_family(home):
     doctor("migrate", code=0)
     doctor("undo", session.id, code=0)
     assert snapshot(home) == before
-
-
-def open_chat(path):
-    """What dsh's web client does to a log that is only looked at."""
-    last = Session.read(path).events[-1]
-    with path.open("ab") as file:
-        file.write(pack(line({"type": "session/end-seed", "seq": last["seq"] + 1, "time": last["time"], "data": {}})))
 
 
 def test_looking_at_the_chat_does_not_stop_an_undo(log):

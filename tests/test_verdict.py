@@ -5,6 +5,8 @@ import re
 import pytest
 
 import sessiondoctor
+from sessiondoctor._rules import stages
+from sessiondoctor._rules.registry import rules
 
 from .cases import CASES
 from .cases.registry import add_failed_turns, add_reply, fail_after_tools
@@ -38,12 +40,18 @@ def test_an_unknown_error_takes_two_alike(home):
 @pytest.mark.parametrize(
     ("error", "code", "status"),
     [
-        ("Authentication Fails", "AUTH", 401),
+        # Each has only one of the signs of an outage.
+        *(("No", "UNKNOWN", status) for status in (401, 402, 403, 404, 408, 429, 500, 503)),
+        *(("No", code, None) for code in ("AUTH", "QUOTA", "RATE_LIMIT", "MISSING_CREDENTIAL", "NO_ADAPTER")),
+        *(("No", code, None) for code in ("TRANSPORT", "TIMEOUT", "SERVER", "STREAM_CLOSED", "EMPTY_RESPONSE")),
+        ("502 No", "UNKNOWN", None),
+        ("Request failed (502)", "UNKNOWN", None),
         ("Incorrect API key provided", "INVALID_REQUEST", 400),
         ("余额不足", "UNKNOWN", 400),
-        ("Rate limit reached: the context length of your plan is 4000", "UNKNOWN", 429),
         ("fetch failed", "UNKNOWN", None),
-        ("Try again", "SERVER", 503),
+        # The account outranks words that a rule knows.
+        (TOO_LONG, "UNKNOWN", 429),
+        (TOO_LONG, "QUOTA", None),
     ],
 )
 def test_an_outage_is_a_note_and_no_cure_runs_for_it(error, code, status, home):
@@ -52,6 +60,41 @@ def test_an_outage_is_a_note_and_no_cure_runs_for_it(error, code, status, home):
     assert "The log is not at fault" in doctor("scan", code=0).stdout
     doctor("fix", "--allow", "all", "--allow", "repeated-provider-error", code=0)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("error", "status", "rule"),
+    [
+        ("No", 400, "repeated-provider-error"),
+        ("No", None, "repeated-provider-error"),
+        (TOO_LONG, 500, "oversize-history"),
+    ],
+)
+def test_without_any_such_sign_the_history_is_to_blame(error, status, rule, home):
+    add_failed_turns(three_turns(), 3, error, "UNKNOWN", status).write(home)
+    assert [problem.rule for problem in problems()] == [rule]
+
+
+def test_the_rule_for_unknown_errors_is_tried_last():
+    assert [rule.id for rule in rules().values() if rule.stage is stages.REQUEST][-1] == "repeated-provider-error"
+
+
+@pytest.mark.parametrize("has_the_mark", [True, False])
+def test_a_cure_is_marked_and_one_by_an_earlier_release_is_known_without(has_the_mark, home):
+    path = recorded("crashed", 3).write(home)
+    doctor("fix", code=0)
+    cured = Session.read(path)
+    assert cured.events[-1]["data"] == {"target": "next-step", "start": 0, "inserted": [], "outcome": "canceled"}
+    (cured if has_the_mark else cured.drop(cured.events[-1])).write(home)
+    assert problems() == []
+
+
+def test_the_cure_of_one_fault_does_not_hide_another_that_gives_the_same_error(home):
+    session = Session.read(written("text_after_a_call.v4", home))
+    error = session.events[-1]["data"]["reason"]["error"]
+    error["message"] += " Tool calls need immediate results."
+    session.drop(session.of("tool/result")[1]).write(home)
+    assert rules_in(sessiondoctor.fix(), "cured") == {"dangling-call", "text-after-call"}
 
 
 def test_an_outage_does_not_hide_an_earlier_rejection_but_a_reply_does(home):

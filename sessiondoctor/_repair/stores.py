@@ -51,7 +51,8 @@ class StorePatient(Struct, frozen=True, eq=False):
         steps = [step for cure in cures for step in cure.edits]
         renames = [step for step in steps if isinstance(step, Rename)]
         for rename in renames:
-            if link := link_in_store(self.store.root.parent, rename.destination.parent):
+            folder = rename.destination.parent
+            if folder.is_relative_to(self.store.root) and (link := link_in_store(self.store.root.parent, folder)):
                 raise CannotFix(tr("{name} is a link, and the doctor moves nothing through one", name=link.name))
         store = after_steps(self.store, steps)
         audit_store(self.store, store, [fix for cure in cures for fix in cure.fixes])

@@ -1,0 +1,206 @@
+"""Random sequences of every writing command, with turns that dsh appends and files that the user deletes.
+
+What must hold is checked from the bytes. A new command joins as one more rule.
+"""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule
+
+from sessiondoctor._cli.main import main
+
+from .cases.registry import add_reply
+from .cases.stores import write_workspaces
+from .conftest import doctor
+from .homes import change_sidebar, go_on, sidebar
+from .logs import Session, export, family, recorded, snapshot, text_of
+
+_MARKED = re.compile(rb"<<\w+>>")  # texts that only one turn has
+_LOG = re.compile(r"session(\.v\d)?\.jsonl\.zstd")
+picks = st.integers(0, 59)
+
+
+def said(session, mark):
+    """A turn with ids of its own, as dsh would give them."""
+    turn = len(session.of("turn/start")) + 1
+    add_reply(session, f"<<{mark}>>")
+    return session.replace_text(f'"reply-{turn}"', f'"reply-{mark}"').replace_text(f'"prompt-{turn}"', f'"ask-{mark}"')
+
+
+def current_logs(home):
+    logs = sorted(path for path in home.glob("sessions/*/*/*") if _LOG.fullmatch(path.name))
+    return sorted(
+        {path.parent: path for path in logs}.values(), key=lambda path: Session.read(path).header["createdAt"]
+    )
+
+
+def marks_in(paths):
+    return {mark for path in paths for mark in _MARKED.findall(text_of(path))}
+
+
+def marks_under(folder):
+    return marks_in(folder.rglob("*.zstd"))
+
+
+def run(*words):
+    report = json.loads(doctor(*words, "--format", "json").stdout)
+    return report["exit_code"], Counter(session["outcome"] for session in report["sessions"])
+
+
+class Home(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.top = Path(tempfile.mkdtemp(dir=".")).resolve()
+        self.home, self.other = self.top / "home", self.top / "other"
+        os.environ["DSH_HOME"] = str(self.home)  # the fixture `home` puts it back
+        self.folders = ["/tmp/demo", str(self.top / "a"), str(self.top / "a/inner")]
+        os.makedirs(self.folders[-1])
+        self._fill_the_homes()
+        self.first = snapshot(self.home)
+        self.owed = marks_under(self.home)  # what must stay somewhere under the home
+        self.typed = set()  # what the user has said since, which not even `undo` may hide
+        self.only_the_doctor_wrote, self.undid_out_of_order, self.turns = True, False, 0
+
+    def _fill_the_homes(self):
+        def short(name, version=4):
+            return recorded("full", version).until(1).named(name)
+
+        parent, child, _ = family(3)
+        for session in parent, child, recorded("crashed", 3).until(2), said(short("parted"), "here"):
+            session.write(self.home)
+        synced = short("synced").write(self.home)
+        conflicted = said(short("synced"), "conflicted")
+        synced.with_name("session.v4.jsonl (conflicted copy).zstd").write_bytes(b"".join(conflicted.frames()))
+        short("grown", 0).write(self.home)
+        shutil.rmtree(self.home / "attachments/v1")
+        write_workspaces(self.home, "delegating", "crashed", "parted", "synced", "grown")
+        change_sidebar(self.home, title="My own name", pinnedSessionIds=["grown"])
+        with_an_image = said(recorded("full", 4).until(5).named("pictured"), "pictured")
+        for session in said(short("parted"), "there"), said(short("grown", 0), "grown"), with_an_image:
+            session.write(self.other)
+        write_workspaces(self.other, "parted", "grown", "pictured")
+        change_sidebar(self.other, title="Their name", archivedSessionIds=["pictured"])
+        export(self.top / "gift.zip", recorded("full", 3).until(5).named("gift"))
+
+    def _log(self, pick):
+        logs = current_logs(self.home)
+        return logs[pick % len(logs)]
+
+    def _listed(self):
+        """The sessions that stand under their own workspace."""
+        listed = {(name, path) for path, names in sidebar(self.home).items() for name in names}
+        headers = (Session.read(log).header for log in current_logs(self.home))
+        return {header["id"] for header in headers if (header["id"], os.path.realpath(header["cwd"])) in listed}
+
+    def _images(self):
+        return {path.name for path in self.home.glob("attachments/v1/objects/*/*")}
+
+    def _command(self, *words):
+        home = self.home
+        before, shown = snapshot(home, without=["session.lock"]), marks_in(current_logs(home))
+        listed, images = self._listed(), self._images()
+        promised = run(*words, "--dry-run")
+        assert snapshot(home, without=["session.lock"]) == before
+        assert run(*words) == promised
+        now = snapshot(home, without=["session.lock"])
+        assert set(before.values()) - {before.get("doctor/last-run")} <= set(now.values())  # no file's bytes are gone
+        assert self.owed | self.typed <= marks_under(home)
+        if "--force" not in words:
+            # An undo may take away what it brought in, but only while that is still elsewhere.
+            elsewhere = marks_under(self.other) | marks_under(home / "sessions") if words[0] == "undo" else set()
+            assert shown <= marks_in(current_logs(home)) | (elsewhere - self.typed)
+        texts = b"".join(map(text_of, current_logs(home)))
+        assert {name for name in images if name.encode() in texts} <= self._images()
+        assert listed & {log.parent.name for log in current_logs(home)} <= self._listed()
+        assert all(sidebar(home).values()) or not self.only_the_doctor_wrote
+        return promised
+
+    @rule(pick=st.none() | picks)
+    def fix(self, pick):
+        code, _ = self._command("fix", *([] if pick is None else [self._log(pick).parent]))
+        assert code or pick is not None or run("scan")[0] == 0
+
+    @rule(pick=st.none() | picks, to=st.sampled_from([3, 4]))
+    def migrate(self, pick, to):
+        self._command("migrate", "--to", to, *([] if pick is None else [self._log(pick).parent]))
+
+    @rule(pick=picks, to=st.integers(0, 2))
+    def move(self, pick, to):
+        self._command("move", Session.read(self._log(pick)).header["cwd"], self.folders[to])
+
+    @rule(source=st.sampled_from(["other", "gift.zip", "home"]), to=st.none() | st.integers(0, 2))
+    def import_(self, source, to):
+        self._command("import", self.top / source, *([] if to is None else ["--workspace", self.folders[to]]))
+
+    @rule(pick=picks)
+    def rescue(self, pick):
+        self._command("rescue", self._log(pick).parent)
+
+    @rule(pick=picks)
+    def rewind(self, pick):
+        self._command("rewind", self._log(pick).parent, "--to-turn", 1)
+
+    @rule(flags=st.sampled_from([[], [], ["--force"]]))
+    def undo(self, flags):
+        self._command("undo", *flags)
+
+    @rule(pick=picks, by_run=st.booleans())
+    def undo_a_part(self, pick, by_run):
+        runs = sorted(self.home.glob("doctor/backups/*"))
+        self.undid_out_of_order = True
+        self._command(
+            "undo", *(["--run", runs[pick % len(runs)].name] if by_run and runs else [self._log(pick).parent])
+        )
+
+    @rule(pick=picks)
+    def have_a_turn(self, pick):
+        log = self._log(pick)
+        if Session.read(log).of("turn/end") and run("scan", log.parent)[0] == 0:
+            self.turns += 1
+            go_on(log, f"<<typed{self.turns}>>")
+            self.typed.add(b"<<typed%d>>" % self.turns)
+            self.only_the_doctor_wrote = False
+
+    @rule(pick=picks, whole=st.booleans())
+    def delete(self, pick, whole):
+        """A session's folder, or the first of its files."""
+        if len(current_logs(self.home)) > 2:
+            folder = self._log(pick).parent
+            shutil.rmtree(folder) if whole else min(folder.glob("*.zstd")).unlink()
+            left = marks_under(self.home)
+            self.owed, self.typed = self.owed & left, self.typed & left
+            self.only_the_doctor_wrote = False
+
+    @rule()
+    def delete_the_other_home(self):
+        self.owed |= marks_in(current_logs(self.home))
+        shutil.rmtree(self.other, ignore_errors=True)
+        self.only_the_doctor_wrote = False
+
+    def teardown(self):
+        """Where only the doctor wrote, undoing everything gives the first bytes back."""
+        for _ in range(30):
+            code, outcomes = self._command("undo")
+            if code or not outcomes:
+                break
+        assert code or not outcomes
+        if self.only_the_doctor_wrote and not (code == 1 and self.undid_out_of_order):
+            assert snapshot(self.home) == self.first
+        shutil.rmtree(self.top)
+
+
+TestHome = Home.TestCase
+TestHome.settings = settings(max_examples=int(os.environ.get("SEQUENCES", 12)), stateful_step_count=7)
+
+
+def test_every_command_that_writes_takes_part():
+    writing = {name for name, command in main.commands.items() if "dry_run" in (each.name for each in command.params)}
+    assert writing <= {name.rstrip("_") for name in vars(Home)}
