@@ -77,7 +77,7 @@ def real_dsh(verb, release, home):
     with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
         copy = shutil.copytree(home, Path(scratch, "home"))
         started = time.perf_counter()
-        with dsh.running(release, copy, jobs) as (process, path):
+        with dsh.running(release, copy, jobs, is_timed=True) as (process, path):
             process.wait()
             whole = time.perf_counter() - started
             answers = list(map(orjson.loads, path.read_bytes().splitlines()))

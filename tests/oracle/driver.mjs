@@ -1,20 +1,39 @@
 // A dsh plugin that runs a list of jobs inside the real runtime and writes one JSON line per job.
 import { randomUUID } from "node:crypto";
+import { EventEmitter } from "node:events";
 import { appendFileSync, readFileSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
+import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
+import { compileFunction } from "node:vm";
 
 export const name = "oracle-driver";
 export const inject = ["agents", "sessions", "sessionPersistence"];
 
-// The PyPI builds cannot start their migration verifier from a URL, so they resume no older log.
-// Passing a path lets dsh's own migration run to the end.
+const plan = JSON.parse(readFileSync(process.env.ORACLE_PLAN, "utf8"));
+
+// dsh verifies each migration in a new thread, whose start takes ten times as long as the work. This runs the very
+// same script in the present thread, and compiles it once.
+const verifiers = new Map();
+function inThisThread(path, workerData) {
+  const worker = Object.assign(new EventEmitter(), { terminate: async () => {} });
+  const parentPort = { postMessage: (value) => worker.emit("message", structuredClone(value)), close: () => worker.emit("exit", 0) };
+  const load = (name) => (name === "node:worker_threads" ? { parentPort, workerData } : createRequire(path)(name));
+  if (!verifiers.has(path)) verifiers.set(path, compileFunction(readFileSync(path, "utf8"), ["require", "__filename", "__dirname"]));
+  setImmediate(() => verifiers.get(path)(load, path, dirname(path)));
+  return worker;
+}
+
+// The PyPI builds cannot start that verifier from a URL, so they resume no older log. A path lets it run to the end.
 const threads = createRequire(import.meta.url)("node:worker_threads");
 const { Worker } = threads;
-threads.Worker = function (entry, options) { return new Worker(entry.protocol === "file:" ? fileURLToPath(entry) : entry, options); };
+threads.Worker = function (entry, options) {
+  const path = entry.protocol === "file:" ? fileURLToPath(entry) : entry;
+  const isVerifier = options?.workerData?.expectedEventCount !== undefined;
+  return isVerifier && !plan.is_timed ? inThisThread(path, options.workerData) : new Worker(path, options);
+};
 syncBuiltinESMExports();
 
-const plan = JSON.parse(readFileSync(process.env.ORACLE_PLAN, "utf8"));
 const optionsFor = (route) => ({ provider: "deepseek-official", model: plan.model, ...route });
 const report = (row) => appendFileSync(plan.out, JSON.stringify(row) + "\n");
 const explain = (error) => [error?.message ?? String(error), error?.cause && explain(error.cause)].filter(Boolean).join(" <- ");

@@ -28,8 +28,8 @@ def _asked_for(key, jobs):
 
 
 @contextmanager
-def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False):
-    """The dsh process, and the file in which it answers each job with a line."""
+def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False, is_timed=False):
+    """The dsh process, and the file in which it answers each job with a line. If it `is_timed`, nothing is sped up."""
     if unknown := {name for names in _asked_for("rules", jobs) for name in names} - RULES.keys():
         raise ValueError(f"no such gateway rules: {sorted(unknown)}")  # or a typo would pass for a stuck session
     cwd.mkdir(exist_ok=True)
@@ -39,7 +39,11 @@ def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, p
         answers, plan, patch = scratch / "answers.jsonl", scratch / "plan.json", scratch / "patch.yml"
         answers.touch()
         model = "deepseek-flash" if release else "deepseek-v4-flash-vision-exp"
-        plan.write_text(json.dumps({"jobs": jobs, "out": str(answers), "model": model, "provider": provider.url}))
+        plan.write_text(
+            json.dumps(
+                {"jobs": jobs, "out": str(answers), "model": model, "provider": provider.url, "is_timed": is_timed}
+            )
+        )
         driver = Path(shutil.copy(Path(__file__).with_name("driver.mjs"), scratch))
         rows = patch_rows(home, _SWITCHED_OFF, plain=plain)
         if _asked_for("route", jobs):
