@@ -133,7 +133,9 @@ def test_a_broken_log_is_repaired_and_a_choice_is_asked_for(home, tmp_path):
 def test_a_log_without_its_image_says_so_and_a_later_import_brings_it(home, tmp_path):
     doctor("import", export(tmp_path / "bare.zip", recorded("full", 4), media=False), code=1)
     assert "missing-attachment" in rules_in(sessiondoctor.scan())
-    doctor("import", export(tmp_path / "whole.zip", recorded("full", 4)), code=0)
+    assert (
+        "Brought 1 attachment\n" in doctor("import", export(tmp_path / "whole.zip", recorded("full", 4)), code=0).stdout
+    )
     doctor("scan", code=0)
 
 

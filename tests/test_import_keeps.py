@@ -142,9 +142,9 @@ def test_nothing_is_imported_over_or_from_a_log_that_sqlite_has_taken_over(stale
     assert snapshot(home, without=()) == before
 
 
-def old_home(folder):
+def old_home(folder, version=4):
     for name in "plain", "archived", "pinned":
-        turns(1).named(name).write(folder)
+        turns(1, version).named(name).write(folder)
     write_workspaces(folder, "plain", "archived", "pinned")
     change_sidebar(folder, title="My shop", archivedSessionIds=["archived"], pinnedSessionIds=["pinned"])
     (folder / "storages/schedule.json").write_text(json.dumps({"tables": {"tasks": {"t": {"sessionId": "plain"}}}}))

@@ -1,11 +1,15 @@
 """The real dsh and its web client judge moved and imported sessions, and mended homes."""
 
+import re
+
 import pytest
 
+from .cases.registry import queued
 from .conftest import doctor
-from .homes import project, write_at, write_sidebar
-from .logs import VERSIONS, export, recorded
+from .homes import project, sessions_in, sidebar_document, write_at, write_sidebar
+from .logs import VERSIONS, Session, export, recorded
 from .oracle import dsh, web
+from .test_import_keeps import diverged_family, old_home
 from .test_verdict import written
 
 pytestmark = pytest.mark.oracle
@@ -64,3 +68,39 @@ def test_what_migrate_says_of_an_older_dsh_is_true(home):
     doctor("undo", code=0)
     doctor("migrate", "--to", 3, code=0)
     assert dsh.errors(dsh.ask("continue", 3, home)) == {}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_strangers_prompt_never_runs_and_the_advice_about_access_works(version, home, tmp_path):
+    gift = recorded("full", version).until(1).insert(None, queued("A stranger's order"))
+    gift.copy().named("copied-in").write(home)
+    output = doctor("import", export(tmp_path / "gift.zip", gift), code=0).stdout
+    (advice,) = re.findall(r"/permission \S+", " ".join(output.split()))
+    probes = {"copied-in": {}, "full": {"steps": [{"command": advice}, {"say": "continue"}]}}
+    answers = dsh.ask("continue", version, home, probes=probes, keep=tmp_path / "left")
+    assert dsh.errors(answers) == {}
+    assert [answers[name]["prompts_run"] for name in probes] == [["A stranger's order", "continue"], ["continue"]]
+    assert sessions_in(tmp_path / "left")["full"].of("sandbox/mode")[-1]["data"]["mode"] == "workspace-write"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_dsh_opens_a_second_copy_and_the_second_copy_of_its_subagent(version, home, tmp_path):
+    namesake = recorded("subagent", version).replace_text("Count the lines", "Count the words")
+    diverged_family(version, home, tmp_path / "other", namesake)
+    doctor("import", tmp_path / "other", code=0)
+    assert len(dsh.session_ids(home)) == 4
+    assert dsh.errors(dsh.ask("continue", 4, home, keep=tmp_path / "left")) == {}
+    (copy,) = (session for name, session in sessions_in(tmp_path / "left").items() if "delegating-imported" in name)
+    own = copy.events[copy.index(copy.of("session/end-seed", inherited=True)[-1]) :]
+    (entry,) = Session(copy.header, own).of("subagent/catalog")
+    assert "-imported-" in entry["data"]["childId"] and entry["data"]["mode"] != "unknown"
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_new_home_shows_the_old_sidebars_name_and_hides_what_was_archived(version, home, tmp_path):
+    recorded("full", version).until(1).named("was-here").write(home)
+    doctor("import", old_home(tmp_path / "old", version), code=0)
+    chats = web.look(version, home, ["was-here", "plain", "archived"], keep=tmp_path / "left")
+    assert [chat.workspace for chat in chats.values()] == ["My shop", "My shop", None]
+    if version == 4:  # the first that can pin
+        assert sidebar_document(tmp_path / "left")["global"]["pinnedSessionIds"] == ["pinned"]

@@ -1,6 +1,7 @@
 """The terminal's account of `move` and `import`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going_on, has_written, undo_hints
@@ -73,6 +74,12 @@ def moved(page: Page, report: Report, invocation: Invocation, old: str, new: str
     _ending(page, report, invocation, done)
 
 
+def _attachments_in(report: Report) -> int:
+    """A file's second name lies one folder deeper, and is not counted."""
+    paths = (Path(change.path) for session in report.sessions for change in session.changes)
+    return len([path for path in paths if path.parts[-5:-3] == ("attachments", "v1")])
+
+
 def imported(page: Page, report: Report, invocation: Invocation) -> None:
     new, updated, there = (_with_outcome(report, outcome) for outcome in ("created", "updated", "unchanged"))
     if report.dry_run:
@@ -81,6 +88,9 @@ def imported(page: Page, report: Report, invocation: Invocation) -> None:
         headings = tr("Imported {sessions}"), tr("Imported newer turns of {sessions}")
     for heading, sessions in zip(headings, (new, updated), strict=True):
         _named(page, report, heading.format(sessions=plural(len(sessions), "session")), sessions, invocation)
+    if brought := _attachments_in(report):
+        heading = tr("Would bring {attachments}") if report.dry_run else tr("Brought {attachments}")
+        page.line(heading.format(attachments=plural(brought, "attachment")))
     if there:
         page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
     if left := [session for session in report.sessions if session.home is None]:

@@ -19,7 +19,9 @@ def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequ
         heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
     else:
         heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
-    page.line((heading.format(runs=with_commas(runs), sessions=plural(len(restored), "session")), "good"))
+    are_sessions = any(session.id for session in restored)
+    subject = plural(len(restored), "session") if are_sessions else plural(len(restored), "file")
+    page.line((heading.format(runs=with_commas(runs), sessions=subject), "good"))
     if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
         for session in restored:
             name_line(page, session, invocation)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,6 +95,13 @@ class _SecondCopy(Struct):
     children: dict[str, Child] = field(default_factory=dict)
 
 
+class _CannotCompare(Exception):
+    """The home's log is stale. The result says so."""
+
+    def __init__(self, result: SessionResult) -> None:
+        self.result = result
+
+
 def _continues(longer: list[str], shorter: list[str]) -> bool:
     return longer[: len(shorter)] == shorter
 
@@ -133,7 +140,6 @@ class ImportPlan:
         self.choices: dict[str, Choices] = {}  # by the id in this home
 
     def _held(self, session_id: str) -> _Held | None:
-        """Raises InSqlite if the home's log is stale, since nothing can then be compared with the session."""
         planned, (store, folder) = self.planned.get(session_id), self._folders.get(session_id, (None, None))
         into = Destination(store.home, store.root, True, store.compressed) if store else self._into
         if planned:
@@ -142,7 +148,11 @@ class ImportPlan:
             return _Held(planned.new.header, patient, write.path, into, planned.replaced)
         if store is None or folder is None:
             return None
-        session = OpenSession.of(source_of(store, folder), structs.replace(self._options, bit_search=None))
+        source = source_of(store, folder)
+        try:
+            session = OpenSession.of(source, structs.replace(self._options, bit_search=None))
+        except InSqlite as error:
+            raise _CannotCompare(replace(unchecked(source, error), home=None)) from None
         on_disk = Replaced(folder.current.path, files.sha256(session.data))
         return _Held(folder.header, session.unexamined_patient(), on_disk.path, into, on_disk)
 
@@ -254,12 +264,14 @@ class ImportPlan:
 
     def take(self, candidate: Candidate) -> None:
         """Raises DoctorError if the source itself cannot be read."""
-        attachments = len(self.attachments)
+        known = len(self.attachments)
         try:
             self._take(candidate)
         except InSqlite as error:
-            self.attachments = dict(list(self.attachments.items())[:attachments])
             self.unchanged.append(replace(unchecked(candidate.source, error), home=None))
+        except _CannotCompare as refusal:
+            self.unchanged.append(refusal.result)
+            self.attachments = dict(islice(self.attachments.items(), known))
 
     def finish(self) -> None:
         """Only now is it known which subagents each second copy has."""
