@@ -1,9 +1,11 @@
 """The errors that reach a user as a sentence."""
 
 import os
+from collections.abc import Iterable
 
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
+from sessiondoctor._results import FileChange
 
 
 class DoctorError(Exception):
@@ -39,6 +41,14 @@ class ChangedMeanwhile(InUse):
 
 class CannotFix(Exception):
     """The only thing that a cure may raise. Its message tells the user why the cure does not work on this log."""
+
+
+class PartlyDone(Exception):
+    """A change stopped after some of its steps."""
+
+    def __init__(self, reason: Exception, done: Iterable[FileChange]) -> None:
+        self.reason = reason
+        self.done = tuple(done)
 
 
 def bug_report(error: Exception) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, as_doctor_error
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, PartlyDone, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
@@ -25,7 +25,7 @@ from sessiondoctor._store.project_folders import workspace_path
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
+from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.workspaces import Choices, entering
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.substitute import substituted
-from sessiondoctor._errors import EXTERNAL, DoctorError
+from sessiondoctor._errors import EXTERNAL, DoctorError, PartlyDone
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import Report, SessionResult
@@ -27,7 +27,7 @@ from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.transaction import PartlyDone, Transaction
+from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._store.workspaces import Enter, Workspaces
 
 _UNREADABLE = tr_later("its header cannot be read, so it was not moved; `doctor scan` says what to do first")

@@ -45,7 +45,7 @@ def names_folders_in_its_rows(version: int) -> bool:
 
 def is_foreign(path: str) -> bool:
     """Whether it is a Windows path, and this is another system."""
-    return os.name != "nt" and is_absolute_somewhere(path) and not PurePosixPath(path).is_absolute()
+    return os.name != "nt" and not path.startswith("/") and is_absolute_somewhere(path)
 
 
 class FolderMove(NamedTuple):

@@ -96,8 +96,8 @@ class _Pass(Generic[P]):
     def _round(self) -> list[tuple[AnyStage, AnyRule, Fault[object]]] | None:
         """The faults that stand, or None if a cure was tried and everything must be checked again."""
         left: list[tuple[AnyStage, AnyRule, Fault[object]]] = []
-        for stage, rule, run in self._patient.inspections():
-            faults = [fault for fault in run() if self._counts(fault)]
+        for stage, rule, found in self._patient.inspections():
+            faults = [fault for fault in found if self._counts(fault)]
             if not faults:
                 continue
             if ready := self._ready(rule, faults):

@@ -30,7 +30,7 @@ class Patient(Protocol[_Edit]):
     def target_format(self) -> Format: ...
 
     def inspections(self) -> Iterator[Inspection[_Edit]]:
-        """Every check, stage after stage."""
+        """What the checks find, stage after stage."""
 
     def key_of(self, fault: Fault[_Edit]) -> Hashable:
         """The same for as long as the fault is there, whatever is cured around it."""

@@ -1,7 +1,7 @@
 """Finds every rule, and the order of their checks. A file in a stage's folder is a rule; no list needs a new entry."""
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache, partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
@@ -44,15 +44,18 @@ def checks(stage: Stage[View, BuiltEdit]) -> list[tuple[AnyRule, Check[View, Bui
 
 
 class Inspection(NamedTuple, Generic[Built]):
-    """One check, ready to run on its view."""
+    """What one check found."""
 
     stage: AnyStage
     rule: AnyRule
-    run: Callable[[], Iterable[Fault[Built]]]
+    faults: Sequence[Fault[Built]]
 
 
 def inspections(stage: Stage[View, BuiltEdit], view: View) -> Iterator[Inspection[BuiltEdit]]:
-    return (Inspection(stage, rule, partial(check, view)) for rule, check in checks(stage))
+    """Of the checks that find something. Each runs only once the one before it has been dealt with."""
+    for rule, check in checks(stage):
+        if faults := list(check(view)):
+            yield Inspection(stage, rule, faults)
 
 
 def unknown_rule(name: str) -> DoctorError:

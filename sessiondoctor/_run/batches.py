@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from sessiondoctor._errors import PartlyDone
 from sessiondoctor._limits import MIB
 from sessiondoctor._results import FileChange, SessionResult
 from sessiondoctor._rules.file import damaged_frame
@@ -19,7 +20,7 @@ from sessiondoctor._run.sessions import Planner, guarded
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.stored_log import StoredLog
-from sessiondoctor._store.transaction import FAILURES, PartlyDone, Transaction
+from sessiondoctor._store.transaction import FAILURES, Transaction
 
 _BATCH_BYTES = 64 * MIB
 

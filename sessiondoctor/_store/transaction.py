@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import cache
 from pathlib import Path
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse, PartlyDone
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
@@ -27,14 +27,6 @@ _LATE_ROWS = tr_later(
 
 # The logs from which a change was worked out, each with the hash that it must still have.
 BasedOn = Mapping[Path, str]
-
-
-class PartlyDone(Exception):
-    """A change stopped after some of its steps."""
-
-    def __init__(self, reason: Exception, done: Sequence[FileChange]) -> None:
-        self.reason = reason
-        self.done = tuple(done)
 
 
 # What a change can end with, short of a bug.
