@@ -6,7 +6,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import dig, objects
@@ -48,7 +49,7 @@ def is_foreign(path: str) -> bool:
     return os.name != "nt" and not path.startswith("/") and is_absolute_somewhere(path)
 
 
-class FolderMove(NamedTuple):
+class FolderMove(Struct, frozen=True):
     old: tuple[str, ...]  # the spellings of one folder
     new: str
 

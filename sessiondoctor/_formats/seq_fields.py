@@ -1,7 +1,8 @@
 """Every member of an event that holds another event's seq. The schemas mark the same members with `x-seq`."""
 
 from enum import Enum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 EACH = "*"  # in a path: every item of a list
 
@@ -16,7 +17,7 @@ class IfLost(Enum):
     WATERMARK = "watermark"  # it is never renumbered, only kept below its own row
 
 
-class SeqField(NamedTuple):
+class SeqField(Struct, frozen=True):
     event_type: str
     path: tuple[str, ...]
     if_lost: IfLost

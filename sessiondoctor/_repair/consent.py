@@ -1,6 +1,6 @@
 """Which cures may run."""
 
-from typing import NamedTuple
+from msgspec import Struct
 
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Safety
@@ -9,7 +9,7 @@ from sessiondoctor._rules.rule import AnyRule
 ALL = "all"
 
 
-class Consent(NamedTuple):
+class Consent(Struct, frozen=True):
     """`all` covers every opt-in cure of a problem. A note's cure runs only if its rule is named."""
 
     allowed: frozenset[str] = frozenset()

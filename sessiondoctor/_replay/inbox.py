@@ -1,18 +1,20 @@
 """Follows the two queues of prompts that wait for a turn or a step."""
 
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._replay.rows import Handler
 
 
-class Waiting(NamedTuple):
+class Waiting(Struct, frozen=True):
     id: Any
     row: int  # the one that queued it
 
 
-class Effect(NamedTuple):
+class Effect(Struct, frozen=True):
     """As much of a splice as fits the queue."""
 
     start: int

@@ -1,7 +1,7 @@
 """What a check yields: where the fault is, who suffers from it, and how it can be cured."""
 
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import Generic
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from sessiondoctor._rules.fix import Built, Fix
 from sessiondoctor._rules.gaps import Missing
 
 
-class Impact(NamedTuple):
+class Impact(Struct, frozen=True):
     """What breaks under the log's own release, and the first newer format whose release objects."""
 
     now: tuple[Consequence, ...] = ()
@@ -32,13 +32,13 @@ LOSES_HISTORY = Impact(("history",))
 NOTE = None  # in place of an impact: worth knowing, but nothing is broken
 
 
-class Line(NamedTuple):
+class Line(Struct, frozen=True):
     """The place of a fault that is in no row."""
 
     number: int
 
 
-class StoreEntry(NamedTuple):
+class StoreEntry(Struct, frozen=True):
     """The place of a fault in a store: a session's folder, or a file. It is `surplus` if it should not be there."""
 
     path: Path

@@ -7,7 +7,9 @@ and between which rows. If the two meet, the fault is that cure's doing, and the
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from sessiondoctor._log import Log
 
@@ -17,7 +19,7 @@ UNKNOWN_EVENTS = "unknown events"
 _Cause = TypeVar("_Cause")
 
 
-class Gap(NamedTuple):
+class Gap(Struct, frozen=True):
     """Told by the line numbers on both sides, since those stay the same while rows come and go."""
 
     line_before: int | None
@@ -34,7 +36,7 @@ class Gap(NamedTuple):
         return cls(log.origins[row - 1] if row else 1, following, held)
 
 
-class Missing(NamedTuple):
+class Missing(Struct, frozen=True):
     lines: Sequence[int | None]  # it would have stood between two of these
     could_be: Collection[str]
 

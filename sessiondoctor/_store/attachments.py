@@ -4,7 +4,9 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, string
@@ -25,7 +27,7 @@ def image_path(home: Path, digest: str) -> Path:
     return home / "attachments/v1/objects" / digest[:2] / digest
 
 
-class Wanted(NamedTuple):
+class Wanted(Struct, frozen=True):
     """An image, or with a name a file, that a log refers to."""
 
     digest: str
@@ -75,7 +77,7 @@ def _as_it_should_be(attachment: Json, data: bytes | None) -> Json | None:
     return attachment | described if described else None
 
 
-class HomeImages(NamedTuple):
+class HomeImages(Struct, frozen=True):
     home: Path
 
     def true_reference(self, attachment: Json) -> Json | None:
@@ -84,7 +86,7 @@ class HomeImages(NamedTuple):
         return _as_it_should_be(attachment, files.read_if_present(image_path(self.home, digest)) if digest else None)
 
 
-class ExportImages(NamedTuple):
+class ExportImages(Struct, frozen=True):
     digests: frozenset[str]
     also_in: HomeImages | None = None  # the home that the export is going into
 

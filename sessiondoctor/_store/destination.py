@@ -1,7 +1,8 @@
 """A store in which new sessions are made."""
 
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._store.homes import store_roots
@@ -9,7 +10,7 @@ from sessiondoctor._store.inventory import Generation, Store
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
 
 
-class Destination(NamedTuple):
+class Destination(Struct, frozen=True):
     home: Path
     root: Path
     in_a_home: bool  # or the store is a bare copy, with no caches or attachments

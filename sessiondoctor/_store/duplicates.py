@@ -4,7 +4,8 @@ from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import EXTERNAL
@@ -14,7 +15,7 @@ from sessiondoctor._store.layout import folder_name, is_link, workspace_key
 from sessiondoctor._store.reading import readable_lines
 
 
-class Deduplicated(NamedTuple):
+class Deduplicated(Struct, frozen=True):
     keepers: list[Folder]
     surplus: dict[Folder, Folder]  # each further folder of a session, with the one that stays
     flat_sessions: dict[Path, Json]  # logs outside any folder that are a session's only copy, with their headers

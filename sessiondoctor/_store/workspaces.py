@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.directories import FolderMove
@@ -20,7 +22,7 @@ UNIT_VERSION = 2
 ARCHIVED, PINNED = "archivedSessionIds", "pinnedSessionIds"
 
 
-class Choices(NamedTuple):
+class Choices(Struct, frozen=True):
     """What the user of a sidebar has chosen for a session."""
 
     workspace_title: str | None = None  # None for the one that dsh gives

@@ -6,7 +6,9 @@ import os
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -23,7 +25,7 @@ _PATCH = "cordis.patch.yml"
 Names = tuple[str, ...]
 
 
-class Unpacked(NamedTuple):
+class Unpacked(Struct, frozen=True):
     """Where the entries of a ZIP file lie for the length of a command."""
 
     zip_file: Path

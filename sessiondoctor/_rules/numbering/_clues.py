@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sessiondoctor._codec.values import Json, count, dig, objects, string
 from sessiondoctor._formats.events import first_time, is_replacement, is_written_on_opening, last_time
 from sessiondoctor._formats.messages import answered_id, messages_in
@@ -22,7 +24,7 @@ _REFERRING_IDS = {
 }
 
 
-class Label(NamedTuple):
+class Label(Struct, frozen=True):
     """A row that names its turn, and perhaps its step."""
 
     kind: str
@@ -84,7 +86,7 @@ def _id_referred_to(event: Json) -> str | None:
     return string(event["data"].get(_REFERRING_IDS.get(kind)))
 
 
-class Ending(NamedTuple):
+class Ending(Struct, frozen=True):
     label: Label | None
     time: int | None
     ids: frozenset[str]  # of the calls, queued prompts and so on that later rows may refer to

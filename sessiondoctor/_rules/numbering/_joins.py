@@ -62,7 +62,7 @@ class Point(NamedTuple):
         return self.seq == self.link.piece.stop
 
 
-class SegmentVersion(NamedTuple):
+class SegmentVersion(Struct, frozen=True):
     """One version of a segment."""
 
     piece: Piece

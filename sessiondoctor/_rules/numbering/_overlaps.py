@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.pages import gathered
@@ -46,7 +46,7 @@ class Piece(NamedTuple):
             yield from _events_of(exam, row)[max(self.start - first, 0) : self.stop - first]
 
 
-class Segment(NamedTuple):
+class Segment(Struct, frozen=True):
     start: int
     stop: int
     versions: list[list[Run]]  # the runs that hold these seqs, grouped by what they hold, in the order of the file

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, MESSAGES
@@ -22,7 +24,7 @@ _NEARBY = 40  # seqs
 _START = Link(Piece(Run(0, 0, 0, 0), 0, 0), [], None)
 
 
-class Effort(NamedTuple):
+class Effort(Struct, frozen=True):
     readings_kept: int
     rows_looked_back: int
 

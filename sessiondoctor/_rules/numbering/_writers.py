@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -25,7 +24,7 @@ _MANY_RUNS = 12
 _UNEXPLAINED_OVERLAP = 8  # events; another tool's repair leaves no mark that we know
 
 
-class Twig(NamedTuple):
+class Twig(Struct, frozen=True):
     """The nodes from a fork to a tip."""
 
     fork: Node

@@ -1,7 +1,8 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._edit.edits import Edit
@@ -19,7 +20,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 
-class _Family(NamedTuple):
+class _Family(Struct, frozen=True):
     """Rows that one id holds together."""
 
     noun: str

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit, Insert
@@ -16,7 +17,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 
-class Image(NamedTuple):
+class Image(Struct, frozen=True):
     row: int
     nth: int  # among the images of its message
     attachment: Json

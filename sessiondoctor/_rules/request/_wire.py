@@ -1,7 +1,8 @@
 """Finds the message that an error names by its position, by laying the request out as dsh does."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
@@ -17,7 +18,7 @@ _KINDS = {
 }
 
 
-class _Sent(NamedTuple):
+class _Sent(Struct, frozen=True):
     role: str
     row: int | None  # the first that went into it; None for a system prompt that is in no row
 

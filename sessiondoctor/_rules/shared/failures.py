@@ -1,7 +1,8 @@
 """Reads the errors of the last turns, for the rules that only a provider's answer can reveal."""
 
 import re
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats import builders
@@ -21,7 +22,7 @@ _STATUS_IN_WORDS = re.compile(r"^(\d{3})\b|(?:error|failed) \((\d{3})\)")
 _LONGEST_ERROR = 4000  # characters that are read
 
 
-class Failure(NamedTuple):
+class Failure(Struct, frozen=True):
     """A failed turn, with those before it that failed alike since the provider last accepted a request."""
 
     turns: list[Turn]

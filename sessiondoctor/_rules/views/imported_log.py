@@ -1,12 +1,13 @@
 """What the checks of an import look at: one log as it will stand in the home, and how it got there."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._log import Log
 
 
-class ImportedLog(NamedTuple):
+class ImportedLog(Struct, frozen=True):
     log: Log
     cancelled_prompts: Sequence[str] = ()
     why_a_copy: str | None = None  # if it has an id of its own, since the home's log must stay

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
@@ -65,7 +66,7 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
     return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
 
 
-class WrittenLog(NamedTuple):
+class WrittenLog(Struct, frozen=True):
     step: Wrote
     path: Path
     is_gone: bool
