@@ -1,6 +1,7 @@
 """Prints the tables of docs/performance.md from one run: `python -m benchmarks [FOLDER [TABLE]...]`.
 
-FOLDER keeps the stores between runs. The tables are speed, costs, repairs and commands.
+FOLDER keeps the stores between runs. The tables are speed, costs, repairs and commands. The first two have
+a column of our targets, which the docs leave out.
 """
 
 import compileall
@@ -75,8 +76,10 @@ def against(work, cost, reference, what, target):
 def _costs_of_the_long_log(homes):
     size = bare_parse(homes.long(110))[1]
     scan, fix = in_turns(Doctor(homes.long(110), "scan"), Doctor(homes.long(110, dangling=True), "fix"))
+    torn = Doctor(homes.long(110, torn=True), "scan").run()
     hole = Doctor(homes.long(110, hole=True), "scan", exit_code=1).run()
     row("Memory to scan the long log", f"{scan.megabytes:.0f} MB", "under 150 MB")
+    row("Memory to scan it with a torn tail", f"{torn.megabytes:.0f} MB", "under 150 MB")
     row("Memory to scan it with a hole", f"{hole.megabytes:.0f} MB", f"under {2 * size + 80:.0f} MB: 2× decoded + 80")
     row(
         "Memory to fix it with a dangling call", f"{fix.megabytes:.0f} MB", f"under {2.5 * size + 80:.0f} MB: 2.5× + 80"

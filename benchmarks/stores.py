@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import random
 import re
 import shutil
@@ -78,7 +79,7 @@ def _laps(header, batches, laps):
                 yield _with_own_ids(b"".join(lines), lap)
 
 
-def long_log(home, log, laps, *, dangling=False, hole=False):
+def long_log(home, log, laps, *, dangling=False, hole=False, torn=False):
     session = Session.read(log)
     if dangling:
         session.drop(session.first("tool/result"))
@@ -88,6 +89,9 @@ def long_log(home, log, laps, *, dangling=False, hole=False):
     lost = range(100, 110) if hole else ()
     texts = (text for nth, text in enumerate(_laps(session.header, batches, laps)) if nth not in lost)
     _write(log, home, "session-long", texts)
+    if torn:
+        (path,) = home.glob("sessions/*/*/*.zstd")
+        os.truncate(path, path.stat().st_size - 20)
 
 
 def small_sessions(home, number):
