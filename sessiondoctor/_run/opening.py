@@ -16,7 +16,8 @@ from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
-from sessiondoctor._store.selection import PathOrId, Selection, resolved
+from sessiondoctor._store.resolving import resolved
+from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.subagents import subagent_sources
 
