@@ -36,7 +36,9 @@ def unwrappings_of(pasted: str) -> list[str]:
 
 
 def _longest_match(pattern: str | None, readings: list[str]) -> int:
-    matches = (re.search(pattern, reading) for reading in readings) if pattern else ()
+    if not pattern:
+        return 0
+    matches = (re.search(pattern, reading) for reading in readings)
     return max((len(match[0]) for match in matches if match), default=0)
 
 

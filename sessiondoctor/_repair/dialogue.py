@@ -1,6 +1,7 @@
 """What was said in a session, as plain text: the prompts, the replies, and a line for each tool call."""
 
 from collections.abc import Iterator
+from enum import Enum, auto
 from typing import NamedTuple
 
 from msgspec import Struct, field
@@ -9,15 +10,21 @@ from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._conversation.messages import Attachment, Message, Reasoning, ToolCall, messages_of
 from sessiondoctor._formats.messages import call_line
-from sessiondoctor._language import tr_later
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.shared.failures import is_minted, is_unaccepted, rejection
 from sessiondoctor._rules.shared.hiding import is_checkpoint
 from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect, is_rejection_note
 from sessiondoctor._rules.views.exam import Exam
 
-PROMPT, QUEUED_PROMPT, REPLY = tr_later("prompt"), tr_later("queued prompt"), tr_later("reply")
-_KINDS = {"user/message": PROMPT, "assistant/message": REPLY, "tool/result": tr_later("tool result")}
+
+class Kind(Enum):
+    PROMPT = auto()
+    QUEUED_PROMPT = auto()
+    REPLY = auto()
+    TOOL_RESULT = auto()
+
+
+_KINDS = {"user/message": Kind.PROMPT, "assistant/message": Kind.REPLY, "tool/result": Kind.TOOL_RESULT}
 
 
 class Said(NamedTuple):
@@ -34,7 +41,7 @@ class Exchange(Struct):
 
 
 class LeftOut(NamedTuple):
-    kind: str  # "prompt", "queued prompt", "reply" or "tool result"
+    kind: Kind
     turn: int | None
     text: str
 
@@ -115,11 +122,11 @@ class _Collector:
         message = next(iter(messages_of(event)), None)
         if message is None:
             return
-        if kind == PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
+        if kind is Kind.PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
             return
         said = Said(_text(message), message.time)
         identity = message.id or str(row), said.text  # a log that nothing cures may hold a row twice
-        if kind is None or not said.text or identity in self._taken or (kind == REPLY and is_minted(exam, row)):
+        if kind is None or not said.text or identity in self._taken or (kind is Kind.REPLY and is_minted(exam, row)):
             return
         self._taken.add(identity)
         if self._is_left_out(row):
@@ -127,11 +134,11 @@ class _Collector:
             self.dialogue.left_out.append(
                 LeftOut(kind, turn.number if turn else None, _text(message, for_the_chat=False))
             )
-        elif kind == PROMPT:
+        elif kind is Kind.PROMPT:
             if not exchanges or exchanges[-1].replies:
                 exchanges.append(Exchange())
             exchanges[-1].prompts.append(said)
-        elif kind == REPLY:
+        elif kind is Kind.REPLY:
             exchanges[:] = exchanges or [Exchange()]
             exchanges[-1].replies.append(said)
             exchanges[-1].route = {key: string(dig(message.source, key)) or "unknown" for key in ("provider", "model")}
@@ -141,7 +148,7 @@ def _queued(exam: Exam) -> Iterator[LeftOut]:
     for waiting in (waiting for queue in exam.inbox.queues.values() for waiting in queue):
         for message in messages_of(exam.log.event(waiting.row)):
             if message.id == str(waiting.id or "") and (text := _text(message)):
-                yield LeftOut(QUEUED_PROMPT, None, text)
+                yield LeftOut(Kind.QUEUED_PROMPT, None, text)
 
 
 def dialogue_of(exam: Exam) -> Dialogue:

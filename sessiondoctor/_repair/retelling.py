@@ -74,7 +74,7 @@ def fitted(dialogue: Dialogue, tokens: int) -> Retelling:
 
     kept: list[Exchange] = []
     for exchange in reversed(later):
-        if not kept and later[1:]:  # the newest leaves some room for the one before it
+        if not kept and len(later) > 1:  # the newest leaves some room for the one before it
             allowed = room - min(room // 3, _cost(later[-2]))
         elif len(kept) <= 1 or _cost(exchange) <= room:
             allowed = room

@@ -133,7 +133,7 @@ def write(page: Page, report: Report, invocation: Invocation, search: str | None
         for family in own_families:
             for depth, session in family if unfolds else family[:1]:
                 table.write_session(session, depth)
-            if family[1:] and not unfolds:
+            if len(family) > 1 and not unfolds:
                 _folded(page, [session for _, session in family[1:]])
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()

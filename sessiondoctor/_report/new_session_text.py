@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from sessiondoctor._commands.rescue import Rescue
-from sessiondoctor._language import tr
-from sessiondoctor._repair.dialogue import PROMPT, QUEUED_PROMPT, LeftOut
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._repair.dialogue import Kind, LeftOut
 from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page
@@ -12,6 +12,13 @@ from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import PROMPT_LINES, Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report
 from sessiondoctor._words import listed, plural, turns_from
+
+_KIND_NAMES = {
+    Kind.PROMPT: tr_later("prompt"),
+    Kind.QUEUED_PROMPT: tr_later("queued prompt"),
+    Kind.REPLY: tr_later("reply"),
+    Kind.TOOL_RESULT: tr_later("tool result"),
+}
 
 
 def _ending(page: Page, report: Report, invocation: Invocation) -> None:
@@ -42,14 +49,14 @@ def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
     page.paragraph(tr("Left out, because the provider has never accepted it"), style="warn")
     hidden = 0
     for nth, item in enumerate(items):
-        is_prompt = item.kind in (PROMPT, QUEUED_PROMPT)
+        is_prompt = item.kind in (Kind.PROMPT, Kind.QUEUED_PROMPT)
         if not is_prompt and nth > PROMPT_LINES:
             hidden += 1
             continue
         if item.turn:
-            page.line("  ", tr("Turn {number}, {kind}:", number=item.turn, kind=tr(item.kind)))
+            page.line("  ", tr("Turn {number}, {kind}:", number=item.turn, kind=tr(_KIND_NAMES[item.kind])))
         else:
-            page.line("  ", tr("{kind}:", kind=tr(item.kind).capitalize()))
+            page.line("  ", tr("{kind}:", kind=tr(_KIND_NAMES[item.kind]).capitalize()))
         if is_prompt:
             prompt_lines(page, item.text)
         else:

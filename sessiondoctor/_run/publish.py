@@ -86,10 +86,11 @@ def _as_written(patient: LogPatient) -> LogContext:
 def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) -> list[Step]:
     """Their titles for the sidebar, then their logs. A run that was stopped may have written some already."""
     steps: list[Step] = []
-    for new in sessions if into.in_a_home else ():
-        steps += caches.cache_for_new_session(
-            into.home, new.header, new.inherited, new.result.title, new.result.last_activity
-        )
+    if into.in_a_home:
+        for new in sessions:
+            steps += caches.cache_for_new_session(
+                into.home, new.header, new.inherited, new.result.title, new.result.last_activity
+            )
     return steps + [new.write for new in sessions if files.hash_of(new.write.path) != files.sha256(new.write.data)]
 
 

@@ -113,8 +113,8 @@ class _Redactor:
             return self._error(text)
         if key == "id" and (repair := _REPAIR_ID.fullmatch(text)):
             return repair[1] + self.token(repair[2]) + repair[3]
-        for prefix in (builders.REJECTION_ID, builders.MINTED_ID) if key == "id" else ():
-            if text.startswith(prefix):
+        for prefix in (builders.REJECTION_ID, builders.MINTED_ID):
+            if key == "id" and text.startswith(prefix):
                 return prefix + self.token(text)
         if key == "cwd" and re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
             return "/" + self.token(text)

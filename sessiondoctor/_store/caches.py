@@ -119,7 +119,9 @@ def shared_files_following(home: Path, new_cwd: Callable[[str, str], str | None]
     for name, member in (_SHARED_CACHE, "identity"), ("storages/message_feedback.json", "session"):
         document, digest = load(home / name)
         records, has_changed = dig(document, "tables", "sessions"), False
-        for session_id, record in records.items() if isinstance(records, dict) else ():
+        if not isinstance(records, dict):
+            continue
+        for session_id, record in records.items():
             old = string(dig(record, member, "cwd"))
             if old and (cwd := new_cwd(session_id, old)) and cwd != old:
                 record[member]["cwd"], has_changed = cwd, True

@@ -46,7 +46,9 @@ def sessions_named_in(readings: Sequence[str]) -> list[Path]:
         return list(dict.fromkeys(logs))
     ids = [found for text in readings for found in (*_QUOTED_ID.findall(text), *_BARE_ID.findall(text))]
     ids = list(dict.fromkeys(ids))[:_MOST_TRIED]
-    for home in (default_home(), *other_homes(default_home())) if ids else ():
+    if not ids:
+        return []
+    for home in (default_home(), *other_homes(default_home())):
         folders = [folder for session_id in ids for folder in _folders_of(session_id, home)]
         if with_logs := [folder for folder in dict.fromkeys(folders) if any(folder.glob("session*.jsonl*"))]:
             return with_logs

@@ -57,8 +57,10 @@ def is_another_archive(name: str, head: bytes) -> bool:
 
 def matches_any(path: Path, globs: Sequence[str], tops: Sequence[Path]) -> bool:
     """Whether a glob fits a run of the path's names below one of `tops`, or else the whole path."""
-    spellings = {plain(path).replace(os.sep, "/")} if globs else set()
-    for top in tops if globs else ():
+    if not globs:
+        return False
+    spellings = {plain(path).replace(os.sep, "/")}
+    for top in tops:
         names = path.relative_to(top).parts if path.is_relative_to(top) else ()
         spellings |= {"/".join(names[start:stop]) for stop in range(len(names) + 1) for start in range(stop)}
     for glob in globs:

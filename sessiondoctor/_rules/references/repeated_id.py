@@ -48,8 +48,10 @@ _FAMILIES = (
 
 def _repeats(exam: Exam, family: _Family) -> Iterator[tuple[int, str]]:
     """Starts whose id an earlier, finished one had. While both run, nothing tells whose the later rows are."""
+    if exam.kinds.count(family.start) < 2:
+        return
     finished: set[str] = set()
-    for row in exam.of_kind(family.start, family.end) if exam.kinds.count(family.start) > 1 else ():
+    for row in exam.of_kind(family.start, family.end):
         own_id = string(dig(exam.log.event(row), "data", family.members[0]))
         if own_id and exam.kinds[row] == family.end:
             finished.add(own_id)

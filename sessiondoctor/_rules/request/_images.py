@@ -55,7 +55,7 @@ def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> lis
             return told(f"the image {attachment.get('name', 'that stood here')} {why}")
         return block
 
-    content = [told("this step is shown as text, because an image had to be taken out of it.")] if step[1:] else []
+    content = [told("this step is shown as text, because an image had to be taken out of it.")] if len(step) > 1 else []
     for row in step:
         content += retold(exam, row, list(map(kept, visible_blocks(exam, row))))
     return [replacement(exam, step, content)]
@@ -66,7 +66,9 @@ def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: st
     by_row: dict[int, list[Image]] = defaultdict(list)
     for image in images:
         by_row[image.row].append(image)
-    for step in steps_in_view(exam) if images else ():
+    if not images:
+        return
+    for step in steps_in_view(exam):
         if not (here := [image for row in sorted(step) for image in by_row.get(row, ())]):
             continue
         subject = plural(len(here), "image")

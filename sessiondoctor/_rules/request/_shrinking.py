@@ -75,7 +75,7 @@ class Shrinking:
             if excess <= 0:
                 break
             before = part.tokens
-            if part.fate == "kept" and part.rows[1:]:
+            if part.fate == "kept" and len(part.rows) > 1:
                 part.become("without output", _without_output(self._exam, part))
             elif part.fate == "kept" and part.tokens > longest:
                 part.become("shortened", size.shortened(_text_of(self._exam, part.rows[0]), longest // 2))
@@ -109,7 +109,7 @@ class Shrinking:
         excess = self._hide_turns(older, excess)
         excess = self._shrink(parts, excess, longest)
         # A turn of hundreds of steps can be too large even without its output.
-        steps = [part for part in newest if part.rows[1:]][:-1]
+        steps = [part for part in newest if len(part.rows) > 1][:-1]
         for part in steps:
             if excess > 0:
                 excess -= part.tokens

@@ -21,7 +21,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         complaint = schemas.complaint("session", exam.format, kind, exam.current_event(rows[0]))
         detail = tr("in {kind}, {complaint}", kind=kind, complaint=complaint)
         detail = with_its_plugin(detail, exam.current_event(rows[0]))
-        if rows[1:]:
+        if len(rows) > 1:
             detail = tr("{detail}, like {rows}", detail=detail, rows=plural(len(rows) - 1, "other row"))
         yield Fault(rows[0], tr("{detail}; dsh tolerates it", detail=detail), NOTE)
 

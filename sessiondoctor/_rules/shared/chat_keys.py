@@ -45,7 +45,9 @@ def _clashing_families(exam: Exam) -> set[Family]:
     clashing: set[Family] = set()
     for row in exam.of_kind(*_IN_A_TURN, *_COMPACTION, *_OTHERS, *DISPATCHES):
         event = exam.current_event(row)
-        for family, key, is_start in _keys(event) if isinstance(event.get("data"), dict) else ():
+        if not isinstance(event.get("data"), dict):
+            continue
+        for family, key, is_start in _keys(event):
             if is_start and (family, str(key)) in seen:
                 clashing.add(family)
             seen.add((family, str(key)))
