@@ -88,7 +88,9 @@ def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcom
     in_new_log = [outcome for treatment in trial.after for outcome in treatment.applied]
     if trial.succeeds:
         needed = _asked([*_with_branches(trial.before)[0], *in_new_log])
-        return _needing([*outcomes, *(outcome for outcome in in_new_log if outcome.was_asked)], "migrate", needed)
+        reported = {outcome.rule for outcome in outcomes}
+        unseen = (outcome for outcome in in_new_log if outcome.was_asked or outcome.rule not in reported)
+        return _needing([*outcomes, *unseen], "migrate", needed)
     reason = trial.refusal or tr(
         "the log cannot be migrated while it has the fault {rule}", rule=trial.obstacles[0].rule.id
     )
@@ -98,10 +100,18 @@ def _with_migration(patient: LogPatient, outcomes: list[Outcome]) -> list[Outcom
     ]
 
 
+def may_fail_to_convert(patient: LogPatient) -> bool:
+    """Rows as dsh writes them convert. Whether the others do, only the trial tells."""
+    exam = patient.exam
+    return bool(exam and exam.suspects and exam.format.upgrades_to(patient.target_format))
+
+
 def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Finding, ...], Exam | None]:
     """All that is wrong with a log, problems first, and the best reading of it."""
     outcomes, _, cured = foresee(patient, treat_log)
-    if to_migrate or any(outcome.finding.command == "migrate" for outcome in outcomes):
+    is_left_to_migrate = any(outcome.finding.command == "migrate" for outcome in outcomes)
+    is_curable = all(outcome.finding.command for outcome in outcomes if outcome.is_problem)
+    if to_migrate or is_left_to_migrate or (is_curable and may_fail_to_convert(cured)):
         outcomes = _with_migration(patient, outcomes)
     findings = [outcome.finding for outcome in outcomes]
     findings.sort(key=lambda finding: (finding.severity == "note", finding.row is None, finding.row))

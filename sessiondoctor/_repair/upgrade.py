@@ -40,6 +40,8 @@ def _without_place(outcome: _Kind) -> _Kind:
     finding = replace(outcome.finding, row=None, seq=None)
     if outcome.is_problem:
         finding = replace(finding, breaks=("upgrade",))
+    if finding.remedy == "fix":
+        finding = replace(finding, remedy="migrate")
     return structs.replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
 
 

@@ -26,6 +26,7 @@ class Attempts:
         self.unlike_their_stream: dict[int, str] = {}  # replies, each with the member that differs
         self.miscited: list[int] = []  # replies that do not cite exactly the chunks of their last attempt
         self.citing_chunks: list[int] = []  # rows other than replies
+        self.counts_of_failed_attempts: list[int] = []  # the chunk rows that hold them
         self.cut_by_fork: list[int] = []  # the last row of each attempt inside which the inherited history ends
 
     def handlers(self) -> dict[str, Handler]:
@@ -66,6 +67,8 @@ class Attempts:
         attempt, self._open = self._open, None
         if attempt:
             self._check_cut(attempt.rows[0], attempt.rows[-1])
+            records = zip(attempt.rows, attempt.records, strict=True)
+            self.counts_of_failed_attempts += (row for row, (kind, _) in records if kind == "usage")
             if not attempt.in_its_step:
                 self._turns.out_of_order.append(attempt.rows[-1])
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._repair.prognosis import may_fail_to_convert
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.diff import row_changes
@@ -37,7 +38,7 @@ def plan_fix(session: OpenSession) -> Plan:
     patient, source_hash = session.patient_and_hash()
     treatment = treat_log(patient, Consent(options.allow))
     if treatment.obstacle or not treatment.applied:
-        if treatment.obstacle or treatment.problems:
+        if treatment.obstacle or treatment.problems or may_fail_to_convert(patient):
             return Plan(examined(source, patient))
         notes = tuple(outcome.finding for outcome in treatment.standing)
         return Plan(replace(describe(source, patient.exam), findings=notes))

@@ -11,7 +11,7 @@ from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
-from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._repair.prognosis import diagnose, may_fail_to_convert
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._run.plan import NewSession, Plan
@@ -71,7 +71,7 @@ def new_session(
 
 def findings_after(treatment: Treatment[LogPatient]) -> tuple[Finding, ...]:
     """What is wrong with a log once it is written. A fault that stays may hide others, so it is examined afresh."""
-    if treatment.problems:
+    if treatment.problems or may_fail_to_convert(treatment.patient):
         return diagnose(LogPatient.of(treatment.patient.require_exam().log, _as_written(treatment.patient)))[0]
     return tuple(outcome.finding for outcome in treatment.standing)
 

@@ -104,7 +104,7 @@ def _messages(format: Format, audited: bool) -> dict[str, Schema]:
         "assistant/attempt": loose(settled | {"stream": entries}),
         "tool/result": loose({"message": result})
         | (when({"error": ANY}, members({"message": failed})) if format.reads(V3) else {}),
-        "system/message": v3_system_message(),
+        "system/message": v3_system_message(of_dsh=audited),
     }
     if format.reads(V4):
         place = {"turn": POSITIVE, "step": POSITIVE}

@@ -1,6 +1,7 @@
 """Messages as dsh writes them: content blocks, sources, streams."""
 
 from sessiondoctor._formats.format import V1, V2, V4, Format
+from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN
 from sessiondoctor._formats.seq_fields import CARD_NOTICE
 
 from .dsl import (
@@ -142,7 +143,7 @@ def _chunk(format: Format) -> Schema:
     cases = {
         "block-start": members({"blockType": kinds}),
         "block-end": members({"block": block(format)}),
-        "usage": members({"usage": PRESENT}),
+        "usage": members({"usage": PRESENT if format.upgrade_wants_exact_rows else usage(format)}),
         "finish": ANY,
         "text-delta reasoning-delta": members({"index": COUNT, "text": STRING}),
         "tool-call-delta": members({"index": COUNT, "id": STRING, "name?": STRING, "argumentsDelta": STRING}),
@@ -213,7 +214,7 @@ def message_events(format: Format) -> dict[str, Schema]:
         developer = message(format, one_of("developer"), source(format), content)
         events["developer/message"] = loose({**place, "message": developer}) | header_seq_rule()
     elif format.has_system_messages:
-        events["system/message"] = v3_system_message()
+        events["system/message"] = v3_system_message(of_dsh=True)
     return events
 
 
@@ -224,9 +225,10 @@ def header_seq_rule() -> dict[str, Schema]:
     )
 
 
-def v3_system_message() -> Schema:
-    """The one v3 payload that its own reader holds to an exact shape."""
-    origin = both(loose({"kind": one_of("plugin")}), _plugin_source())
+def v3_system_message(*, of_dsh: bool) -> Schema:
+    """The one v3 payload that its own reader holds to an exact shape. The upgrade takes only one `of_dsh` itself."""
+    plugin = {"plugin": one_of(SYSTEM_PROMPT_PLUGIN)} if of_dsh else {}
+    origin = both(loose({"kind": one_of("plugin"), **plugin}), _plugin_source())
     body = message(V2, one_of("system"), origin, list_of(tagged("type", _block_kinds(V2), {})))
     return exact({"turn": POSITIVE, "step": POSITIVE, "message": body})
 

@@ -10,7 +10,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_OPEN, NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.rows import empty_call_name, plugin_source, queued_without_source, turn_end_reason
+from sessiondoctor._rules.rows import empty_call_name, queued_without_source, refused_value, system_source
 from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
 from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.draft import mended
@@ -110,6 +110,6 @@ RULE = Rule(
         "must have model source",
     ),
     check=check,
-    after=[plugin_source.RULE, queued_without_source.RULE, turn_end_reason.RULE, empty_call_name.RULE],
+    after=[system_source.RULE, queued_without_source.RULE, refused_value.RULE, empty_call_name.RULE],
     later_checks=[LaterCheck(stages.REFERENCES, check_settings)],
 )
