@@ -37,10 +37,13 @@ def _cure(exam: Exam, row: int) -> Fix:
     return Fix.guess(tr("Corrected its range."), partial(covering, exam, row, cited), loses, gaps)
 
 
-def _also_hiding_result(call: Call, shown: int) -> list[Edit]:
+def _also_hiding_result(exam: Exam, call: Call, shown: int) -> list[Edit]:
+    """The editor widens the replacement of the result's owner, but only over what comes before that replacement."""
     if shown != call.result_row:
         raise CannotFix(tr("the result has been rewritten since, so the replacement cannot reach it"))
-    return [Move(shown, shown, call.message_row)]  # the editor widens the replacement of its owner
+    before = min([shown, *(row for row, nodes in exam.surface.spans.items() if call.message_row in nodes)])
+    late_start = [Move(call.call_row, before)] if call.call_row is not None and call.call_row > before else []
+    return [*late_start, Move(shown, before, call.message_row)]
 
 
 def _also_hiding_reply(exam: Exam, call: Call, hidden: int) -> Fix:
@@ -62,7 +65,7 @@ def _parted_pairs(exam: Exam) -> Iterator[Fault]:
             continue
         *_, shown = exam.versions_of(call.result_row)
         if shown in exam.visible and call.message_row not in exam.visible:
-            fix = Fix.safe(tr("Extended it over the result."), partial(_also_hiding_result, call, shown))
+            fix = Fix.safe(tr("Extended it over the result."), partial(_also_hiding_result, exam, call, shown))
             yield Fault(shown, tr("a replacement hides a tool call but not its result"), NO_SEND, fix)
         elif call.message_row in exam.visible and shown not in exam.visible:
             detail = tr("a replacement hides a tool result but not its call")
