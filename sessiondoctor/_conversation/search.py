@@ -3,16 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from sessiondoctor._conversation.messages import Text, prompts_and_replies
+from sessiondoctor._conversation.answers import NESTED_CALLS, AnswerReader
+from sessiondoctor._conversation.messages import Text, messages_of
+from sessiondoctor._formats.events import events_of_type
 
 _BEFORE_A_MATCH = 24  # characters of its line that are shown
+_SAID = ("user/message", "steering/message", "assistant/message")
+_RESULT = b'{"type":"tool/result"'
 
 
 def _texts(lines: Iterable[bytes]) -> Iterator[str]:
     """Not what dsh and its plugins tell the model, which is much the same in every session."""
-    for message in prompts_and_replies(lines):
-        if message.source_kind in ("user", "model", None):
-            yield from (block.text for block in message.blocks if isinstance(block, Text))
+    reader = AnswerReader()
+    # Results are most of a log, so only those that may hold an answer are parsed.
+    worth_parsing = (line for line in lines if reader.awaits_a_result or not line.startswith(_RESULT))
+    for event in events_of_type(worth_parsing, *_SAID, "tool/result", *NESTED_CALLS):
+        yield from reader.answers_in(event)
+        for message in messages_of(event) if event["type"] in _SAID else ():
+            if message.source_kind in ("user", "model", None):
+                yield from (block.text for block in message.blocks if isinstance(block, Text))
 
 
 def matching_line(lines: Iterable[bytes], wanted: str) -> str | None:

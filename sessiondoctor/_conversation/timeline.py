@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import join
 from sessiondoctor._codec.values import MALFORMED, Json, count, dig, string
+from sessiondoctor._conversation.answers import AnswerReader
 from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._conversation.messages import (
     Attachment,
@@ -118,6 +119,7 @@ class _Reader:
         self._model: str | None = None
         self._tools: dict[str, str] = {}  # by the id of the call
         self._queued: dict[str, tuple[TimelineEntry, Message]] = {}
+        self._answers = AnswerReader()
         self._streamed: list[streams.Record] = []
         self._stream_start = TimelineEntry(Kind.REPLY, 0, None, None)
 
@@ -213,6 +215,8 @@ class _Reader:
             )
         try:
             yield from self._entries(row_type, event, number)
+            for answer in self._answers.answers_in(event):
+                yield TimelineEntry(Kind.PROMPT, number, first_time(event), self.turn, (answer,))
         except MALFORMED:
             text = line.decode(errors="replace")
             yield TimelineEntry(Kind.MALFORMED, number, first_time(event), self.turn, (text,), name=row_type)
