@@ -1,18 +1,31 @@
 """Estimates how many tokens a provider counts. It errs on the high side, since its job is to make things fit."""
 
+import math
+import string
 from typing import Any
 
 from sessiondoctor._codec.values import Json, objects
 from sessiondoctor._formats.messages import messages_in
 
-_ASCII_PER_TOKEN = 3  # any other character counts as a whole token
 _PER_IMAGE = 1000
 PER_BLOCK = 12  # for its role, its id and the like
 
+_CLASSES = {"a": string.ascii_lowercase, "A": string.ascii_uppercase, "0": string.digits, ".": string.punctuation}
+_CLASS_OF_BYTE = bytes(
+    ord(next((name for name, members in _CLASSES.items() if chr(byte) in members), " ")) for byte in range(256)
+)
+# Tokenizers know whole words, but take digits one by one, and cut hashes and base64 wherever the class changes.
+# The weights were fitted to Qwen 3.5's tokenizer, and tests/test_oracle_servers.py holds them to it.
+_PER_ASCII = 0.28  # any other character counts as a whole token
+_MORE_FOR = {b"0": 0.72, b"aA": 1.6, b"AA": 0.4, b".": 0.25}
+_MORE_AFTER_A_NUMBER = 0.75
+
 
 def tokens_in_text(text: str) -> int:
-    ascii_length = len(text) if text.isascii() else len(text.encode("ascii", "ignore"))
-    return len(text) - ascii_length + -(-ascii_length // _ASCII_PER_TOKEN)
+    classes = text.encode("ascii", "ignore").translate(_CLASS_OF_BYTE)
+    numbers = sum(map(classes.count, (b"0a", b"0A", b"0.", b"0 "))) if b"0" in classes else 0
+    more = numbers * _MORE_AFTER_A_NUMBER + sum(classes.count(run) * weight for run, weight in _MORE_FOR.items())
+    return len(text) - len(classes) + math.ceil(len(classes) * _PER_ASCII + more)
 
 
 def tokens_in_content(content: Any) -> int:
