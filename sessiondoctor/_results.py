@@ -6,6 +6,7 @@ from typing import Literal
 Consequence = Literal["list", "open", "send", "history", "upgrade"]
 Remedy = Literal["fix", "opt-in", "migrate", "manual"]
 Health = Literal["healthy", "at-risk", "stuck", "unknown"]
+Blame = Literal["history", "setup", "unknown"]
 Command = Literal["fix", "migrate"]
 SessionOutcome = Literal[
     "unchanged",
@@ -41,9 +42,9 @@ class Finding:
     allow: tuple[str, ...] = ()  # the rules that the command must be given with --allow
     caused_by: str | None = None  # the rule whose cure left this to be tidied
     withdrawn: str | None = None  # why its cure does not work on this log
+    blame: Blame | None = None  # whose fault it is that turns failed; None if it is not about failed turns
     _may_have_run: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tool calls, for the text report
     _is_minor: bool = field(default=False, repr=False, compare=False)
-    _is_about_a_failure: bool = field(default=False, repr=False, compare=False)
     _is_cured_by_move: bool = field(default=False, repr=False, compare=False)
     _means_missing_rows: bool = field(default=False, repr=False, compare=False)
     _names_its_turns: bool = field(default=False, repr=False, compare=False)

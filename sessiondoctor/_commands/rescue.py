@@ -24,8 +24,9 @@ from sessiondoctor._results import Report
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, window_in
+from sessiondoctor._rules.shared.context_window import window_in
 from sessiondoctor._rules.shared.failures import rejection_for
+from sessiondoctor._rules.shared.request_size import RequestSize
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
@@ -81,8 +82,10 @@ def _best_reading(log: Log, context: LogContext) -> LogPatient:
 
 def _token_limit(exam: Exam) -> int:
     too_long = rejection_for(exam, oversize_history.RULE)
-    limit = window_in(too_long.message).limit if too_long else None
-    return min(DEFAULT_TOKENS, max(int(limit * FILLED_AT_MOST), FEWEST_TOKENS)) if limit else DEFAULT_TOKENS
+    request = RequestSize(exam, window_in(too_long.message)) if too_long else None
+    if request is None or request.window.limit is None:
+        return DEFAULT_TOKENS
+    return min(DEFAULT_TOKENS, max(request.budget().aim, FEWEST_TOKENS))
 
 
 def _header(exam: Exam) -> Json:

@@ -23,6 +23,7 @@ INTERRUPTED_ID = "interrupted-tool-result-"
 FORKED_ID = "forked-tool-result-"
 MINTED_ID = "sessiondoctor-"
 REJECTION_ID = MINTED_ID + "rejected-"  # of a note that stands for what a provider rejected
+FINAL_REJECTION_ID = REJECTION_ID + "again-"  # of the note of the last attempt
 RAW_ARGUMENTS = "raw_arguments"  # the one member of arguments that were not JSON, once they are wrapped
 RESCUED_ID = "rescued-"  # of a message that is retold in a new session
 SET_ASIDE = "plugin:sessiondoctor/set-aside"  # the type of a row that holds another, out of effect

@@ -26,6 +26,7 @@ from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._rules.fix import Fix, Safety
+from sessiondoctor._rules.shared.shapes import SHAPES, places_of
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store.inventory import Store, peek_header
@@ -202,6 +203,13 @@ def _check_view(before: Exam, after: Exam, results: _Results, discarded: Collect
             )
     kept = [line for line in _in_turn(before, before.surface.nodes) if line not in discarded]
     _check_order(kept, _positions(_in_turn(after, after.surface.nodes)))
+
+
+def audit_request(before: Exam, after: Exam) -> None:
+    """A server that takes the request now must still take it."""
+    for shape in SHAPES:
+        if len(places_of(shape, after)) > len(places_of(shape, before)):
+            raise CannotFix(tr("it would add {shape}, which some servers refuse", shape=tr(shape.words)))
 
 
 def _discarded(fixes: Iterable[Fix[object]]) -> list[int | Path]:

@@ -4,14 +4,17 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, string
-from sessiondoctor._conversation.messages import Attachment, Message, Reasoning, ToolCall, messages_of
+from sessiondoctor._conversation.answers import AnswerReader
+from sessiondoctor._conversation.messages import Attachment, Message, Reasoning, Text, ToolCall, messages_of
 from sessiondoctor._formats.messages import call_line
+from sessiondoctor._language import ENGLISH, speaking
 from sessiondoctor._rules.request import repeated_provider_error
-from sessiondoctor._rules.shared.failures import is_minted, is_unaccepted, rejection
+from sessiondoctor._rules.shared.accepted import is_minted, is_unaccepted
+from sessiondoctor._rules.shared.failures import rejection
 from sessiondoctor._rules.shared.hiding import is_checkpoint
 from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect, is_rejection_note
 from sessiondoctor._rules.views.exam import Exam
@@ -104,6 +107,7 @@ class _Collector:
     def __init__(self, exam: Exam) -> None:
         self._exam = exam
         self._taken: set[tuple[str, str]] = set()
+        self._answers = AnswerReader()
         self.dialogue = Dialogue()
         failure = exam.shared(rejection)
         self._is_last_reply_rejected = failure is not None and is_last_reply_a_suspect(exam)
@@ -122,7 +126,11 @@ class _Collector:
         message = next(iter(messages_of(event)), None)
         if message is None:
             return
-        if kind is Kind.PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
+        with speaking(ENGLISH):  # as is all that goes into a log
+            answers = self._answers.answers_in(event)
+        if answers:
+            kind, message = Kind.PROMPT, structs.replace(message, blocks=[Text(answer) for answer in answers])
+        elif kind is Kind.PROMPT and not _is_a_prompt(exam, row, message, is_first=not exchanges):
             return
         said = Said(_text(message), message.time)
         identity = message.id or str(row), said.text  # a log that nothing cures may hold a row twice

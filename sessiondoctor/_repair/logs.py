@@ -16,7 +16,7 @@ from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
-from sessiondoctor._repair.audit import audit_file, audit_rows
+from sessiondoctor._repair.audit import audit_file, audit_request, audit_rows
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.other_files import in_place_of, read_other
@@ -129,12 +129,28 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
                 of_rows = [edit for edit in edits if not isinstance(edit, LogFile)]
                 log, branches = editor.apply(self.require_exam(), of_rows), ()
         exam = self.require_exam()
-        shifts = bool(exam.unknown or exam.newer) and len(log.lines) != len(exam.kinds)
+        shifts = bool(exam.unknown or exam.newer) and _renumbers(exam, log)
         cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
         audit_rows(exam, cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
-        if mark := mark_for(cured.require_exam(), cures[0].rule, [fault for cure in cures for fault in cure.faults]):
+        faults = [fault for cure in cures for fault in cure.faults]
+        if _has_a_request(exam, faults):
+            audit_request(exam, cured.require_exam())
+        if mark := mark_for(cured.require_exam(), cures[0].rule, faults):
             return structs.replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
         return cured
+
+
+def _renumbers(before: Exam, after: Log) -> bool:
+    """Rows that are only added at the end, or replaced where they stand, leave every seq as it was."""
+    kept = zip(before.log.origins, after.origins, strict=False)
+    return not before.dense or any(old != new for old, new in kept)
+
+
+def _has_a_request(exam: Exam, faults: Sequence[Fault[LogEdit]]) -> bool:
+    """A log that dsh does not open, or whose calls and results do not pair up, has none that could get worse."""
+    is_refused = any(fault.impact and "open" in fault.impact.now for fault in faults)
+    is_unpaired = exam.calls.unanswered or exam.calls.stray_results
+    return exam.dense and not is_refused and not is_unpaired
 
 
 def as_new_session(context: LogContext) -> LogContext:

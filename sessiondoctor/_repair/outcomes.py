@@ -30,7 +30,7 @@ def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Fi
         quote=fault.quote,
         _may_have_run=fault.may_have_run,
         _is_minor=fault.is_minor,
-        _is_about_a_failure=fault.is_about_a_failure,
+        blame=fault.blame,
         _is_cured_by_move=fault.is_cured_by_move,
         _means_missing_rows=fault.means_missing_rows,
         _names_its_turns=fault.names_its_turns,

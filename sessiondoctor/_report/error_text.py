@@ -1,8 +1,8 @@
 """The terminal's answer to a pasted error."""
 
+from collections.abc import Sequence
+
 from sessiondoctor._commands.explain import Explanation
-from sessiondoctor._explain.external_errors import ExternalError
-from sessiondoctor._explain.pasted import Guess
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report import scan_text
@@ -12,23 +12,22 @@ from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._report.sessions import Invocation, unquoted_address
 from sessiondoctor._results import Report
+from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.rule import AnyRule
+from sessiondoctor._rules.shared.setup_errors import SetupError, Weight
+from sessiondoctor._rules.shared.verdict import Verdict
 
 
-def _external_error(page: Page, external_error: ExternalError) -> None:
-    page.paragraph(tr(external_error.cause), 2)
-    page.paragraph(tr(external_error.advice), 2)
+def _setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
+    page.line((heading, "heading"))
+    page.paragraph(tr(setup_error.cause), 2)
+    page.paragraph(tr(setup_error.advice), 2)
     page.line()
 
 
-def _from_its_words(page: Page, guess: Guess) -> None:
-    if not guess.rules and guess.external_error:
-        page.line((tr("The log is not at fault."), "heading"))
-        _external_error(page, guess.external_error)
-        return
-    likeliest, *others = guess.rules
-    page.line(
-        tr("The likeliest cause of that error:") if others or guess.external_error else tr("The cause of that error:")
-    )
+def _rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
+    likeliest, *others = rules
+    page.line(tr("The cause of that error:") if is_certain and not others else tr("The likeliest cause of that error:"))
     page.line()
     write_rule(page, likeliest, with_errors=False)
     if others:
@@ -37,34 +36,54 @@ def _from_its_words(page: Page, guess: Guess) -> None:
             page.line("  ", rule.id)
             page.paragraph(tr(rule.cause), 4)
         page.line()
-    if guess.external_error:
-        page.line((tr("If the log is sound"), "heading"))
-        _external_error(page, guess.external_error)
 
 
-def _from_the_log(page: Page, guess: Guess, report: Report, invocation: Invocation) -> None:
-    if not guess.rules and guess.external_error:
-        _from_its_words(page, guess)
+def _from_its_words(page: Page, verdict: Verdict) -> None:
+    if verdict.blame == "setup" and verdict.setup_error:
+        _setup_error(page, tr("The log is not at fault."), verdict.setup_error)
+        return
+    if verdict.setup_error and verdict.setup_error.weight > Weight.HINT and not verdict.rules:
+        _setup_error(page, tr("The likeliest cause of that error:"), verdict.setup_error)
+        return
+    if verdict.rules:
+        _rules(page, verdict.rules, is_certain=verdict.blame != "unknown")
+    else:
+        page.paragraph(tr(repeated_provider_error.UNKNOWN_BLAME), style="heading")
+        page.paragraph(tr(repeated_provider_error.FREE_TEST), 2)
+        page.paragraph(tr("The scan gives its answer under {rule}.", rule=repeated_provider_error.RULE.id), 2)
+        page.line()
+    if verdict.setup_error:
+        _setup_error(page, tr("If the log is sound"), verdict.setup_error)
+
+
+def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocation: Invocation) -> None:
+    # The log may know better than the words whose fault a failed turn is.
+    has_own_verdict = any(finding.blame for session in report.sessions for finding in session.findings)
+    if verdict and verdict.blame == "setup" and verdict.setup_error and not has_own_verdict:
+        _from_its_words(page, verdict)
     page.paragraph(tr("The error names a session on this machine, so the doctor has checked it."))
     scan_text.write(page, report, invocation)
-    if guess.rules and not any(
+    is_sound = not any(
         session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
-    ):
+    )
+    if verdict and verdict.rules and is_sound:
         text = tr(
             "The error speaks of {rule}, which the log does not have now. If it was repaired, restart dsh. If your "
             "dsh is an older one, use --target.",
-            rule=guess.rules[0].id,
+            rule=verdict.rules[0].id,
         )
         page.paragraph(text)
 
 
 def write(page: Page, explanation: Explanation, target_format: Format) -> None:
-    guess, named, report = explanation
+    verdict, named, report = explanation
     if report:
         own = (session for session in report.sessions if session.id or not session.home)
         paths = [unquoted_address(session) for session in own] or [short_path(str(path)) for path in named]
-        _from_the_log(page, guess, report, Invocation(paths, target_format))
+        _from_the_log(page, verdict, report, Invocation(paths, target_format))
         return
-    _from_its_words(page, guess)
-    words = tr("to see which sessions have it, run") if guess.rules else tr("to check the logs all the same, run")
+    assert verdict is not None
+    _from_its_words(page, verdict)
+    is_setup = verdict.blame == "setup" and verdict.setup_error
+    words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
     write_advice(page, [Advice(words, Invocation(target_format=target_format).command("scan"))])

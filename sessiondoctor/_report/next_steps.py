@@ -65,7 +65,7 @@ def _needs_a_way_out(session: SessionResult) -> bool:
         return False
     return any(
         (problem.remedy == "manual" and not problem.advice and rules()[problem.rule].stage is not stages.UNDO)
-        or (problem.remedy == "opt-in" and rules()[problem.rule].explains_failures)
+        or (problem.remedy != "fix" and problem.blame == "history")
         for problem in session.problems
     )
 
@@ -81,7 +81,10 @@ def _ways_out(session: SessionResult, invocation: Invocation) -> Iterator[Advice
 def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice]:
     sessions = report.sessions
     yield from _fixing(sessions, invocation)
-    if any(needs(session, "opt-in") for session in sessions):
+    findings = [finding for session in sessions for finding in session.findings]
+    if any(finding.blame == "unknown" and finding.remedy != "fix" for finding in findings):
+        yield Advice(tr("make the test above in dsh, then run"), invocation.command("scan"))
+    if any(problem.remedy == "opt-in" and problem.blame != "unknown" for each in sessions for problem in each.problems):
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)

@@ -50,8 +50,8 @@ def _outlook(sessions: Sequence[SessionResult]) -> Iterator[str]:
 def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
     """Notes that keep a session with a sound log from working."""
     sound = [session for session in sessions if not session.problems]
-    if failing := sum(any(note._is_about_a_failure for note in session.findings) for session in sound):
-        yield tr("The last turn of {sessions} failed; the notes say why.", sessions=plural(failing, "session"))
+    if failing := sum(any(note.blame for note in session.findings) for session in sound):
+        yield tr("The last turn of {sessions} failed; see the notes.", sessions=plural(failing, "session"))
     if to_move := sum(needs_a_move(session.findings) and not needs_a_move(session.problems) for session in sessions):
         yield tr("The project folder of {sessions} is gone.", sessions=plural(to_move, "session"))
 

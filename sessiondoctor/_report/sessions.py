@@ -183,6 +183,8 @@ def findings(
         choices = [finding for finding in group if finding.remedy == "opt-in"]
         choice = next((finding for finding in choices if finding.caused_by not in groups), None)
         if choice:
+            if choice.blame == "unknown":
+                page.paragraph(tr("There is a cure, but it is only of use if the history turns out to be at fault."), 6)
             if choice.loses:
                 page.paragraph(tr("The cure loses {what}.", what=choice.loses), 6)
             page.line("      ", (_allowing(session, choice, invocation, verb), "good"))

@@ -6,7 +6,7 @@ from typing import Generic
 from msgspec import Struct
 
 from sessiondoctor._formats.format import Format
-from sessiondoctor._results import Consequence
+from sessiondoctor._results import Blame, Consequence
 from sessiondoctor._rules.fix import Built, Fix
 from sessiondoctor._rules.gaps import Missing
 
@@ -58,7 +58,7 @@ class Fault(Struct, Generic[Built], frozen=True):
     quote: str | None = None
     may_have_run: tuple[str, ...] = ()  # the tool calls whose effects the user should check
     is_minor: bool = False  # a note that so many sound logs have that the text report shows it only on request
-    is_about_a_failure: bool = False  # it says why the last turn failed
+    blame: Blame | None = None  # if it says why the last turns failed
     is_cured_by_move: bool = False
     means_missing_rows: bool = False  # so an export warns that it is not whole
     names_its_turns: bool = False  # in the detail, so a report does not name one again

@@ -23,7 +23,9 @@ from sessiondoctor._formats.vocabulary import CHUNKS, EARLY_COMPACTION, RETIRED
 from sessiondoctor._language import tr
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.shared.matching import gist, known_phrases
+from sessiondoctor._rules.shared.blame import known_words
+from sessiondoctor._rules.shared.error_words import gist
+from sessiondoctor._rules.shared.setup_errors import SETUP_ERRORS
 from sessiondoctor._run.family import Family, Member
 
 _TAGS = """
@@ -35,10 +37,9 @@ _OWN_WORDS = f"""
     {SYSTEM_PROMPT_PLUGIN} code ptc stop tool-calls max-tokens forked fallback thoughtSignature offloaded
     response blocks sandboxMode approvalPolicy trigger failure deepseek-official deepseek-account
 """
-_ERROR_CODES = """
-    TOOL_NOT_STARTED TOOL_OUTCOME_UNKNOWN ToolNotStartedError ToolOutcomeUnknownError UNKNOWN INVALID_REQUEST AUTH QUOTA
-    ACCOUNT_QUOTA RATE_LIMIT MISSING_CREDENTIAL INVALID_CREDENTIAL TRANSPORT TIMEOUT SERVER STREAM_CLOSED NO_ADAPTER
-    CONTEXT_WINDOW_EXCEEDED UNSUPPORTED_CONTENT web_search
+_ERROR_CODES = f"""
+    TOOL_NOT_STARTED TOOL_OUTCOME_UNKNOWN ToolNotStartedError ToolOutcomeUnknownError UNKNOWN INVALID_REQUEST
+    CONTEXT_WINDOW_EXCEEDED UNSUPPORTED_CONTENT web_search {" ".join(error.codes for error in SETUP_ERRORS)}
 """
 _FIXED_TEXTS = (builders.NOT_STARTED_TEXT, builders.OUTCOME_UNKNOWN_TEXT)
 _OPAQUE = ("meta", "parameters", "response")
@@ -100,7 +101,7 @@ class _Redactor:
     def _error(self, text: str) -> str:
         """Rules read an error for what it is about, and compare it with the next turn's."""
         letters = "".join(chr(ord("g") + int(digit)) for digit in str(self._number(gist(text))))
-        return text and " ".join([*known_phrases(text), f"redacted-{letters}"])
+        return text and " ".join([*filter(None, known_words(text)), f"redacted-{letters}"])
 
     def _string(self, key: str, text: str, holder: Json) -> str:
         if (key in self._tags and text in _vocabulary()) or (key in ("code", "name") and text in _ERROR_CODES.split()):
@@ -113,7 +114,7 @@ class _Redactor:
             return self._error(text)
         if key == "id" and (repair := _REPAIR_ID.fullmatch(text)):
             return repair[1] + self.token(repair[2]) + repair[3]
-        for prefix in (builders.REJECTION_ID, builders.MINTED_ID):
+        for prefix in (builders.FINAL_REJECTION_ID, builders.REJECTION_ID, builders.MINTED_ID):
             if key == "id" and text.startswith(prefix):
                 return prefix + self.token(text)
         if key == "cwd" and re.match(r"[/\\]|[A-Za-z]:[/\\]", text):

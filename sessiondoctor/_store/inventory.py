@@ -118,6 +118,7 @@ class Store(Struct, eq=False, dict=True):
     compressed: bool = True
     entered: frozenset[str] = frozenset()  # sessions that will have been added to the list of workspaces
     rewritten: dict[Path, bytes] = field(default_factory=dict)  # what files of the home will hold
+    listing: bytes = field(default_factory=lambda: os.urandom(8))  # tells this reading of the store from any other
     _will_exist: dict[Path, bool] = field(default_factory=dict)
 
     @classmethod

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -15,9 +15,6 @@ from sessiondoctor._store.layout import SUBAGENTS_FOLDER
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.zipped_homes import Unpacked
 from sessiondoctor._words import plural
-
-if TYPE_CHECKING:
-    pass
 
 PathOrId = str | os.PathLike[str]
 

@@ -11,6 +11,7 @@ from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
+from sessiondoctor._store.neighbours import Neighbours
 from sessiondoctor._store.stored_log import Relocation, StoredLog
 from sessiondoctor._store.zipped_homes import Unpacked
 
@@ -80,6 +81,7 @@ def source_of(store: Store, folder: Folder) -> Source:
         subagents=tuple(child.found_at for child in store.subagents.get(folder.id, ())),
         workspace=store.workspaces.get(folder.path.parent.name),
         relocation=relocation,
+        neighbours=Neighbours.of(store),
     )
     return _in_store(store, stored, folder.id)
 

@@ -14,6 +14,7 @@ from sessiondoctor._store import caches
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import Generation, generations, peek_header
 from sessiondoctor._store.layout import BRANCH_MARK, id_of_folder, workspace_key
+from sessiondoctor._store.neighbours import Neighbours
 from sessiondoctor._store.reading import readable_lines
 
 
@@ -35,6 +36,7 @@ class StoredLog(NamedTuple):
     unreadable_subagents: frozenset[Path] = frozenset()  # those that dsh cannot open
     workspace: str | None = None
     relocation: Relocation | None = None
+    neighbours: Neighbours | None = None
 
     @property
     def folder(self) -> Path:

@@ -2,7 +2,7 @@
 
 from typing import get_args
 
-from sessiondoctor._results import Command, Consequence, Health, Remedy, SessionOutcome
+from sessiondoctor._results import Blame, Command, Consequence, Health, Remedy, SessionOutcome
 
 from .dsl import BOOLEAN, COUNT, NAME, STRING, described, list_of, loose, nullable, one_of, ref
 
@@ -15,7 +15,7 @@ def report() -> dict:
     finding |= {"severity": one_of("problem", "note"), "breaks": list_of(one_of(*get_args(Consequence)))}
     finding |= {"remedy": one_of(*get_args(Remedy)), "cure": text, "loses": text, "advice": text}
     finding |= {"command?": one_of(*get_args(Command), None), "allow?": list_of(NAME)}
-    finding |= {"caused_by?": text, "withdrawn?": text}
+    finding |= {"caused_by?": text, "withdrawn?": text, "blame?": one_of(*get_args(Blame), None)}
     change = {"path": NAME, "sha256_before": digest, "sha256_after": digest, "moved_to": text, "backup": text}
     session = place | {"id": text, "parent": text, "subagent": BOOLEAN, "format": number, "size": COUNT}
     session |= {

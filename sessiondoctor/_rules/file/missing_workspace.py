@@ -33,7 +33,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):
         detail = tr("the project's folder is gone, and turns fail for it")
-        yield Fault(None, detail, NO_SEND, advice=advice, outside_log=True, is_cured_by_move=True)
+        yield Fault(None, detail, NO_SEND, advice=advice, outside_log=True, is_cured_by_move=True, blame="setup")
     elif exam.context.target_format.needs_workspace:
         detail = tr("the project's folder is gone, and from 0.2 dsh runs no turn without it")
         yield Fault(None, detail, NOTE, advice=advice, is_cured_by_move=True)

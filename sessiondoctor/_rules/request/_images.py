@@ -12,7 +12,7 @@ from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.shared.hiding import replacement, retold, steps_in_view, told, visible_blocks
+from sessiondoctor._rules.shared.hiding import Hiding, Note, retold, steps_in_view, told, visible_blocks
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -45,7 +45,7 @@ def _offloaded(exam: Exam, images: list[Image]) -> list[Edit]:
     return [Insert(len(exam.kinds), {"type": "image/offload", "data": {"targets": targets}})]
 
 
-def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> list[Edit]:
+def _without(exam: Exam, step: list[int], images: list[Image], why: str) -> list[Json]:
     """Between turns a result cannot be replaced alone, so its whole step is told again without the images."""
     unwanted = [image.attachment for image in images]
 
@@ -57,28 +57,33 @@ def _replaced(exam: Exam, step: list[int], images: list[Image], why: str) -> lis
 
     content = [told("this step is shown as text, because an image had to be taken out of it.")] if len(step) > 1 else []
     for row in step:
-        content += retold(exam, row, list(map(kept, visible_blocks(exam, row))))
-    return [replacement(exam, step, content)]
+        content += retold(exam, row, map(kept, visible_blocks(exam, row)))
+    return content
+
+
+def _by_step(exam: Exam, images: list[Image]) -> list[tuple[list[int], list[Image]]]:
+    by_row: dict[int, list[Image]] = defaultdict(list)
+    for image in images:
+        by_row[image.row].append(image)
+    steps = ((step, [image for row in sorted(step) for image in by_row.get(row, ())]) for step in steps_in_view(exam))
+    return [(step, here) for step, here in steps if here]
 
 
 def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: str) -> Iterator[Fault]:
     """One for each step. `detail` tells the user of the `{images}`, and `why` tells the model."""
-    by_row: dict[int, list[Image]] = defaultdict(list)
-    for image in images:
-        by_row[image.row].append(image)
     if not images:
         return
-    for step in steps_in_view(exam):
-        if not (here := [image for row in sorted(step) for image in by_row.get(row, ())]):
-            continue
+    steps = _by_step(exam, images)
+    notes = [Note(step, partial(_without, exam, step, here, why), repeats_answers=False) for step, here in steps]
+    hiding = Hiding(exam, notes)
+    for step, here in steps:
         subject = plural(len(here), "image")
-        build = (
-            partial(_offloaded, exam, here)
-            if exam.format.offloads_images
-            else partial(_replaced, exam, step, here, why)
-        )
+        summary = tr("Put a note in place of {subject}.", subject=subject)
         loses = tr("{subject} from the model's view; a note takes the place", subject=subject)
-        fix = Fix.hiding(tr("Put a note in place of {subject}.", subject=subject), build, loses, step)
+        if exam.format.offloads_images:
+            fix = Fix.hiding(summary, partial(_offloaded, exam, here), loses, step)
+        else:
+            fix = hiding.fix(summary, loses)
         names = ", ".join(str(image.attachment["name"]) for image in here if "name" in image.attachment)
         yield Fault(here[0].row, tr(detail, images=subject), NO_SEND, fix, advice=advice, quote=names or None)
 

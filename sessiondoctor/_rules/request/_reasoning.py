@@ -2,7 +2,7 @@
 
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._formats.messages import message_of
-from sessiondoctor._rules.request._wire import uses_dshs_own_adapter
+from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
 from sessiondoctor._rules.views.exam import Exam
 
 # For other gateways, dsh sends reasoning only in a reply from the same model, and only if this member is set.

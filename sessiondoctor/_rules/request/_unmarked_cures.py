@@ -3,6 +3,7 @@
 Nothing here needs an entry for a new cure, since each of those is marked.
 """
 
+import re
 from collections.abc import Callable
 
 from sessiondoctor._codec import jsjson
@@ -12,9 +13,9 @@ from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.request import invalid_arguments, lone_surrogate, oversize_history, rejected_image
 from sessiondoctor._rules.request._early_notes import has_early_note
 from sessiondoctor._rules.rule import AnyRule
+from sessiondoctor._rules.shared.accepted import is_unaccepted
 from sessiondoctor._rules.shared.draft import Reply
-from sessiondoctor._rules.shared.failures import Failure, is_unaccepted
-from sessiondoctor._rules.shared.fixes import NEW_CALL_ID
+from sessiondoctor._rules.shared.failures import Failure
 from sessiondoctor._rules.structure import duplicate_call_id
 from sessiondoctor._rules.views.exam import Exam
 
@@ -26,7 +27,7 @@ def _has_made_up_results(exam: Exam) -> bool:
 
 
 def _has_new_call_ids(exam: Exam) -> bool:
-    return any(NEW_CALL_ID.fullmatch(str(call.id)) for call in exam.calls.all if call.nth)
+    return any(re.fullmatch("call_[0-9a-f]{24}", str(call.id)) for call in exam.calls.all if call.nth)
 
 
 def _has_replaced_a_half(exam: Exam) -> bool:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
 from sessiondoctor._rules.views.exam import Exam
 
 _POSITION = re.compile(r"\bmessages(?:\[(?P<bracketed>\d{1,9})\]|\.(?P<dotted>\d{1,9}))")
@@ -87,7 +88,3 @@ def objection_in(exam: Exam, error: str) -> str | None:
         if index < len(sent)
         else None
     )
-
-
-def uses_dshs_own_adapter(exam: Exam) -> bool:
-    return exam.ledger.route.get("provider") in (None, "deepseek-official", "deepseek-account")

@@ -59,6 +59,6 @@ RULE = Rule(
         "raise the model's output limit or ask for smaller edits."
     ),
     fix_help="Wraps the text in a JSON object.",
-    errors=("Unterminated string", "arguments are not JSON"),
+    errors=("Unterminated string", "arguments are not JSON", "Failed to parse tool call arguments"),
     check=check,
 )

@@ -15,8 +15,8 @@ from sessiondoctor._rules.request._reasoning import (
     has_reasoning,
     is_from_present_model,
 )
-from sessiondoctor._rules.request._wire import uses_dshs_own_adapter
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
 from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.exam import Exam

@@ -9,8 +9,9 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import foreign_reasoning
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import is_unaccepted
 from sessiondoctor._rules.shared.draft import Reply
-from sessiondoctor._rules.shared.failures import is_unaccepted, rejection_for, unknown_rejection
+from sessiondoctor._rules.shared.failures import rejection_for, unknown_rejection
 from sessiondoctor._rules.shared.hiding import told
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
@@ -51,7 +52,7 @@ RULE: Rule = Rule(
     cause="Requests fail after a reply with neither text nor calls, which some gateways reject.",
     fix_help="Adds a line of text to each such reply.",
     errors=("content or tool_calls must be set",),
-    pattern=r"role .?assistant.? must not be empty|assistant message must have either content or tool_calls",
+    pattern=r"role .?assistant.? must not be empty|assistant message must have (?:either content|a string or a list)",
     check=check,
     after=[foreign_reasoning.RULE],
     explains_failures=True,

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Iterator
 
 from sessiondoctor._codec.values import dig
@@ -6,9 +7,11 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.request._early_notes import has_early_note
-from sessiondoctor._rules.request._images import faults_of, visible_images
+from sessiondoctor._rules.request._images import Image, faults_of, visible_images
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import is_unaccepted, rejection, rejection_for
+from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted
+from sessiondoctor._rules.shared.error_words import flattened
+from sessiondoctor._rules.shared.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 
 _IMAGE = r"(?:images?\b|image_url|vision|multimodal|webp)"
@@ -16,8 +19,15 @@ _REFUSED = (
     r"(?:invalid|unsupported|corrupt|malformed|not (?:be )?(?:supported|allowed|valid|a valid)|not support"
     r"|(?:could not|cannot|unable to|failed to) (?:be )?(?:process|decode|parse|load|download)|unknown variant)"
 )
+# With these the provider refuses every image, or every one that a tool returned.
+_ANY_IMAGE = (
+    r"support image|required for image input|not support (?:vision|multimodal)|image input is not supported"
+    r"|not a multimodal|unknown variant image_url|模型不支持图[片像]"
+)
+_IN_A_RESULT = r"output of tool call should be .?input text"
 _COMPLAINT = (
     rf"{_REFUSED}(?: \S+){{0,3}} .?{_IMAGE}|{_IMAGE}\S*(?: \S+){{0,4}} (?:{_REFUSED}|too (?:large|small)|exceeds?)"
+    rf"|{_ANY_IMAGE}|{_IN_A_RESULT}"
     r"|(?:不支持|无效|无法(?:解析|识别|处理)).{0,8}图[片像]|图[片像].{0,12}(?:不支持|无效|错误|失败|过大|不合法)"
 )
 
@@ -27,6 +37,21 @@ def has_offloaded_since(exam: Exam) -> bool:
     return failure is not None and "image/offload" in exam.kinds[failure.row :]
 
 
+def _suspected(exam: Exam, failure: Failure) -> list[Image]:
+    images, error = visible_images(exam), flattened(failure.message)
+    if re.search(_IN_A_RESULT, error):
+        return [image for image in images if exam.kinds[image.row] == "tool/result"]
+    if re.search(_ANY_IMAGE, error) or failure.verdict.setup_error:
+        return images
+    if not has_changed_model(exam):
+        images = [image for image in images if is_unaccepted(exam, image.row)] or images
+    return list(filter(_is_webp, images)) or images
+
+
+def _is_webp(image: Image) -> bool:
+    return bool(dig(image.attachment, "mediaType") == "image/webp")
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds the images that the provider has not yet accepted, when the last turn failed over an image."""
     failure = rejection_for(exam, RULE) if exam.surface.images else None
@@ -34,16 +59,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     if has_offloaded_since(exam) or has_early_note(exam, failure):
         return
-    images = visible_images(exam)
-    suspected = [image for image in images if is_unaccepted(exam, image.row)] or images
-    webp = [image for image in suspected if dig(image.attachment, "mediaType") == "image/webp"]
-    if webp:
+    suspected = _suspected(exam, failure)
+    if all(map(_is_webp, suspected)):
         advice = tr("To keep it from recurring, convert the WebP file to PNG before a tool reads it.")
     else:
         advice = tr("To keep it from recurring, use a PNG or JPEG, and a model that sees images.")
     why = "was here, but the provider rejected it. Convert it to PNG before reading it again."
     detail = tr_later("{images} made the provider reject every request")
-    yield from faults_of(exam, webp or suspected, detail, why, advice)
+    yield from map(failure.about, faults_of(exam, suspected, detail, why, advice))
 
 
 RULE: Rule = Rule(

@@ -17,9 +17,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         in_the_turn = (call for call in exam.calls.all if call.message_row > failure.turns[-1].start_row)
         cut_off = [call for call in in_the_turn if call.result_row and is_stand_in(exam.log.event(call.result_row))]
         advice = advice_after_a_crash(exam.context)
-        yield Fault(
-            failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off), is_about_a_failure=True
-        )
+        yield Fault(failure.row, detail, NOTE, advice=advice, may_have_run=exam.started(cut_off), blame=failure.blame)
 
 
 RULE: Rule = Rule(

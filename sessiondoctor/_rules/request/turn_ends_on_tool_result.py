@@ -53,13 +53,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         if len(turns) > 1:
             detail = tr("the turn ended on a tool result, as did {turns}", turns=plural(len(turns) - 1, "later turn"))
         if failure := rejection_for(exam, RULE):
-            yield Fault(
-                turns[0].end_row,
-                tr("{detail}, and this provider rejects that", detail=detail),
-                NO_SEND,
-                fix,
-                quote=failure.message,
-            )
+            detail = tr("{detail}, and this provider rejects that", detail=detail)
+            yield failure.about(Fault(turns[0].end_row, detail, NO_SEND, fix))
         else:
             advice = tr("That is healthy. Cure it only if your gateway rejects later requests.")
             yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice, is_minor=not _are_turns_failing(exam))
@@ -74,7 +69,9 @@ RULE: Rule = Rule(
         "a result. Once one has said so, it is a problem, and its cure runs by default."
     ),
     fix_help="Closes each such turn with a short reply.",
-    errors=("Unexpected role 'user' after role 'tool'",),
+    errors=("Unexpected role 'user' after role 'tool'", "roles must alternate"),
+    pattern=r"must alternate between user and assistant",
+    is_the_usual_cause=True,
     check=check,
     after=[oversize_history.RULE],
 )

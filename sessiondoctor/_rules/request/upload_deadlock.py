@@ -8,6 +8,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.request import missing_attachment
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import sends_log_with_requests
 from sessiondoctor._rules.shared.failures import last_failure
 from sessiondoctor._rules.views.exam import Exam
 
@@ -26,10 +27,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield Fault(None, detail, NOTE, advice=tr(_ADVICE))
         return
     failure = last_failure(exam)
-    if failure is None or not exam.format.uploads_log or exam.ledger.delivered:
+    if failure is None or not sends_log_with_requests(exam) or exam.ledger.delivered:
         return
     is_large, uploads_by_default = exam.log.size > _UPLOAD_BYTES, exam.format.builds_requests_itself
-    is_too_large = failure.status == 413 and not failure.is_external and (is_large or uploads_by_default)
+    is_too_large = failure.status == 413 and failure.is_a_rejection and (is_large or uploads_by_default)
     if is_too_large or (is_large and RULE in failure.rules):
         detail = tr("requests fail, and dsh has never managed to upload this log with one")
         fault = failure.fault(exam, detail, None, NO_SEND if is_too_large else NOTE)

@@ -1,29 +1,44 @@
-"""Reads from an error how much of a history the model takes."""
+"""Reads from an error how much the model takes, and how much it was sent."""
 
 import re
-from typing import NamedTuple
 
-from sessiondoctor._codec.values import count, dig
-from sessiondoctor._rules.views.exam import Exam
+from msgspec import Struct
 
-_NUMBER = r"(\d[\d,]{2,14})"
+_NUMBER = r"(\d[\d,]{2,14})(?!\d)"
 _LIMITS = (
-    rf"context (?:length|window|size|limit)(?: is| of| is only|:)? \(?{_NUMBER}",
-    rf"> {_NUMBER}",
-    rf"(?:maximum|limit|allowed)(?: number of tokens| input length| prompt length| length)?(?: is| of|:)? \(?{_NUMBER}",
+    rf"context (?:length|window|size|limit)(?: is| of| is only|:)? \(?{_NUMBER}(?! \+)",
+    rf"(?:>|<=) {_NUMBER}",
+    rf"(?:maximum|limit|allowed)(?: number of tokens| (?:input|prompt|model) length| length)?"
+    rf"(?: is| of|:)? \(?{_NUMBER}",
+    rf"(?:max_seq_len|max_model_len|n_ctx)\W{{1,3}}{_NUMBER}",
     rf"length should be \[\d+, {_NUMBER}",
     rf"(?:最大|上限)\D{{0,12}}{_NUMBER}",
 )
-_SIZES = (rf"(?:requested|resulted in|you sent|too long:|token count|contains)(?: about| at least)? \(?{_NUMBER}",)
-_RESERVED = (rf"{_NUMBER} (?:in the (?:completion|output)|for the completion)",)
-FILLED_AT_MOST = 0.6  # of the window, so that there is room to go on, and for dsh to compact
+# Sizes that include what the request reserves for the reply, and those that do not.
+_WHOLE_SIZES = (rf"requested(?: about| at least| a total of|:)? \(?{_NUMBER}(?! output)",)
+_PROMPT_SIZES = (
+    rf"{_NUMBER} (?:in the messages|inputs?`? tokens|tokens from the input)",
+    rf"(?:resulted in|you sent|too long:|token count|contains|input is)(?: about| at least)? \(?{_NUMBER}",
+    rf"(?:request|prompt|prompt_tokens|input|input length) \((?:length )?{_NUMBER}",
+    rf"{_NUMBER} \+ \d+ >",
+)
+_RESERVED = (
+    rf"{_NUMBER} (?:(?:tokens )?(?:in|for) the (?:completion|output)|output tokens|`?max_new_tokens)",
+    rf"tokens\W? is too large: {_NUMBER}",
+    rf"\d \+ {_NUMBER} >",
+)
+# Some providers end every error with its number.
+_NUMBER_OF_THE_ERROR = r"\(\d{3,6}\)(?=\W*(?:$|,))"
+FILLED_AT_MOST = 0.6  # of the room, so that there is some left to go on, and for dsh to compact
 
 
-class Window(NamedTuple):
-    """In the provider's tokens, and without what the request reserves for the reply."""
+class Window(Struct, frozen=True):
+    """In the provider's tokens."""
 
-    limit: int | None
-    requested: int | None
+    limit: int | None = None
+    requested: int | None = None  # without what is reserved, if the error tells that apart
+    reserved: int = 0  # for the reply
+    is_a_rate: bool = False  # the limit is one of tokens a minute
 
 
 def _number(patterns: tuple[str, ...], error: str) -> int | None:
@@ -32,13 +47,7 @@ def _number(patterns: tuple[str, ...], error: str) -> int | None:
 
 
 def window_in(error: str) -> Window:
-    limit, requested, reserved = (_number(patterns, error) for patterns in (_LIMITS, _SIZES, _RESERVED))
-    if reserved and limit and requested and reserved < min(limit, requested):
-        return Window(limit - reserved, requested - reserved)
-    return Window(limit, requested)
-
-
-def configured_limit(exam: Exam) -> int | None:
-    """What dsh believes of the model. Behind a gateway it is often too high."""
-    contexts = exam.of_kind("request/context")
-    return count(dig(exam.log.event(contexts[-1]), "data", "contextWindow")) if contexts else None
+    reserved, whole = _number(_RESERVED, error) or 0, _number(_WHOLE_SIZES, error)
+    requested = _number(_PROMPT_SIZES, error) or (whole - reserved if whole and whole > reserved else None)
+    limit = _number(_LIMITS, error if requested else re.sub(_NUMBER_OF_THE_ERROR, "", error))
+    return Window(limit, requested, reserved, is_a_rate="per min" in error.casefold())

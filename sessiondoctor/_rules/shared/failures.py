@@ -1,37 +1,40 @@
 """Reads the errors of the last turns, for the rules that only a provider's answer can reveal."""
 
-import re
+from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from sessiondoctor._codec.values import Json, count
+from sessiondoctor._codec.values import Json, count, string
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
+from sessiondoctor._results import Blame
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request._wire import objection_in
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.matching import account_or_service_phrases, gist, rules_for_error
+from sessiondoctor._rules.shared.accepted import is_unaccepted, present_route, route_before
+from sessiondoctor._rules.shared.error_words import both_ends, gist, reason_in, status_in
+from sessiondoctor._rules.shared.verdict import Verdict
 from sessiondoctor._rules.views.exam import Exam
-
-_ACCOUNT_CODES = re.compile("AUTH|QUOTA|RATE_LIMIT|CREDENTIAL|NO_ADAPTER")
-_SERVICE_CODES = re.compile("TRANSPORT|TIMEOUT|SERVER|STREAM_CLOSED|EMPTY_RESPONSE")
-_STATUS_IN_WORDS = re.compile(r"^(\d{3})\b|(?:error|failed) \((\d{3})\)")
-_LONGEST_ERROR = 4000  # characters that are read
 
 
 class Failure(Struct, frozen=True):
     """A failed turn, with those before it that failed alike since the provider last accepted a request."""
 
     turns: list[Turn]
-    error: Json
-    rules: list[AnyRule]  # those that know the error
+    message: str
+    status: int | None
+    verdict: Verdict
 
     @property
-    def message(self) -> str:
-        return str(self.error.get("message", ""))
+    def rules(self) -> Sequence[AnyRule]:
+        return self.verdict.rules
+
+    @property
+    def blame(self) -> Blame:
+        return self.verdict.blame
 
     @property
     def row(self) -> int:
@@ -40,65 +43,39 @@ class Failure(Struct, frozen=True):
         return end
 
     @property
-    def status(self) -> int | None:
-        in_words = _STATUS_IN_WORDS.search(self.message)
-        return count(self.error.get("status")) or (int(in_words[1] or in_words[2]) if in_words else None)
-
-    @property
     def is_repeated(self) -> bool:
         return len(self.turns) > 1
 
     @property
-    def is_external(self) -> bool:
-        """Whether it is a matter of the key, the quota, the rate, the network or the provider's own health."""
-        code, status = str(self.error.get("code")), self.status
-        if status in (401, 402, 429) or _ACCOUNT_CODES.search(code):
-            return True
-        if any(rule.explains_failures for rule in self.rules):
-            return False  # a gateway may pass a rejection on as a failure of its own
-        is_service_status = status is not None and (status in (403, 404, 408) or status >= 500)
-        in_words = account_or_service_phrases(self.message)
-        return is_service_status or bool(_SERVICE_CODES.search(code) or in_words)
+    def is_a_rejection(self) -> bool:
+        """Whether the history is to blame, or may be and nothing points elsewhere."""
+        return self.blame == "history" or (self.blame == "unknown" and self.verdict.setup_error is None)
 
-    @property
-    def is_unknown(self) -> bool:
-        return not self.rules
+    def about(self, fault: Fault) -> Fault:
+        """The fault, as the cause of this failure."""
+        return structs.replace(fault, quote=fault.quote or reason_in(self.message), blame=self.blame)
 
     def fault(self, exam: Exam, detail: str, fix: Fix | None, impact: Impact | None = NO_SEND) -> Fault:
         if objection := objection_in(exam, self.message):
             detail = tr("{detail}; the provider names {message}", detail=detail, message=objection)
-        return Fault(self.row, detail, impact, fix, quote=self.message, is_about_a_failure=True)
-
-
-def last_reply(exam: Exam) -> int | None:
-    """The row of the model's last reply. The provider accepted all that came before it."""
-    for row in reversed(range(len(exam.kinds))):
-        if exam.kinds[row] == "assistant/message" and not is_minted(exam, row) and row not in exam.surface.replacing:
-            return row
-    return None
-
-
-def is_minted(exam: Exam, row: int) -> bool:
-    return str(exam.surface.ids.get(row)).startswith(builders.MINTED_ID)
-
-
-def is_unaccepted(exam: Exam, row: int) -> bool:
-    """Whether no request that the provider accepted has held this row."""
-    accepted_before = exam.shared(last_reply)
-    return accepted_before is None or row >= accepted_before
+        return self.about(Fault(self.row, detail, impact, fix))
 
 
 def _is_cure_mark(exam: Exam, row: int) -> bool:
     return exam.kinds[row] == INBOX and exam.log.event(row).get("data") == builders.cure_mark()["data"]
 
 
-def _rules_for(error: Json) -> list[AnyRule]:
-    words = f"{error.get('code')} ({error.get('status')}) {str(error.get('message'))[:_LONGEST_ERROR]}"
-    return rules_for_error(words)
+def _failure(exam: Exam, turns: list[Turn]) -> Failure:
+    from sessiondoctor._rules.shared.evidence import verdict_in  # which a scan of sound sessions does without
+
+    error: Json = turns[-1].error or {}
+    message = both_ends(str(error.get("message", "")))
+    status = count(error.get("status")) or status_in(message)
+    return Failure(turns, message, status, verdict_in(exam, turns, message, string(error.get("code")), status))
 
 
 def failures(exam: Exam) -> list[Failure]:
-    """One for each kind of error since the last accepted request and the last cure, the latest first."""
+    """One for each kind of error since the last accepted request, cure or change of model. The latest comes first."""
     alike: dict[str, list[Turn]] = {}
     unchecked_from = len(exam.kinds)
     for turn in reversed(exam.turns.all):
@@ -108,10 +85,12 @@ def failures(exam: Exam) -> list[Failure]:
         if not is_unaccepted(exam, turn.end_row) or any(marks):
             break
         unchecked_from = turn.end_row
-        if turn.error is not None:
-            alike.setdefault(gist(turn.error.get("message")), []).append(turn)
-    errors = ((turns[::-1], turns[0].error or {}) for turns in alike.values())
-    return [Failure(turns, error, _rules_for(error)) for turns, error in errors]
+        if turn.error is None:
+            continue
+        if route_before(exam, turn.end_row) not in (None, exam.shared(present_route)):
+            break
+        alike.setdefault(gist(str(turn.error.get("message"))), []).append(turn)
+    return [_failure(exam, turns[::-1]) for turns in alike.values()]
 
 
 def last_failure(exam: Exam) -> Failure | None:
@@ -120,10 +99,7 @@ def last_failure(exam: Exam) -> Failure | None:
 
 def rejection(exam: Exam) -> Failure | None:
     """The last failure that the history may be to blame for. A later outage does not undo it."""
-    for failure in exam.shared(failures):
-        if not failure.is_external and not any(rule.is_outside_history for rule in failure.rules):
-            return failure
-    return None
+    return next((failure for failure in exam.shared(failures) if failure.is_a_rejection), None)
 
 
 def rejection_for(exam: Exam, rule: AnyRule) -> Failure | None:
@@ -134,7 +110,7 @@ def rejection_for(exam: Exam, rule: AnyRule) -> Failure | None:
 def unknown_rejection(exam: Exam) -> Failure | None:
     """An error that no rule knows counts once it has come twice."""
     failure = exam.shared(rejection)
-    return failure if failure and failure.is_unknown and failure.is_repeated else None
+    return failure if failure and not failure.rules and failure.is_repeated else None
 
 
 def has_a_dangling_call(exam: Exam, turn: Turn) -> bool:

@@ -1,6 +1,6 @@
 """Cures that several rules use."""
 
-import re
+import string
 from functools import partial
 
 from sessiondoctor._codec.values import dig
@@ -17,7 +17,7 @@ from sessiondoctor._rules.shared.draft import Reply
 from sessiondoctor._rules.views.exam import Exam
 
 _NAMING_A_CALL = (*DISPATCHES, "approval/asked", "job/registered", "job/settled")
-NEW_CALL_ID = re.compile("call_[0-9a-f]{24}")
+_LETTERS_AND_DIGITS = string.ascii_letters + string.digits
 
 
 def set_aside(exam: Exam, row: int) -> list[Edit]:
@@ -56,8 +56,9 @@ def covering(exam: Exam, row: int, nodes: list[int]) -> list[Edit]:
 
 
 def _new_call_id(exam: Exam, call: Call) -> str:
-    """The same in a fork as in its parent, and short enough for every provider."""
-    return "call_" + digest(exam.log.event(call.message_row).get("time"), call.turn, call.step, call.nth, call.id)
+    """The same in a fork as in its parent, and nine letters or digits, which every provider takes."""
+    unique = digest(exam.log.event(call.message_row).get("time"), call.turn, call.step, call.nth, call.id)
+    return "".join(_LETTERS_AND_DIGITS[byte % len(_LETTERS_AND_DIGITS)] for byte in bytes.fromhex(unique)[:9])
 
 
 def _rows_while_it_ran(exam: Exam, call: Call) -> range:

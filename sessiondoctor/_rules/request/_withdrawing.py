@@ -1,0 +1,70 @@
+"""The cure for a rejection that says no more: it hides all that the provider has never accepted."""
+
+import re
+from collections import Counter
+from functools import partial
+
+from sessiondoctor._codec.jsjson import well_formed
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats import builders
+from sessiondoctor._language import ENGLISH, speaking, tr
+from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.shared.accepted import has_changed_model
+from sessiondoctor._rules.shared.error_words import reason_in
+from sessiondoctor._rules.shared.failures import Failure
+from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, has_failed, told
+from sessiondoctor._rules.shared.suspects import attempts_since_last_reply, suspects
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._words import listed, plural
+
+_QUOTED = "['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]"
+_ATTEMPTS = 2  # the second also takes out the model's last answer, and the user's
+
+
+def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
+    """An error may repeat the very words that the provider objects to."""
+    hidden = "\n".join(exam.log.lines[row].decode(errors="replace") for row in rows).casefold()
+    reason = reason_in(failure.message)[:500]
+    return well_formed(re.sub(_QUOTED, lambda quote: "(...)" if quote[1].casefold() in hidden else quote[0], reason))
+
+
+def _account(exam: Exam, rows: list[int], *, with_answers: bool) -> str:
+    kinds = Counter("prompt" if row in exam.surface.humans else exam.kinds[row] for row in rows)
+    kinds["prompt"] += len(answers_among(exam, rows)) if with_answers else 0
+    counts = {
+        "assistant/message": plural(kinds["assistant/message"], "answer"),
+        "tool/result": plural(kinds["tool/result"], "tool result"),
+        "prompt": plural(kinds["prompt"], "prompt"),
+    }
+    return listed(words for kind, words in counts.items() if kinds[kind]) or tr("a note")
+
+
+def _calls_in(exam: Exam, run: list[int]) -> str:
+    calls = [call for row in run for call in exam.calls_by_reply.get(row, ())]
+    failed = [call for call in calls if call.result_row is not None and has_failed(exam, call.result_row)]
+    ran, failures = (sorted({str(call.name) for call in group}) for group in (set(calls).difference(failed), failed))
+    words = f" Your calls to {', '.join(ran)} did run, but do not repeat them." if ran else ""
+    return f"{words} Your calls to {', '.join(failures)} failed." if failures else words
+
+
+@speaking(ENGLISH)  # as is all that goes into a log
+def _content(exam: Exam, error: str, run: list[int]) -> list[Json]:
+    account = _account(exam, run, with_answers=False)
+    return [told(f"{account} stood here. The provider rejected every request with them{error}.{_calls_in(exam, run)}")]
+
+
+def withdrawing(exam: Exam, failure: Failure) -> Fix | None:
+    runs, attempts = suspects(exam), attempts_since_last_reply(exam)
+    if not runs or attempts >= _ATTEMPTS or has_changed_model(exam):
+        return None
+    rows, is_final = [row for run in runs for row in run], attempts == _ATTEMPTS - 1
+    error = "" if is_final else f': "{_safe_to_quote(exam, failure, rows)}"'
+    prefix = builders.FINAL_REJECTION_ID if is_final else builders.REJECTION_ID
+    notes = [Note(run, partial(_content, exam, error, run), prefix, repeats_answers=not is_final) for run in runs]
+    account = _account(exam, rows, with_answers=is_final)
+    summary = tr("Hid {account} from the model, which reads the provider's error instead.", account=account)
+    loses = tr(
+        "{account} from the model's view: all since the last accepted request. The log and the chat keep them",
+        account=account,
+    )
+    return Hiding(exam, notes).fix(summary, loses)
