@@ -4,7 +4,8 @@ An answer is what the text alone can tell, whatever the cause turned out to be:
 
 - a rule's id;
 - a tuple of ids, likeliest first, if the text cannot tell between them;
-- `outside:CAUSE` if the log is not at fault and no rule covers it;
+- `outside:CAUSE` if no rule covers it, and it points to something outside the log;
+- `unknown` if it is a refusal that gives no reason;
 - `wrapper` if the text is only what dsh puts around a cause.
 
 FROM_DSH holds what dsh or a provider says of the sample logs, and messages put together from dsh's source.
@@ -207,6 +208,21 @@ FROM_DSH = [
     ("Content Exists Risk", "repeated-provider-error"),
     ("DeepSeek Messages cannot represent user/tool-result content chart", "unsupported-content"),
     ("DeepSeek Messages request failed (413)", ("upload-deadlock", "oversize-history")),
+    ("Error: Jinja Exception: System message must be at the beginning.", "system-in-history"),
+    ("Error: Jinja Exception: This model only supports single tool-calls at once!", "parallel-calls"),
+    (
+        "500: conversation roles must alternate user and assistant roles except for tool calls and results.",
+        ("turn-ends-on-tool-result", "message-after-result"),
+    ),
+    ("Tool call id was call_0017_43891 but must be a-z, A-Z, 0-9, with a length of 9.", "call-id-shape"),
+    ("invalid string: surrogate U+D800..U+DBFF must be followed by U+DC00..U+DFFF", "lone-surrogate"),
+    ("API error (400): Output of tool call should be 'Input text'", "rejected-image"),
+    ("session event at seq 4 message must have system-prompt source", "system-source"),
+    (
+        'failed to project session "session-demo": [ { "expected": "number", "code": "invalid_type", "path": '
+        '[ "outputTokens" ] } ]',
+        "refused-value",
+    ),
     # The web client. Its key is the length of the kind, a colon, the kind, and the id.
     ("conversation Context 9:tool-callcall_0 received more than one start Match", "reused-call-id"),
     ("conversation Context 9:tool-callcall_0 received an update before its start Match", "reused-call-id"),
@@ -232,7 +248,7 @@ FROM_DSH = [
     ),
     ("DeepSeek Messages stream idle timeout", "outside:network"),
     ('pi-ai provider "acme" has no configured model "acme-large"', "outside:model-setup"),
-    ('provider "acme" model "acme-large" does not support reasoning effort "max"', "outside:model-setup"),
+    ('provider "acme" model "acme-large" does not support reasoning effort "max"', "outside:option"),
     (
         'SessionAlreadyExistsError: session "session-0a1b2c3d-4e5f-4a6b-8c7d-9e0f1a2b3c4d" already exists',
         "outside:id-taken",
@@ -544,13 +560,13 @@ FROM_REPORTS = [
     # deepseek-ai/deepseek-harness#5445
     ("Content Exists RiskINVALID_REQUEST", "repeated-provider-error"),
     # deepseek-ai/deepseek-harness#12626
-    ("DeepSeek Messages request failed (400)", ("repeated-provider-error", "oversize-history")),
+    ("DeepSeek Messages request failed (400)", "unknown"),
     # Aa728848/dsh-chatgpt-subscription#1
     (
         'Codex request failed (400): { "error": { "message": "Invalid \'input[2].call_id\': string too long. '
         'Expected a string with maximum length 64, but got a string with length 83 instead.", "type": '
         '"invalid_request_error", "param": "input[2].call_id", "code": "string_above_max_length" } }',
-        "repeated-provider-error",
+        "call-id-shape",
     ),
     # deepseek-ai/deepseek-harness#14855
     ("AttachmentError('File attachment object is missing.', 'ATTACHMENT_NOT_FOUND')", "missing-attachment"),
@@ -602,7 +618,7 @@ FROM_REPORTS = [
     # hytime/dsh-thinking-effort#4
     (
         '400: {"message":"Unexpected message role.","type":"BadRequestError","param":null,"code":400}',
-        "outside:model-setup",
+        "outside:option",
     ),
     # ysr666/dsh-vision-router#13
     (

@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from sessiondoctor._explain.pasted import guess_from, unwrappings_of
+from sessiondoctor._explain.pasted import has_a_wrapper, unwrappings_of, verdict_on_pasted
 
 from .conftest import doctor
 from .errors import FROM_DSH, FROM_REPORTS
@@ -24,12 +24,12 @@ WAYS_TO_PASTE = {
 
 
 def answer_to(text):
-    guess = guess_from(unwrappings_of(text))
-    if guess.rules:
-        return guess.rules[0].id
-    if guess.external_error:
-        return f"outside:{guess.external_error.name}"
-    return "wrapper" if guess.is_only_a_wrapper else None
+    verdict = verdict_on_pasted(unwrappings_of(text))
+    if verdict is None:
+        return "wrapper" if has_a_wrapper(unwrappings_of(text)) else None
+    if verdict.rules:
+        return verdict.rules[0].id
+    return f"outside:{verdict.setup_error.name}" if verdict.setup_error else "unknown"
 
 
 @pytest.mark.parametrize("way", WAYS_TO_PASTE)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from . import view_differential
 from .cases import CASES
 from .cases.stores import write_workspaces
 from .conftest import doctor
@@ -54,3 +55,19 @@ def test_new_sessions_are_listed_under_their_own_titles_and_answer(home):
     chats = web.look(4, home, new, say="Are you there?").values()
     assert {chat.title for chat in chats} == {"Rescued: Look at the notes", "To turn 2: Look at the notes"}
     assert all(chat.answer and not chat.trouble and chat.prompts[0] == "Look at the notes" for chat in chats)
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_each_value_that_a_view_refuses_is_real_and_each_cure_holds(version, home):
+    cases = [case for case in CASES if case.version == version and case.only_in_views]
+    for case in cases:
+        case.write(home)
+        case.write(home.with_name("near-misses"), broken=False)
+    assert set(dsh.errors(dsh.ask("views", 4, home))) == {case.name for case in cases}
+    doctor("fix", code=0)
+    assert dsh.errors(dsh.ask("views", 4, home)) == dsh.errors(dsh.ask("views", 4, home.with_name("near-misses"))) == {}
+
+
+def test_scan_agrees_with_the_views_on_a_sample_of_spoilt_values():
+    counts, disagreements = view_differential.compare(step=23)
+    assert disagreements == [] and counts["cured"] > 10

@@ -73,7 +73,7 @@ def test_the_last_line_owns_up_to_failing_turns(home):
     session = recorded("full", 4).until(3)
     add_failed_turns(session, 2, "Insufficient Balance")
     session.write(home)
-    assert doctor("scan", code=0).stdout.endswith("The last turn of 1 session failed; the notes say why.\n")
+    assert doctor("scan", code=0).stdout.endswith("The last turn of 1 session failed; see the notes.\n")
 
 
 @pytest.mark.parametrize("words", [["--ignore", "dangling-call"], ["--select", "zero-tail"]])

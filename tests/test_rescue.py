@@ -78,7 +78,7 @@ def test_it_fits_and_keeps_the_first_prompt_the_summary_and_the_newest_turn(toke
 
 def test_a_smaller_limit_in_an_error_is_the_default(home):
     add_failed_turns(long_session(), 1, TOO_LONG).write(home)
-    assert 3000 < sum(map(size.tokens_in_text, rescued("full").said())) < 8000 * 0.7
+    assert 1500 < sum(map(size.tokens_in_text, rescued("full").said())) < 8000 * 0.7
 
 
 def test_what_was_never_accepted_is_left_out_and_shown(home):

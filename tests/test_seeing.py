@@ -45,7 +45,7 @@ def test_diff_shows_added_changed_and_moved_rows_but_no_renumbering(home):
     session = recorded("crashed", 3).replace_text("继续", "\\ud83d")
     session.move(session.first("tool/result"), None).write(home)
     rows = [row.strip() for row in doctor("fix", "--dry-run", "--diff", code=0).stdout.splitlines()]
-    assert sorted(row[0] for row in rows if re.match(r"[-+~>] (after )?line", row)) == ["+", "+", "+", ">", "~"]
+    assert sorted(row[0] for row in rows if re.match(r"[-+~>] (after )?line", row)) == ["+", "+", "+", ">", "~", "~"]
     assert any(row.startswith("data.content[0].text:") for row in rows)
 
 

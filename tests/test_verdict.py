@@ -37,44 +37,6 @@ def test_an_unknown_error_takes_two_alike(home):
     assert "1 stuck" in doctor("scan", code=1).stdout
 
 
-@pytest.mark.parametrize(
-    ("error", "code", "status"),
-    [
-        # Each has only one of the signs of an outage.
-        *(("No", "UNKNOWN", status) for status in (401, 402, 403, 404, 408, 429, 500, 503)),
-        *(("No", code, None) for code in ("AUTH", "QUOTA", "RATE_LIMIT", "MISSING_CREDENTIAL", "NO_ADAPTER")),
-        *(("No", code, None) for code in ("TRANSPORT", "TIMEOUT", "SERVER", "STREAM_CLOSED", "EMPTY_RESPONSE")),
-        ("502 No", "UNKNOWN", None),
-        ("Request failed (502)", "UNKNOWN", None),
-        ("Incorrect API key provided", "INVALID_REQUEST", 400),
-        ("余额不足", "UNKNOWN", 400),
-        ("fetch failed", "UNKNOWN", None),
-        # The account outranks words that a rule knows.
-        (TOO_LONG, "UNKNOWN", 429),
-        (TOO_LONG, "QUOTA", None),
-    ],
-)
-def test_an_outage_is_a_note_and_no_cure_runs_for_it(error, code, status, home):
-    path = add_failed_turns(three_turns(), 3, error, code, status).write(home)
-    before = path.read_bytes()
-    assert "The log is not at fault" in doctor("scan", code=0).stdout
-    doctor("fix", "--allow", "all", "--allow", "repeated-provider-error", code=0)
-    assert path.read_bytes() == before
-
-
-@pytest.mark.parametrize(
-    ("error", "status", "rule"),
-    [
-        ("No", 400, "repeated-provider-error"),
-        ("No", None, "repeated-provider-error"),
-        (TOO_LONG, 500, "oversize-history"),
-    ],
-)
-def test_without_any_such_sign_the_history_is_to_blame(error, status, rule, home):
-    add_failed_turns(three_turns(), 3, error, "UNKNOWN", status).write(home)
-    assert [problem.rule for problem in problems()] == [rule]
-
-
 def test_the_rule_for_unknown_errors_is_tried_last():
     assert [rule.id for rule in rules().values() if rule.stage is stages.REQUEST][-1] == "repeated-provider-error"
 

@@ -157,8 +157,7 @@ def half_an_emoji_in_a_reply(s, home, broken):
 
 @case("lone-surrogate", turns=5)
 def half_an_emoji_in_a_result(s, home, broken):
-    # Turn 1 is compacted away.
-    body(s.first("tool/result", turn=5 if broken else 1))["content"][0]["text"] += "\ud83d"
+    body(s.first("tool/result", turn=5))["content"][0]["text"] += "\ud83d" if broken else "\U0001f642"
 
 
 @case("lone-surrogate", versions=(3, 4))

@@ -23,6 +23,7 @@ class Case:
     dsh_minds: bool
     probe: dict | None  # how dsh must go on for the fault to show; see `dsh.ask`
     only_in_chat: bool  # dsh goes on, but its web client does not draw it all
+    only_in_views: bool  # dsh goes on, but one of its views, or its search, fails
 
     @property
     def name(self):
@@ -45,14 +46,28 @@ WRITTEN = object()
 
 def case(
     rule, remedy="fix", versions=VERSIONS, *, source="full", turns=3, note=False, alone=False, lost=(), dsh_minds=True,
-    probe=None, only_in_chat=False,
+    probe=None, only_in_chat=False, only_in_views=False,
 ):  # fmt: skip
-    minds = dsh_minds and not note and not only_in_chat
+    minds = dsh_minds and not note and not only_in_chat and not only_in_views
 
     def register(build):
         for version in versions:
             CASES.append(
-                Case(rule, remedy, version, build, source, turns, note, alone, lost, minds, probe, only_in_chat)
+                Case(
+                    rule,
+                    remedy,
+                    version,
+                    build,
+                    source,
+                    turns,
+                    note,
+                    alone,
+                    lost,
+                    minds,
+                    probe,
+                    only_in_chat,
+                    only_in_views,
+                )
             )
         return build
 

@@ -137,6 +137,20 @@ const jobs = {
     return { stage: "migrated" };
   },
 
+  // What the web client asks for before it opens a chat, and what the search takes from each row.
+  async views(ctx, { id }) {
+    const { buildSessionEventSearchDocuments } = await ctx.get("loader").import("@deepseek-ai/dsh-session-query");
+    const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: optionsFor() });
+    const { session } = handle.agent;
+    try {
+      const views = Object.keys(ctx.get("sessionProjections").snapshot(session).values);
+      buildSessionEventSearchDocuments(id, eventsFrom(session, 0));
+      return { stage: "viewed", views };
+    } catch (error) {
+      return { stage: "not viewed", error: explain(error) };
+    } finally { await handle.dispose(); }
+  },
+
   // With `history`, the answer holds the messages that the model sees once the turn has run.
   async continue(ctx, { id, history, probe }) {
     await beginStep({}); // the rules of the job before must not apply

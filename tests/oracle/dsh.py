@@ -1,7 +1,8 @@
 """Runs the real dsh offline, on scratch homes only, against a provider on loopback.
 
 A step is `{"say": text}` or `{"command": "/compact"}`, with the provider's `replies` (see streams.py) if "ok" will not
-do. `rules` are names from gateways.py. A `route` is `{"provider": a name from settings.ROUTES, "model": "other-1"}`.
+do. `rules` are names from gateways.py or llama.py.
+A `route` is `{"provider": a name from settings.ROUTES, "model": "other-1"}`.
 """
 
 import json
@@ -12,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from .gateways import RULES
+from .llama import JUDGES
 from .provider import Provider
 from .releases import RELEASES as RELEASES
 from .releases import runtime
@@ -19,6 +21,7 @@ from .settings import WORKSPACE, environment, patch_rows, routes_row
 
 WEBP = 'data:image/webp|"media_type": "image/webp"'
 _SWITCHED_OFF = ["sdk-jsonrpc-server", "sdk-app-startup"]
+_VIEWS_OF_THE_WEB = ["session-stats", "session-turn-outline"]
 
 
 def _asked_for(key, jobs):
@@ -30,7 +33,7 @@ def _asked_for(key, jobs):
 @contextmanager
 def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False, is_timed=False):
     """The dsh process, and the file in which it answers each job with a line. If it `is_timed`, nothing is sped up."""
-    if unknown := {name for names in _asked_for("rules", jobs) for name in names} - RULES.keys():
+    if unknown := {name for names in _asked_for("rules", jobs) for name in names} - RULES.keys() - JUDGES.keys():
         raise ValueError(f"no such gateway rules: {sorted(unknown)}")  # or a typo would pass for a stuck session
     cwd.mkdir(exist_ok=True)
     replies = [reply for job in jobs for step in job.get("steps", []) for reply in step.get("replies", [])]
@@ -48,6 +51,8 @@ def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, p
         rows = patch_rows(home, _SWITCHED_OFF, plain=plain)
         if _asked_for("route", jobs):
             rows.append(routes_row(provider))
+        if any(job["op"] == "views" for job in jobs):
+            rows.append({"insert": [{"id": name, "name": f"@deepseek-ai/dsh-{name}"} for name in _VIEWS_OF_THE_WEB]})
         patch.write_text(json.dumps([*rows, {"insert": [{"id": "oracle", "name": driver.as_uri()}]}]))
         env = environment(home, scratch, provider) | {"ORACLE_PLAN": str(plan)}
         command = [runtime(release), "--profile", "sdk", "--patch", patch]
@@ -77,8 +82,9 @@ def session_ids(home):
 
 
 def ask(verb, release, home, ids=None, *, keep=None, probes=None, **options):
-    """Have dsh `load`, `migrate` or `continue` sessions in a copy of a home. The key None holds its listing.
+    """Have dsh `load`, `migrate` or `continue` sessions, or compute their `views`, in a copy of a home.
 
+    The key None holds the home's listing.
     `probes` says, by id, how to continue a session: with which `rules` and `route`, and through which `steps`. Those
     stop at the first turn, command or tool that fails. If the session opens, its answer also holds `view` (the model's
     messages before the steps), `prompts_run` and, with `keep_request`, the last `request` that the provider got.

@@ -4,6 +4,7 @@ They are modelled on errors that users have reported. A rule about one API passe
 """
 
 import json
+import re
 from itertools import groupby, pairwise
 
 WINDOW = 8000
@@ -105,7 +106,17 @@ def no_empty_reply(body):
     return None
 
 
+def plain_call_ids(body):
+    """Mistral's validator, up to its tokenizer v11."""
+    for message in history(body):
+        for call in (*(message.get("tool_calls") or ()), *_blocks(message, "tool_use")):
+            if not re.fullmatch("[a-zA-Z0-9]{9}", call["id"]):
+                return f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
+    return None
+
+
 RULES = {
+    "plain_call_ids": plain_call_ids,
     "text_after_call": text_after_call,
     "reasoning_back": reasoning_back,
     "reasoning_item_back": reasoning_item_back,

@@ -11,6 +11,7 @@ ROUTES = {
     "other-messages": "anthropic-messages",
     "other-responses": "openai-responses",
 }
+_RETRY_AT_ONCE = {"mode": "normal", "backoff": {"initialDelayMs": 1, "maxDelayMs": 1}}  # as often as ever
 
 
 def environment(home, scratch, provider):
@@ -30,13 +31,14 @@ def patch_rows(home, switched_off, *, plain=False):
     """The rows of a `--patch` file: each disables or configures one of dsh's plugins."""
     rows = [{"id": name, "disabled": True} for name in ("session-telemetry-otel", "tool-web", "hmr", *switched_off)]
     store = {"root": str(home / "sessions"), "compression": "none" if plain else "zstd"}
-    return [*rows, {"id": "session-persistence-jsonl", "config": store}]
+    adapter = {"id": "llm-deepseek", "config": {"retryPolicy": _RETRY_AT_ONCE}}
+    return [*rows, adapter, {"id": "session-persistence-jsonl", "config": store}]
 
 
 def routes_row(provider):
     """The row that makes pi-ai, dsh's adapter for other vendors, offer the provider once for each API."""
     models = [{"id": "other-1", "reasoningEfforts": {"off": None, "high": "high"}}]
-    common = {"baseURL": provider.url, "apiKeyEnv": "DEEPSEEK_API_KEY", "models": models}
+    common = {"baseURL": provider.url, "apiKeyEnv": "DEEPSEEK_API_KEY", "models": models, "retryPolicy": _RETRY_AT_ONCE}
     vendors = {name: common | {"api": api} for name, api in ROUTES.items()}
     vendors["other-responses"] |= {"reasoning": "high"}  # the gateways that want reasoning back are in thinking mode
     return {"id": "llm-pi-ai", "config": {"providers": vendors}}
