@@ -232,6 +232,11 @@ def test_after_a_change_of_model_the_newest_prompts_are_no_suspects(route, home)
     assert finding.remedy == "manual" and "doctor rescue full" in words("scan", code=1)
 
 
+def test_nor_are_they_for_an_error_about_a_shape_that_the_log_does_not_have(home):
+    (finding,) = findings(failing(1, 2, error=LATE_SYSTEM), home=home)
+    assert (finding.blame, finding.remedy) == ("history", "manual")
+
+
 def test_failures_on_a_model_that_the_user_has_left_are_over(home):
     choice = {"type": "model/selection", "data": {"provider": "deepseek-official", "model": "larger"}}
     assert findings(failing(1, 2, error=TOO_LONG).insert(None, choice), home=home) == []

@@ -131,6 +131,6 @@ def test_each_cure_that_changes_what_the_model_sees_holds_behind_both_templates(
     probes = dict.fromkeys(names, behind("ministral"))
     once_more = dsh.errors(dsh.ask("continue", 4, home, names, probes=probes, keep=left))
     assert {name.rpartition(".")[0] for name in once_more} <= WITH_A_MESSAGE_AFTER_A_RESULT
-    assert sessiondoctor.fix([left / "sessions" / KEY / name for name in once_more], allow=["all"]).exit_code == 0
+    assert sessiondoctor.fix(*(left / "sessions" / KEY / name for name in once_more), allow=["all"]).exit_code == 0
     assert refused(4, left, {name: probes[name] for name in once_more}) == {}
     print(f"{len(names)} cases; {len(errors)} not sent by dsh; {len(once_more)} needed a second cure")

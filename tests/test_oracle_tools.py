@@ -10,7 +10,7 @@ from .oracle.settings import ROUTES
 
 pytestmark = pytest.mark.oracle
 
-CALL = {"name": "glob", "args": {"pattern": "nothing*"}}
+CALL = {"id": "lookAbout", "name": "glob", "args": {"pattern": "nothing*"}}
 DONE = {"text": "Done."}
 THINK_AND_CALL = {"think": "I will look.", "text": "Looking.", "calls": [CALL]}
 
@@ -29,6 +29,7 @@ BROKEN = [
     ("no_user_after_tool", 3, {"steps": [turn(THINK_AND_CALL, {"status": 400})]}, "role 'user' after role 'tool'"),
     ("no_empty_reply", 3, {"steps": [turn({"think": "Hm", "max_tokens": True})]}, "content or tool_calls must be set"),
     ("content_filter", 3, {"steps": [turn({"text": "No."}, say="FORBIDDEN")]}, "Content Exists Risk"),
+    ("plain_call_ids", 3, {"steps": [turn({"calls": [CALL | {"id": "call_1"}]}, DONE)]}, "a length of 9"),
     ("reasoning_back", 4, {"steps": [turn({"calls": [CALL]}, DONE)]}, "`content[].thinking`"),
     ("reasoning_item_back", 4, {"steps": [turn(THINK_AND_CALL, DONE)]}, "`reasoning_text`"),
     ("text_after_call", 4, {"steps": [turn(THINK_AND_CALL | {"after": "Late."}, DONE)]}, "`tool_use` ids"),

@@ -14,6 +14,7 @@ from sessiondoctor._rules.request._withdrawing import withdrawing
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.error_words import flattened
 from sessiondoctor._rules.shared.failures import Failure, last_failure, rejection
+from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import sentences
 
@@ -33,7 +34,11 @@ _OLD_REASONING = (
 
 
 def _cure(exam: Exam, failure: Failure) -> Fix | None:
-    return None if re.search(_OLD_REASONING, flattened(failure.message)) else withdrawing(exam, failure)
+    if re.search(_OLD_REASONING, flattened(failure.message)):
+        return None
+    # If the error names a shape that its rule did not find, that may be in the last step, but in no prompt.
+    names_a_shape = RULE not in failure.rules and any(rule.explains_failures for rule in failure.rules)
+    return None if names_a_shape and not is_last_reply_a_suspect(exam) else withdrawing(exam, failure)
 
 
 def _detail(failure: Failure) -> str:

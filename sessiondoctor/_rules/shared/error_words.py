@@ -4,7 +4,7 @@ import re
 
 from sessiondoctor._codec import jsjson
 
-_LONGEST = 8000  # characters that are read at each end of an error
+_LONGEST = 25_000  # characters that are read at each end of an error
 _VARYING = r"(?ai)[0-9a-f-]{8,}|\w*\d\w*"
 _STATUS = r"(?i)(?:^|[^\x00-\x7f] ?|turn failed|(?:error|failed) \(|http |status:? )([45]\d\d)(?![\d,.]\d| tokens|\w)"
 _TEMPLATE_REASON = "Jinja Exception:"

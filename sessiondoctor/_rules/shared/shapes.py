@@ -11,6 +11,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr_later
 from sessiondoctor._rules.views.exam import Exam
 
@@ -35,8 +36,12 @@ SHAPES = (MESSAGE_AFTER_RESULT, LATE_SYSTEM_PROMPT, SEVERAL_CALLS, ODD_CALL_ID, 
 
 def is_sent(exam: Exam, row: int) -> bool:
     """dsh leaves out an empty message."""
-    has_content = exam.surface.lengths.get(row) or row in exam.surface.images or row in exam.calls_by_reply
-    return exam.kinds[row] in _LETTERS and (bool(has_content) or exam.kinds[row] == "tool/result")
+    if exam.kinds[row] not in _LETTERS:
+        return False
+    if exam.kinds[row] == "tool/result" or exam.surface.lengths.get(row) or row in exam.calls_by_reply:
+        return True
+    blocks = [] if row in exam.unfollowed else blocks_of(exam.current_event(row))
+    return any(block.get("text") != "" for block in blocks)
 
 
 def _letters(exam: Exam) -> Iterator[tuple[str, int | None]]:
