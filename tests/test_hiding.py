@@ -184,7 +184,7 @@ def test_a_note_says_which_of_the_hidden_calls_failed(home):
     calls = [("deploy", {}, PROSE * 9, True), ("inspect", {}, PROSE * 9, False)]
     session = add_steps(recorded("full", 4).until(3), calls)
     view = seen(shrunk(session.copy(), too_long(8000, tokens(session)), home))
-    assert "You called deploy {} and it failed." in view and "You called inspect {}\n" in view + "\n"
+    assert "(deploy): failed" in view and "(inspect): worked" in view
     for nth in range(20):
         add_reply(session, f"Answer {nth}. {PROSE}")
     assert "1 to deploy failed." in seen(shrunk(session, too_long(4000, tokens(session)), home))

@@ -10,7 +10,7 @@ from sessiondoctor._formats.messages import answered_id, texts_in
 from sessiondoctor._language import tr
 
 ASK = "ask_user_question"
-_PRESENT_PLAN = "exit_plan_mode"
+PRESENT_PLAN = "exit_plan_mode"
 LATE_ANSWER = "user-question-reply"  # the source of an answer that came after its call had stopped waiting
 NESTED_CALLS = ("tool/ptc-dispatch", "tool/code-dispatch")
 _APPROVED = "Plan approved"
@@ -35,9 +35,9 @@ def _in_result(name: str, arguments: Any, output: str, *, failed: bool) -> Itera
     if name == ASK and not failed:
         batch = _parsed(output)
         yield from _answers(dig(arguments, "questions"), batch)
-    elif name == _PRESENT_PLAN and failed and _FEEDBACK in output:
+    elif name == PRESENT_PLAN and failed and _FEEDBACK in output:
         yield tr("On the plan: {feedback}", feedback=output.partition(_FEEDBACK)[2])
-    elif name == _PRESENT_PLAN and output.startswith(_APPROVED) and (plan := string(dig(arguments, "plan"))):
+    elif name == PRESENT_PLAN and output.startswith(_APPROVED) and (plan := string(dig(arguments, "plan"))):
         yield tr("Approved plan:\n{plan}", plan=plan)
 
 
@@ -67,7 +67,7 @@ class AnswerReader:
             if kind == "user/message":
                 return late_answers(message)
             if kind == "assistant/message":
-                self._open = {call.id: call for call in message.calls if call.name in (ASK, _PRESENT_PLAN)}
+                self._open = {call.id: call for call in message.calls if call.name in (ASK, PRESENT_PLAN)}
             elif call := self._open.pop(str(answered_id(event)), None):
                 return list(_in_result(call.name, _parsed(call.arguments), message.words, failed=message.is_error))
         return []

@@ -26,6 +26,8 @@ REJECTION_ID = MINTED_ID + "rejected-"  # of a note that stands for what a provi
 FINAL_REJECTION_ID = REJECTION_ID + "again-"  # of the note of the last attempt
 RAW_ARGUMENTS = "raw_arguments"  # the one member of arguments that were not JSON, once they are wrapped
 RESCUED_ID = "rescued-"  # of a message that is retold in a new session
+HANDOVER_ID = RESCUED_ID + "handover-"
+SUMMARY_ID = RESCUED_ID + "summary-"
 SET_ASIDE = "plugin:sessiondoctor/set-aside"  # the type of a row that holds another, out of effect
 
 

@@ -35,6 +35,11 @@ def is_absolute_somewhere(path: str) -> bool:
     return bool(PureWindowsPath(path).root)  # true of POSIX paths too
 
 
+def is_local(path: str) -> bool:
+    """Whether it is an absolute path of this system."""
+    return PurePath(path).is_absolute()
+
+
 def is_an_address(path: str) -> bool:
     return bool(re.match(_ADDRESS, path))
 
@@ -47,6 +52,12 @@ def names_folders_in_its_rows(version: int) -> bool:
 def is_foreign(path: str) -> bool:
     """Whether it is a Windows path, and this is another system."""
     return os.name != "nt" and not path.startswith("/") and is_absolute_somewhere(path)
+
+
+def as_seen_from(workspace: str, directory: str, path: str) -> str:
+    """A path that a tool was given in this directory. If it lies in the workspace, it is relative to that."""
+    root, whole = _parsed(workspace), _parsed(str(_parsed(directory) / path))
+    return whole.relative_to(root).as_posix() if _is_under(whole, root) else str(whole)
 
 
 class FolderMove(Struct, frozen=True):

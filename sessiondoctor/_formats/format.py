@@ -37,6 +37,7 @@ class Format(Struct, frozen=True, eq=False, dict=True):
     lists_every_subagent: bool = False
     uploads_log: bool = False
     needs_workspace: bool = False  # no turn runs once the project folder is gone
+    knows_model_selection: bool = False  # every release of it does, and not just the last
     cache_version: int = 5  # of the projection cache that it writes
     still_gains_types: bool = False  # a type that we do not know may be a newer release's, not a plugin's
 
@@ -126,6 +127,7 @@ V3 = structs.replace(
     has_code_preset=False,
     span_keys=("startSeq", "endSeq"),
     uploads_log=True,
+    knows_model_selection=True,
     cache_version=7,
     upgrade_wants_exact_rows=False,
     upgrade_closes_restarts=True,

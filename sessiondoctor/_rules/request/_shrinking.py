@@ -7,10 +7,12 @@ from typing import Literal
 from msgspec import Struct
 
 from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._conversation.tool_calls import Status
 from sessiondoctor._formats import size
-from sessiondoctor._formats.messages import blocks_of, call_line
+from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._rules.shared.accepted import is_minted, is_unaccepted
-from sessiondoctor._rules.shared.hiding import answers_among, has_failed, is_checkpoint, steps_in_view
+from sessiondoctor._rules.shared.actions import actions_by_reply
+from sessiondoctor._rules.shared.hiding import answers_among, is_checkpoint, steps_in_view
 from sessiondoctor._rules.shared.request_size import rows_that_dsh_puts_back, tokens_by_row
 from sessiondoctor._rules.views.exam import Exam
 
@@ -45,21 +47,16 @@ def _text_of(exam: Exam, row: int) -> str:
     return "\n".join(str(block.get("text")) for block in blocks if block.get("type") == "text")
 
 
-def failed_calls(exam: Exam, reply: int) -> list[int]:
-    """Their places among the reply's calls."""
-    calls = exam.calls_by_reply.get(reply, ())
-    return [call.nth for call in calls if call.result_row is not None and has_failed(exam, call.result_row)]
-
-
 def _without_output(exam: Exam, part: Part) -> str:
     reply = part.rows[0]
-    calls = [block for block in blocks_of(exam.current_event(reply)) if block.get("type") == "tool-call"]
-    failed = failed_calls(exam, reply)
-    named = sorted([*failed, *(nth for nth in range(len(calls)) if nth not in failed)][:_CALLS_NAMED])
+    actions = exam.shared(actions_by_reply).get(reply, [])
+    troubled_first = sorted(range(len(actions)), key=lambda nth: actions[nth].status is Status.WORKED)
+    named, others = sorted(troubled_first[:_CALLS_NAMED]), [actions[nth] for nth in troubled_first[_CALLS_NAMED:]]
     lines = [f"You said: {size.shortened(said, 300)}"] if (said := _text_of(exam, reply)) else []
-    lines += (f"You called {call_line(calls[nth])}{' and it failed.' if nth in failed else ''}" for nth in named)
-    if others := len(calls) - len(named):
-        lines.append(f"You made {others} more calls, of which {len(set(failed).difference(named))} failed.")
+    lines += (actions[nth].line for nth in named)
+    if others:
+        worked = sum(action.status is Status.WORKED for action in others)
+        lines.append(f"You made {len(others)} more calls, of which {worked} worked.")
     lines += (size.shortened(_text_of(exam, row), 300) for row in part.rows if row in exam.surface.humans)
     return "\n".join(lines)
 

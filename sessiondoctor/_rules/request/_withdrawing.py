@@ -1,24 +1,33 @@
 """The cure for a rejection that says no more: it hides all that the provider has never accepted."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json
+from sessiondoctor._conversation.tool_calls import Status
 from sessiondoctor._formats import builders
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.shared.accepted import has_changed_model
+from sessiondoctor._rules.shared.actions import actions_by_reply
 from sessiondoctor._rules.shared.error_words import reason_in
 from sessiondoctor._rules.shared.failures import Failure
-from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, has_failed, told
+from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, told
 from sessiondoctor._rules.shared.suspects import attempts_since_last_reply, suspects
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import listed, plural
 
 _QUOTED = "['\"`“‘「]([^'\"`”’」]{2,200})['\"`”’」]"
 _ATTEMPTS = 2  # the second also takes out the model's last answer, and the user's
+_ENDINGS = {
+    Status.WORKED: "did run, but do not repeat them",
+    Status.FAILED: "failed",
+    Status.MAY_HAVE_RUN: "may have run, so check before you repeat them",
+    Status.NOT_STARTED: "were not started",
+    Status.IN_BACKGROUND: "were started in the background",
+}
 
 
 def _safe_to_quote(exam: Exam, failure: Failure, rows: list[int]) -> str:
@@ -40,11 +49,12 @@ def _account(exam: Exam, rows: list[int], *, with_answers: bool) -> str:
 
 
 def _calls_in(exam: Exam, run: list[int]) -> str:
-    calls = [call for row in run for call in exam.calls_by_reply.get(row, ())]
-    failed = [call for call in calls if call.result_row is not None and has_failed(exam, call.result_row)]
-    ran, failures = (sorted({str(call.name) for call in group}) for group in (set(calls).difference(failed), failed))
-    words = f" Your calls to {', '.join(ran)} did run, but do not repeat them." if ran else ""
-    return f"{words} Your calls to {', '.join(failures)} failed." if failures else words
+    tools: dict[Status, set[str]] = defaultdict(set)
+    for action in (action for row in run for action in exam.shared(actions_by_reply).get(row, ())):
+        tools[action.status].add(action.tool)
+    return "".join(
+        f" Your calls to {', '.join(sorted(tools[each]))} {_ENDINGS[each]}." for each in Status if tools[each]
+    )
 
 
 @speaking(ENGLISH)  # as is all that goes into a log

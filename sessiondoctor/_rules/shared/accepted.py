@@ -1,19 +1,14 @@
 """What of a log a provider has accepted, and which provider that was."""
 
 from bisect import bisect_left
-from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats import builders
+from sessiondoctor._formats.route import Route
 from sessiondoctor._rules.views.exam import Exam
 
 ROUTE_ROWS = ("request/header", "model/selection", "assistant/message")
 _OF_DSHS_OWN_ADAPTER = ("deepseek-official", "deepseek-account")
-
-
-class Route(NamedTuple):
-    provider: str
-    model: str
 
 
 def route_in(event: Json) -> Route | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared import setup_errors
@@ -49,9 +50,10 @@ def _setup_errors_for(readings: Sequence[str], codes: set[str], status: int | No
 
 def why_nothing_fits(window: Window, fixed_tokens: float) -> SetupError | None:
     """`fixed_tokens` are what every request holds, whatever its history."""
-    if window.limit is None or window.limit - window.reserved > fixed_tokens:
+    needed = fixed_tokens + FEWEST_TOKENS  # by the smallest history that can be made
+    if window.limit is None or window.limit - window.reserved > needed:
         return None
-    if window.limit > fixed_tokens:
+    if window.limit > needed:
         return setup_errors.OUTPUT_LIMIT_TOO_LARGE
     return setup_errors.WINDOW_TOO_SMALL
 

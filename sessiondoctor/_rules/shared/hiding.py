@@ -7,11 +7,12 @@ from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._conversation.answers import AnswerReader
+from sessiondoctor._conversation.tool_calls import Status, status_of
 from sessiondoctor._edit.editor import cover
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import builders
-from sessiondoctor._formats.messages import answered_id, blocks_of, body_of, is_from_plugin
+from sessiondoctor._formats.messages import answered_id, blocks_of, is_from_plugin
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.shared.accepted import is_minted
@@ -52,14 +53,10 @@ def visible_blocks(exam: Exam, row: int) -> Iterator[Json]:
         yield told("an image was here.") if block.get("type") == "image" and is_offloaded else block
 
 
-def has_failed(exam: Exam, result_row: int) -> bool:
-    return body_of(exam.current_event(result_row)).get("isError") is True
-
-
 def retold(exam: Exam, row: int, blocks: Iterable[Json]) -> Iterator[Json]:
     """These blocks of a message, as a user's message can hold them. Reasoning is left out."""
     if exam.kinds[row] == "tool/result":
-        outcome = "failed" if has_failed(exam, row) else "returned"
+        outcome = "failed" if status_of(exam.current_event(row)) is Status.FAILED else "returned"
         yield builders.text_block(f"\nThe call {answered_id(exam.current_event(row))} {outcome}:\n")
     for block in blocks:
         kind = block.get("type")
@@ -76,7 +73,7 @@ def as_text(exam: Exam, rows: Iterable[int]) -> list[Json]:
     return [block for row in rows for block in retold(exam, row, visible_blocks(exam, row))]
 
 
-def _behind_notes(exam: Exam, rows: Iterable[int]) -> Iterator[int]:
+def behind_notes(exam: Exam, rows: Iterable[int]) -> Iterator[int]:
     """With what our own earlier notes stand for in their place, unless a provider rejected that."""
     waiting = list(rows)[::-1]
     while waiting:
@@ -92,7 +89,7 @@ def _behind_notes(exam: Exam, rows: Iterable[int]) -> Iterator[int]:
 def answers_among(exam: Exam, rows: Iterable[int]) -> list[str]:
     """What the user answered or approved in these rows."""
     reader = AnswerReader()
-    return [answer for row in _behind_notes(exam, rows) for answer in reader.answers_in(exam.current_event(row))]
+    return [answer for row in behind_notes(exam, rows) for answer in reader.answers_in(exam.current_event(row))]
 
 
 class Note(Struct, frozen=True):

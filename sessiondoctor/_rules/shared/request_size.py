@@ -138,6 +138,13 @@ class RequestSize:
         unaccounted = (self.window.requested or 0) - 2 * self.history
         return max(estimate, min(unaccounted, _USUAL_PROMPT))
 
+    def room_for_a_new_history(self) -> int | None:
+        """For a window that no standing error is about, so that nothing tells the size of the present request."""
+        if self._room_for_a_request is None:
+            return None
+        scale = max(self._expected(self.history) / max(self._fixed + self.history, 1), 1)
+        return int((self._room_for_a_request / scale - self._fixed) * FILLED_AT_MOST)
+
     def budget(self) -> Budget:
         if self._room_for_a_request is None:
             # All that is known is that the last accepted history fitted, and that this one does not.
