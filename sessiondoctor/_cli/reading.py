@@ -55,23 +55,28 @@ def list_sessions(
         )
 
 
-@click.command(epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --turn 14"))
+@click.command(
+    epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --brief", "doctor show 9456f203 --turn 14")
+)
 @common.session
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn, in full and with times.")
+@click.option("--brief", is_flag=True, help="One line for each turn, to choose one for `rewind`.")
 @common.target_format
 @common.max_size
-def show(session: str, turn: int | None, target_format: Format, max_size: int) -> None:
+def show(session: str, turn: int | None, brief: bool, target_format: Format, max_size: int) -> None:
     """Show a session's timeline, with its faults marked.
 
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
+    if brief and turn:
+        raise click.UsageError(tr("give either --turn or --brief"))
     with failures("show"):
         from sessiondoctor._commands import show
         from sessiondoctor._report import timeline
         from sessiondoctor._report.sessions import Invocation
 
         with show.show(session, Options(target_format=target_format, max_size=max_size)) as contents:
-            timeline.write(Page(sys.stdout), contents, Invocation([session], target_format), turn)
+            timeline.write(Page(sys.stdout), contents, Invocation([session], target_format), turn, is_brief=brief)
 
 
 def _pasted(words: tuple[str, ...]) -> str:

@@ -11,6 +11,7 @@ from sessiondoctor._conversation.messages import Attachment
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._report import turn_list
 from sessiondoctor._report.excerpt import Excerpt, TurnRange
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import closing
@@ -128,7 +129,7 @@ def _padded(text: str, cells: int) -> str:
     return " " * (cells - width(text)) + text + "  "
 
 
-def _write_briefly(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int, int]) -> None:
+def _write_a_line_each(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int, int]) -> None:
     page.line((_padded(tr("line"), _NUMBER_WIDTH).rstrip(), "faint"))
     for entry in entries:
         if entry.finding:
@@ -165,15 +166,21 @@ def _write_in_full(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int
             page.line(indent if line else "", (line, look.style))
 
 
-def write(page: Page, contents: Contents, invocation: Invocation, only_turn: int | None) -> None:
+def write(
+    page: Page, contents: Contents, invocation: Invocation, only_turn: int | None, *, is_brief: bool = False
+) -> None:
     sizes = _TurnSizes()
     entries: Iterable[TimelineEntry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
     if only_turn is not None:  # read at once, so that a turn that is not there fails before anything is printed
         entries = list(Excerpt(TurnRange(only_turn, only_turn)).of(entries))
     name_line(page, contents.result, invocation)
     page.line()
-    write_entries = _write_briefly if only_turn is None else _write_in_full
-    write_entries(page, entries, sizes.by_line)
+    if is_brief:
+        turn_list.write(page, entries)
+    elif only_turn is None:
+        _write_a_line_each(page, entries, sizes.by_line)
+    else:
+        _write_in_full(page, entries, sizes.by_line)
     if contents.result.problems:
         report = Report(command="show", sessions=(contents.result,), exit_code=0)
         problem_sections(page, report, invocation)
