@@ -42,9 +42,9 @@ def test_it_retells_the_conversation_as_text_beside_the_original(version, home):
     new = rescued("full")
     said = "\n".join(new.said())
     assert re.search(
-        r"Look at the notes.*Reading\..*\(Called `` read .*读完了.*Plan.*Third time lucky", said, re.DOTALL
+        r"Look at the notes.*Reading\..*notes\.txt \(read\): worked.*读完了.*Plan.*Third time lucky", said, re.DOTALL
     )
-    assert not re.search("先读文件|第 0 行|Still waiting", said)
+    assert not re.search("先读文件|Still waiting", said)
     assert {block["type"] for event in new.events if event["type"] in MESSAGES for block in content(event)} == {"text"}
     assert (new.version, new.header["cwd"], new.of("agent/inbox/spliced")) == (version, session.header["cwd"], [])
     assert new.events[-1]["data"]["title"] == "Rescued: Look at the notes"
@@ -69,9 +69,9 @@ def test_it_gives_a_healthy_session_whatever_the_fault(case, home):
 @pytest.mark.parametrize("tokens", [500, 2000, 9000])
 def test_it_fits_and_keeps_the_first_prompt_the_summary_and_the_newest_turn(tokens, home):
     long_session().write(home)
-    said = rescued("full", "--tokens", tokens).said()
+    _, *said = rescued("full", "--tokens", tokens).said()  # after the system prompt
     assert tokens / 3 < sum(map(size.tokens_in_text, said)) <= tokens
-    assert said[0] == "Look at the notes" and "Answer 59." in said[-1]
+    assert said[0] == "Look at the notes" and "Answer 59." in "".join(said[-2:])
     assert tokens == 500 or "Summary: the notes were read." in "".join(said)
     assert "Answer 6." not in "".join(said)
 
@@ -87,7 +87,7 @@ def test_what_was_never_accepted_is_left_out_and_shown(home):
     add_failed_turns(fail_after_tools(session, FILTERED), 1, FILTERED).write(home)
     output = doctor("rescue", "full", "--dry-run", code=0).stdout
     assert "FORBIDDEN output" in output and "Go on 2" in output
-    assert "(Called read " in output and "``" not in output
+    assert "notes.txt (read): worked" in output and "``" not in output
     assert not re.search("FORBIDDEN|Go on 2", "".join(rescued("full").said()))
 
 

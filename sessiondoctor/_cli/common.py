@@ -13,6 +13,7 @@ from typing import Any, NoReturn, TypeVar
 import click
 
 from sessiondoctor import _limits
+from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
 from sessiondoctor._language import ENGLISH, language, speaking, tr
@@ -181,11 +182,14 @@ def failures(command: str, output_format: str = "text") -> Iterator[None]:
             sys.exit(130)
 
 
-def write_machine(report: Report, output_format: str, fail_on: str = "problem", error: str | None = None) -> None:
+def write_machine(
+    report: Report, output_format: str, fail_on: str = "problem", error: str | None = None, more: Json | None = None
+) -> None:
+    """`more` are a command's own members of the JSON."""
     from sessiondoctor._report import machine_formats
 
     if output_format == "json":
-        click.echo(machine_formats.as_json(report, error))
+        click.echo(machine_formats.as_json(report, error, more))
     elif output_format == "junit":
         from sessiondoctor._run.results import exit_code
 
@@ -204,12 +208,13 @@ def finish(
     fail_on: str = "problem",
     *,
     quiet: bool = False,
+    more: Callable[[], Json] = dict,
 ) -> NoReturn:
     was_wrong = report.exit_code or any(one.problems or one.error or one.cured for one in report.sessions)
     speaks = was_wrong or not quiet
     with _until_the_pipe_closes():
         if output_format != "text":
-            write_machine(report, output_format, fail_on)
+            write_machine(report, output_format, fail_on, more=more())
         if speaks and output_format == "text":
             as_text(Page(sys.stdout))
         elif speaks:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import exporting, language, moving, reading, repairing
+from sessiondoctor._cli import copying, exporting, language, moving, reading, repairing
 from sessiondoctor._cli.common import epilog
 from sessiondoctor._cli.help import translated
 from sessiondoctor._store import files
@@ -20,8 +20,8 @@ _COMMANDS = (
     repairing.fix,
     repairing.undo,
     repairing.migrate,
-    repairing.rescue,
-    repairing.rewind,
+    copying.rescue,
+    copying.rewind,
     moving.move,
     moving.import_sessions,
     reading.list_sessions,

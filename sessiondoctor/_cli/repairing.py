@@ -1,4 +1,4 @@
-"""The commands that check and change: scan, fix, migrate, rescue, rewind, undo. Each imports its work when it runs."""
+"""The commands that check and change: scan, fix, migrate, undo. Each imports its work when it runs."""
 
 import sys
 from datetime import timedelta
@@ -12,7 +12,6 @@ from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, for
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
-from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import checked_ids
@@ -214,65 +213,6 @@ def migrate(
             output_format,
             lambda page: change_text.migrated(page, report, Invocation(paths, target_format, verbose)),
         )
-
-
-@click.command(
-    epilog=epilog(
-        "0 written, 1 the new session has a problem too, 2 could not run",
-        "doctor rescue 9456f203",
-        "doctor rescue 9456f203 --tokens 30000 --dry-run",
-    )
-)
-@common.session
-@click.option(
-    "--tokens",
-    type=click.IntRange(FEWEST_TOKENS),
-    metavar="N",
-    help="The most that the history may take.  [default: 100000, or less if an error gave a smaller limit]",
-)
-@common.dry_run
-@format_option("text", "json")
-@common.max_size
-def rescue(session: str, tokens: int | None, dry_run: bool, output_format: str, max_size: int) -> None:
-    """Go on in a new session, whatever the error. Quit dsh first.
-
-    The new session retells the conversation as plain text, which any provider takes. The original stays as it is.
-    """
-    with failures("rescue", output_format):
-        from sessiondoctor._commands import rescue
-        from sessiondoctor._report import new_session_text
-        from sessiondoctor._report.sessions import Invocation
-
-        with progress_bar(tr("Reading")) as progress:
-            done = rescue.rescue(session, tokens, Options(dry_run=dry_run, max_size=max_size).with_bit_search(progress))
-        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
-        finish(done.report, output_format, lambda page: new_session_text.rescued(page, done, new))
-
-
-@click.command(
-    epilog=epilog("0 written, 2 could not run", "doctor rewind 9456f203", "doctor rewind 9456f203 --to-turn 12")
-)
-@common.session
-@click.option(
-    "--to-turn", type=click.IntRange(1), metavar="N", help="The last turn to keep.  [default: the last good one]"
-)
-@common.dry_run
-@format_option("text", "json")
-@common.max_size
-def rewind(session: str, to_turn: int | None, dry_run: bool, output_format: str, max_size: int) -> None:
-    """Start a new session from an earlier turn. Quit dsh first.
-
-    It keeps the tool calls and their output, and so also whatever in them a provider rejects; then use `rescue`.
-    The original stays as it is.
-    """
-    with failures("rewind", output_format):
-        from sessiondoctor._commands import rewind
-        from sessiondoctor._report import new_session_text
-        from sessiondoctor._report.sessions import Invocation
-
-        report, turn = rewind.rewind(session, to_turn, Options(dry_run=dry_run, max_size=max_size))
-        new = Invocation([str(Path(report.sessions[0].file).parent)])
-        finish(report, output_format, lambda page: new_session_text.rewound(page, report, new, turn))
 
 
 @click.command(

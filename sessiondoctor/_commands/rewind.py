@@ -2,15 +2,21 @@
 
 import time
 import uuid
+from typing import NamedTuple
+
+from msgspec import structs
 
 from sessiondoctor._edit.fork import fork
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import SAFE_CURES
+from sessiondoctor._repair.left_behind import with_what_stays_behind
 from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import Treatment, treat
+from sessiondoctor._repair.state import State, Wishes, restorable_state, rows_for_a_fork
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
+from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
@@ -20,15 +26,39 @@ from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.transaction import Transaction
 
 
-def _forked_at(exam: Exam, turn: Turn, session_id: str) -> Treatment[LogPatient]:
+class Rewind(NamedTuple):
+    report: Report
+    turn: int  # the last that the new session holds
+    state: State
+
+
+class _Fork(NamedTuple):
+    turn: Turn
+    treatment: Treatment[LogPatient]
+    state: State
+
+
+def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
+    """As it was then, but for what the user has since chosen about who gets the conversation, and what it may do."""
+    then, now = restorable_state(history), restorable_state(whole)
+    permissions = now.permissions if now.permissions.is_stricter_than(then.permissions) else then.permissions
+    state = structs.replace(then, model=now.model, permissions=permissions)
+    if (todos := latest(history, "todo/write")) and todos.row < history.turns.all[-1].start_row:
+        state = structs.replace(state, todos=[])  # dsh had stopped showing them
+    return with_what_stays_behind(state.on(wishes.route), whole)
+
+
+def _forked_at(exam: Exam, turn: Turn, session_id: str, wishes: Wishes) -> _Fork:
     assert turn.end_row is not None
     context = as_new_session(exam.context)
-    history = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), context), SAFE_CURES)
-    if history.obstacle:
-        return history
-    title = title_of_copy(exam, f"To turn {turn.number}")
-    log = fork(history.patient.require_exam(), session_id, int(time.time() * 1000), title)
-    return treat(LogPatient.of(log, context), SAFE_CURES)
+    treatment = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), context), SAFE_CURES)
+    history = treatment.patient.require_exam()
+    state = _state(history, exam, wishes)
+    if not treatment.obstacle:
+        title = wishes.title or title_of_copy(exam, f"To turn {turn.number}")
+        log = fork(history, session_id, int(time.time() * 1000), title, rows_for_a_fork(history, state))
+        treatment = treat(LogPatient.of(log, context), SAFE_CURES)
+    return _Fork(turn, treatment, state)
 
 
 def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
@@ -37,7 +67,7 @@ def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
     return [problem.finding for problem in problems if problem.finding.command != "migrate"]
 
 
-def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Treatment[LogPatient]]:
+def _choose(whole: Treatment[LogPatient], to_turn: int | None, wishes: Wishes) -> _Fork:
     exam, session_id = whole.patient.require_exam(), f"session-{uuid.uuid4()}"
     closed = [(turn, turn.end_row) for turn in exam.turns.all if turn.end_row is not None]
     if to_turn is not None:
@@ -46,7 +76,8 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
             raise DoctorError(
                 tr("the session has no turn {turn} that ended; `doctor show` lists its turns", turn=to_turn)
             )
-        if faults := _faults(new := _forked_at(exam, turn, session_id)):
+        new = _forked_at(exam, turn, session_id, wishes)
+        if faults := _faults(new.treatment):
             raise DoctorError(
                 tr(
                     "up to turn {turn} the log has a fault ({rule}); choose an earlier turn",
@@ -54,16 +85,18 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None) -> tuple[Turn, Tr
                     rule=faults[0].rule,
                 )
             )
-        return turn, new
+        return new
     faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
     for turn, end_row in reversed(closed):
         is_before_faults = all(exam.log.line_number(end_row) < line for line in faulty_lines)
-        if turn.ended_well and is_before_faults and not _faults(new := _forked_at(exam, turn, session_id)):
-            return turn, new
+        if turn.ended_well and is_before_faults:
+            new = _forked_at(exam, turn, session_id, wishes)
+            if not _faults(new.treatment):
+                return new
     raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
-def _rewind(session: OpenSession, to_turn: int | None) -> tuple[Report, int]:
+def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind:
     source, options = session.source, session.options
     if source.stored is None or source.own_store is None:
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
@@ -76,13 +109,12 @@ def _rewind(session: OpenSession, to_turn: int | None) -> tuple[Report, int]:
             tr("the log cannot be read: {detail}", detail=treat(patient, SAFE_CURES).standing[-1].finding.detail)
         )
     whole = treat(LogPatient.of(log, as_new_session(patient.context)), SAFE_CURES)
-    turn, treatment = _choose(whole, to_turn)
+    turn, treatment, state = _choose(whole, to_turn, wishes)
     transaction = Transaction("rewind", dry_run=options.dry_run)
     result = create(transaction, source.own_store, new_session(source, treatment), beside=log.header["id"])
-    return report("rewind", [result], dry_run=options.dry_run), turn.number
+    return Rewind(report("rewind", [result], dry_run=options.dry_run), turn.number, state)
 
 
-def rewind(name: PathOrId, to_turn: int | None, options: Options) -> tuple[Report, int]:
-    """The report of the new session, and the last turn that it holds."""
+def rewind(name: PathOrId, to_turn: int | None, wishes: Wishes, options: Options) -> Rewind:
     with open_session(name, options) as session:
-        return _rewind(session, to_turn)
+        return _rewind(session, to_turn, wishes)

@@ -1,10 +1,12 @@
 """Makes a new session that inherits the start of another, as dsh's own fork does."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from msgspec import structs
 
 from sessiondoctor._codec.jsjson import dumps
+from sessiondoctor._codec.values import Json
 from sessiondoctor._edit import editor
 from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats import builders
@@ -28,15 +30,14 @@ def _closers(history: Replay) -> list[Insert]:
     return closers
 
 
-def fork(history: Replay, session_id: str, created_at: int, title: str | None = None) -> Log:
+def fork(history: Replay, session_id: str, created_at: int, title: str, own_rows: Iterable[Json] = ()) -> Log:
     log_format, end = history.format, len(history.kinds)
     inherited = _closers(history)
     for target, queue in history.inbox.queues.items():
         if queue:  # a prompt that was still waiting would run as soon as the fork is opened
             inherited.append(Insert(end, builders.inbox_cancellation(target, len(queue))))
     own = [Insert(end, {"type": "session/end-seed", "data": {} if log_format.has_seed_length else {"inherited": True}})]
-    if title is not None:
-        own.append(Insert(end, builders.title(title)))
+    own += (Insert(end, event) for event in (*own_rows, builders.title(title)))
     log = editor.apply(history, inherited + own)
 
     header = {key: value for key, value in log.header.items() if key != "origin"}

@@ -20,7 +20,7 @@ from sessiondoctor._repair.audit import audit_file, audit_request, audit_rows
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.other_files import in_place_of, read_other
-from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._repair.outcomes import Applied, Outcome
 from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
 from sessiondoctor._rules import stages
@@ -39,6 +39,7 @@ _WHOLE_LOG = -1  # in place of a row
 _OPAQUE_ROWS = tr_later(
     "The repair renumbers the log. If a plugin or a newer dsh keeps such numbers in its rows, they stay old."
 )
+_NEW_STATE = tr_later("In a session that is split off, a goal is paused, and a plugin's preset becomes a safe one.")
 _LINKED = tr_later("the log is a link, and the doctor changes nothing through one")
 _UNLINK = tr_later("Put a copy of the file in the link's place, and scan again.")
 
@@ -166,6 +167,26 @@ def title_of_copy(exam: Exam, label: str) -> str:
     return f"{label}: {title or 'Untitled'}"
 
 
+def _with_advice(outcome: Applied, advice: str) -> Applied:
+    finding = replace(outcome.finding, advice=sentences(outcome.finding.advice, advice))
+    return structs.replace(outcome, finding=finding)
+
+
+def _as_fork(
+    repaired: Treatment[LogPatient], branch: Log, label: str, consent: Consent
+) -> tuple[Treatment[LogPatient], bool]:
+    """The session, and whether its state had to change."""
+    from sessiondoctor._repair.state import restorable_state, rows_for_a_fork  # which a scan mostly does without
+
+    exam, header = repaired.patient.require_exam(), branch.header
+    session_id = f"{header['id']}{BRANCH_MARK}{files.sha256(b''.join(branch.lines))[:8]}"
+    own_rows = list(rows_for_a_fork(exam, restorable_state(exam)))
+    log = fork(exam, session_id, header["createdAt"], title_of_copy(exam, label), own_rows)
+    session = treat(LogPatient(repaired.patient.file, log), consent)
+    session.applied[:0] = [outcome for outcome in repaired.applied if outcome not in session.applied]
+    return session, bool(own_rows)
+
+
 def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatment[LogPatient]]:
     """Repair each conversation that was split off, then make it a fork with an id and a title of its own."""
     context = as_new_session(whole.patient.context)
@@ -177,12 +198,10 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
         if repaired.obstacle:
             sessions.append(repaired)
             continue
-        exam, header = repaired.patient.require_exam(), branch.header
-        session_id = f"{header['id']}{BRANCH_MARK}{files.sha256(b''.join(branch.lines))[:8]}"
-        title = title_of_copy(exam, f"Branch {len(sessions) + 2}")
-        session = treat(LogPatient(repaired.patient.file, fork(exam, session_id, header["createdAt"], title)), consent)
-        session.applied[:0] = [outcome for outcome in repaired.applied if outcome not in session.applied]
+        session, has_new_state = _as_fork(repaired, branch, f"Branch {len(sessions) + 2}", consent)
         sessions.append(session)
+        if has_new_state and whole.applied and tr(_NEW_STATE) not in (whole.applied[-1].finding.advice or ""):
+            whole.applied[-1] = _with_advice(whole.applied[-1], tr(_NEW_STATE))
     return sessions
 
 
@@ -199,7 +218,5 @@ def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:
         return Treatment(patient, [], list(map(_without_any_cure, [*treatment.applied, *treatment.standing])))
     treatment.branches = as_sessions(treatment, consent)
     if treatment.patient.has_shifted_unknown_rows:
-        last = treatment.applied[-1]
-        advice = sentences(last.finding.advice, tr(_OPAQUE_ROWS))
-        treatment.applied[-1] = structs.replace(last, finding=replace(last.finding, advice=advice))
+        treatment.applied[-1] = _with_advice(treatment.applied[-1], tr(_OPAQUE_ROWS))
     return treatment

@@ -1,17 +1,21 @@
 """The terminal's account of the session that rewind or rescue has made."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from sessiondoctor._commands.rescue import Rescue
+from sessiondoctor._commands.rewind import Rewind
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.dialogue import Kind, LeftOut
+from sessiondoctor._report import state_text
 from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import PROMPT_LINES, Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report
-from sessiondoctor._words import listed, plural, turns_from
+from sessiondoctor._rules.shared.handover.fitting import Handover
+from sessiondoctor._words import listed, plural, sentences, turns_from
 
 _KIND_NAMES = {
     Kind.PROMPT: tr_later("prompt"),
@@ -19,16 +23,21 @@ _KIND_NAMES = {
     Kind.REPLY: tr_later("reply"),
     Kind.TOOL_RESULT: tr_later("tool result"),
 }
+_CALLS_SHOWN = 5
+_NO_SESSION_WORKS = tr_later(
+    "The last turn failed because of the setup, not the log. Until that changes, no session works on this model, not "
+    "even this one."
+)
 
 
-def _ending(page: Page, report: Report, invocation: Invocation) -> None:
+def _ending(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
     problem_sections(page, report, invocation)
     note_section(page, report.sessions, invocation)
     page.line()
     page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
     undo_hints(page, report, tr("Record: "))
     created = [session for session in report.sessions if session.outcome == "created"]
-    closing(page, report, invocation, created, tr("restart dsh, and continue in the new session."))
+    closing(page, report, invocation, created, then or tr("restart dsh, and continue in the new session."))
 
 
 def _opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:
@@ -38,9 +47,10 @@ def _opening(page: Page, report: Report, invocation: Invocation, what: str) -> b
     return new.outcome == "created"
 
 
-def rewound(page: Page, report: Report, invocation: Invocation, turn: int) -> None:
-    _opening(page, report, invocation, tr("a new session with {turns}", turns=turns_from(1, turn)))
-    _ending(page, report, invocation)
+def rewound(page: Page, rewind: Rewind, invocation: Invocation) -> None:
+    if _opening(page, rewind.report, invocation, tr("a new session with {turns}", turns=turns_from(1, rewind.turn))):
+        state_text.write(page, rewind.state)
+    _ending(page, rewind.report, invocation)
 
 
 def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
@@ -65,8 +75,33 @@ def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
         page.line("  ", tr("And {results}.", results=plural(hidden, "more tool result")))
 
 
+def _may_have_run(page: Page, calls: Sequence[str]) -> None:
+    page.line()
+    page.paragraph(tr("The model is told to check these calls, since they may have run"), style="warn")
+    for call in calls[-_CALLS_SHOWN:]:
+        page.paragraph(call, 2)
+    if len(calls) > _CALLS_SHOWN:
+        page.line("  ", tr("And {results}.", results=plural(len(calls) - _CALLS_SHOWN, "earlier call")))
+
+
+def _handed_over(handover: Handover) -> list[str]:
+    kept = Counter({name: count.kept for name, count in handover.counts.items()})
+    words = {
+        "goal": tr("the goal"),
+        "plan": tr("the approved plan"),
+        "todos": tr("the to-dos"),
+        "answers": tr("{answers} of yours", answers=plural(kept["answers"], "answer")),
+        "prompts": plural(kept["prompts"], "earlier prompt"),
+        "changed_files": plural(kept["changed_files"], "changed file"),
+        "failed_changes": plural(kept["failed_changes"], "failed change"),
+        "reports": plural(kept["reports"], "subagent report"),
+        "results": plural(kept["results"], "tool result"),
+    }
+    return [text for name, text in words.items() if kept[name]]
+
+
 def _what_it_holds(rescue: Rescue) -> Iterator[str]:
-    retelling, total = rescue.retelling, len(rescue.dialogue.exchanges)
+    retelling, total = rescue.retelling.turns, len(rescue.dialogue.exchanges)
     turns = plural(total, "turn")
     kept = [turns]
     if retelling.omitted:
@@ -75,14 +110,33 @@ def _what_it_holds(rescue: Rescue) -> Iterator[str]:
     if retelling.summary:
         kept.insert(-1, tr("the latest summary"))
     if rescue.report.dry_run:
-        yield tr("It would hold {what}, as plain text: no tool output, images or reasoning.", what=listed(kept))
+        yield tr("It would hold {what}, as plain text, with a line for each tool call.", what=listed(kept))
     else:
-        yield tr("It holds {what}, as plain text: no tool output, images or reasoning.", what=listed(kept))
-    if retelling.is_shortened:
-        yield tr("Very long messages lose their middle; a larger --tokens keeps more.")
+        yield tr("It holds {what}, as plain text, with a line for each tool call.", what=listed(kept))
+    counts = rescue.retelling.handover.counts
+    if told := _handed_over(rescue.retelling.handover):
+        yield tr("A handover tells the model of {what}.", what=listed(told))
+    if retelling.is_shortened or any(count.kept < count.found or count.shortened for count in counts.values()):
+        yield tr("Some of it had to be cut; a larger --tokens keeps more.")
     if rescue.other_conversations:
         others = plural(rescue.other_conversations, "other conversation")
         yield tr("The log also holds {others}; `doctor scan` says how to get at that.", others=others)
+
+
+def _obstacles(page: Page, rescue: Rescue) -> str:
+    """What keeps the new session from working. Returns the next step, if there is any."""
+    then = ""
+    if failure := rescue.failure_of_any_session:
+        page.line()
+        page.paragraph(tr(_NO_SESSION_WORKS), style="warn")
+        if setup_error := failure.verdict.setup_error:
+            page.paragraph(sentences(tr(setup_error.cause), tr(setup_error.advice)), 2)
+        then = tr("put the setup right, restart dsh, and try the old session first.")
+    if rescue.original_breaks_the_list:
+        page.line()
+        page.paragraph(tr("The old session breaks dsh's whole list, so the sidebar shows no session."), style="warn")
+        then = tr("run `doctor fix` on the old session, or move its folder out of the store. Then restart dsh.")
+    return then
 
 
 def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
@@ -90,6 +144,9 @@ def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
     if _opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
+        state_text.write(page, rescue.state)
+        if rescue.may_have_run:
+            _may_have_run(page, rescue.may_have_run)
         if rescue.dialogue.left_out:
             _left_out(page, rescue.dialogue.left_out)
-    _ending(page, rescue.report, invocation)
+    _ending(page, rescue.report, invocation, _obstacles(page, rescue))

@@ -7,6 +7,21 @@ from sessiondoctor._results import Blame, Command, Consequence, Health, Remedy, 
 from .dsl import BOOLEAN, COUNT, NAME, STRING, described, list_of, loose, nullable, one_of, ref
 
 
+def _state() -> dict:
+    model = nullable(loose({"provider": NAME, "model": NAME}))
+    return loose({"model": model, "full_access": BOOLEAN, "kept": list_of(NAME), "not_kept": list_of(NAME)})
+
+
+def _rescue() -> dict:
+    counts = loose(dict.fromkeys(("found", "kept", "shortened"), COUNT))
+    return loose(
+        dict.fromkeys(("tokens", "token_limit", "turns", "omitted_turns", "other_conversations"), COUNT)
+        | dict.fromkeys(("shortened", "has_summary", "setup_fails"), BOOLEAN)
+        | {"handover": {"type": "object", "additionalProperties": counts}, "state": ref("state")}
+        | {"left_out": list_of(loose({"kind": NAME, "turn": nullable(COUNT)}))}
+    )
+
+
 def report() -> dict:
     text, number = nullable(STRING), nullable(COUNT)
     digest = nullable({"type": "string", "pattern": "^[0-9a-f]{64}$"})
@@ -26,6 +41,7 @@ def report() -> dict:
     session |= {"error": text, "findings": list_of(ref("finding")), "cured": list_of(ref("finding"))}
     run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
+    top |= {"rescue?": ref("rescue"), "rewind?": loose({"turn": COUNT, "state": ref("state")})}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$id": "report.schema.json",
@@ -37,6 +53,8 @@ def report() -> dict:
             ),
             "finding": described("One problem or note, with its place and its remedy.", loose(finding)),
             "change": described("One file that the command changed.", loose(change | {"run": number})),
+            "rescue": described("What a rescued session holds, and what it lacks.", _rescue()),
+            "state": described("What a new session has of the old one's state.", _state()),
             "run": described(
                 "One recorded run of a command that wrote.", loose(run | {"unreadable?": COUNT, "folder": NAME})
             ),

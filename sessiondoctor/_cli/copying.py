@@ -1,0 +1,131 @@
+"""The commands that make a new session from an old one: rescue, rewind. Each imports its work when it runs."""
+
+from pathlib import Path
+
+import click
+
+from sessiondoctor._cli import common
+from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._codec.jsjson import well_formed
+from sessiondoctor._formats.route import Route
+from sessiondoctor._language import tr
+from sessiondoctor._limits import FEWEST_TOKENS
+from sessiondoctor._run.options import Options
+
+
+def _route(context: click.Context, parameter: click.Parameter, text: str | None) -> Route | None:
+    if text is None:
+        return None
+    provider, _, model = (part.strip() for part in well_formed(text).partition("/"))  # a model's name may have more
+    if not (provider and model):
+        raise click.BadParameter(tr("give a provider and a model, such as deepseek-official/deepseek-flash"))
+    return Route(provider, model)
+
+
+def _title(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not text.strip():
+        raise click.BadParameter(tr("give a title that is not empty"))
+    return text and " ".join(well_formed(text).split())
+
+
+_model_option = click.option(
+    "--model",
+    "route",
+    metavar="PROVIDER/MODEL",
+    callback=_route,
+    help="The model to go on with, by its ids in dsh's settings.  [default: the session's]",
+)
+_title_option = click.option("--title", metavar="TEXT", callback=_title, help="The new session's title.")
+
+
+@click.command(
+    epilog=epilog(
+        "0 written, 1 the new session has a problem too, 2 could not run",
+        "doctor rescue 9456f203",
+        "doctor rescue 9456f203 --tokens 30000 --dry-run",
+    )
+)
+@common.session
+@click.option(
+    "--tokens",
+    type=click.IntRange(FEWEST_TOKENS),
+    metavar="N",
+    help="The most that the history may take.  [default: 100000, or less for a model with a smaller window]",
+)
+@_model_option
+@_title_option
+@common.dry_run
+@format_option("text", "json")
+@common.max_size
+def rescue(
+    session: str,
+    tokens: int | None,
+    route: Route | None,
+    title: str | None,
+    dry_run: bool,
+    output_format: str,
+    max_size: int,
+) -> None:
+    """Go on in a new session, whatever the error. Quit dsh first.
+
+    The new session retells the conversation as plain text, which any provider takes, and hands the work over: the
+    model, the to-dos, the goal, your answers and the changed files. The original stays as it is.
+    """
+    with failures("rescue", output_format):
+        from sessiondoctor._commands import rescue
+        from sessiondoctor._repair.state import Wishes
+        from sessiondoctor._report import new_session_json, new_session_text
+        from sessiondoctor._report.sessions import Invocation
+
+        with progress_bar(tr("Reading")) as progress:
+            options = Options(dry_run=dry_run, max_size=max_size).with_bit_search(progress)
+            done = rescue.rescue(session, tokens, Wishes(route, title), options)
+        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
+        finish(
+            done.report,
+            output_format,
+            lambda page: new_session_text.rescued(page, done, new),
+            more=lambda: new_session_json.rescued(done),
+        )
+
+
+@click.command(
+    epilog=epilog("0 written, 2 could not run", "doctor rewind 9456f203", "doctor rewind 9456f203 --to-turn 12")
+)
+@common.session
+@click.option(
+    "--to-turn", type=click.IntRange(1), metavar="N", help="The last turn to keep.  [default: the last good one]"
+)
+@_model_option
+@_title_option
+@common.dry_run
+@format_option("text", "json")
+@common.max_size
+def rewind(
+    session: str,
+    to_turn: int | None,
+    route: Route | None,
+    title: str | None,
+    dry_run: bool,
+    output_format: str,
+    max_size: int,
+) -> None:
+    """Start a new session from an earlier turn. Quit dsh first.
+
+    It keeps the tool calls and their output, and so also whatever in them a provider rejects; then use `rescue`.
+    The original stays as it is.
+    """
+    with failures("rewind", output_format):
+        from sessiondoctor._commands import rewind
+        from sessiondoctor._repair.state import Wishes
+        from sessiondoctor._report import new_session_json, new_session_text
+        from sessiondoctor._report.sessions import Invocation
+
+        done = rewind.rewind(session, to_turn, Wishes(route, title), Options(dry_run=dry_run, max_size=max_size))
+        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
+        finish(
+            done.report,
+            output_format,
+            lambda page: new_session_text.rewound(page, done, new),
+            more=lambda: new_session_json.rewound(done),
+        )

@@ -1,0 +1,49 @@
+"""What a session that is made from another may do: never more than that one, and only what dsh can restore."""
+
+from msgspec import Struct
+
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.settings import DEFAULT_MODE, FULL_ACCESS, SANDBOX_MODES
+from sessiondoctor._rules.shared.progress import latest
+from sessiondoctor._rules.views.exam import Exam
+
+_ROWS = {"preset": "permission/preset", "mode": "sandbox/mode", "policy": "approval/policy"}
+
+
+class Permissions(Struct, frozen=True):
+    """None where the log is silent, and dsh's settings decide."""
+
+    preset: str | None
+    mode: str | None
+    policy: str | None
+
+    @classmethod
+    def of(cls, exam: Exam) -> "Permissions":
+        rows = {member: latest(exam, kind) for member, kind in _ROWS.items()}
+        return cls(**{member: row.data[member] if row else None for member, row in rows.items()})
+
+    @property
+    def may_need_a_plugin(self) -> bool:
+        """dsh's own presets are named after their modes. `auto` has full access, which a plugin guards."""
+        return self.preset not in (None, *SANDBOX_MODES)
+
+    @property
+    def _freedom(self) -> int:
+        named = self.mode or self.preset
+        return SANDBOX_MODES.index(named if named in SANDBOX_MODES else DEFAULT_MODE)
+
+    @property
+    def has_full_access(self) -> bool:
+        return SANDBOX_MODES[self._freedom] == FULL_ACCESS
+
+    def is_stricter_than(self, other: "Permissions") -> bool:
+        return self._freedom < other._freedom
+
+    def made_safe(self) -> "Permissions":
+        """It writes in the workspace at most. Full access had nothing to ask about, so its policy is not kept."""
+        mode = DEFAULT_MODE if self.has_full_access else SANDBOX_MODES[self._freedom]
+        return Permissions(mode, mode, "ask" if self.has_full_access else self.policy or "ask")
+
+    def rows(self) -> list[Json]:
+        values = {member: getattr(self, member) for member in _ROWS}
+        return [{"type": _ROWS[member], "data": {member: value}} for member, value in values.items() if value]
