@@ -117,6 +117,8 @@ async function runProbe(ctx, agent, { rules, steps = [{ say: "continue" }], keep
 // Closing a session, as an orderly exit does, cancels its queue. A fork that was cut at a turn must keep it.
 let forkLeftOpen = false;
 
+let typedAnswer; // to each question that the model asks in this step
+
 const jobs = {
   async list(ctx) {
     return { listed: (await ctx.sessionPersistence.list()).length };
@@ -174,6 +176,7 @@ const jobs = {
     for (const step of steps) {
       const { agent } = handles.at(-1);
       await beginStep({ rules: step.rules ?? rules });
+      typedAnswer = step.answer;
       if (step.fork) handles.push(await fork(ctx, agent, step, agentOptions));
       else if (step.show) show();
       else if (step.command) outcomes.push(await runCommand(ctx, agent, step.command));
@@ -197,6 +200,8 @@ const jobs = {
 export function apply(ctx) {
   (async () => {
     await ctx.get("loader")?.await();
+    ctx.on("user-questions/request", ({ questions }, next) =>
+      typedAnswer ? { answers: questions.map(({ id }) => ({ id, selected: [], custom: typedAnswer })) } : next());
     for (const job of plan.jobs) {
       const outcome = await jobs[job.op](ctx, job).catch((error) => ({ stage: "refused", error: explain(error) }));
       report({ op: job.op, id: job.id, ...outcome });

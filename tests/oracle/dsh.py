@@ -51,6 +51,8 @@ def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, p
         rows = patch_rows(home, _SWITCHED_OFF, plain=plain)
         if _asked_for("route", jobs):
             rows.append(routes_row(provider))
+        if _asked_for("answer", jobs):
+            rows.append({"insert": [{"id": "ask-user", "name": "@deepseek-ai/dsh-tool-ask-user"}]})
         if any(job["op"] == "views" for job in jobs):
             rows.append({"insert": [{"id": name, "name": f"@deepseek-ai/dsh-{name}"} for name in _VIEWS_OF_THE_WEB]})
         patch.write_text(json.dumps([*rows, {"insert": [{"id": "oracle", "name": driver.as_uri()}]}]))
@@ -104,7 +106,8 @@ def errors(answers):
 def record(release, home, sessions, **options):
     """Have dsh write sessions into a home. Each has an `id` and `steps`, and perhaps `resume`, `route` and `rules`.
 
-    A step may have `rules` of its own. The tools in a session's `hide` are missing until a step `{"show": True}`.
+    A step may have `rules` of its own, and an `answer` to the model's questions.
+    The tools in a session's `hide` are missing until a step `{"show": True}`.
     `{"fork": id}` goes on in a fork, which ends after `turn` if that is given.
     All replies form one queue: a step with too few takes those of later steps, and one with too many leaves them.
     """

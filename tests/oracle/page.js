@@ -63,10 +63,15 @@ window.oracle = (() => {
       texts("[class*=_hint], button:disabled, [class*=_frame] > [class*=_loading]").some((text) => /^Loading/.test(text)) ||
       all("[data-chat-flow-kind] img").some((image) => !image.complete),
 
+    // The to-dos and the goal stand above the composer, folded.
+    unfoldPanels: () => clickAll(all("[data-testid=todo-panel] [aria-expanded=false]")),
+    panels: () => texts("[data-testid=todo-panel], [data-goal-bar]").join("\n"),
+
     chat: () => ({
       prompts: texts(`${flow("user")} [class*=_bubble], ${flow("steering")} [class*=_bubble]`),
       replies: all(flow("assistant-step")).map(withoutReasoning).filter((text) => text),
       tools: all(flow("tool-call")).length,
+      boxes: all(`${flow("assistant-step")} pre`).length,
       images: all("[data-chat-flow-kind] button[data-variant] > img").filter((image) => image.naturalWidth > 0).length,
       trouble: [
         ...banners(),

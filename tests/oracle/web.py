@@ -22,6 +22,8 @@ class Chat:
     prompts: list[str] = field(default_factory=list)
     replies: list[str] = field(default_factory=list)
     tools: int = 0
+    boxes: int = 0  # of code, in replies
+    panels: str = ""  # the text of the to-dos and the goal
     images: int = 0  # only those that loaded
     trouble: list[str] = field(default_factory=list)
     answer: list[str] = field(default_factory=list)  # the replies to `say`
@@ -105,6 +107,8 @@ class Tab:
         drawn = self.whole_chat()
         chat.prompts, chat.replies = drawn["prompts"], drawn["replies"]
         chat.tools, chat.images = drawn["tools"], drawn["images"]
+        chat.boxes = drawn["boxes"]
+        chat.panels = self.steady("panels") if self.call("unfoldPanels") else self.call("panels")
         if say and not drawn["trouble"] and not self.errors:  # a chat that has stopped would never show the answer
             self.send(say)
             drawn = self.steady("chat")
