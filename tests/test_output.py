@@ -86,7 +86,8 @@ def test_a_filtered_report_says_so_and_promises_nothing(words, home):
 def test_a_turn_that_ended_on_a_result_is_shown_only_on_request_or_when_turns_fail(home):
     rule = "turn-ends-on-tool-result"
     path = recorded("crashed", 3).write(home)
-    doctor("fix", code=0)
+    assert rule not in doctor("scan", "--format", "json", code=1).stdout
+    assert rule in doctor("fix", "--format", "json", code=0).stdout
     assert rule not in doctor("scan", code=0).stdout
     for words in ["-v"], ["--select", rule], ["--fail-on", "note"], ["--format", "json"]:
         assert rule in doctor("scan", *words).stdout

@@ -113,6 +113,8 @@ def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Fi
     is_curable = all(outcome.finding.command for outcome in outcomes if outcome.is_problem)
     if to_migrate or is_left_to_migrate or (is_curable and may_fail_to_convert(cured)):
         outcomes = _with_migration(patient, outcomes)
-    findings = [outcome.finding for outcome in outcomes]
+    # What a cure would leave behind in its turn, and is usual in sound logs, is no news beside the problem.
+    faulty_turns = {outcome.finding.turn for outcome in outcomes if outcome.is_problem} - {None}
+    findings = [each.finding for each in outcomes if not (each.finding._is_minor and each.finding.turn in faulty_turns)]
     findings.sort(key=lambda finding: (finding.severity == "note", finding.row is None, finding.row))
     return tuple(findings), cured.exam

@@ -11,7 +11,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import has_a_dangling_call, last_failure, rejection, rejection_for
+from sessiondoctor._rules.shared.failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -45,8 +45,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         if (turn := exam.turns.at(row)) and turn.end_row is not None and row < turn.end_row:
             last_kinds[turn.start_row] = exam.kinds[row]
     turns = [turn for turn in exam.turns.all if last_kinds.get(turn.start_row) == "tool/result"]
-    is_rejected = bool(turns) and rejection_for(exam, RULE) is not None
-    if is_rejected or not all(has_a_dangling_call(exam, turn) for turn in turns):
+    if turns:
         summary = tr("Closed {turns} with a short reply.", turns=plural(len(turns), "turn"))
         fix = Fix.safe(summary, partial(_closing_replies, exam, turns)) if exam.ledger.route else None
         detail = tr("the turn ended on a tool result")

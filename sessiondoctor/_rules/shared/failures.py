@@ -111,10 +111,3 @@ def unknown_rejection(exam: Exam) -> Failure | None:
     """An error that no rule knows counts once it has come twice."""
     failure = exam.shared(rejection)
     return failure if failure and not failure.rules and failure.is_repeated else None
-
-
-def has_a_dangling_call(exam: Exam, turn: Turn) -> bool:
-    """Also if this very repair has just answered it. The finding for that call says all there is to say of the turn."""
-    rows = range(turn.start_row, turn.end_row or len(exam.kinds))
-    calls = (call for row in rows for call in exam.calls_by_reply.get(row, ()))
-    return any(call.result_row is None or exam.log.origins[call.result_row] < 0 for call in calls)
