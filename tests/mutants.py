@@ -1,5 +1,6 @@
 """Seeded mutants of the recorded logs: rows dropped, repeated, swapped and retyped; keys changed; references bent."""
 
+import contextlib
 import copy
 import random
 
@@ -58,6 +59,13 @@ def _bend(session, at, rng):
 
 _OF_ROWS = (_drop, _repeat, _swap)
 _OF_KEYS = (_retype, _remove_key, _remove_key, _add_key, _retype_key, _retype_key, _bend)
+
+
+def spoil(session, rng):
+    """Changes one row of the later part."""
+    at = rng.randrange(len(session.events) // 3, len(session.events) - 1)
+    with contextlib.suppress(IndexError, KeyError):  # not every change fits every row
+        rng.choice((*_OF_ROWS, *_OF_KEYS))(session, at, rng)
 
 
 def mutant(seed):

@@ -1,19 +1,23 @@
 """The model that goes on in a rescued or a shrunk session is told where the work stands."""
 
 import json
+import random
 
 import pytest
 
+import sessiondoctor
 from sessiondoctor._conversation.tool_calls import Status, status_of, subject_of
 from sessiondoctor._formats import size
 from sessiondoctor._formats.directories import as_seen_from
 from sessiondoctor._rules.shared.handover.fitting import Section, fitted
 
+from . import mutants
 from .cases.registry import add_failed_turns, add_reply
 from .cases.requests import FILTERED, TOO_LONG
 from .conftest import doctor
 from .logs import VERSIONS, Session, body, content, message, recorded
 from .test_rescue import rescued
+from .test_state import at_work
 from .turns import add_steps, view_of
 
 ANSWER = json.dumps({"answers": [{"id": "db", "selected": [], "custom": "Only staging"}]})
@@ -263,3 +267,16 @@ def test_shrinking_hands_over_the_turns_that_it_hides(version, home):
     text = "".join(block.get("text", "") for event in view for block in content(event))
     wanted = ["- billing.py", "- tax.py", "- ./charge.sh (bash)", "Never touch the ledger", "Only staging"]
     assert [each for each in wanted if each not in text] == []
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_working_session_is_rescued_whatever_is_spoilt_in_it(seed, home):
+    rng = random.Random(seed)
+    session = add_steps(at_work(rng.choice(VERSIONS)), WORK, rng.choice([None, FILTERED, TOO_LONG]))
+    for _ in range(4):
+        mutants.spoil(session, rng)
+    session.write(home)
+    new = rescued("full", "--tokens", 2000)
+    assert sessiondoctor.scan(new.id).sessions[0].problems == ()
+    assert sum(map(size.tokens_in_text, new.said())) <= 2000
+    assert "has a bug" not in doctor("rewind", "full").stderr

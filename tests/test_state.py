@@ -1,6 +1,7 @@
 """A session that is made from another goes on with its model, its mode and its work, and may do no more."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -25,7 +26,9 @@ SCHEDULE = {"id": "s", "kind": "at", "prompt": "Wake up", "scheduledAt": "2030-0
 
 def with_rows(session, rows):
     """They go into the last turn."""
-    return session.insert(session.of("step/end")[-1], *({"type": kind, "data": data} for kind, data in rows.items()))
+    return session.insert(
+        session.of("step/end")[-1], *({"type": kind, "data": deepcopy(data)} for kind, data in rows.items())
+    )
 
 
 def at_work(version=4, directory=None):
@@ -119,6 +122,13 @@ def test_rewind_keeps_a_later_choice_of_model_and_a_stricter_sandbox_but_not_a_l
     assert (last(new, "model/selection"), last(new, "sandbox/mode")) == (OWN_MODEL, {"mode": "read-only"})
     with_rows(add_reply(session), {"sandbox/mode": {"mode": "danger-full-access"}}).write(home)
     assert last(made_by("rewind", "full", "--to-turn", 3)[0], "sandbox/mode") == {"mode": "read-only"}
+
+
+def test_a_setting_that_cannot_be_read_does_not_bring_a_laxer_or_older_one_back(home):
+    rows = {"sandbox/mode": {"mode": "offline"}, "goal/change": CREATED | {"version": 2, "operation": "archive"}}
+    with_rows(at_work(), rows).write(home)
+    new = rescued("full")
+    assert (last(new, "sandbox/mode"), new.of("goal/change")) == ({"mode": "read-only"}, [])
 
 
 def test_a_branch_gets_the_same_review(home):

@@ -13,8 +13,10 @@ from sessiondoctor._commands.scan import scan
 from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_local
+from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import NEWEST, Format, format_named
 from sessiondoctor._formats.route import Route
+from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import SAFE_CURES, Consent
@@ -23,6 +25,7 @@ from sessiondoctor._repair.dialogue import Dialogue, dialogue_of
 from sessiondoctor._repair.left_behind import remarks_for_the_model, with_what_stays_behind
 from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import treat
+from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._repair.rescued_log import log_of
 from sessiondoctor._repair.retelling import Retelling, retold
 from sessiondoctor._repair.state import NotKept, State, Wishes, restorable_state, with_own_agent_preset
@@ -95,8 +98,10 @@ def _local_workspace(exam: Exam) -> str | None:
     return cwd if cwd and is_local(cwd) else None
 
 
-def _state(exam: Exam, log_format: Format, source: Source, route: Route | None) -> State:
+def _state(exam: Exam, uncured: Log, log_format: Format, source: Source, route: Route | None) -> State:
     state = with_own_agent_preset(restorable_state(exam), log_format).on(route)
+    # A cure may have set a row aside that made the sandbox stricter.
+    state = state.no_freer_than(Permissions.set_by(events_of_type(uncured.lines, *PERMISSIONS)))
     is_moved = _local_workspace(exam) is None
     if is_moved:
         state = state.without(NotKept("workspace", string(exam.log.header.get("cwd")) or ""), directory=None)
@@ -134,14 +139,15 @@ def _failure_of_any_session(exam: Exam, route: Route | None) -> Failure | None:
 
 def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
     source, options, original = session.source, session.options, session.unexamined_patient()
-    patient = _best_reading(_readable(source, original.file), as_new_session(original.context))
+    uncured = _readable(source, original.file)
+    patient = _best_reading(uncured, as_new_session(original.context))
     exam = patient.require_exam()
     dialogue = dialogue_of(exam)
     if not (dialogue.exchanges or dialogue.summary or dialogue.left_out):
         raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.origin))
 
     log_format = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
-    state = _state(exam, log_format, source, wishes.route)
+    state = _state(exam, uncured, log_format, source, wishes.route)
     header, limit = _header(exam, log_format, state), tokens or default_tokens(exam)
     retelling = retold(exam, dialogue, remarks_for_the_model(state), limit)
     title = well_formed(wishes.title or title_of_copy(exam, "Rescued"))

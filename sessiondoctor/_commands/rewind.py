@@ -41,8 +41,7 @@ class _Fork(NamedTuple):
 def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
     """As it was then, but for what the user has since chosen about who gets the conversation, and what it may do."""
     then, now = restorable_state(history), restorable_state(whole)
-    permissions = now.permissions if now.permissions.is_stricter_than(then.permissions) else then.permissions
-    state = structs.replace(then, model=now.model, permissions=permissions)
+    state = structs.replace(then.no_freer_than(now.permissions), model=now.model)
     if (todos := latest(history, "todo/write")) and todos.row < history.turns.all[-1].start_row:
         state = structs.replace(state, todos=[])  # dsh had stopped showing them
     return with_what_stays_behind(state.on(wishes.route), whole)

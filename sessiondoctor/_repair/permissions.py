@@ -1,11 +1,11 @@
 """What a session that is made from another may do: never more than that one, and only what dsh can restore."""
 
+from collections.abc import Iterable, Sequence
+
 from msgspec import Struct
 
-from sessiondoctor._codec.values import Json
+from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.settings import DEFAULT_MODE, FULL_ACCESS, SANDBOX_MODES
-from sessiondoctor._rules.shared.progress import latest
-from sessiondoctor._rules.views.exam import Exam
 
 _ROWS = {"preset": "permission/preset", "mode": "sandbox/mode", "policy": "approval/policy"}
 
@@ -18,9 +18,19 @@ class Permissions(Struct, frozen=True):
     policy: str | None
 
     @classmethod
-    def of(cls, exam: Exam) -> "Permissions":
-        rows = {member: latest(exam, kind) for member, kind in _ROWS.items()}
-        return cls(**{member: row.data[member] if row else None for member, row in rows.items()})
+    def set_by(cls, events: Iterable[Json]) -> "Permissions":
+        """A value that we cannot read is taken for the strictest, since the one before it may be laxer."""
+        last_of_type = {event.get("type"): event for event in events}
+
+        def last(member: str, known: Sequence[str] | None, strictest: str) -> str | None:
+            if _ROWS[member] not in last_of_type:
+                return None
+            value = string(dig(last_of_type[_ROWS[member]], "data", member))
+            return value if value and (known is None or value in known) else strictest
+
+        read_only = SANDBOX_MODES[0]
+        mode, policy = last("mode", SANDBOX_MODES, read_only), last("policy", ("ask", "never"), "ask")
+        return cls(last("preset", None, mode or read_only), mode, policy)
 
     @property
     def may_need_a_plugin(self) -> bool:

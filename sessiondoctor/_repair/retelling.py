@@ -151,12 +151,13 @@ def _prompt_rows(exchanges: list[Exchange]) -> set[int]:
 def retold(exam: Exam, dialogue: Dialogue, remarks: list[str], tokens: int) -> Retelling:
     """The handover may take half of a small room, and more where the turns need less. `remarks` open it."""
     sections = Sections(exam, range(len(exam.kinds)))
+    others = [sections.answers(), sections.plan(), *sections.of_the_work()]
     heading = _HANDOVER.format("".join(f" {remark}" for remark in remarks))
     meant = _prompt_rows(dialogue.exchanges) | dialogue.compacted_prompts
 
     def handover_beside(turns: list[Exchange], room: int) -> Handover:
         most = min(room - _OVERHEAD, _ALWAYS_FOR_THE_HANDOVER + tokens // 6)  # the rest is for the newest work
-        handover = fitting.fitted(heading, sections.with_answers(meant - _prompt_rows(turns)), most)
+        handover = fitting.fitted(heading, [sections.prompts(meant - _prompt_rows(turns)), *others], most)
         return structs.replace(handover, text=handover.text or (heading if remarks else ""))
 
     room = tokens - _tokens(Said(_OPENING, None)) - size.PER_BLOCK

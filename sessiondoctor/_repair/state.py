@@ -10,6 +10,7 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.directories import is_local
 from sessiondoctor._formats.format import Format, numbered
 from sessiondoctor._formats.route import Route
+from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._rules.shared.accepted import present_route
 from sessiondoctor._rules.shared.progress import latest, newest_first, open_among, unfinished_goal
@@ -53,12 +54,17 @@ class State(Struct, frozen=True):
             return structs.replace(self, permissions=safe)
         return self.without(NotKept("permissions", old.preset or old.mode or ""), permissions=safe)
 
+    def no_freer_than(self, other: Permissions) -> "State":
+        if not other.is_stricter_than(self.permissions):
+            return self
+        return structs.replace(self, permissions=other.made_safe())
+
     def on(self, route: Route | None) -> "State":
         present = dig(self.model, "provider"), dig(self.model, "model")
         return self if route is None or route == present else structs.replace(self, model=route._asdict())
 
 
-def model_of(exam: Exam) -> Json | None:
+def _model_of(exam: Exam) -> Json | None:
     """An effort that the adapter chose by itself is not the user's choice."""
     last = next(newest_first(exam, "model/selection", "request/header"), None)
     route = exam.shared(present_route)
@@ -77,8 +83,8 @@ def _as_it_stands(exam: Exam) -> State:
     todos, goal, models = latest(exam, "todo/write"), unfinished_goal(exam), latest(exam, _SUBAGENT_MODELS)
     directory, workspace = string(value("working-directory/change", "cwd")), exam.log.header.get("cwd")
     return State(
-        model=model_of(exam),
-        permissions=Permissions.of(exam),
+        model=_model_of(exam),
+        permissions=Permissions.set_by(map(exam.log.event, exam.of_kind(*PERMISSIONS))),
         agent_preset=string(value("agent-preset/selected", "agentPreset") or exam.log.header.get("agentPreset")),
         is_in_plan_mode=value("plan/mode", "active") is True,
         directory=directory if directory and is_local(directory) and directory != workspace else None,
@@ -104,9 +110,8 @@ def with_own_agent_preset(state: State, log_format: Format) -> State:
 
 def _selection(model: Json, log_format: Format) -> Json:
     """The releases of its format that do not know this row step over it."""
-    return {"type": "model/selection", "data": model} | (
-        {} if log_format.knows_model_selection else {"ignorable": True}
-    )
+    row = {"type": "model/selection", "data": model}
+    return row if log_format.knows_model_selection else row | {"ignorable": True}
 
 
 def _paused(change: Json) -> Json:

@@ -60,8 +60,9 @@ def _handover(exam: Exam, parts: list[Part], tokens: int) -> list[Json]:
     """The user's answers are not in it, since each note repeats those that it stands for."""
     rows = set(behind_notes(exam, (row for part in parts if part.fate in _LOSE_WORK for row in part.rows)))
     hidden = behind_notes(exam, (row for part in parts if part.fate == "hidden" for row in part.rows))
-    sections = Sections(exam, rows).without_answers(exam.surface.humans.intersection(hidden))
-    text = fitted(_HANDOVER, sections, tokens).text
+    sections = Sections(exam, rows)
+    prompts = sections.prompts(exam.surface.humans.intersection(hidden))
+    text = fitted(_HANDOVER, [prompts, *sections.of_the_work()], tokens).text
     return [builders.text_block(f"\n{text}")] if text else []
 
 

@@ -29,6 +29,9 @@ def open_among(todos: Recorded | None) -> list[Json]:
 
 
 def unfinished_goal(exam: Exam) -> Recorded | None:
+    """None also if its last change cannot be read."""
     change = latest(exam, "goal/change")
-    is_unfinished = change and change.data["operation"] != "clear" and change.data["goal"]["phase"] != "complete"
+    if change is None or change.row != exam.of_kind("goal/change")[-1]:
+        return None
+    is_unfinished = change.data["operation"] != "clear" and change.data["goal"]["phase"] != "complete"
     return change if is_unfinished else None

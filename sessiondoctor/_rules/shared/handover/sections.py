@@ -17,7 +17,7 @@ from sessiondoctor._rules.shared.progress import newest_first, open_among, unfin
 from sessiondoctor._rules.shared.withheld import Withheld
 from sessiondoctor._rules.views.exam import Exam
 
-REPORT_SOURCES = ("subagent-settled", "subagent-report", "agent-message", "team-message")
+_REPORT_SOURCES = ("subagent-settled", "subagent-report", "agent-message", "team-message")
 _VITAL, _IMPORTANT, _USEFUL = 12, 6, 2
 _LAST_RESULTS = 5
 _EARLIER_FAILURES = 3
@@ -34,7 +34,7 @@ def _indented(text: str) -> str:
     return well_formed(text.strip()).replace("\n", "\n    ")
 
 
-def source_kind_of(message: Message) -> str:
+def _source_kind_of(message: Message) -> str:
     return str(with_own_kind(message.source, "user").get("kind")) if isinstance(message.source, dict) else ""
 
 
@@ -161,7 +161,7 @@ class Sections:
         delegations = filter(_is_delegation, self._actions)
         found = [(each.reply_row, self._name(each), self._output(each)) for each in delegations]
         for row, message in self._from_others():
-            if source_kind_of(message) in REPORT_SOURCES and not self._withheld.output(row):
+            if _source_kind_of(message) in _REPORT_SOURCES and not self._withheld.output(row):
                 found.append((row, "A subagent", message.words))
         entries = [
             _indented(f"{who}{_in_turn(self._turn_of(row))}:\n{text}") for row, who, text in sorted(found) if text
@@ -199,11 +199,10 @@ class Sections:
             "earlier_handover", "From an earlier handover, as far as nothing below outdates it:", entries, _IMPORTANT
         )
 
-    def without_answers(self, prompt_rows: Iterable[int]) -> list[Section]:
-        """`prompt_rows` are the user's messages that the model no longer sees in full."""
+    def of_the_work(self) -> list[Section]:
+        """All but what the user said. The warning comes last, so that the history ends on it."""
         return [
             self.earlier_handover(),
-            self.prompts(prompt_rows),
             self.goal(),
             self.changed_files(),
             self.failed_changes(),
@@ -212,7 +211,3 @@ class Sections:
             self.todos(),
             self.may_have_run(),
         ]
-
-    def with_answers(self, prompt_rows: Iterable[int]) -> list[Section]:
-        earlier, prompts, *others = self.without_answers(prompt_rows)
-        return [earlier, prompts, self.answers(), self.plan(), *others]
