@@ -184,6 +184,38 @@ def test_what_a_cure_took_out_stays_out_once_the_session_went_on(home):
     assert "FORBIDDEN" not in told(rescued("full"))
 
 
+@pytest.mark.parametrize(("attempts", "keeps_the_answer"), [(1, True), (2, False)])
+def test_an_answer_stays_out_only_if_the_last_attempt_took_it(attempts, keeps_the_answer, home):
+    session = working(calls=[ASKING], error=FILTERED)
+    session.insert(session.of("tool/result")[-1], {"type": "todo/write", "data": {"todos": TODOS}})
+    for _ in range(attempts):
+        add_failed_turns(session, 2, FILTERED).write(home)
+        doctor("fix", "--allow", "all", code=0)
+        session = Session.read(session.path(home))
+    add_reply(session).write(home)
+    text = told(rescued("full"))
+    assert ("Only staging" in text) == keeps_the_answer and "Move the rate" not in text
+
+
+@pytest.mark.parametrize(
+    ("error", "times", "is_kept"), [("503 Unavailable", 1, True), ("403 Forbidden", 2, False), ("400 No", 1, False)]
+)
+def test_a_prompt_is_left_out_after_a_refusal_or_an_outage_that_lasts(error, times, is_kept, home):
+    session = add_failed_turns(working(calls=[PLAIN_CALL]), times, error)
+    for end in session.of("turn/end")[-times:]:
+        end["data"]["reason"]["error"] = {"message": error, "code": "HTTP", "status": int(error[:3])}
+    session.write(home)
+    text = told(rescued("full"))
+    assert ("Go on 3" in text) == is_kept and "the FORBIDDEN output" in text  # which the provider had accepted
+
+
+def test_neither_an_old_failure_nor_another_model_alone_puts_output_in_doubt(home):
+    session = add_steps(add_failed_turns(working(), 1, FILTERED), [PLAIN_CALL], "Stopped")
+    session.of("turn/end")[-1]["data"]["reason"] = {"kind": "interrupted"}
+    session.insert(None, {"type": "model/selection", "data": {"provider": "strict", "model": "one"}}).write(home)
+    assert "the FORBIDDEN output" in told(rescued("full"))
+
+
 def test_an_answer_that_a_filter_may_reject_is_printed_instead(home):
     add_failed_turns(working(calls=[ASKING], error=FILTERED), 1, FILTERED).write(home)
     assert "Only staging" in doctor("rescue", "full", "--dry-run", code=0).stdout

@@ -1,6 +1,7 @@
 """A session that is made from another goes on with its model, its mode and its work, and may do no more."""
 
 import json
+import os
 from copy import deepcopy
 from pathlib import Path
 
@@ -129,6 +130,40 @@ def test_a_setting_that_cannot_be_read_does_not_bring_a_laxer_or_older_one_back(
     with_rows(at_work(), rows).write(home)
     new = rescued("full")
     assert (last(new, "sandbox/mode"), new.of("goal/change")) == ({"mode": "read-only"}, [])
+
+
+def test_a_goal_that_is_at_rest_is_not_paused_again(home):
+    paused = CREATED | {"operation": "pause", "goal": GOAL | {"revision": 2, "phase": "paused"}}
+    with_rows(at_work(), {"goal/change": paused}).write(home)
+    assert last(made_by("rewind", "full")[0], "goal/change") == paused
+
+
+def test_a_log_that_names_no_model_says_so(home):
+    session = recorded("full", 4).until(1)
+    kept = [event for event in session.events if event["type"] == "user/message"]
+    Session(session.header, kept).write(home)
+    assert "dsh will use its default one" in " ".join(doctor("rescue", "full", "--dry-run", code=0).stdout.split())
+    assert rescued("full").of("model/selection") == []
+
+
+def test_later_choices_come_along_and_a_directory_of_another_system_does_not(home):
+    models = {"allowedModels": [{"provider": "other-chat", "model": "other-1"}]}
+    rows = {"agent-preset/selected": {"agentPreset": "minimal"}, "subagent/model-selection-policy": models}
+    with_rows(at_work(4, "C:\\shop" if os.name == "posix" else "/shop"), rows).write(home)
+    new = rescued("full", "--model", "other-chat/other-1")
+    assert (new.header["agentPreset"], last(new, "subagent/model-selection-policy")) == ("minimal", models)
+    assert (last(new, "model/selection"), new.of("working-directory/change")) == (OWN_MODEL, [])
+
+
+def test_a_preset_alone_can_grant_full_access(home, tmp_path):
+    session = recorded("full", 4).until(1)
+    session.drop(session.first("sandbox/mode")).drop(session.first("approval/policy")).write(home)
+    new, counts = made_by("rescue", "full")
+    assert counts["state"]["full_access"] and new.of("sandbox/mode") == []
+    session.first("permission/preset")["data"]["preset"] = "read-only"
+    (tmp_path / "gift.jsonl").write_bytes(session.text())
+    new, counts = made_by("rescue", "gift.jsonl")
+    assert (permissions(new), counts["state"]["not_kept"]) == (["read-only", "read-only", "ask"], [])
 
 
 def test_a_branch_gets_the_same_review(home):
