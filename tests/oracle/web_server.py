@@ -40,12 +40,10 @@ def serving(release, home):
 
 def _address(process, output):
     deadline = time.monotonic() + 120
-    # After it has printed why it cannot start, it lingers for half a minute.
-    while process.poll() is None and time.monotonic() < deadline and "[cause]: " not in output.read_text():
+    while process.poll() is None and time.monotonic() < deadline:
         if printed := re.search(r"(http://127\.0\.0\.1:\d+\S*)\s", output.read_text()):
             return printed[1]
         time.sleep(0.05)
-    process.kill()
     raise RuntimeError(f"dsh's web server did not start:\n{output.read_text()[-3000:]}")
 
 
