@@ -146,7 +146,7 @@ def test_fix_leaves_a_session_alone_while_dsh_holds_it(home):
     doctor("fix", code=0)
 
 
-def test_turns_that_old_dsh_appends_after_a_fix_are_kept_by_the_next(home):
+def test_old_dsh_stops_a_fix_and_what_it_appends_after_a_forced_one_is_kept_by_the_next(home):
     path = recorded("crashed", 0).write(home)
     steps = [
         {"say": "Before", "hold_ms": 4000},
@@ -160,7 +160,8 @@ def test_turns_that_old_dsh_appends_after_a_fix_are_kept_by_the_next(home):
         deadline = time.monotonic() + 60
         while len(Session.read(path).of("turn/end")) < 5 and time.monotonic() < deadline:
             time.sleep(0.1)
-        doctor("fix", code=0)
+        assert f"process {process.pid}" in " ".join(doctor("fix", code=3).stdout.split())
+        doctor("fix", "--even-if-running", code=0)
         assert process.wait(timeout=60) == 0
     assert "seq-collision" in doctor("fix", code=0).stdout
     repaired = Session.read(path)

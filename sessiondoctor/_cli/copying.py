@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sessiondoctor._cli import common
+from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._formats.route import Route
@@ -56,6 +56,7 @@ _title_option = click.option("--title", metavar="TEXT", callback=_title, help="T
 @_title_option
 @common.dry_run
 @format_option("text", "json")
+@homes.home
 @common.max_size
 def rescue(
     session: str,
@@ -100,6 +101,7 @@ def rescue(
 @_title_option
 @common.dry_run
 @format_option("text", "json")
+@homes.home
 @common.max_size
 def rewind(
     session: str,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from sessiondoctor._cli import common
+from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, progress_bar
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -91,6 +91,7 @@ def _print(data: bytes, output_format: str) -> None:
 @click.option("--turns", metavar="A-B", help="Only these turns: 3, 3-5, or 3- for the rest.")
 @click.option("--no-tools", is_flag=True, help="Leave out tool calls and their results.")
 @click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
+@homes.home
 @common.max_size
 def export(
     session: str,

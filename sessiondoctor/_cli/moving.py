@@ -2,7 +2,7 @@
 
 import click
 
-from sessiondoctor._cli import common
+from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
@@ -21,6 +21,7 @@ from sessiondoctor._run.options import Options, allowed
 @common.home
 @common.dry_run
 @format_option("text", "json")
+@homes.even_if_running
 @common.max_size
 @common.verbose
 def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str, max_size: int, verbose: bool) -> None:
@@ -55,6 +56,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
 @common.allow
 @common.target_format
 @format_option("text", "json")
+@homes.even_if_running
 @common.max_size
 @common.verbose
 def import_sessions(

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import click
 
-from sessiondoctor._cli import common
+from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
@@ -26,6 +26,8 @@ from sessiondoctor._run.options import Options
 @common.target_format
 @format_option("text", "json")
 @common.jobs
+@homes.home
+@homes.all_homes
 @common.max_size
 @click.option("-v", "--verbose", is_flag=True, help="List each subagent.")
 def list_sessions(
@@ -34,6 +36,7 @@ def list_sessions(
     since: timedelta | None,
     target_format: Format,
     output_format: str,
+    all_homes: bool,
     jobs: int | None,
     max_size: int,
     verbose: bool,
@@ -44,6 +47,7 @@ def list_sessions(
         from sessiondoctor._report import list_text
         from sessiondoctor._report.sessions import Invocation
 
+        paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         with progress_bar(tr("Reading")) as progress:
             report = listing(
                 paths, search, Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since), progress
@@ -62,6 +66,7 @@ def list_sessions(
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn, in full and with times.")
 @click.option("--brief", is_flag=True, help="One line for each turn, to choose one for `rewind`.")
 @common.target_format
+@homes.home
 @common.max_size
 def show(session: str, turn: int | None, brief: bool, target_format: Format, max_size: int) -> None:
     """Show a session's timeline, with its faults marked.
@@ -99,6 +104,7 @@ def _pasted(words: tuple[str, ...]) -> str:
 )
 @click.argument("words", nargs=-1, metavar="[RULE | ERROR | -]", shell_complete=common.complete_rules)
 @common.target_format
+@homes.home
 def explain(words: tuple[str, ...], target_format: Format) -> None:
     """Explain a rule, or an error pasted from dsh.
 

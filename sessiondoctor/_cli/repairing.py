@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from sessiondoctor._cli import common
+from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
@@ -48,6 +48,8 @@ def _has_sessions(report: Report) -> bool:
     help="The least that makes the exit code 1. `stuck` passes what only a newer dsh objects to.",
 )  # fmt: skip
 @common.jobs
+@homes.home
+@homes.all_homes
 @common.max_size
 @common.verbose
 def scan(
@@ -61,6 +63,7 @@ def scan(
     empty_ok: bool,
     quiet: bool,
     fail_on: str,
+    all_homes: bool,
     jobs: int | None,
     max_size: int,
     verbose: bool,
@@ -77,6 +80,7 @@ def scan(
         from sessiondoctor._store.installations import other_homes
         from sessiondoctor._store.layout import default_home
 
+        paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         options = Options(
             target_format=target_format, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since
         )
@@ -124,6 +128,9 @@ def scan(
 @common.quiet
 @format_option("text", "json")
 @common.jobs
+@homes.home
+@homes.all_homes
+@homes.even_if_running
 @common.max_size
 @common.verbose
 def fix(
@@ -138,6 +145,7 @@ def fix(
     empty_ok: bool,
     quiet: bool,
     output_format: str,
+    all_homes: bool,
     jobs: int | None,
     max_size: int,
     verbose: bool,
@@ -148,10 +156,11 @@ def fix(
     real run would.
     """
     with failures("fix", output_format):
-        from sessiondoctor._commands import fix
+        from sessiondoctor._commands import fix, scan
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Invocation
 
+        paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         if diff and (not dry_run or output_format != "text"):
             raise DoctorError(tr("--diff goes with --dry-run and the text format"))
         options = Options(
@@ -171,7 +180,10 @@ def fix(
         invocation = Invocation(
             paths, target_format, verbose, only_recent=since is not None, needs_empty_ok=needs_empty_ok
         )
-        finish(report, output_format, lambda page: change_text.fixed(page, report, invocation), quiet=quiet)
+        looks_elsewhere = not (paths or quiet) and output_format == "text"
+        looking = Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since)
+        elsewhere = scan.stuck_in_other_homes(looking) if looks_elsewhere else {}
+        finish(report, output_format, lambda page: change_text.fixed(page, report, invocation, elsewhere), quiet=quiet)
 
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
@@ -181,6 +193,9 @@ def fix(
 @common.allow
 @format_option("text", "json")
 @common.jobs
+@homes.home
+@homes.all_homes
+@homes.even_if_running
 @common.max_size
 @common.verbose
 def migrate(
@@ -189,6 +204,7 @@ def migrate(
     dry_run: bool,
     allow: Words,
     output_format: str,
+    all_homes: bool,
     jobs: int | None,
     max_size: int,
     verbose: bool,
@@ -203,6 +219,7 @@ def migrate(
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Invocation
 
+        paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         options = Options(
             target_format=target_format, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size
         )
@@ -230,6 +247,8 @@ def migrate(
 @common.dry_run
 @format_option("text", "json")
 @common.verbose
+@homes.home
+@homes.even_if_running
 def undo(
     paths: Words, run: int | None, listing: bool, force: bool, dry_run: bool, output_format: str, verbose: bool
 ) -> None:

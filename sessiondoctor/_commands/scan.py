@@ -1,13 +1,18 @@
 """`scan`: examines every log, and writes nothing."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.results import public_results, report
 from sessiondoctor._run.sessions import plan_scan
 from sessiondoctor._run.survey import results_of
+from sessiondoctor._store.installations import other_homes
+from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.selection import PathOrId
 
 
@@ -26,3 +31,12 @@ def scan(
 
     results = results_of(plan_scan, paths, options, progress)
     return report("scan", map(filtered, public_results(results)), fail_on=fail_on)
+
+
+def stuck_in_other_homes(options: Options) -> dict[Path, int]:
+    """How many sessions, for each home that has any. A home that cannot be read is passed over."""
+    found = {}
+    for home in other_homes(default_home()):
+        with suppress(OSError, DoctorError):
+            found[home] = sum(session.health == "stuck" for session in scan([home], options).sessions)
+    return {home: stuck for home, stuck in found.items() if stuck}

@@ -1,5 +1,6 @@
 """The formats of a log, and what sets each apart. No other module compares version numbers: it asks a `Format`."""
 
+import re
 from functools import cached_property
 from typing import Any
 
@@ -37,6 +38,7 @@ class Format(Struct, frozen=True, eq=False, dict=True):
     lists_every_subagent: bool = False
     uploads_log: bool = False
     needs_workspace: bool = False  # no turn runs once the project folder is gone
+    takes_lock: bool = False  # on a session's folder, while it has the session open
     knows_model_selection: bool = False  # every release of it does, and not just the last
     cache_version: int = 5  # of the projection cache that it writes
     still_gains_types: bool = False  # a type that we do not know may be a newer release's, not a plugin's
@@ -127,6 +129,7 @@ V3 = structs.replace(
     has_code_preset=False,
     span_keys=("startSeq", "endSeq"),
     uploads_log=True,
+    takes_lock=True,
     knows_model_selection=True,
     cache_version=7,
     upgrade_wants_exact_rows=False,
@@ -169,6 +172,19 @@ def format_named(version: Any) -> Format | None:
     """The format that a value in a log or a file's name stands for, if we know it."""
     number = count(version)
     return FORMATS[number] if number is not None and number < len(FORMATS) else None
+
+
+def written_by(version: str) -> Format | None:
+    """The format of a release of dsh, such as 0.1.5-rc.1. None between the releases that we know."""
+    match = re.match(r"([0-9]{1,6})\.([0-9]{1,6})\.([0-9]{1,6})", version)
+    if match is None:
+        return None
+    release = tuple(map(int, match.groups()))
+    if release <= (0, 1, 2):
+        return V0
+    if release >= (0, 2, 0):
+        return V4
+    return V3 if release in ((0, 1, 5), (0, 1, 6)) else None
 
 
 def is_beyond_us(version: Any) -> bool:

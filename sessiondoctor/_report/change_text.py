@@ -1,12 +1,13 @@
 """The terminal's account of what fix and migrate did."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import closing
-from sessiondoctor._report.page import Page, Style, short_path
+from sessiondoctor._report.page import Page, Style, quoted, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, shown_notes, since_remark
 from sessiondoctor._report.sessions import Invocation, backup_folder, calls_that_may_have_run, home_address, name_line
 from sessiondoctor._results import Finding, Report, SessionResult
@@ -102,7 +103,7 @@ def _without_repairs(report: Report) -> str:
     return tr("Checked {sessions}; repaired none.", sessions=sessions)
 
 
-def fixed(page: Page, report: Report, invocation: Invocation) -> None:
+def fixed(page: Page, report: Report, invocation: Invocation, stuck_elsewhere: Mapping[Path, int]) -> None:
     repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
     if not repaired:
         page.line(_without_repairs(report))
@@ -122,6 +123,9 @@ def fixed(page: Page, report: Report, invocation: Invocation) -> None:
     elif any(session.error and session.changes for session in report.sessions):
         page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
     undo_hints(page, report, tr("Originals: "))
+    for home, stuck in stuck_elsewhere.items():
+        words = tr("Another home has {sessions} stuck:  ", sessions=plural(stuck, "session"))
+        page.line(words, (f"doctor scan {quoted(short_path(str(home)))}", "good"))
     closing(page, report, invocation, repaired, going_on(report))
 
 

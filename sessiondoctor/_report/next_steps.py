@@ -4,13 +4,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sessiondoctor._formats.format import NEWEST, TARGETS, format_named
+from sessiondoctor._formats.format import DEFAULT_TARGET, NEWEST, TARGETS, format_named
 from sessiondoctor._language import tr
+from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
+from sessiondoctor._store.installations import installed_format
 
 _COPIES_SHOWN = 3
 _WAYS_OUT_SHOWN = 5
@@ -50,9 +52,15 @@ def _migrating(sessions: Sequence[SessionResult], invocation: Invocation) -> Ite
     old = [session for session in sessions if needs(session, "migrate") and session.home]
     if not old:
         return
+    newest = format_named(max(session.format or 0 for session in old)) or NEWEST
+    installed = installed_format(absolute(old[0].home or "")) if invocation.target_format is DEFAULT_TARGET else None
+    if installed and installed.reads(newest):
+        has_older = any(format_named(session.format) is not installed for session in old)
+        command = invocation._replace(target_format=installed).command("migrate" if has_older else "fix")
+        yield Advice(tr("for your dsh {releases}, run", releases=releases_of(installed)), command)
+        return
     yield Advice(tr("for a newer dsh, run"), invocation.command("migrate"))
     # Those who do not upgrade have the dsh that wrote the newest of these logs.
-    newest = format_named(max(session.format or 0 for session in old)) or NEWEST
     own = next(log_format for log_format in TARGETS if log_format.reads(newest))
     if own is not invocation.target_format:
         words = tr("to stay on dsh {releases}, run", releases=releases_of(own))

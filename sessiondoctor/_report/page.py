@@ -11,7 +11,7 @@ from typing import Literal, TextIO
 import click
 
 from sessiondoctor._paths import absolute, plain
-from sessiondoctor._store.layout import default_home
+from sessiondoctor._store.layout import dshs_own_home
 
 Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
 _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint": "2"}
@@ -87,7 +87,7 @@ def short_id(session_id: str) -> str:
 
 
 def is_default_home(home: str | None) -> bool:
-    return home is not None and absolute(home) == default_home()
+    return home is not None and absolute(home) == dshs_own_home()
 
 
 def _terminal_width() -> int:

@@ -12,7 +12,7 @@ from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._store.layout import OWN_FOLDER
+from sessiondoctor._store.layout import OWN_FOLDER, named_home
 from sessiondoctor._words import plural, with_commas
 
 PROMPT_LINES = 12
@@ -51,6 +51,8 @@ class Invocation(NamedTuple):
             flags = (*flags, f"--target {self.target_format.number}")
         elif self.target_format is not DEFAULT_TARGET and verb == "migrate":
             flags = (*flags, f"--to {migration_target(self.target_format).number}")
+        if session is None and (home := named_home()):
+            flags = (*flags, "--home", quoted(short_path(str(home))))
         if self.needs_empty_ok and verb in ("scan", "fix"):
             flags = (*flags, "--empty-ok")
         if session and session.home is None and verb == "fix":

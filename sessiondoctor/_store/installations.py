@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import Format, written_by
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.homes import logs_in
-from sessiondoctor._store.layout import default_home
+from sessiondoctor._store.layout import LOG_NAME, default_home, dshs_own_home
 from sessiondoctor._store.profiles import package_at, profiles_in
 
 _PACKAGE = "node_modules/@deepseek-ai/dsh"
@@ -47,6 +48,7 @@ def _application_data() -> Path:
 
 def _usual_homes() -> Iterator[Path]:
     yield default_home()
+    yield dshs_own_home()
     yield from sorted(absolute("~").glob(".dsh*"))
     for pattern in _HOMES_OF_APPS:
         yield from sorted(_application_data().glob(pattern))
@@ -65,6 +67,14 @@ def other_homes(home: Path) -> list[Path]:
     by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(_usual_homes()))}
     by_store.pop(os.path.realpath(home / "sessions"), None)
     return [other for other in reversed(by_store.values()) if any(logs_in(other))]
+
+
+def all_stores() -> list[Path]:
+    """Each home that has sessions, and the stores that some apps keep for each of their agents."""
+    homes = [default_home(), *other_homes(default_home())]
+    of_agents = (root for home in homes for root in sorted(home.glob("agents/*/sessions")))
+    with_logs = (root for root in of_agents if any(LOG_NAME.fullmatch(log.name) for log in root.glob("*/*/session*")))
+    return [*(home for home in homes if any(logs_in(home))), *with_logs]
 
 
 class Installation(NamedTuple):
@@ -91,20 +101,41 @@ def _packages(home: Path) -> Iterator[tuple[str, Path]]:
         yield "profiles", folder / _PACKAGE
 
 
+def _npm_version_in(folder: Path) -> str | None:
+    package = package_at(folder)
+    return string(package.get("version")) if package.get("name", "@deepseek-ai/dsh") == "@deepseek-ai/dsh" else None
+
+
+def _pip_versions_in(site_packages: Path) -> Iterator[str]:
+    return (folder.stem.partition("-")[2] for folder in site_packages.glob("deepseek_harness_runtime_bin-*.dist-info"))
+
+
+def version_around(program: Path) -> str | None:
+    """Of the installation that one of dsh's programs or scripts belongs to."""
+    for folder in program.parents[:3]:
+        version = _npm_version_in(folder) if folder.name == "dsh" else next(_pip_versions_in(folder), None)
+        if version:
+            return version
+    return None
+
+
 def _python_packages() -> Iterator[Installation]:
     if program := _dsh_on_the_path():
         prefix = program.parent.parent
         for pattern in "lib/python*/site-packages", "Lib/site-packages":
-            for folder in prefix.glob(f"{pattern}/deepseek_harness_runtime_bin-*.dist-info"):
-                yield Installation(folder.stem.partition("-")[2], "pip", folder.parent)
+            for folder in prefix.glob(pattern):
+                yield from (Installation(version, "pip", folder) for version in _pip_versions_in(folder))
 
 
 def installations(home: Path) -> list[Installation]:
     found: dict[str, Installation] = {}
     for source, folder in _packages(home):
-        package = package_at(folder)
-        if package.get("name", "@deepseek-ai/dsh") == "@deepseek-ai/dsh" and (
-            version := string(package.get("version"))
-        ):
+        if version := _npm_version_in(folder):
             found.setdefault(os.path.realpath(folder), Installation(version, source, folder))
     return [*found.values(), *_python_packages()]
+
+
+def installed_format(home: Path) -> Format | None:
+    """What the installed dsh writes, if all that files tell of agree."""
+    formats = [written_by(installation.version) for installation in installations(home)]
+    return formats[0] if formats and all(each is formats[0] for each in formats) else None

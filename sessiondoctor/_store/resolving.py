@@ -17,10 +17,10 @@ from sessiondoctor._store import archives, files, zipped_homes
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import ExportImages
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.homes import existing_roots, locate, store_roots
+from sessiondoctor._store.homes import existing_roots, folder_names_in, locate, store_roots
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.inventory import Store, is_store_root
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home, id_of_folder
 from sessiondoctor._store.recognising import (
     HEAD_BYTES,
     has_dshs_name,
@@ -77,7 +77,7 @@ class _Resolver:
         folders = {folder: store for store in stores for folder in store.folders.values()}
         ids = sorted(ids_matching(text, {folder.id for folder in folders}))
         if not ids:
-            raise DoctorError(tr("{text} is neither a path nor the id of a session in {root}", text=text, root=root))
+            raise _unknown_id(text, root)
         if len(ids) > 1:
             shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
             raise DoctorError(
@@ -215,6 +215,15 @@ class _Resolver:
         if piped:
             self.selection.loose.append(source)
         return bool(piped)
+
+
+def _unknown_id(text: str, root: Path) -> DoctorError:
+    message = tr("{text} is neither a path nor the id of a session in {root}", text=text, root=root)
+    for home in other_homes(default_home()):
+        if ids_matching(text, set(map(id_of_folder, folder_names_in(home)))):
+            spelling = f'"{home}"' if " " in str(home) else home
+            return DoctorError(tr("{message}. Another home has it: add --home {home}", message=message, home=spelling))
+    return DoctorError(message)
 
 
 def _never(path: Path) -> bool:

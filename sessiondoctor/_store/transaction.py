@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse, PartlyDone
+from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
@@ -17,12 +18,17 @@ from sessiondoctor._store.homes import distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, id_of_folder, link_in_store
 from sessiondoctor._store.records import Change
+from sessiondoctor._store.running import dsh_without_locks
 from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
 from sessiondoctor._store.zipped_homes import FOLDER_PREFIX
 
 _LATE_ROWS = tr_later(
     "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
+)
+_RUNNING = tr_later(
+    "dsh is running on this home (process {pid}, {name}), and may have this old log open without a lock; quit it, also "
+    "in the system tray, or add --even-if-running if you know that it has not"
 )
 
 # The logs from which a change was worked out, each with the hash that it must still have.
@@ -59,6 +65,14 @@ def _refuse_stale_logs(steps: Sequence[Step]) -> None:
         takeovers, session_id = Takeovers(folder.parents[1]), id_of_folder(folder.name)
         if takeovers.may_have(session_id) if folder.is_dir() else takeovers.names(session_id):
             raise InSqlite
+
+
+def _touches_a_log_without_a_lock(steps: Sequence[Step]) -> bool:
+    """One that an old dsh may have open: it is changed or moved, or a newer log is put in its stead."""
+    folders = [*(log.parent for log in _logs_changed_by(steps)), *_folders_moved_by(steps)]
+    logs = (log for folder in folders for pattern in ("session*", "*/session*") for log in folder.glob(pattern))
+    formats = (format_named(int(name[1] or 0)) for log in logs if (name := LOG_NAME.fullmatch(log.name)))
+    return any(log_format and not log_format.takes_lock for log_format in formats)
 
 
 def _perform(step: Step, based_on: BasedOn) -> bool:
@@ -132,6 +146,7 @@ class Transaction:
         self._journals: dict[Path, Journal] = {}
         self._held: set[Path] = set()
         self._roots = cache(store_roots)
+        self._dsh_without_locks = cache(dsh_without_locks)
 
     def _link_on_the_way(self, home: Path, path: Path) -> Path | None:
         root = distant_root_of(path, home, self._roots(home))
@@ -174,6 +189,8 @@ class Transaction:
         if not self._in_zip_files and any(name.startswith(FOLDER_PREFIX) for name in home.parts):
             raise DoctorError(tr("the session is in a ZIP file; unpack that, or give it to `doctor import`"))
         _refuse_stale_logs(steps)
+        if (dsh := self._dsh_without_locks(home)) and _touches_a_log_without_a_lock(steps):
+            raise InUse(tr(_RUNNING, name=dsh.name, pid=dsh.pid))
         with self.locked(home, [log.parent for log in _logs_changed_by(steps)], to_move=_folders_moved_by(steps)):
             yield
 

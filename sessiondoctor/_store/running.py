@@ -1,0 +1,70 @@
+"""Finds a dsh that runs on a home and may take no lock. It only reads the system's list of processes."""
+
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, NamedTuple
+
+from sessiondoctor._formats.format import written_by
+from sessiondoctor._paths import plain
+from sessiondoctor._store.installations import version_around
+
+if TYPE_CHECKING:
+    import psutil
+
+OVERRULE = "SESSIONDOCTOR_EVEN_IF_RUNNING"
+_PROGRAM = re.compile(r"(?:dsh|deepseek-harness[\w-]*)(?:\.exe|\.cmd|\.[cm]?js)?", re.IGNORECASE)
+_SCRIPT = re.compile(r"@deepseek-ai[/\\]dsh[/\\].*\.[cm]?js$")
+_INTERPRETER = re.compile(r"(?:node|nodejs|bun|python[\d.]*)(?:\.exe)?", re.IGNORECASE)
+
+
+class RunningDsh(NamedTuple):
+    pid: int
+    name: str
+
+
+def _file_name(word: str) -> str:
+    return PureWindowsPath(word).name  # it knows both separators
+
+
+def dsh_among(words: Sequence[str]) -> str | None:
+    """The word of a command line that names dsh's program or script, if the command runs dsh."""
+    program, *arguments = words or [""]
+    if _PROGRAM.fullmatch(_file_name(program)):
+        return program
+    script = next((word for word in arguments if not word.startswith("-")), "")
+    is_run = _INTERPRETER.fullmatch(_file_name(program)) and _PROGRAM.fullmatch(_file_name(script))
+    return script if is_run or _SCRIPT.search(script) else None
+
+
+def _home_of(process: "psutil.Process") -> str:
+    variables = process.environ()
+    user = variables.get("USERPROFILE" if os.name == "nt" else "HOME") or str(Path.home())
+    named = variables.get("DSH_HOME", "").strip() or "~/.dsh"
+    return os.path.join(process.cwd(), user + named[1:] if named.startswith("~") else named)
+
+
+def _takes_locks(process: "psutil.Process", word: str) -> bool:
+    """Only if a file beside its program tells its version."""
+    places = (Path(os.path.realpath(os.path.join(process.cwd(), each))) for each in (word, process.exe()))
+    version = next(filter(None, map(version_around, places)), None)
+    log_format = written_by(version) if version else None
+    return log_format is not None and log_format.takes_lock
+
+
+def dsh_without_locks(home: Path) -> RunningDsh | None:
+    """A process that the system hides from this user is not seen."""
+    if os.environ.get(OVERRULE):
+        return None
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if (word := dsh_among(process.cmdline())) is None:
+                continue
+            is_here = plain(os.path.realpath(_home_of(process))) == plain(os.path.realpath(home))
+            if is_here and not _takes_locks(process, word):
+                return RunningDsh(process.pid, _file_name(word))
+    return None
