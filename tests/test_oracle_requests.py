@@ -13,6 +13,7 @@ from .conftest import doctor, rules_in
 from .logs import VERSIONS, Session
 from .oracle import dsh
 from .oracle.gateways import RULES, history
+from .test_rescue import rescued
 
 pytestmark = pytest.mark.oracle
 
@@ -82,12 +83,17 @@ def test_a_fork_no_longer_runs_its_parents_prompt(version, home):
 def test_every_rescued_session_goes_on_and_compacts_under_all_rules_at_once(version, home):
     unfit = ("newer-format", "wrong-encoding", "split-history")  # not in this format, or not readable
     cases = [case for case in CASES if case.version == version and not case.alone and case.rule not in unfit]
-    originals = [case.write(home).path(home).parent for case in cases]
-    for folder in originals:
-        doctor("rescue", folder, code=0)
+    distinct = {}  # most faults leave the same conversation
+    for case in cases:
+        folder = case.write(home).path(home).parent
+        new = rescued(folder)
         shutil.rmtree(folder)
+        shutil.rmtree(new.path(home).parent)
+        distinct[repr([new.header["cwd"], new.said(), [event["type"] for event in new.events]])] = new
+    for new in distinct.values():
+        new.write(home)
     ids = dsh.session_ids(home)
     probes = {name: under(*RULES) for name in ids} | {ids[0]: {"steps": [{"say": "Go on"}, COMPACT]}}
-    assert len(ids) == len(cases)
+    assert len(ids) == len(distinct) > 10
     for release in {version, 4}:
         assert dsh.errors(dsh.ask("continue", release, home, probes=probes, reject=dsh.WEBP)) == {}

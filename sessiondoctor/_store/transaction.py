@@ -189,7 +189,7 @@ class Transaction:
         if not self._in_zip_files and any(name.startswith(FOLDER_PREFIX) for name in home.parts):
             raise DoctorError(tr("the session is in a ZIP file; unpack that, or give it to `doctor import`"))
         _refuse_stale_logs(steps)
-        if (dsh := self._dsh_without_locks(home)) and _touches_a_log_without_a_lock(steps):
+        if _touches_a_log_without_a_lock(steps) and (dsh := self._dsh_without_locks(home)):
             raise InUse(tr(_RUNNING, name=dsh.name, pid=dsh.pid))
         with self.locked(home, [log.parent for log in _logs_changed_by(steps)], to_move=_folders_moved_by(steps)):
             yield
