@@ -30,6 +30,7 @@ BROKEN = [
     ("no_empty_reply", 3, {"steps": [turn({"think": "Hm", "max_tokens": True})]}, "content or tool_calls must be set"),
     ("content_filter", 3, {"steps": [turn({"text": "No."}, say="FORBIDDEN")]}, "Content Exists Risk"),
     ("plain_call_ids", 3, {"steps": [turn({"calls": [CALL | {"id": "call_1"}]}, DONE)]}, "a length of 9"),
+    ("text_or_calls", 3, {"steps": [turn({"text": "Looking.", "calls": [CALL]}, DONE)]}, "but not both"),
     ("reasoning_back", 4, {"steps": [turn({"calls": [CALL]}, DONE)]}, "`content[].thinking`"),
     ("reasoning_item_back", 4, {"steps": [turn(THINK_AND_CALL, DONE)]}, "`reasoning_text`"),
     ("text_after_call", 4, {"steps": [turn(THINK_AND_CALL | {"after": "Late."}, DONE)]}, "`tool_use` ids"),

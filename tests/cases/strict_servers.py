@@ -3,7 +3,7 @@
 import copy
 
 from ..logs import message
-from .registry import add_failed_turns, case, fail_after_tools, plugin_message
+from .registry import add_failed_turns, case, fail_after_tools, plugin_message, without_stream
 from .requests import under
 
 
@@ -23,6 +23,7 @@ LATE_SYSTEM = from_a_template("System message must be at the beginning.")
 ALTERNATE = from_a_template("After the optional system message, conversation roles must alternate user and assistant.")
 ONE_CALL = from_a_template("This model only supports single tool-calls at once!")
 ODD_ID = "Tool call id was call_0001_33541 but must be a-z, A-Z, 0-9, with a length of 9."
+NOT_BOTH = "Assistant message must have either content or tool_calls, but not both."
 HALF = "parse error at line 1, column 712: invalid string: surrogate U+D800..U+DBFF must be followed by U+DC00..U+DFFF"
 
 
@@ -39,6 +40,14 @@ def a_second_system_prompt(s, home, broken):
 @case("parallel-calls", "opt-in", versions=(0, 3), probe=behind("llama"))
 def two_calls_at_once(s, home, broken):
     add_failed_turns(s, 1, ONE_CALL if broken else "Bad day")
+
+
+@case("text-beside-calls", "opt-in", probe=under("text_or_calls"))
+def a_word_before_the_calls(s, home, broken):
+    reply = without_stream(s, s.first("assistant/message"))
+    message(reply)["source"].pop("replayState", None)
+    message(reply)["content"].insert(0, {"type": "text", "text": "Let me look."})
+    add_failed_turns(s, 1, NOT_BOTH if broken else "Bad day")
 
 
 @case("call-id-shape", probe=under("plain_call_ids"))

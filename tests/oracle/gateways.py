@@ -115,7 +115,17 @@ def plain_call_ids(body):
     return None
 
 
+def text_or_calls(body):
+    """Mistral's validator, in its oldest tokenizers."""
+    for message in history(body):
+        has_text = _blocks(message, "text") or (isinstance(message.get("content"), str) and message["content"])
+        if has_text and (message.get("tool_calls") or _blocks(message, "tool_use")):
+            return "Assistant message must have either content or tool_calls, but not both."
+    return None
+
+
 RULES = {
+    "text_or_calls": text_or_calls,
     "plain_call_ids": plain_call_ids,
     "text_after_call": text_after_call,
     "reasoning_back": reasoning_back,

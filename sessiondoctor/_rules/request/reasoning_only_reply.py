@@ -53,6 +53,7 @@ RULE: Rule = Rule(
     fix_help="Adds a line of text to each such reply.",
     errors=("content or tool_calls must be set",),
     pattern=r"role .?assistant.? must not be empty|assistant message must have (?:either content|a string or a list)",
+    is_ruled_out_by=lambda error: "not both" in error,
     check=check,
     after=[foreign_reasoning.RULE],
     explains_failures=True,
