@@ -20,7 +20,8 @@ from .chats import MARKUP, attach, hostile, picture, replying, say
 from .conftest import DOCTOR, doctor, posix_only, process
 from .logs import content, export, family, frames, message, pack, recorded
 
-OF_THE_FILE = {
+OF_THE_FILE = {  # or of the files beside it
+    "image-reference",
     "garbled-text",
     "damaged-frame",
     "zero-tail",

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -13,7 +14,7 @@ from sessiondoctor._rules.shared.context_window import Window, window_in
 from .cases import CASES
 from .cases.registry import add_failed_turns, add_reply, fail_after_tools, plugin_message
 from .cases.requests import FILTERED, set_output
-from .conftest import doctor
+from .conftest import doctor, rules_in
 from .logs import VERSIONS, Session, body, content, recorded
 from .turns import add_steps, view_of
 
@@ -222,3 +223,25 @@ def test_renumbering_is_mentioned_only_where_it_happens(name, renumbers, home):
     session = next(case for case in CASES if case.name == name).write(home)
     session.insert(session.first("turn/end"), {"type": "acme/tick", "data": {}, "ignorable": True}).write(home)
     assert ("renumbers the log" in doctor("fix", "--allow", "all", code=0).stdout) == renumbers
+
+
+def messages_after_results(session):
+    kinds = [event["type"] for event in view_of(session)]
+    return list(pairwise(kinds)).count(("tool/result", "user/message"))
+
+
+@pytest.mark.parametrize(
+    "name", ["result_of_no_call.v4", "a_turn_and_a_half_gone.v0", "message_between_call_and_result.v3"]
+)
+def test_a_cure_leaves_no_message_directly_after_a_result(name, home):
+    (case,) = (case for case in CASES if case.name == name)
+    path = case.write(home).path(home)
+    assert sessiondoctor.fix(allow=["all"]).exit_code == 0
+    assert messages_after_results(Session.read(path)) == 0
+
+
+def test_but_one_that_dsh_wrote_stays(home):
+    session = recorded("full", 4).until(5)
+    session.drop(session.first("tool/result", turn=5)).write(home)
+    assert rules_in(sessiondoctor.fix(allow=["all"]), "cured") == {"dangling-call"}
+    assert messages_after_results(Session.read(session.path(home))) == 1

@@ -30,12 +30,6 @@ DENSE = {
 }
 DONE = {"text": "Done."}
 HELLO = {"say": "Hello", "replies": [DONE]}
-# They are made from a recording that has one, or their fault has cut a turn short or put a message there.
-WITH_A_MESSAGE_AFTER_A_RESULT = {
-    *("dangling_in_inherited_history", "half_an_emoji_in_a_result", "block_of_a_plugin", "image_is_not_as_described"),
-    *("hole_under_a_compaction", "compaction_covers_the_system_prompt", "result_of_no_call"),
-    *("a_turn_and_a_half_gone", "message_between_call_and_result", "an_editor_masked_a_reply_between_turns"),
-}
 
 
 def printing(text):
@@ -122,15 +116,9 @@ def test_a_new_session_works_behind_ministrals_template_only_from_dsh_0_2(home):
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_each_cure_that_changes_what_the_model_sees_holds_behind_both_templates(version, home):
-    names, left = list(cured_with_another_view(version, home)), home.with_name("left")
+    names = list(cured_with_another_view(version, home))
     errors = refused(version, home, dict.fromkeys(names, behind("qwen")))
     # Before 0.2, dsh sends no history with an image to a model that sees none.
     assert {name: error for name, error in errors.items() if version == 4 or "image" not in error} == {}
-
-    # Ministral's also refuses what dsh itself writes: a message after a result. That gets its cure once it is refused.
-    probes = dict.fromkeys(names, behind("ministral"))
-    once_more = dsh.errors(dsh.ask("continue", 4, home, names, probes=probes, keep=left))
-    assert {name.rpartition(".")[0] for name in once_more} <= WITH_A_MESSAGE_AFTER_A_RESULT
-    assert sessiondoctor.fix(*(left / "sessions" / KEY / name for name in once_more), allow=["all"]).exit_code == 0
-    assert refused(4, left, {name: probes[name] for name in once_more}) == {}
-    print(f"{len(names)} cases; {len(errors)} not sent by dsh; {len(once_more)} needed a second cure")
+    assert refused(4, home, dict.fromkeys(names, behind("ministral"))) == {}
+    print(f"{len(names)} cases; {len(errors)} not sent by dsh")

@@ -29,9 +29,9 @@ class Consent(Struct, frozen=True):
 
 def must_be_asked(fault: Fault[object], caused_by: AnyRule | None) -> bool:
     """Whoever allows a cure also allows the tidying of what it caused, and nothing else."""
-    if fault.impact is NOTE:
-        return True
-    return fault.fix is not None and fault.fix.safety is not Safety.SAFE and caused_by is None
+    if caused_by is not None:
+        return False
+    return fault.impact is NOTE or (fault.fix is not None and fault.fix.safety is not Safety.SAFE)
 
 
 NOTHING = Consent(only_looking=True)

@@ -75,7 +75,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def exam(self) -> Exam | None:
         log = self.edited or self.file.log()
-        return Exam(log, self.context) if log else None
+        return Exam(log, self.context._replace(is_edited=self.edited is not None)) if log else None
 
     def require_exam(self) -> Exam:
         """The exam of a log that is known to have a header."""

@@ -109,6 +109,8 @@ class _Pass(Generic[P]):
         return left
 
     def _counts(self, fault: Fault[object]) -> bool:
+        if fault.needs_a_cause and self._cause_of(fault) is None:
+            return False
         return fault.impact is None or bool(fault.impact.breaks(self._patient.target_format))
 
     def _key(self, rule: AnyRule, fault: Fault[object]) -> _Key:
@@ -198,7 +200,7 @@ class _Pass(Generic[P]):
         if cause is not None:
             finding = replace(finding, caused_by=cause.id, allow=())
             if not self._consent.migrating:
-                finding = replace(finding, remedy="opt-in", command="fix")
+                finding = replace(finding, remedy="fix" if cause.kind == "safe" else "opt-in", command="fix")
         steps = tuple(edit for edit in edits if isinstance(edit, StoreStep))
         applied = structs.replace(
             outcome.turned_into(Applied), finding=finding, was_asked=must_be_asked(fault, cause), steps=steps

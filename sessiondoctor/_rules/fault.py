@@ -65,6 +65,7 @@ class Fault(Struct, Generic[Built], frozen=True):
     about: Path | None = None  # the other file that it concerns, which tells it from others in the same place
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
+    needs_a_cause: bool = False  # it counts only if a cure left what is `missing`
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same
 
 

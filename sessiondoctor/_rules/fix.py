@@ -44,8 +44,8 @@ class Fix(Struct, Generic[Built], frozen=True):
     needs_migration: bool = False  # the old log stays as it is, and the cure goes into the new one
 
     @staticmethod
-    def safe(summary: str, build: Build[_Built]) -> "Fix[_Built]":
-        return Fix(summary, build)
+    def safe(summary: str, build: Build[_Built], gaps: Sequence[Gap] = ()) -> "Fix[_Built]":
+        return Fix(summary, build, gaps=gaps)
 
     @staticmethod
     def guess(summary: str, build: Build[_Built], loses: str, gaps: Sequence[Gap] = ()) -> "Fix[_Built]":

@@ -15,6 +15,7 @@ from sessiondoctor._log import Log
 
 UNREADABLE_TEXT = "unreadable text"
 UNKNOWN_EVENTS = "unknown events"
+REPLY_TO_RESULTS = "a reply to results"
 
 _Cause = TypeVar("_Cause")
 
@@ -24,11 +25,16 @@ class Gap(Struct, frozen=True):
 
     line_before: int | None
     line_after: int | None
-    held: str  # an event type, or one of the two constants above
+    held: str  # an event type, or one of the constants above
 
     @classmethod
     def before_row(cls, log: Log, row: int, held: str) -> "Gap":
         return cls(log.origins[row - 1] if row else 1, log.origins[row], held)
+
+    @classmethod
+    def of_a_reply(cls, log: Log, message_row: int) -> "Gap":
+        """Before a message that a cure makes follow a tool result."""
+        return cls(None, log.origins[message_row], REPLY_TO_RESULTS)
 
     @classmethod
     def in_place_of(cls, log: Log, row: int, held: str) -> "Gap":

@@ -5,7 +5,7 @@ import json
 import shutil
 
 from ..logs import body, content, line, message
-from .registry import WRITTEN, case, dispatch, first_calls, plugin_message, without_stream
+from .registry import WRITTEN, answer_the_cancelled_turn, case, dispatch, first_calls, plugin_message, without_stream
 
 
 @case("dangling-call")
@@ -34,6 +34,7 @@ def dangling_where_a_compaction_ends(s, home, broken):
 
 @case("dangling-call", source="fork", turns=None)
 def dangling_in_inherited_history(s, home, broken):
+    answer_the_cancelled_turn(s)
     result = s.first("tool/result", turn=5)
     if broken:
         s.drop(result)
@@ -157,6 +158,7 @@ def half_an_emoji_in_a_reply(s, home, broken):
 
 @case("lone-surrogate", turns=5)
 def half_an_emoji_in_a_result(s, home, broken):
+    answer_the_cancelled_turn(s)
     body(s.first("tool/result", turn=5))["content"][0]["text"] += "\ud83d" if broken else "\U0001f642"
 
 
@@ -168,6 +170,7 @@ def half_an_emoji_escaped_in_arguments(s, home, broken):
 
 @case("unsupported-content", "opt-in", versions=(3, 4), turns=5)
 def block_of_a_plugin(s, home, broken):
+    answer_the_cancelled_turn(s)
     content(s.first("user/message") if not broken else s.of("user/message")[-1]).append(
         {"type": "chart", "text": "3, 4"}
     )
@@ -194,6 +197,7 @@ def image_gone(s, home, broken):
 
 @case("image-reference", versions=(3, 4), turns=5, dsh_minds=False)  # it does, but only after slow retries
 def image_is_not_as_described(s, home, broken):
+    answer_the_cancelled_turn(s)
     body(s.first("tool/result", turn=5))["content"][1]["attachment"]["width" if broken else "name"] = (
         7 if broken else "x"
     )

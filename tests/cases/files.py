@@ -6,7 +6,7 @@ import json
 import zstandard
 
 from ..logs import line, pack, width
-from .registry import add_failed_turns, case
+from .registry import add_failed_turns, answer_the_cancelled_turn, case
 
 
 def flipped(frame, *places):
@@ -151,6 +151,7 @@ def a_turn_and_a_half_gone(s, home, broken):
 
 @case("seq-hole", "opt-in", turns=5)
 def hole_under_a_compaction(s, home, broken):
+    answer_the_cancelled_turn(s)
     if broken:
         del s.events[s.index(s.first("turn/start")) + 1 : s.index(s.first("tool/result"))]
     else:  # a compacted message is gone, and every seq has followed

@@ -138,6 +138,16 @@ def add_reply(session, text="Back again."):
     return session.insert(session.events[-2], reply)
 
 
+def answer_the_cancelled_turn(session):
+    """Turn 4 of the recordings ends on its results. Some servers refuse that, whatever else the log holds."""
+    end, place = session.first("turn/end", turn=4), {"turn": 4, "step": len(session.of("step/start", turn=4)) + 1}
+    reply = without_stream(session, copy.deepcopy(session.of("assistant/message", turn=3)[-1]))
+    reply["data"] |= place
+    message(reply).update(id="reply-4", content=[{"type": "text", "text": "Stopping."}])
+    message(reply)["source"].pop("replayState", None)
+    session.insert(end, {"type": "step/start", "data": dict(place)}, reply, {"type": "step/end", "data": dict(place)})
+
+
 def queued(text, prompt_id="queued", **members):
     prompt = {"id": prompt_id, "role": "user", "content": [{"type": "text", "text": text}], "source": {"kind": "user"}}
     return {"type": "agent/inbox/spliced", "data": {"target": "next-turn", "start": 0, "inserted": [prompt | members]}}

@@ -3,7 +3,7 @@
 import copy
 
 from ..logs import body, content, line, message
-from .registry import case, dispatch, plugin_message, without_stream
+from .registry import answer_the_cancelled_turn, case, dispatch, plugin_message, without_stream
 
 
 @case("message-id")
@@ -168,6 +168,7 @@ def compaction_omits_a_citation(s, home, broken):
 
 @case("bad-replacement", "opt-in", versions=(3, 4), turns=5)
 def compaction_covers_the_system_prompt(s, home, broken):
+    answer_the_cancelled_turn(s)
     head = s.first("system/message")["seq"]
     if broken:
         _checkpoint(s)["surfaceOp"]["startSeq"] = head

@@ -3,7 +3,7 @@
 import copy
 
 from ..logs import content, message
-from .registry import add_failed_turns, case, plugin_message, queued, replacing, without_stream
+from .registry import add_failed_turns, add_reply, case, plugin_message, queued, replacing, without_stream
 
 
 def unviewed(versions=(3, 4), **options):
@@ -109,6 +109,6 @@ def an_editor_masked_a_reply_between_turns(s, home, broken):
     mask = plugin_message(s, "Masked.")
     if broken:
         mask = copy.deepcopy(s.first("system/message"))
-        mask["data"] |= {"turn": 2, "step": 1}
+        mask["data"] |= {"turn": 3, "step": 1}
         message(mask).update(id="mask", content=[], source={"kind": "plugin", "plugin": "editor"})
-    s.insert(s.first("turn/start", turn=3), replacing(s, mask, s.of("assistant/message", turn=2)[-1]))
+    add_reply(s).insert(s.first("turn/start", turn=4), replacing(s, mask, s.first("assistant/message", turn=3)))

@@ -15,6 +15,7 @@ from sessiondoctor._rules.calls import unadvertised_call
 from sessiondoctor._rules.calls._steps import SHOWS_MORE, calls_in_step, missing_reply
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import Gap
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import Draft
@@ -75,10 +76,11 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds results for which no call is waiting."""
     for row in exam.calls.stray_results:
         event = exam.log.event(row)
+        gaps = [Gap.of_a_reply(exam.log, row)]
         fix = (
             _cure_for_second_result(exam, row, event)
             or _cure_for_misaddressed_result(exam, row, event)
-            or Fix.guess(tr("Kept its content as a message."), partial(_as_messages, exam, row), tr(SHOWS_MORE))
+            or Fix.guess(tr("Kept its content as a message."), partial(_as_messages, exam, row), tr(SHOWS_MORE), gaps)
         )
         impact = exam.impact_once_checked | exam.impact_if_visible(row) | impact_if_chat_stops(exam, "call")
         is_answered = any(call.id == answered_id(event) for call in calls_in_step(exam, row))

@@ -9,6 +9,7 @@ from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
+from sessiondoctor._rules.gaps import Gap
 from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.structure import duplicate_call_id
 from sessiondoctor._rules.views.exam import Exam
@@ -64,7 +65,8 @@ def check_separated(exam: Exam) -> Iterator[Fault]:
         last_result = max((call.result_row for call in calls if call.result_row is not None), default=row)
         for other in range(row + 1, last_result):
             if exam.kinds[other] in in_the_way and other in exam.visible and other not in exam.surface.replacing:
-                fix = Fix.safe(tr("Moved the result before it."), partial(_gathered, calls, other))
+                gaps = [Gap.of_a_reply(exam.log, other)]
+                fix = Fix.safe(tr("Moved the result before it."), partial(_gathered, calls, other), gaps)
                 yield Fault(other, tr("a message stands between a tool call and its result"), NO_SEND, fix)
                 break
 

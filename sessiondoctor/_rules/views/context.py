@@ -20,6 +20,7 @@ class LogContext(NamedTuple):
     images: Images | None = None  # None where no attachment store belongs with the log
     max_size: int = DECODED_BYTES
     just_converted: bool = False
+    is_edited: bool = False  # by a cure of this run
     # Repairs and converts one of the older generations. That takes the whole repair loop, which lies above the rules.
     convert: Callable[["LogFile", Format], Log] | None = None
 
