@@ -12,6 +12,7 @@ from pathlib import Path
 import sessiondoctor
 from tests.logs import Session
 from tests.oracle import dsh
+from tests.oracle.releases import runtime
 
 from . import stores
 from .measuring import MB, Doctor, bare_parse, bytes_under, in_turns, real_dsh
@@ -67,6 +68,17 @@ def speed(homes):
         beside_dsh(f"Scan {what}, {size:.0f} MB decoded (bare parse {bare:.1f} s)", home, "scan", version, target)
     beside_dsh("Migrate 100 v3 logs", homes.many(3), "migrate", 4, "10×", whole_process=True)
     beside_dsh("Cold start, one small log", homes.small(1), "scan", 3, "10×", rounds=7, whole_process=True)
+
+
+def asking(homes):
+    table("Work", "Doctor", "dsh's loading", "With its start", "Doctor's share of that", "Target")
+    for version, release in (0, 0), (3, 3), (4, 4), (3, 4):
+        home, ours, theirs = homes.many(version), [], []
+        for _ in range(2):
+            ours.append(Doctor(home, "scan", "--dsh", str(runtime(release))).run().seconds)
+            theirs.append(real_dsh("load", release, home))
+        (loading, whole), work = min(theirs), f"`scan --dsh` {dsh.RELEASES[release]}, 100 v{version} logs"
+        row(work, f"{min(ours):.1f} s", f"{loading:.1f} s", f"{whole:.1f} s", f"{min(ours) / whole:.2f}×", "1.5×")
 
 
 def against(work, cost, reference, what, target):
@@ -146,7 +158,7 @@ def commands(homes):
         growth(f"`{name}`, 1,000 and 10,000 sessions", *in_turns(*both, rounds=2))
 
 
-TABLES = {write.__name__: write for write in (speed, costs, repairs, commands)}
+TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands)}
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs

@@ -10,14 +10,23 @@ from sessiondoctor._results import Report
 _PathOrId = str | os.PathLike[str]
 
 
-def scan(*targets: _PathOrId, target: int = 4, jobs: int | None = 1, max_size: int = DECODED_BYTES) -> Report:
-    """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4."""
+def scan(
+    *targets: _PathOrId,
+    target: int = 4,
+    jobs: int | None = 1,
+    max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
+) -> Report:
+    """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4.
+
+    `dsh` is the path of a dsh to ask, or "auto". That dsh then sets the target.
+    """
     from sessiondoctor._commands import scan
     from sessiondoctor._run import options
 
-    return scan.scan(
-        targets, options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
-    )
+    chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
+    with options.with_own_dsh(dsh, chosen) as chosen:
+        return scan.scan(targets, chosen)
 
 
 def fix(
@@ -29,6 +38,7 @@ def fix(
     output: _PathOrId | None = None,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
 ) -> Report:
     """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
     from sessiondoctor._commands import fix
@@ -42,7 +52,8 @@ def fix(
         jobs=jobs,
         max_size=max_size,
     )
-    return fix.fix(targets, chosen, output=None if output is None else Path(output))
+    with options.with_own_dsh(dsh, chosen) as chosen:
+        return fix.fix(targets, chosen, output=None if output is None else Path(output))
 
 
 def migrate(
@@ -52,6 +63,7 @@ def migrate(
     dry_run: bool = False,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
 ) -> Report:
     """Write each old log again in format `to`, 3 or 4, beside the original."""
     from sessiondoctor._commands import migrate
@@ -65,7 +77,8 @@ def migrate(
         jobs=jobs,
         max_size=max_size,
     )
-    return migrate.migrate(targets, chosen)
+    with options.with_own_dsh(dsh, chosen) as chosen:
+        return migrate.migrate(targets, chosen)
 
 
 def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:

@@ -19,6 +19,7 @@ SessionOutcome = Literal[
     "failed",
     "moved",
     "updated",
+    "partly-repaired",
 ]
 
 
@@ -82,6 +83,7 @@ class SessionResult:
     cured: tuple[Finding, ...] = ()
     changes: tuple[FileChange, ...] = ()
     error: str | None = None
+    _provider: str | None = field(default=None, repr=False, compare=False)  # of its last request
     _can_rewind: bool = field(default=False, repr=False, compare=False)
     _is_disk_full: bool = field(default=False, repr=False, compare=False)
     _cancelled_prompts: tuple[str, ...] = field(default=(), repr=False, compare=False)

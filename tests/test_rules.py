@@ -20,6 +20,8 @@ TESTED_ELSEWHERE = {
     "linked-folder",
     "sqlite-store",
     "downgrade",
+    "refused-by-dsh",
+    "dsh-cannot-upgrade",
     "newer-dsh",
     "cancelled-queue",
     "full-access",

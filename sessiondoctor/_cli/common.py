@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from functools import cache
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
 
@@ -17,9 +17,13 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
 from sessiondoctor._language import ENGLISH, language, speaking, tr
-from sessiondoctor._report.page import Page
+from sessiondoctor._paths import plain
+from sessiondoctor._report.page import Page, short_id, short_path
 from sessiondoctor._results import Report
 from sessiondoctor._run.options import Progress
+
+if TYPE_CHECKING:
+    from sessiondoctor._dsh.own_dsh import OwnDsh
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -43,7 +47,6 @@ def complete_rules(context: click.Context, parameter: click.Parameter, typed: st
 def complete_sessions(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from sessiondoctor._report.page import short_id
     from sessiondoctor._store.homes import folder_names_in
     from sessiondoctor._store.layout import default_home
 
@@ -209,12 +212,19 @@ def finish(
     *,
     quiet: bool = False,
     more: Callable[[], Json] = dict,
+    asked: "OwnDsh | None" = None,
 ) -> NoReturn:
     was_wrong = report.exit_code or any(one.problems or one.error or one.cured for one in report.sessions)
     speaks = was_wrong or not quiet
+    about_dsh = (
+        {"dsh": {"path": plain(asked.path), "version": asked.version, "format": asked.format_number}} if asked else {}
+    )
     with _until_the_pipe_closes():
+        if asked and speaks:
+            words = tr("Asked dsh {version}, at {path}", version=asked.version, path=short_path(str(asked.path)))
+            Page(sys.stdout if output_format == "text" else sys.stderr).line((words, "faint"))
         if output_format != "text":
-            write_machine(report, output_format, fail_on, more=more())
+            write_machine(report, output_format, fail_on, more=more() | about_dsh)
         if speaks and output_format == "text":
             as_text(Page(sys.stdout))
         elif speaks:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from sessiondoctor._cli import common, homes
+from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._formats.route import Route
@@ -54,6 +54,7 @@ _title_option = click.option("--title", metavar="TEXT", callback=_title, help="T
 )
 @_model_option
 @_title_option
+@own_dsh.option
 @common.dry_run
 @format_option("text", "json")
 @homes.home
@@ -63,6 +64,7 @@ def rescue(
     tokens: int | None,
     route: Route | None,
     title: str | None,
+    dsh: str | None,
     dry_run: bool,
     output_format: str,
     max_size: int,
@@ -78,15 +80,16 @@ def rescue(
         from sessiondoctor._report import new_session_json, new_session_text
         from sessiondoctor._report.sessions import Invocation
 
-        with progress_bar(tr("Reading")) as progress:
-            options = Options(dry_run=dry_run, max_size=max_size).with_bit_search(progress)
-            done = rescue.rescue(session, tokens, Wishes(route, title), options)
-        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
+        options = Options(dry_run=dry_run, max_size=max_size)
+        with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
+            done = rescue.rescue(session, tokens, Wishes(route, title), options.with_bit_search(progress))
+        new = Invocation([str(Path(done.report.sessions[0].file).parent)], dsh=options.dsh_as_named)
         finish(
             done.report,
             output_format,
             lambda page: new_session_text.rescued(page, done, new),
             more=lambda: new_session_json.rescued(done),
+            asked=options.dsh,
         )
 
 
@@ -99,6 +102,7 @@ def rescue(
 )
 @_model_option
 @_title_option
+@own_dsh.option
 @common.dry_run
 @format_option("text", "json")
 @homes.home
@@ -108,6 +112,7 @@ def rewind(
     to_turn: int | None,
     route: Route | None,
     title: str | None,
+    dsh: str | None,
     dry_run: bool,
     output_format: str,
     max_size: int,
@@ -123,11 +128,13 @@ def rewind(
         from sessiondoctor._report import new_session_json, new_session_text
         from sessiondoctor._report.sessions import Invocation
 
-        done = rewind.rewind(session, to_turn, Wishes(route, title), Options(dry_run=dry_run, max_size=max_size))
-        new = Invocation([str(Path(done.report.sessions[0].file).parent)])
+        with own_dsh.asking(dsh, Options(dry_run=dry_run, max_size=max_size)) as options:
+            done = rewind.rewind(session, to_turn, Wishes(route, title), options)
+        new = Invocation([str(Path(done.report.sessions[0].file).parent)], dsh=options.dsh_as_named)
         finish(
             done.report,
             output_format,
             lambda page: new_session_text.rewound(page, done, new),
             more=lambda: new_session_json.rewound(done),
+            asked=options.dsh,
         )

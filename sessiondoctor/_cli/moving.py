@@ -2,7 +2,7 @@
 
 import click
 
-from sessiondoctor._cli import common, homes
+from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
@@ -55,6 +55,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
 @common.dry_run
 @common.allow
 @common.target_format
+@own_dsh.option
 @format_option("text", "json")
 @homes.even_if_running
 @common.max_size
@@ -66,6 +67,7 @@ def import_sessions(
     dry_run: bool,
     allow: tuple[str, ...],
     target_format: Format,
+    dsh: str | None,
     output_format: str,
     max_size: int,
     verbose: bool,
@@ -83,9 +85,12 @@ def import_sessions(
         from sessiondoctor._report.sessions import Invocation
 
         options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
-        with progress_bar(tr("Reading")) as progress:
+        with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
             report = importing.import_sessions(sources, home, workspace, options, progress)
-        flags = [f"{flag} {quoted(value)}" for flag, value in (("--workspace", workspace), ("--home", home)) if value]
+        given = {"--workspace": workspace, "--home": home, "--dsh": dsh}
+        flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value]
         again = " ".join(["doctor import", *map(quoted, sources), *flags])
-        invocation = Invocation([home] if home else [], target_format, verbose, importing=again)
-        finish(report, output_format, lambda page: moving_text.imported(page, report, invocation))
+        invocation = Invocation(
+            [home] if home else [], options.target_format, verbose, importing=again, dsh=options.dsh_as_named
+        )
+        finish(report, output_format, lambda page: moving_text.imported(page, report, invocation), asked=options.dsh)

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from sessiondoctor._cli import common, homes
+from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
@@ -34,6 +34,7 @@ def _has_sessions(report: Report) -> bool:
 )
 @common.paths
 @common.target_format
+@own_dsh.option
 @format_option("text", "json", "junit", "github")
 @common.rules_option("--select", "Report only this rule.")
 @common.rules_option("--ignore", "Do not report this rule.")
@@ -55,6 +56,7 @@ def _has_sessions(report: Report) -> bool:
 def scan(
     paths: Words,
     target_format: Format,
+    dsh: str | None,
     output_format: str,
     select: Words,
     ignore: Words,
@@ -84,14 +86,15 @@ def scan(
         options = Options(
             target_format=target_format, jobs=jobs, max_size=max_size, exclude=exclude, empty_ok=empty_ok, since=since
         )
-        with progress_bar(tr("Scanning"), quiet=quiet) as progress:
+        with own_dsh.asking(dsh, options) as options, progress_bar(tr("Scanning"), quiet=quiet) as progress:
             report = scan.scan(
                 paths, options, progress, select=checked_ids(select), ignore=checked_ids(ignore), fail_on=fail_on
             )
         invocation = Invocation(
             paths,
-            target_format,
+            options.target_format,
             verbose,
+            dsh=options.dsh_as_named,
             is_filtered=bool(select or ignore),
             asks_for_notes=bool(select) or fail_on == "note",
             only_recent=since is not None,
@@ -104,6 +107,7 @@ def scan(
             lambda page: scan_text.write(page, report, invocation, elsewhere),
             fail_on,
             quiet=quiet,
+            asked=options.dsh,
         )
 
 
@@ -122,6 +126,7 @@ def scan(
 @click.option("--diff", is_flag=True, help="With --dry-run: show the rows that would be added, changed or moved.")
 @common.allow
 @common.target_format
+@own_dsh.option
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
 @common.since
 @common.empty_ok
@@ -140,6 +145,7 @@ def fix(
     diff: bool,
     allow: Words,
     target_format: Format,
+    dsh: str | None,
     output: Path | None,
     since: timedelta | None,
     empty_ok: bool,
@@ -174,21 +180,33 @@ def fix(
             empty_ok=empty_ok,
             since=since,
         )
-        with progress_bar(tr("Repairing"), quiet=quiet) as progress:
+        with own_dsh.asking(dsh, options) as options, progress_bar(tr("Repairing"), quiet=quiet) as progress:
             report = fix.fix(paths, options, progress, output=output)
         needs_empty_ok = empty_ok and not _has_sessions(report)
         invocation = Invocation(
-            paths, target_format, verbose, only_recent=since is not None, needs_empty_ok=needs_empty_ok
+            paths,
+            options.target_format,
+            verbose,
+            dsh=options.dsh_as_named,
+            only_recent=since is not None,
+            needs_empty_ok=needs_empty_ok,
         )
         looks_elsewhere = not (paths or quiet) and output_format == "text"
-        looking = Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since)
+        looking = Options(target_format=options.target_format, jobs=jobs, max_size=max_size, since=since)
         elsewhere = scan.stuck_in_other_homes(looking) if looks_elsewhere else {}
-        finish(report, output_format, lambda page: change_text.fixed(page, report, invocation, elsewhere), quiet=quiet)
+        finish(
+            report,
+            output_format,
+            lambda page: change_text.fixed(page, report, invocation, elsewhere),
+            quiet=quiet,
+            asked=options.dsh,
+        )
 
 
 @click.command(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
 @common.paths
 @common.format_choice("--to", "The format that your new dsh writes", MIGRATION_TARGETS)
+@own_dsh.option
 @common.dry_run
 @common.allow
 @format_option("text", "json")
@@ -201,6 +219,7 @@ def fix(
 def migrate(
     paths: Words,
     target_format: Format,
+    dsh: str | None,
     dry_run: bool,
     allow: Words,
     output_format: str,
@@ -223,13 +242,10 @@ def migrate(
         options = Options(
             target_format=target_format, allow=allowed(allow), dry_run=dry_run, jobs=jobs, max_size=max_size
         )
-        with progress_bar(tr("Migrating")) as progress:
+        with own_dsh.asking(dsh, options) as options, progress_bar(tr("Migrating")) as progress:
             report = migrate.migrate(paths, options, progress)
-        finish(
-            report,
-            output_format,
-            lambda page: change_text.migrated(page, report, Invocation(paths, target_format, verbose)),
-        )
+        invocation = Invocation(paths, options.target_format, verbose, dsh=options.dsh_as_named)
+        finish(report, output_format, lambda page: change_text.migrated(page, report, invocation), asked=options.dsh)
 
 
 @click.command(

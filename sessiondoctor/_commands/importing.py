@@ -13,7 +13,7 @@ from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
 from sessiondoctor._run.import_sources import import_sources
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.publish import shared_change, sidebar_entries, steps_for_new_sessions
+from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
 from sessiondoctor._run.results import Result, SharedReceipts, failed, report
 from sessiondoctor._run.survey import faults_of_the_list
 from sessiondoctor._store import caches, files
@@ -52,6 +52,7 @@ def _bring_attachments(transaction: Transaction, home: Path, plan: ImportPlan, m
 def _write(transaction: Transaction, into: Destination, planned: PlannedImport) -> SessionResult:
     new, replaced = planned
     try:
+        refuse_what_dsh_refuses([new])
         with transaction.locked(into.home, [replaced.path.parent] if replaced else []):
             if replaced is None:
                 steps = steps_for_new_sessions(into, [new])

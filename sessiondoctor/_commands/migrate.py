@@ -8,15 +8,16 @@ from pathlib import Path
 from msgspec import structs
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._formats.format import MIGRATION_TARGETS, NEWEST, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.batches import published
+from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
-from sessiondoctor._run.publish import encoded, new_session
+from sessiondoctor._run.publish import new_session
 from sessiondoctor._run.results import Result, failed, report
 from sessiondoctor._run.sessions import describe, examined, plan_scan
 from sessiondoctor._run.survey import survey
@@ -101,5 +102,7 @@ def _migrate(selection: Selection, options: Options, progress: Progress | None) 
 
 
 def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | None = None) -> Report:
+    if options.target_format not in MIGRATION_TARGETS:
+        raise DoctorError(tr("your dsh writes the oldest format, so there is nothing to migrate to; use `doctor fix`"))
     with open_sessions(paths, options) as selection:
         return report("migrate", _migrate(selection, options, progress), dry_run=options.dry_run)

@@ -41,6 +41,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
+from sessiondoctor._run.planning import shown_to_dsh
 from sessiondoctor._run.publish import create, new_session
 from sessiondoctor._run.results import report
 from sessiondoctor._run.sessions import describe
@@ -147,6 +148,8 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
         raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.origin))
 
     log_format = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
+    if options.dsh and not options.target_format.reads(log_format):
+        log_format = options.target_format
     state = _state(exam, uncured, log_format, source, wishes.route)
     header, limit = _header(exam, log_format, state), tokens or default_tokens(exam)
     retelling = retold(exam, dialogue, remarks_for_the_model(state), limit)
@@ -157,7 +160,8 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
     stored = StoredLog(into.home, into.in_a_home, into.generation_for(header), options.max_size)
     checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
     transaction = Transaction("rescue", dry_run=options.dry_run)
-    result = create(transaction, into, new_session(source, checked, into=into), beside=exam.log.header["id"])
+    new = shown_to_dsh(new_session(source, checked, into=into), source, options)
+    result = create(transaction, into, new, beside=exam.log.header["id"])
     return Rescue(
         report=report("rescue", [result], dry_run=options.dry_run),
         dialogue=dialogue,

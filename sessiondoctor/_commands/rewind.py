@@ -2,6 +2,8 @@
 
 import time
 import uuid
+from bisect import bisect_left
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import structs
@@ -20,6 +22,8 @@ from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
+from sessiondoctor._run.plan import NewSession
+from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import create, new_session
 from sessiondoctor._run.results import report
 from sessiondoctor._store.selection import PathOrId
@@ -36,6 +40,9 @@ class _Fork(NamedTuple):
     turn: Turn
     treatment: Treatment[LogPatient]
     state: State
+
+
+_Judge = Callable[[_Fork], bool]
 
 
 def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
@@ -66,7 +73,14 @@ def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
     return [problem.finding for problem in problems if problem.finding.command != "migrate"]
 
 
-def _choose(whole: Treatment[LogPatient], to_turn: int | None, wishes: Wishes) -> _Fork:
+def _last_that_dsh_takes(turns: list[Turn], is_refused: Callable[[Turn], bool]) -> list[Turn]:
+    """These turns, up to that one. What dsh refuses in one turn is in every later fork too."""
+    if not turns or not is_refused(turns[-1]):
+        return turns
+    return turns[: bisect_left(turns, True, key=is_refused)]
+
+
+def _choose(whole: Treatment[LogPatient], to_turn: int | None, wishes: Wishes, is_refused: _Judge | None) -> _Fork:
     exam, session_id = whole.patient.require_exam(), f"session-{uuid.uuid4()}"
     closed = [(turn, turn.end_row) for turn in exam.turns.all if turn.end_row is not None]
     if to_turn is not None:
@@ -86,12 +100,17 @@ def _choose(whole: Treatment[LogPatient], to_turn: int | None, wishes: Wishes) -
             )
         return new
     faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
-    for turn, end_row in reversed(closed):
-        is_before_faults = all(exam.log.line_number(end_row) < line for line in faulty_lines)
-        if turn.ended_well and is_before_faults:
-            new = _forked_at(exam, turn, session_id, wishes)
-            if not _faults(new.treatment):
-                return new
+    good = [
+        turn
+        for turn, end_row in closed
+        if turn.ended_well and all(exam.log.line_number(end_row) < line for line in faulty_lines)
+    ]
+    if is_refused:
+        good = _last_that_dsh_takes(good, lambda turn: is_refused(_forked_at(exam, turn, session_id, wishes)))
+    for turn in reversed(good):
+        new = _forked_at(exam, turn, session_id, wishes)
+        if not _faults(new.treatment):
+            return new
     raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
@@ -101,17 +120,23 @@ def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
     if source.stored.is_stray:
         raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
-    patient = session.unexamined_patient()
+    patient = structs.replace(session, source=with_dshs_answers(source, options)).unexamined_patient()
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
     if (log := patient.file.log()) is None:
         raise DoctorError(
             tr("the log cannot be read: {detail}", detail=treat(patient, SAFE_CURES).standing[-1].finding.detail)
         )
     whole = treat(LogPatient.of(log, as_new_session(patient.context)), SAFE_CURES)
-    turn, treatment, state = _choose(whole, to_turn, wishes)
+
+    def as_written(new: _Fork) -> NewSession:
+        return shown_to_dsh(new_session(source, new.treatment), source, options)
+
+    chosen = _choose(
+        whole, to_turn, wishes, (lambda new: bool(as_written(new).why_not_written)) if options.dsh else None
+    )
     transaction = Transaction("rewind", dry_run=options.dry_run)
-    result = create(transaction, source.own_store, new_session(source, treatment), beside=log.header["id"])
-    return Rewind(report("rewind", [result], dry_run=options.dry_run), turn.number, state)
+    result = create(transaction, source.own_store, as_written(chosen), beside=log.header["id"])
+    return Rewind(report("rewind", [result], dry_run=options.dry_run), chosen.turn.number, chosen.state)
 
 
 def rewind(name: PathOrId, to_turn: int | None, wishes: Wishes, options: Options) -> Rewind:

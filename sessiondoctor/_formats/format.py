@@ -168,6 +168,11 @@ def migration_target(target_format: Format) -> Format:
     return target_format if target_format in MIGRATION_TARGETS else MIGRATION_TARGETS[0]
 
 
+def target_for(number: int) -> Format:
+    """The newest format that we know a dsh to read, if it writes that of this number."""
+    return next(known for known in reversed(TARGETS) if known.number <= number)
+
+
 def format_named(version: Any) -> Format | None:
     """The format that a value in a log or a file's name stands for, if we know it."""
     number = count(version)

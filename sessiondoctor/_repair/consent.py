@@ -22,6 +22,8 @@ class Consent(Struct, frozen=True):
         if fault.fix.needs_migration:
             # The old log is left alone only where it is as dsh wrote it.
             return self.migrating or (caused_by is not None and fault.fix.build is not None)
+        if fault.is_overruled and self.migrating:  # our conversion minds it, even if dsh's does not
+            return True
         if not must_be_asked(fault, caused_by) or rule.id in self.allowed:
             return True
         return ALL in self.allowed and fault.impact is not NOTE

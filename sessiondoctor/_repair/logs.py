@@ -27,6 +27,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.registry import Inspection, inspections
 from sessiondoctor._rules.shared.cure_marks import mark_for
+from sessiondoctor._rules.shared.own_dsh import overruled
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
@@ -83,6 +84,10 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         return self.exam
 
     def inspections(self) -> Iterator[Inspection[LogEdit]]:
+        for stage, rule, faults in self._by_the_rules():
+            yield Inspection(stage, rule, [overruled(rule, fault, self.file) for fault in faults])
+
+    def _by_the_rules(self) -> Iterator[Inspection[LogEdit]]:
         yield from inspections(stages.FILE, self.file)
         for stage in stages.OF_ROWS:
             yield from inspections(stage, self.require_exam())

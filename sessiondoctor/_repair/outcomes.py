@@ -53,6 +53,10 @@ def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:
     return replace(finding, remedy="opt-in", allow=allow) if allow else finding
 
 
+def without_its_cure(finding: Finding, reason: str) -> Finding:
+    return replace(finding, remedy="manual", command=None, allow=(), cure=None, loses=None, withdrawn=reason)
+
+
 class Outcome(Struct, frozen=True, kw_only=True):
     rule: AnyRule
     finding: Finding
@@ -67,10 +71,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
         return self.finding.severity == "problem"
 
     def withdrawn(self, reason: str) -> "Withdrawn":
-        finding = replace(
-            self.finding, remedy="manual", command=None, allow=(), cure=None, loses=None, withdrawn=reason
-        )
-        return structs.replace(self.turned_into(Withdrawn), finding=finding)
+        return structs.replace(self.turned_into(Withdrawn), finding=without_its_cure(self.finding, reason))
 
     def turned_into(self, kind: type[_Kind]) -> _Kind:
         return kind(**{name: getattr(self, name) for name in Outcome.__struct_fields__})

@@ -106,6 +106,24 @@ def may_fail_to_convert(patient: LogPatient) -> bool:
     return bool(exam and exam.suspects and exam.format.upgrades_to(patient.target_format))
 
 
+def predicts_a_refusal(findings: Iterable[Finding]) -> bool:
+    """By dsh, or by a provider."""
+    return any(harm != "history" for finding in findings for harm in finding.breaks)
+
+
+def after_every_cure(patient: LogPatient) -> Exam | None:
+    """Migrated, if a cure needs that. None if a fault is left for which the session would still be refused."""
+    treatment = treat_log(patient, EVERYTHING)
+    if any(problem.finding.command == "migrate" for problem in treatment.problems):
+        trial = upgrade(patient, EVERYTHING.allowed) if patient.target_format in MIGRATION_TARGETS else None
+        if trial is None or not trial.succeeds:
+            return None
+        treatment = trial.after[0]
+    if treatment.obstacle or predicts_a_refusal(problem.finding for problem in treatment.problems):
+        return None
+    return treatment.patient.exam
+
+
 def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Finding, ...], Exam | None]:
     """All that is wrong with a log, problems first, and the best reading of it."""
     outcomes, _, cured = foresee(patient, treat_log)

@@ -80,7 +80,11 @@ def _repairs(page: Page, report: Report, invocation: Invocation, repaired: list[
     for session in repaired:
         if session.id is None and session.home:
             of_the_store.append(session)
-        elif session.error or any(problem.remedy != "migrate" for problem in session.problems):
+        elif (
+            session.error
+            or session.health == "stuck"
+            or any(problem.remedy != "migrate" for problem in session.problems)
+        ):
             partial.append(session)
         else:
             whole.append(session)

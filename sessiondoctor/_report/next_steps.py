@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sessiondoctor._formats.format import DEFAULT_TARGET, NEWEST, TARGETS, format_named
+from sessiondoctor._formats.format import DEFAULT_TARGET, MIGRATION_TARGETS, NEWEST, TARGETS, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, Style, short_path, width
@@ -40,7 +40,8 @@ def _fixing(sessions: Sequence[SessionResult], invocation: Invocation) -> Iterat
     if stored := [session for session in fixable if session.home]:
         # A stray outside the target is cured only when the whole home is named.
         homes = {session.home or "" for session in stored if session.id is None}
-        whole = Invocation([short_path(home) for home in sorted(homes) if home_address(home)], invocation.target_format)
+        paths = [short_path(home) for home in sorted(homes) if home_address(home)]
+        whole = Invocation(paths, invocation.target_format, dsh=invocation.dsh)
         scope = whole if homes and invocation.paths else invocation
         yield Advice(tr("quit dsh, then run"), scope.command("fix", "--backup"))
     copies = {session.file: session for session in fixable if not session.home}
@@ -52,6 +53,10 @@ def _migrating(sessions: Sequence[SessionResult], invocation: Invocation) -> Ite
     old = [session for session in sessions if needs(session, "migrate") and session.home]
     if not old:
         return
+    if invocation.dsh and invocation.target_format in MIGRATION_TARGETS:
+        yield Advice(tr("quit dsh, then run"), invocation.command("migrate"))
+        return
+    invocation = invocation._replace(dsh=None)
     newest = format_named(max(session.format or 0 for session in old)) or NEWEST
     installed = installed_format(absolute(old[0].home or "")) if invocation.target_format is DEFAULT_TARGET else None
     if installed and installed.reads(newest):

@@ -71,7 +71,10 @@ def write(page: Page, report: Report, invocation: Invocation, other_homes: Seque
     if report.sessions:
         page.paragraph(_headline(report.sessions, invocation), style="heading")
         releases = releases_of(invocation.target_format)
-        page.paragraph(tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint")
+        if invocation.dsh is None:
+            page.paragraph(
+                tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint"
+            )
         if invocation.is_filtered:
             page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
         since_remark(page, invocation)

@@ -42,12 +42,15 @@ class Invocation(NamedTuple):
     only_recent: bool = False  # by --since
     asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
     needs_empty_ok: bool = False  # a home may have a fault before it has a session
+    dsh: str | None = None  # the one that was asked, as the user named it
 
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         if self.importing and session and session.home is None and verb == "fix":
             return " ".join([self.importing, *flags])
         words = [address(session)] if session else list(map(quoted, self.paths))
-        if self.target_format is not DEFAULT_TARGET and verb in ("scan", "fix"):
+        if self.dsh and verb in ("scan", "fix", "migrate", "rescue", "rewind"):
+            flags = (*flags, "--dsh", quoted(self.dsh))
+        elif self.target_format is not DEFAULT_TARGET and verb in ("scan", "fix"):
             flags = (*flags, f"--target {self.target_format.number}")
         elif self.target_format is not DEFAULT_TARGET and verb == "migrate":
             flags = (*flags, f"--to {migration_target(self.target_format).number}")

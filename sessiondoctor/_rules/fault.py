@@ -66,6 +66,7 @@ class Fault(Struct, Generic[Built], frozen=True):
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault
     needs_a_cause: bool = False  # it counts only if a cure left what is `missing`
+    is_overruled: bool = False  # by the user's own dsh, which takes the log
     outside_log: bool = False  # the log itself is sound, so it can be migrated all the same
 
 

@@ -57,6 +57,7 @@ class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
     # How it bears on failed turns.
     explains_failures: bool = False  # only the error of a failed turn reveals the fault
     is_outside_history: bool = False  # no change to the conversation cures its errors
+    fails_inside_dsh: bool = False  # no request is built, so no provider has a say
     is_about_length: bool = False  # its errors say that a request is too long, and may have numbers that tell why
 
 

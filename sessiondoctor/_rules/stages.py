@@ -6,6 +6,7 @@ from sessiondoctor._language import tr_later
 
 if TYPE_CHECKING:
     from sessiondoctor._edit.edits import Edit
+    from sessiondoctor._rules.views.dsh_answer import DshAnswer
     from sessiondoctor._rules.views.exam import Exam
     from sessiondoctor._rules.views.imported_log import ImportedLog
     from sessiondoctor._rules.views.log_file import LogFile
@@ -37,9 +38,10 @@ CALLS: "Stage[Exam, Edit]" = Stage("calls", tr_later("Tool calls"))
 REFERENCES: "Stage[Exam, Edit]" = Stage("references", tr_later("Rows that refer to others"))
 CHAT: "Stage[Exam, Edit]" = Stage("chat", tr_later("The chat"))
 REQUEST: "Stage[Exam, Edit]" = Stage("request", tr_later("The next request"))
+ASKING: "Stage[DshAnswer, Never]" = Stage("asking", tr_later("Your own dsh"))
 IMPORTING: "Stage[ImportedLog, Never]" = Stage("importing", tr_later("Import"))
 UNDO: "Stage[Reversal, Never]" = Stage("undo", tr_later("Undo"))
 
 OF_ROWS = (NUMBERING, ROWS, STRUCTURE, CALLS, REFERENCES, CHAT, REQUEST)
 OF_A_SCAN = (STORE, READING, FILE, *OF_ROWS)
-ALL = (*OF_A_SCAN, IMPORTING, UNDO)
+ALL = (*OF_A_SCAN, ASKING, IMPORTING, UNDO)

@@ -10,10 +10,11 @@ from sessiondoctor._repair.prognosis import may_fail_to_convert
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.diff import row_changes
+from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
-from sessiondoctor._run.publish import encoded, findings_after, new_session
+from sessiondoctor._run.publish import findings_after, new_session
 from sessiondoctor._run.results import FileResult, Result, after_its_folder
 from sessiondoctor._run.sessions import describe, examined
 from sessiondoctor._run.store_fixes import fix_store

@@ -36,6 +36,7 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
+from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import new_session
 from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
@@ -156,19 +157,25 @@ class ImportPlan:
         on_disk = Replaced(folder.current.path, files.sha256(session.data))
         return _Held(folder.header, session.unexamined_patient(), on_disk.path, into, on_disk)
 
-    def _as_it_will_be(self, log: Log, into: Destination, to: Format | None = None) -> LogPatient:
+    def _as_it_will_be(
+        self, log: Log, into: Destination, to: Format | None = None, source: Source | None = None
+    ) -> LogPatient:
         stored = StoredLog(into.home, True, into.generation_for(log.header), self._options.max_size)
         digests = frozenset(wanted.digest for wanted in attachments_in(log.lines) if wanted in self.attachments)
         images = ExportImages(digests, HomeImages(into.home))
-        return LogPatient.of(log, LogContext(to or self._options.target_format, into.compressed, stored, images))
+        context = LogContext(to or self._options.target_format, into.compressed, stored, images)
+        return LogPatient.of(log, context._replace(dsh_answers=source.dsh_answers if source else ()))
 
     def _plan(self, decision: _Decision) -> None:
         (candidate, exam, cured, _), log, held, why_a_copy = decision
         into = held.into if held else self._into
-        patient = self._as_it_will_be(log, into)
+        patient = self._as_it_will_be(log, into, source=candidate.source)
         if cancellations := _cancellations(patient.require_exam()):  # the log may be a stranger's
-            patient = self._as_it_will_be(editor.apply(patient.require_exam(), cancellations), into)
+            patient = self._as_it_will_be(
+                editor.apply(patient.require_exam(), cancellations), into, source=candidate.source
+            )
         new = new_session(candidate.source, treat(patient, NOTHING), cured, into)
+        new = shown_to_dsh(new, candidate.source, self._options)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
         notes = findings_at(stages.IMPORTING, ImportedLog(log, prompts, why_a_copy, left_behind))
@@ -246,6 +253,7 @@ class ImportPlan:
         source, consent = candidate.source, Consent(self._options.allow)
         if source.stored:
             source = source._replace(stored=source.stored._replace(relocation=None))
+        source = with_dshs_answers(source, self._options)
         patient = OpenSession.of(source, self._options, at_once=True).unexamined_patient()
         treatment = treat(patient, consent)
         treatment.branches = as_sessions(treatment, consent)

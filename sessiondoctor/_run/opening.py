@@ -54,6 +54,7 @@ class OpenSession(Struct, frozen=True):
             source.images,
             options.max_size,
             convert=converted_without_a_choice,
+            dsh_answers=source.dsh_answers,
         )
 
     def patient(self) -> LogPatient:

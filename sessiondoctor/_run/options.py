@@ -1,8 +1,10 @@
 """What a caller asked for, checked once and passed down to the workers."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, structs
 
@@ -15,6 +17,11 @@ from sessiondoctor._repair.consent import ALL
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._words import with_commas
+
+if TYPE_CHECKING:
+    from sessiondoctor._dsh.own_dsh import OwnDsh
+
+_DSH_VARIABLE = "SESSIONDOCTOR_DSH"
 
 
 class Progress(Protocol):
@@ -34,6 +41,14 @@ class Options(Struct, frozen=True, kw_only=True):
     empty_ok: bool = False
     since: timedelta | None = None
     bit_search: BitSearch | None = None  # never set for a worker
+    dsh: "OwnDsh | None" = None  # nor is this
+
+    @property
+    def dsh_as_named(self) -> str | None:
+        return self.dsh.named if self.dsh else None
+
+    def for_workers(self) -> "Options":
+        return structs.replace(self, dsh=None)
 
     def with_bit_search(self, progress: Progress | None) -> "Options":
         def tell(done: int, total: int) -> None:
@@ -52,6 +67,19 @@ class Options(Struct, frozen=True, kw_only=True):
             raise DoctorError(
                 tr("--allow cannot be used with --no-backup: a cure that loses something needs a way back")
             )
+
+
+@contextmanager
+def with_own_dsh(named: str | os.PathLike[str] | None, options: Options) -> Iterator[Options]:
+    """With the dsh that the caller or the environment names, if either does. It sets the target."""
+    chosen = os.environ.get(_DSH_VARIABLE, "").strip() or None if named is None else os.fspath(named)
+    if chosen is None:
+        yield options
+        return
+    from sessiondoctor._dsh.own_dsh import running
+
+    with running(chosen) as dsh:
+        yield structs.replace(options, dsh=dsh, target_format=dsh.target_format)
 
 
 def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:

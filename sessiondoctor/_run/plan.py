@@ -14,6 +14,7 @@ class NewSession(NamedTuple):
     header: Json
     inherited: int
     write: Write
+    why_not_written: str | None = None  # the user's own dsh refuses it
 
 
 class Plan(Struct):
@@ -22,3 +23,7 @@ class Plan(Struct):
     source_hash: str | None = None  # of the log that the plan was made from
     inherited: int | None = None  # how many events the rewritten log inherits
     new_sessions: list[NewSession] = field(default_factory=list)
+
+    @property
+    def log_write(self) -> Write | None:
+        return next((step for step in self.steps if isinstance(step, Write)), None)

@@ -4,16 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from sessiondoctor._codec import frames
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose, may_fail_to_convert
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.views.context import LogContext
+from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.plan import NewSession, Plan
 from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed, result_at
 from sessiondoctor._run.sessions import describe
@@ -33,14 +32,6 @@ _NO_CACHE = tr_later(
     "Warning: this store is in no dsh home, so the doctor cannot reset its cache. If dsh uses it, delete the "
     "session's file in storages/session_projcache/sessions of dsh's home, or dsh may apply events twice."
 )
-
-
-def encoded(log: Log, *, compressed: bool) -> bytes:
-    """The log's bytes, once they have been decoded again and found to hold exactly its lines."""
-    data = frames.encode(log.header_line, log.lines, compressed=compressed)
-    if not frames.holds_exactly(data, log.header_line, log.lines, compressed=compressed):
-        raise DoctorError(tr("the new log failed its check, and was not written"))
-    return data
 
 
 def new_session(
@@ -83,8 +74,14 @@ def _as_written(patient: LogPatient) -> LogContext:
     return context
 
 
+def refuse_what_dsh_refuses(sessions: Iterable[NewSession]) -> None:
+    for why in filter(None, (new.why_not_written for new in sessions)):
+        raise DoctorError(tr("nothing was written: {why}", why=why))
+
+
 def steps_for_new_sessions(into: Destination, sessions: Sequence[NewSession]) -> list[Step]:
     """Their titles for the sidebar, then their logs. A run that was stopped may have written some already."""
+    refuse_what_dsh_refuses(sessions)
     steps: list[Step] = []
     if into.in_a_home:
         for new in sessions:

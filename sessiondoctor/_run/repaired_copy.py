@@ -12,16 +12,15 @@ from sessiondoctor._language import tr
 from sessiondoctor._results import SessionOutcome, SessionResult
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.fixing import fix_in_place, plan_fix
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.publish import encoded
+from sessiondoctor._run.planning import planned
 from sessiondoctor._run.results import public_results
-from sessiondoctor._run.sessions import guarded
 from sessiondoctor._store import archives, zipped_homes
 from sessiondoctor._store.output import write_output
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of
-from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._words import plural
 
@@ -85,15 +84,14 @@ def write_repaired_copy(
     if len(set(selection.outside_homes)) + is_in_a_store > 1:
         raise DoctorError(tr("-o takes one ZIP file or one log"))
     sources = selection.loose if selection.outside_homes else [selection.only_source()._replace(stored=None)]
-    thorough = options.with_bit_search(progress) if options.allows_bit_search else options
-    plans = [guarded(plan_fix, thorough, source) for source in sources]
+    plans = [each.plan for each in planned(plan_fix, sources, structs.replace(options, jobs=1), progress)]
     results = [plan.result for plan in plans]
     if selection.zipped_homes:
         results += _fix_zipped_homes(selection, options, progress)
     if any(result.error for result in results):
         return list(map(_not_written, results))
     repaired = [
-        _Repaired(source, next((step.data[:] for step in plan.steps if isinstance(step, Write)), None))
+        _Repaired(source, plan.log_write.data[:] if plan.log_write else None)
         for source, plan in zip(sources, plans, strict=True)
     ]
     written = write_output(output, _bytes_of_copy(selection, repaired, options, output), dry_run=options.dry_run)

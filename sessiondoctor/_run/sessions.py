@@ -47,6 +47,7 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
         format=count(header.get("version", stored and stored.generation.version)),
         size=source.size,
         last_activity=active or count(header.get("createdAt")),
+        _provider=string(exam.ledger.route.get("provider")) if exam else None,
     )
 
 

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from msgspec import Struct, field, structs
@@ -17,9 +16,9 @@ from sessiondoctor._repair.stores import StorePatient
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
-from sessiondoctor._run import pool
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.planning import planned
 from sessiondoctor._run.recent import has_changed, is_worth_reading
 from sessiondoctor._run.results import FileResult, Result
 from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked
@@ -112,9 +111,8 @@ def results_of(
     """For the commands that only look."""
     with open_sessions(paths, options) as selection:
         found = survey(selection, options)
-        plans = pool.run(partial(guarded, planner, options), found.sources, options.jobs, progress)
-        pairs = zip(found.sources, plans, strict=True)
-        return [*found.others, *(found.completed(source, plan.result) for source, plan in pairs)]
+        plans = planned(planner, found.sources, options, progress)
+        return [*found.others, *(found.completed(source, plan.result) for source, plan, _ in plans)]
 
 
 def faults_of_the_list(store: Store) -> list[FileResult]:

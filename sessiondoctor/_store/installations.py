@@ -36,6 +36,11 @@ _GLOBAL_PACKAGES = {
     "bun": (".bun/install/global",),
     "yarn": (".config/yarn/global",),
 }
+_PYTHONS = (
+    *(".local", "Library/Python/*", "AppData/Roaming/Python/*"),
+    *(f"{base}/deepseek-harness*" for base in (".local/share/pipx/venvs", "pipx/venvs", ".local/share/uv/tools")),
+)
+_SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages", "site-packages")
 
 
 def _application_data() -> Path:
@@ -120,11 +125,11 @@ def version_around(program: Path) -> str | None:
 
 
 def _python_packages() -> Iterator[Installation]:
-    if program := _dsh_on_the_path():
-        prefix = program.parent.parent
-        for pattern in "lib/python*/site-packages", "Lib/site-packages":
-            for folder in prefix.glob(pattern):
-                yield from (Installation(version, "pip", folder) for version in _pip_versions_in(folder))
+    prefixes = [program.parent.parent] if (program := _dsh_on_the_path()) else []
+    prefixes += [Path(sys.prefix), *(prefix for pattern in _PYTHONS for prefix in sorted(absolute("~").glob(pattern)))]
+    for prefix in dict.fromkeys(prefixes):
+        for folder in (folder for pattern in _SITE_PACKAGES for folder in prefix.glob(pattern)):
+            yield from (Installation(version, "pip", folder) for version in _pip_versions_in(folder))
 
 
 def installations(home: Path) -> list[Installation]:

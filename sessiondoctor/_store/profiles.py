@@ -90,6 +90,12 @@ def _needs(package: Json) -> list[str]:
     return [name for names in lists if isinstance(names, dict) for name in names]
 
 
+def plugins_in(home: Path) -> tuple[str, ...]:
+    """What the user has added to any profile."""
+    names = {name for profile in profiles_in(home) for name in _needs(package_at(profile))}
+    return tuple(sorted(name for name in names if not name.startswith("@deepseek-ai/")))
+
+
 def _is_a_real_copy(folder: Path | None) -> bool:
     """dsh itself leaves stand-ins that lead to its own copy."""
     return folder is not None and not dig(package_at(folder), "dsh", "moduleFallback")

@@ -1,7 +1,7 @@
 """One log to examine, wherever it lies, in a form that can be sent to a worker process."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
@@ -27,6 +27,7 @@ class Source(NamedTuple):
     images: Images | None = None
     unpacked: Unpacked | None = None  # if it came out of a zipped home
     is_stale: bool = False  # dsh has gone on with the session in its SQLite store
+    dsh_answers: tuple[Any, ...] = ()  # for the rules, which lie above; see `LogContext`
 
     @property
     def own_store(self) -> Destination | None:

@@ -40,6 +40,36 @@ def runtime(release):
     return min(found, key=lambda path: len(path.name))
 
 
+def _with_node(folder):
+    return os.pathsep.join([str(folder / "node/bin"), os.environ["PATH"]])
+
+
+def oldest_from_npm():
+    """The package of dsh 0.1.0-rc.8, and a PATH with a Node that is new enough for it."""
+    folder = CACHE / "npm-0.1.0-rc.8"
+    if not folder.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        staging = tempfile.mkdtemp(dir=CACHE)
+        conda = [
+            "micromamba",
+            "create",
+            "-y",
+            "-q",
+            "-p",
+            f"{staging}/node",
+            "--override-channels",
+            "-c",
+            "conda-forge",
+        ]
+        subprocess.run([*conda, "nodejs=24"], check=True)
+        # npm itself takes many minutes to resolve dsh's peers.
+        pnpm = ["npx", "-y", "pnpm@10", "add", "--config.node-linker=hoisted", "@deepseek-ai/dsh@0.1.0-rc.8"]
+        subprocess.run(pnpm, check=True, cwd=staging, env=os.environ | {"PATH": _with_node(Path(staging))})
+        publish(staging, folder)
+    return folder / "node_modules/@deepseek-ai/dsh", _with_node(folder)
+
+
 if __name__ == "__main__":
     for each in RELEASES:
         runtime(each)
+    oldest_from_npm()

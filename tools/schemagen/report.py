@@ -42,11 +42,20 @@ def report() -> dict:
     run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
     top |= {"rescue?": ref("rescue"), "rewind?": loose({"turn": COUNT, "state": ref("state")})}
+    asked = loose({"path": STRING, "version": STRING, "format": COUNT})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$id": "report.schema.json",
         "title": "What `doctor --format json` prints",
-        **loose(top | {"sessions": list_of(ref("session")), "runs?": list_of(ref("run")), "info?": {"type": "object"}}),
+        **loose(
+            top
+            | {
+                "sessions": list_of(ref("session")),
+                "runs?": list_of(ref("run")),
+                "info?": {"type": "object"},
+                "dsh?": asked,
+            }
+        ),
         "$defs": {
             "session": described(
                 "One session, and what the command found and did.", loose(session | {"changes": list_of(ref("change"))})

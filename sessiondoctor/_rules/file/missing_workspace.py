@@ -9,6 +9,7 @@ from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
 from sessiondoctor._rules.rule import AnyRule, LaterCheck, Rule
 from sessiondoctor._rules.shared.failures import failures
+from sessiondoctor._rules.shared.own_dsh import refused_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store import files
 
@@ -36,7 +37,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         yield Fault(None, detail, NO_SEND, advice=advice, outside_log=True, is_cured_by_move=True, blame="setup")
     elif exam.context.target_format.needs_workspace:
         detail = tr("the project's folder is gone, and from 0.2 dsh runs no turn without it")
-        yield Fault(None, detail, NOTE, advice=advice, is_cured_by_move=True)
+        impact = NO_SEND if refused_for(RULE, *exam.context.dsh_answers) else NOTE
+        yield Fault(None, detail, impact, advice=advice, outside_log=True, is_cured_by_move=True)
 
 
 RULE: AnyRule = Rule(

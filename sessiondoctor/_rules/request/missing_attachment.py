@@ -30,5 +30,6 @@ RULE = Rule(
     errors=("Messages transport failed", "API stream from", "ATTACHMENT_NOT_FOUND", "ATTACHMENT_CORRUPT"),
     is_the_usual_cause=True,
     check=check,
+    fails_inside_dsh=True,
     after=[image_reference.RULE],
 )

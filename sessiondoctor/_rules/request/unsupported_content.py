@@ -56,5 +56,6 @@ RULE = Rule(
     loses="The block's kind.",
     errors=("UNSUPPORTED_CONTENT", "user/tool-result content"),
     check=check,
+    fails_inside_dsh=True,
     after=[lone_surrogate.RULE],
 )

@@ -44,12 +44,16 @@ def is_sent(exam: Exam, row: int) -> bool:
     return any(block.get("text") != "" for block in blocks)
 
 
+def letter_of_call(call_id: object) -> str:
+    return "c" if re.fullmatch(PLAIN_CALL_ID, str(call_id)) else "x"
+
+
 def _letters(exam: Exam) -> Iterator[tuple[str, int | None]]:
     for row in exam.surface.nodes:
         if is_sent(exam, row):
             yield _LETTERS[exam.kinds[row]], row
             for call in exam.calls_by_reply.get(row, ()):
-                yield "c" if re.fullmatch(PLAIN_CALL_ID, str(call.id)) else "x", row
+                yield letter_of_call(call.id), row
     yield "u", None  # the next prompt
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._log import Log
+from sessiondoctor._rules.views.dsh_answer import DshAnswer
 from sessiondoctor._store.attachments import Images
 from sessiondoctor._store.stored_log import StoredLog
 
@@ -21,6 +22,8 @@ class LogContext(NamedTuple):
     max_size: int = DECODED_BYTES
     just_converted: bool = False
     is_edited: bool = False  # by a cure of this run
+    # What the user's own dsh said: that it takes the log, or else each refusal that outlasted the cures.
+    dsh_answers: tuple[DshAnswer, ...] = ()
     # Repairs and converts one of the older generations. That takes the whole repair loop, which lies above the rules.
     convert: Callable[["LogFile", Format], Log] | None = None
 

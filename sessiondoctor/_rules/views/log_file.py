@@ -11,6 +11,7 @@ from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
+from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._log import Log
 from sessiondoctor._rules.views.context import LogContext
@@ -45,6 +46,11 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
     @cached_property
     def header(self) -> Json:
         return (loads_object(self.lines[0]) or {}) if self.lines else {}
+
+    @cached_property
+    def prompts(self) -> int:
+        """The messages in the user's role."""
+        return sum(1 for _ in events_of_type(self.lines, "user/message"))
 
     @property
     def has_header(self) -> bool:

@@ -1,0 +1,52 @@
+"""Which dsh the user means."""
+
+import re
+
+from sessiondoctor._dsh.process import DshProcess, NoAnswer
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._store.dsh_programs import Program, program_at, usual_programs
+from sessiondoctor._store.layout import default_home
+from sessiondoctor._words import with_commas
+
+AUTO = "auto"
+
+
+def _version_of(program: Program) -> str:
+    if program.version:
+        return program.version
+    process = DshProcess(program)
+    try:
+        said = re.fullmatch(r"(?:dsh )?v?([0-9]+\.[0-9]+\.[\w.+-]+)", process.output_of("--version").strip())
+    finally:
+        process.stop()
+    if said is None:
+        raise NoAnswer(tr("{path} does not answer as a dsh does", path=program.path))
+    return said[1]
+
+
+def _release(version: str) -> str:
+    """pip spells 0.2.1-rc.2 as 0.2.1rc2."""
+    return re.sub(r"[-.](?=[a-z])|(?<=[a-z])\.", "", version)
+
+
+def _the_installed_one() -> Program:
+    found, failures = [], []
+    for program in usual_programs(default_home()):
+        try:
+            found.append(program._replace(version=_version_of(program)))
+        except DoctorError as failure:  # other programs are called dsh too
+            failures.append(failure)
+    if not found:
+        missing = tr("no dsh was found on PATH, in npm's or pip's places, or in a desktop app; give --dsh its path")
+        raise failures[0] if failures else DoctorError(missing)
+    if len({_release(program.version or "") for program in found}) > 1:
+        each = with_commas(f"{program.path} ({program.version})" for program in found)
+        raise DoctorError(tr("several releases of dsh are installed: {each}; give --dsh the one you use", each=each))
+    return found[0]
+
+
+def chosen_program(named: str) -> Program:
+    """`named` is a path or `auto`. The program's version is known."""
+    program = _the_installed_one() if named == AUTO else program_at(named)
+    return program._replace(version=_version_of(program))

@@ -1,0 +1,198 @@
+"""Holds what the doctor has found and planned against what the user's own dsh says. No log is written unseen by it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+
+from msgspec import structs
+
+from sessiondoctor._codec.slices import Slices
+from sessiondoctor._dsh.copies import Copy, copy_of, copy_of_new
+from sessiondoctor._dsh.own_dsh import OwnDsh
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.directories import is_foreign
+from sessiondoctor._language import tr
+from sessiondoctor._repair.outcomes import findings_at, without_its_cure
+from sessiondoctor._repair.prognosis import after_every_cure, predicts_a_refusal
+from sessiondoctor._results import SessionResult
+from sessiondoctor._rules import stages
+from sessiondoctor._rules.asking import refused_by_dsh
+from sessiondoctor._rules.file import foreign_workspace, missing_workspace
+from sessiondoctor._rules.rows import unknown_event
+from sessiondoctor._rules.shared.own_dsh import about_plugins, refused_for
+from sessiondoctor._rules.views.dsh_answer import DshAnswer, Refusal, Trial
+from sessiondoctor._run.encoding import encoded
+from sessiondoctor._run.opening import OpenSession
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.plan import NewSession, Plan
+from sessiondoctor._run.results import failed
+from sessiondoctor._run.sessions import guarded, plan_scan
+from sessiondoctor._store import files
+from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.profiles import plugins_in
+from sessiondoctor._store.sources import Source
+from sessiondoctor._store.steps import Write
+from sessiondoctor._words import sentences
+
+_MOST_REASONS = 3  # dsh names one at a time, and may be too old in several ways
+
+
+def _with_answer(result: SessionResult, answer: DshAnswer, *, is_explained: bool) -> SessionResult:
+    """The result says that the session is stuck if dsh refuses it, and why."""
+    findings = list(result.findings)
+    if answer.refusal is None or not is_explained:
+        findings += findings_at(stages.ASKING, answer)
+    elif result.health != "stuck":  # what a rule foresees for after an upgrade is so now
+        harms = answer.refusal.breaks
+        findings = [replace(each, breaks=(*harms, *each.breaks)) if each.breaks else each for each in findings]
+    for at, finding in enumerate(findings):
+        may_be_a_plugins = finding.rule in (refused_by_dsh.RULE.id, unknown_event.RULE.id)
+        if answer.refusal and answer.refusal.trial <= Trial.VIEWS and answer.plugins and may_be_a_plugins:
+            findings[at] = replace(finding, advice=sentences(about_plugins(answer), finding.advice))
+    return replace(result, findings=tuple(sorted(findings, key=lambda finding: finding.severity == "note")))
+
+
+def _as_it_bears_on(source: Source, answer: DshAnswer) -> DshAnswer:
+    if source.stored is None and refused_for(foreign_workspace.RULE, answer):
+        raise DoctorError(tr("dsh on this system cannot judge a log from Windows; import it with --workspace first"))
+    if source.stored is None and refused_for(missing_workspace.RULE, answer):
+        return DshAnswer()  # an export is not meant to go on in its folder
+    return answer._replace(plugins=plugins_in(source.stored.home)) if source.stored and answer.refusal else answer
+
+
+def _why_worse(after: DshAnswer, before: DshAnswer) -> str | None:
+    if after.refusal and after.is_worse_than(before):
+        return tr("after it {refusal}", refusal=refused_by_dsh.in_words(after.refusal))
+    # A cure that brings history back may bring any shape with it.
+    if after.shapes and before.shapes is not None and after.prompts == before.prompts:
+        for words in sorted(after.shapes - before.shapes):
+            return tr("it would add {shape}, which some servers refuse", shape=tr(words))
+    return None
+
+
+class _Consultation:
+    """About one session. `work` makes its plan again, from a source that may carry dsh's answer."""
+
+    def __init__(self, dsh: OwnDsh, options: Options, source: Source, copy: Copy, work: Callable[[Source], Plan]):
+        self._dsh, self._options, self._source, self._copy, self._work = dsh, options, source, copy, work
+        self._answers: dict[str, DshAnswer] = {}
+
+    @cached_property
+    def _before(self) -> DshAnswer:
+        if not self._copy.logs:
+            return DshAnswer(Refusal(Trial.LIST, tr("the log is not where dsh looks for it")))
+        return _as_it_bears_on(self._source, self._dsh.answer_to(self._copy))
+
+    def _answer_with(self, name: str, data: Slices) -> DshAnswer:
+        digest = files.sha256(data)
+        if digest not in self._answers:
+            self._answers[digest] = _as_it_bears_on(self._source, self._dsh.answer_to(self._copy.with_log(name, data)))
+        return self._answers[digest]
+
+    def _after(self, write: Write) -> DshAnswer:
+        return self._answer_with(write.path.name if self._source.stored else next(iter(self._copy.logs)), write.data)
+
+    def _after_every_cure(self) -> DshAnswer | None:
+        """None if a fault that no cure mends is reason enough for a refusal."""
+        patient, compressed = OpenSession.of(self._source, self._options).patient(), self._copy.compressed
+        cured = after_every_cure(patient)
+        if cured is None:
+            return None
+        if cured is patient.exam and self._copy.logs:
+            return self._before
+        return self._answer_with(log_name(cured.format.number, compressed), encoded(cured.log, compressed=compressed))
+
+    def _unexplained(self) -> DshAnswer | None:
+        """The refusal that outlasts every cure. Rules that only dsh's own error reveals are told it first."""
+        told: list[DshAnswer] = []
+        while (lasting := self._after_every_cure()) and lasting.refusal:
+            if any(lasting.refusal == earlier.refusal for earlier in told) or len(told) == _MOST_REASONS:
+                return lasting
+            told.append(lasting)
+            self._source = self._source._replace(dsh_answers=tuple(told))
+        return None
+
+    def _as_a_scan_finds_it(self, why_withdrawn: str) -> SessionResult:
+        result = guarded(plan_scan, self._options, self._source).result
+        findings = (without_its_cure(each, why_withdrawn) if each.command else each for each in result.findings)
+        return replace(result, findings=tuple(findings))
+
+    def _withdrawn(self, why: str) -> Plan:
+        result = _with_answer(self._as_a_scan_finds_it(why), self._before, is_explained=True)
+        is_said = any(finding.withdrawn for finding in result.problems)
+        return Plan(result if is_said else failed(result, DoctorError(tr("nothing was written: {why}", why=why))))
+
+    def _with_write(self, plan: Plan, write: Write, unexplained: DshAnswer | None) -> Plan:
+        after = self._after(write)
+        is_explained = not unexplained and predicts_a_refusal(plan.result.findings)
+        why = _why_worse(after, self._before)
+        mends_the_list = self._before.refusal is not None and self._before.refusal.trial is Trial.LIST
+        if why is None and after.refusal and not is_explained and not mends_the_list:
+            why = tr("after it {refusal}", refusal=refused_by_dsh.in_words(after.refusal))
+        for new in plan.new_sessions:
+            why = why or checked(new, self._source, self._options).why_not_written
+        if why:
+            return self._withdrawn(why)
+        result = _with_answer(plan.result, after, is_explained=is_explained)
+        if after.refusal:
+            result = replace(result, outcome="partly-repaired" if result.outcome == "repaired" else "converted")
+        return structs.replace(plan, result=result)
+
+    def informed_source(self) -> Source:
+        if self._before.refusal is None:
+            return self._source._replace(dsh_answers=(self._before,))
+        self._unexplained()
+        return self._source
+
+    def reviewed(self, plan: Plan) -> Plan:
+        before, original, unexplained = self._before, self._source, None
+        if before.refusal is None:
+            if predicts_a_refusal((*plan.result.findings, *plan.result.cured)):
+                self._source = original._replace(dsh_answers=(before,))
+        elif not plan.log_write or self._after(plan.log_write).refusal:
+            unexplained = self._unexplained()
+        if self._source is not original:
+            plan = self._work(self._source)
+        if plan.result.error:
+            return plan
+        if unexplained and before.refusal and before.refusal.trial is not Trial.LIST:
+            result = self._as_a_scan_finds_it(tr("your dsh would still refuse the session"))
+            return Plan(_with_answer(result, unexplained, is_explained=False))
+        if plan.log_write:
+            return self._with_write(plan, plan.log_write, unexplained)
+        return Plan(_with_answer(plan.result, unexplained or before, is_explained=not unexplained))
+
+
+def reviewed(plan: Plan, source: Source, options: Options, work: Callable[[Source], Plan]) -> Plan:
+    """The plan that stands once dsh has seen the session, and the log that the plan would write."""
+    assert options.dsh is not None
+    try:
+        copy = None if plan.result.error else copy_of(source, plan.result, options.max_size)
+        if copy is None:
+            return plan
+        copy = structs.replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
+        return _Consultation(options.dsh, options, source, copy, work).reviewed(plan)
+    except Exception as error:  # one bad session never stops the others
+        return Plan(failed(guarded(plan_scan, options, source).result if plan.steps else plan.result, error))
+
+
+def informed(source: Source, options: Options) -> Source:
+    """The source, with those answers of dsh that the rules must know."""
+    assert options.dsh is not None
+    scanning = partial(guarded, plan_scan, options)
+    result = scanning(source).result
+    copy = None if result.error else copy_of(source, result, options.max_size)
+    if copy is None or (result.workspace and is_foreign(result.workspace)):
+        return source
+    return _Consultation(options.dsh, options, source, copy, scanning).informed_source()
+
+
+def checked(new: NewSession, source: Source, options: Options) -> NewSession:
+    """A session that is made from the source, with what dsh says of it."""
+    assert options.dsh is not None
+    answer = options.dsh.answer_to(copy_of_new(source, new.result, new.write, options.max_size))
+    is_explained = predicts_a_refusal(new.result.findings)
+    if refused_for(missing_workspace.RULE, answer):
+        return new  # its note says so, and `move` mends it
+    why = refused_by_dsh.in_words(answer.refusal) if answer.refusal and not is_explained else None
+    return new._replace(result=_with_answer(new.result, answer, is_explained=is_explained), why_not_written=why)

@@ -1,0 +1,87 @@
+"""Finds the program that starts a dsh: at a path that the user gave, or in the usual places. It only reads files."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from sessiondoctor._codec.values import dig, string
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._paths import absolute
+from sessiondoctor._store.installations import installations, version_around
+from sessiondoctor._store.profiles import package_at
+
+_RUNTIME_FROM_PIP = "deepseek_harness_runtime/runtime/deepseek-harness-sdk-runtime-*"
+_COMMAND_OF_AN_APP = "runtime/cli/bin"
+_RESOURCES_OF_AN_APP = ("resources", "Contents/Resources")
+_NAMES_OF_APPS = ("[Dd]eep[Ss]eek*", "DSH*", "dsh*")
+
+
+class Program(NamedTuple):
+    path: Path
+    version: str | None  # if a file tells it
+
+    def command(self) -> list[str]:
+        if self.path.suffix not in (".js", ".mjs", ".cjs"):
+            return [str(self.path)]
+        if node := _node_for(self.path):
+            return [node, str(self.path)]
+        raise DoctorError(tr("{path} needs Node.js, and there is no `node` on PATH", path=self.path))
+
+
+def _node_for(script: Path) -> str | None:
+    """A version manager keeps a Node beside each set of global packages."""
+    beside = (folder.parent / "bin" for folder in script.parents if folder.name == "lib")
+    return shutil.which("node") or shutil.which("node", path=os.pathsep.join(map(str, beside)))
+
+
+def _in_folder(folder: Path) -> Path | None:
+    """It may be an npm package, a folder of Python packages, a desktop app, or a folder with the command."""
+    if script := string(dig(package_at(folder), "bin", "dsh")):
+        return folder / script if (folder / script).is_file() else None
+    if runtimes := sorted(folder.glob(_RUNTIME_FROM_PIP), key=lambda path: len(path.name)):
+        return runtimes[0]  # the longer names are its helpers
+    of_apps = (folder / resources / _COMMAND_OF_AN_APP for resources in _RESOURCES_OF_AN_APP)
+    commands = (shutil.which("dsh", path=str(place)) for place in (*of_apps, folder / "bin", folder))
+    return next((Path(command) for command in commands if command), None)
+
+
+def _program(path: Path) -> Program:
+    """A link keeps its name: that of a version manager tells by it what to run."""
+    return Program(path, version_around(Path(os.path.realpath(path))))
+
+
+def program_at(given: str) -> Program:
+    path = absolute(given)
+    if path.is_dir():
+        if found := _in_folder(path):
+            return _program(found)
+        raise DoctorError(tr("there is no dsh in {path}; give --dsh the program itself, or `auto`", path=path))
+    if path.is_file():
+        return _program(path)
+    if on_the_path := shutil.which(given):
+        return _program(Path(on_the_path))
+    raise DoctorError(tr("there is no dsh at {path}; give --dsh the program, or `auto`", path=path))
+
+
+def _folders_of_apps() -> Iterator[Path]:
+    if sys.platform == "win32":
+        places = [os.environ.get("LOCALAPPDATA", "~/AppData/Local") + "/Programs", os.environ.get("PROGRAMFILES", "")]
+    else:
+        places = ["~/Applications", "/Applications" if sys.platform == "darwin" else "/opt"]
+    for place in filter(None, places):
+        yield from (app for name in _NAMES_OF_APPS for app in sorted(absolute(place).glob(name)))
+
+
+def usual_programs(home: Path) -> list[Program]:
+    """The one on PATH comes first."""
+    on_the_path = shutil.which("dsh")
+    folders = [*(installation.path for installation in installations(home)), *_folders_of_apps()]
+    paths = [Path(on_the_path) if on_the_path else None, *map(_in_folder, folders)]
+    by_real_path: dict[str, Path] = {}
+    for path in filter(None, paths):
+        by_real_path.setdefault(os.path.realpath(path), path)
+    return list(map(_program, by_real_path.values()))
