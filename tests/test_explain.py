@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from sessiondoctor._explain.pasted import has_a_wrapper, unwrappings_of, verdict_on_pasted
+from sessiondoctor._explain.pasted import ends_with_a_wrapper, unwrappings_of, verdict_on_pasted
 
 from .conftest import doctor
 from .errors import FROM_DSH, FROM_REPORTS
@@ -26,7 +26,7 @@ WAYS_TO_PASTE = {
 def answer_to(text):
     verdict = verdict_on_pasted(unwrappings_of(text))
     if verdict is None:
-        return "wrapper" if has_a_wrapper(unwrappings_of(text)) else None
+        return "wrapper" if ends_with_a_wrapper(unwrappings_of(text)) else None
     if verdict.rules:
         return verdict.rules[0].id
     return f"outside:{verdict.setup_error.name}" if verdict.setup_error else "unknown"
@@ -40,6 +40,70 @@ def test_every_known_error_gets_its_likeliest_answer_first(way):
         if answer_to(pasted) != (expected if isinstance(expected, str) else expected[0]):
             wrong.append((pasted, answer_to(pasted), expected))
     assert wrong == []
+
+
+VIEWS = {
+    "trajectory-tool-call": "reused-call-id",
+    "tool-todo-call": "reused-call-id",
+    "submitted-plan": "reused-call-id",
+    "trajectory-input-message": "repeated-id",
+    "developer-message": "repeated-id",
+    "trajectory-compaction": "repeated-id",
+    "workflow-run": "repeated-id",
+    "goal-command-input": "repeated-id",
+    "trajectory-assistant-step": "turn-structure",
+    "turn-tail": "turn-structure",
+    "deliverables": "turn-structure",
+    "model-retry": "retry-chain",
+}
+
+
+@pytest.mark.parametrize("ending", [" received more than one start Match", " received more th…", ""])
+def test_the_web_clients_errors_are_told_apart_by_their_view(ending):
+    assert {view: answer_to(f"conversation Context {len(view)}:{view}a1{ending}") for view in VIEWS} == VIEWS
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ("历史加载失败：stored log is corrupt: step/end leaves unresolved to…", "dangling-call"),
+        ("An assistant message with 'tool_calls' must be foll...", "dangling-call"),
+        ("本轮运行失败 400 An assistant message with 'tool_calls' m", "dangling-call"),
+        ('session "x" contains event type "notes/add" (seq 4) unkn', "unknown-event"),
+        ('session "x" contains event type "model/selection" (seq 4) unknown to this harness and not', "downgrade"),
+        ("…harness and not marked ignorable; refusing to interpret the log", "unknown-event"),
+        ("corrupt Zstandard session log: invalid frame ma", "zero-tail"),
+        ("This model's maximum cont", "oversize-history"),
+    ],
+)
+def test_an_error_that_was_cut_short(text, rule):
+    assert answer_to(text) == rule
+
+
+def test_a_providers_complaint_about_a_member_names_no_rule_about_logs():
+    for text in "400 messages[3].content must be a string", '400 [{"code": "invalid_type", "path": ["user"]}]':
+        assert answer_to(text) == "unknown"
+
+
+@pytest.mark.parametrize(
+    "text", ["my chat is gone", "会话不见了", "聊天打不开", "stuck", "the frobnicator overflowed: 7"]
+)
+@pytest.mark.parametrize("folder", ["home", "user/.dsh-community"])
+def test_words_that_tell_nothing_are_answered_from_a_scan(text, folder, tmp_path):
+    recorded("crashed", 3).write(tmp_path / folder)
+    output = doctor("explain", text, code=0).stdout
+    assert "has checked your sessions" in output and "dangling-call" in output
+    follow(output)
+    doctor("scan", tmp_path / folder, code=0)
+
+
+def test_if_the_scan_finds_nothing(home):
+    recorded("full", 4).until(2).write(home)
+    (command,) = re.findall(r"doctor (list .*)", doctor("explain", "my chat is gone", code=0).stdout)
+    assert "Look at the notes" in doctor(*command.replace("WORDS", "notes").split(), code=0).stdout
+    refusal = doctor("explain", 'stored session "x" failed validation: the frobnicator overflowed', code=2).stderr
+    assert "nothing wrong in 1 session" in refusal and "whole message" not in refusal
+    assert "did you mean" in doctor("explain", "missing-atachment", code=2).stderr
 
 
 def test_a_jump_back_is_no_hole_and_a_jump_forward_no_collision():

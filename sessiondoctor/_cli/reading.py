@@ -121,7 +121,9 @@ def explain(words: tuple[str, ...], target_format: Format) -> None:
         elif text in rules():
             explanations.explain(page, rules()[text])
         else:
-            error_text.write(page, explain(text, Options(target_format=target_format)), target_format)
+            with progress_bar(tr("Scanning")) as progress:
+                explanation = explain(text, Options(target_format=target_format), progress)
+            error_text.write(page, explanation, target_format)
 
 
 @click.command(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))

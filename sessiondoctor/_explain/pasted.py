@@ -2,17 +2,27 @@
 
 import re
 
+from msgspec import structs
+
+from sessiondoctor._explain.cut_short import rules_for_a_part
+from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared.blame import verdict_on
-from sessiondoctor._rules.shared.error_words import flattened
+from sessiondoctor._rules.shared.error_words import both_ends, flattened
+from sessiondoctor._rules.shared.errors_about_logs import is_about_a_log, likeliest_rules, rules_for_one_thing
+from sessiondoctor._rules.shared.setup_errors import PLUGIN
 from sessiondoctor._rules.shared.verdict import Verdict
 
 # What dsh puts around the error that names the cause.
 _WRAPPERS = re.compile(
-    r"failed validation|is corrupt|corrupt (?:zstandard )?session log|history unavailable|resume failed"
+    r"failed validation|is corrupt|corrupt (?:zstandard )?session log|history unavailable|resume failed|read failed"
     r"|failed to (?:load history|observe|project|inspect)|this turn failed|历史加载失败|本轮运行失败|验证失败"
     r"|artifact remains unchanged|refuses th(?:is format|e transformed)"
 )
 _SOME_REFUSAL = r"(?a)\b(?:400|422)\b|invalid_request|jinja exception"
+_NO_CAUSE = (
+    r'"[^"]*"|\bat (?:async )?\S+ ?\(.*|[(（][^)）]*[)）]?|\w*error\b|\b(?:for|session|stored|artifact|v\d)\b|[^\w\s]'
+)
+_FAILED_TURN = "turn failed|本轮运行失败"
 _ESCAPED = re.compile(r"\\{1,4}u([0-9a-fA-F]{4})")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LINE_BREAK = re.compile(r"(?:(?<![ \t])[ \t]+)?(?:\r?\n|\\{1,4}n(?= ))[ \t>│]*")
@@ -26,12 +36,32 @@ def unwrappings_of(pasted: str) -> list[str]:
     return list(dict.fromkeys([_LINE_BREAK.sub(" ", text), _LINE_BREAK.sub("", text), "".join(text.splitlines())]))
 
 
+def _rules_for(unwrappings: list[str], verdict: Verdict, *, is_of_a_provider: bool) -> list[AnyRule]:
+    known = list(verdict.rules) or next(filter(None, map(rules_for_a_part, unwrappings)), [])
+    if is_of_a_provider:
+        return known
+    return max((likeliest_rules(flattened(both_ends(text)), known) for text in unwrappings), key=len)
+
+
 def verdict_on_pasted(unwrappings: list[str]) -> Verdict | None:
     """None unless something knows the text, or it is at least a provider's refusal."""
-    verdict = verdict_on(unwrappings)
-    is_a_refusal = any(re.search(_SOME_REFUSAL, flattened(text)) for text in unwrappings)
-    return verdict if verdict.rules or verdict.setup_error or is_a_refusal else None
+    verdict, readings = verdict_on(unwrappings), [flattened(both_ends(text)) for text in unwrappings]
+    is_a_refusal = any(re.search(_SOME_REFUSAL, reading) for reading in readings)
+    is_of_a_log = any(map(is_about_a_log, readings))
+    if verdict.setup_error is PLUGIN and not any(re.search(_FAILED_TURN, reading) for reading in readings):
+        # JavaScript's own errors come from a row that lacks a member as well as from a plugin.
+        if any(map(rules_for_one_thing, readings)):
+            verdict = structs.replace(verdict, blame="unknown")
+            return structs.replace(verdict, rules=_rules_for(unwrappings, verdict, is_of_a_provider=False))
+        return verdict
+    if verdict.blame == "setup" or (verdict.setup_error and not verdict.rules and not is_of_a_log):
+        return verdict
+    if known := _rules_for(unwrappings, verdict, is_of_a_provider=is_a_refusal and not is_of_a_log):
+        return structs.replace(verdict, rules=known)
+    return verdict if verdict.setup_error or is_a_refusal else None
 
 
-def has_a_wrapper(unwrappings: list[str]) -> bool:
-    return any(_WRAPPERS.search(flattened(text)) for text in unwrappings)
+def ends_with_a_wrapper(unwrappings: list[str]) -> bool:
+    """Then the cause was left out. Ids, paths and the error's class are no cause."""
+    splits = (_WRAPPERS.split(flattened(text)) for text in unwrappings)
+    return any(earlier and len(re.sub(_NO_CAUSE, " ", rest).split()) < 2 for *earlier, rest in splits)

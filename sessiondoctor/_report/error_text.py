@@ -1,14 +1,16 @@
 """The terminal's answer to a pasted error."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sessiondoctor._commands.explain import Explanation
+from sessiondoctor._explain.symptoms import Symptom
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report import scan_text
 from sessiondoctor._report.explanations import write_rule
 from sessiondoctor._report.next_steps import Advice, write_advice
-from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.page import Page, is_default_home, short_path
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._report.sessions import Invocation, unquoted_address
 from sessiondoctor._results import Report
@@ -75,8 +77,29 @@ def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocatio
         page.paragraph(text)
 
 
+def _from_the_homes(
+    page: Page, report: Report, homes: Sequence[Path], symptom: Symptom | None, target_format: Format
+) -> None:
+    if symptom:
+        page.paragraph(tr("That can have many causes, so the doctor has checked your sessions."))
+    else:
+        page.paragraph(tr("No rule knows that error, so the doctor has checked your sessions."))
+    is_the_usual_home = len(homes) == 1 and is_default_home(str(homes[0]))
+    invocation = Invocation([] if is_the_usual_home else [short_path(str(home)) for home in homes], target_format)
+    scan_text.write(page, report, invocation)
+    if symptom and not report.exit_code:
+        steps = [Advice(tr("to ask your own dsh, run"), invocation._replace(dsh="auto").command("scan"))]
+        if symptom is Symptom.GONE:
+            search = invocation.command("list", "--search", "WORDS")
+            steps.insert(0, Advice(tr("to find the chat by something that you said in it, run"), search))
+        write_advice(page, steps)
+
+
 def write(page: Page, explanation: Explanation, target_format: Format) -> None:
-    verdict, named, report = explanation
+    verdict, named, report, homes, symptom = explanation
+    if report and homes:
+        _from_the_homes(page, report, homes, symptom, target_format)
+        return
     if report:
         own = (session for session in report.sessions if session.id or not session.home)
         paths = [unquoted_address(session) for session in own] or [short_path(str(path)) for path in named]

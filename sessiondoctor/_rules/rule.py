@@ -50,6 +50,7 @@ class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
 
     # The errors by which a user may know the fault. The pattern and the function see them flattened.
     errors: Sequence[str] = ()  # parts of dsh's and providers' messages
+    openings: Sequence[str] = ()  # how those begin whose telling part comes late, for an error that was cut short
     pattern: str | None = None  # a regular expression, for errors that each provider words in its own way
     is_the_usual_cause: bool = False  # among the rules that know an error
     is_ruled_out_by: Callable[[str], object] | None = None
@@ -58,6 +59,7 @@ class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
     explains_failures: bool = False  # only the error of a failed turn reveals the fault
     is_outside_history: bool = False  # no change to the conversation cures its errors
     fails_inside_dsh: bool = False  # no request is built, so no provider has a say
+    is_beyond_the_probe: bool = False  # a part of dsh that `--dsh` does not run may mind it too
     is_about_length: bool = False  # its errors say that a request is too long, and may have numbers that tell why
 
 

@@ -76,6 +76,7 @@ RULE = Rule(
         "reading 'prepare'",
     ),
     is_the_usual_cause=True,
+    openings=("An assistant message with 'tool_calls'", "DeepSeek Messages tool calls need"),
     check=check,
     after=[orphan_result.RULE],
 )

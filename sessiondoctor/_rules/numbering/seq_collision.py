@@ -77,6 +77,7 @@ RULE = Rule(
     errors=("seq gap", "complete frame contains a torn JSONL record"),
     is_the_usual_cause=True,
     is_ruled_out_by=jumps_forward,
+    openings=("complete frame con", "corrupt session log: seq"),
     check=check,
     after=[misnumbered_row.RULE],
 )

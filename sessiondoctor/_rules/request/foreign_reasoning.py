@@ -39,6 +39,7 @@ RULE: Rule = Rule(
     loses="The reasoning of those steps, from the model's view.",
     errors=("`reasoning_text` in the thinking mode must be passed back",),
     pattern=r"without its required .?reasoning.? item",
+    openings=("The `reasoning_text` in the",),
     check=check,
     after=[missing_reasoning.RULE],
     explains_failures=True,

@@ -72,6 +72,7 @@ RULE: Rule = Rule(
         "`content[].thinking` in the thinking mode must be passed back",
     ),
     pattern=r"reasoning_content.{0,20} (?:is missing|field in the assistant)|missing reasoning_content",
+    openings=("The `reasoning_content` in the", "The `content[].thinking` in the"),
     check=check,
     after=[text_after_call.RULE],
     explains_failures=True,

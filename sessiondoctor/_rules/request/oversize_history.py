@@ -74,6 +74,7 @@ RULE: Rule = Rule(
         "Compaction could not produce a useful summary",
     ),
     pattern=_TOO_LONG,
+    openings=("This model's maximum con",),
     check=check,
     after=[parallel_calls.RULE, upload_deadlock.RULE],
     explains_failures=True,

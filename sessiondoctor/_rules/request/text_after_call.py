@@ -56,6 +56,7 @@ RULE: Rule = Rule(
     ),
     fix_help="Moves the text before the first call.",
     errors=("ids were found without `tool_result` blocks immediately after",),
+    openings=("`tool_use` ids were",),
     check=check,
     after=[missing_attachment.RULE],
     explains_failures=True,

@@ -77,6 +77,7 @@ RULE = Rule(
         "unknown historical event type",
         "contains unknown event type",
     ),
+    openings=('contains event type "',),
     check=check,
     after=[invalid_row.RULE],
 )

@@ -141,7 +141,7 @@ _DSH_BUG = SetupError(
     ),
     example="maximum call stack size",
 )
-_PLUGIN = SetupError(
+PLUGIN = SetupError(
     name="plugin",
     cause=tr_later("Most likely a plugin or a preset does not fit this dsh."),
     advice=tr_later("Update or disable the plugin that the error names, or the one that you added last."),
@@ -258,12 +258,12 @@ SETUP_ERRORS = (
         ),
     ),
     *(WINDOW_TOO_SMALL, OUTPUT_LIMIT_TOO_LARGE, _DSH_BUG, NO_VISION, OPTION),
-    _PLUGIN.by(Weight.OVER_RULES, pattern="failed to mount", example="failed to mount"),
+    PLUGIN.by(Weight.OVER_RULES, pattern="failed to mount", example="failed to mount"),
     _PROVIDER.by(Weight.OVER_RULES, pattern=_BROKEN_STREAM, codes="MALFORMED_RESPONSE", example="sse contains invalid"),
     structs.replace(_ACCOUNT.by(Weight.OVER_RULES), statuses=(401, 402)),
     *(_IN_USE, _ID_TAKEN, _FILE_SYSTEM, _WEB_CONNECTION, RATE_LIMIT, _TOOLS, _MODEL, _ACCOUNT),
     _ACCOUNT.by(Weight.UNLESS_A_RULE_KNOWS_IT, codes="QUOTA"),
-    *(_PROVIDER, NETWORK, _PLUGIN),
+    *(_PROVIDER, NETWORK, PLUGIN),
     # dsh makes these codes from the status, or from any digits in the text that look like one.
     structs.replace(RATE_LIMIT.by(Weight.HINT, codes="RATE_LIMIT"), statuses=(429,)),
     structs.replace(_PROVIDER.by(Weight.HINT, codes="SERVER EMPTY_RESPONSE"), statuses=range(500, 600)),
