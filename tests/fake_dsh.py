@@ -3,6 +3,8 @@
 import json
 import sys
 
+from .logs import MESSAGES
+
 SCRIPT = """
 import json, os, sys, time
 from pathlib import Path
@@ -25,7 +27,8 @@ for line in sys.stdin:
     if told in ("crash", "leave"):
         sys.exit("Error: out of luck" if told == "crash" else 0)
     Path(settings["requestFile"]).write_text(json.dumps(plan["request"]))
-    usual = {"format": plan["format"], "ids": folders, "prompts": 99, "has_upgraded": False, "images": []}
+    rows = dict.fromkeys(plan["types"], 99)
+    usual = {"format": plan["format"], "ids": folders, "rows": rows, "has_upgraded": False, "images": []}
     print("some noise\\n" + settings["mark"] + json.dumps(usual | (told or {})), flush=True)
 """
 
@@ -38,6 +41,7 @@ def fake_dsh(folder, answers=None, *, version="9.9.9", log_format=4, request=Non
     program.chmod(0o755)
     request = request or {"messages": [{"role": "user", "content": "continue"}]}
     plan = {"answers": answers or {}, "version": version, "format": log_format, "request": request}
+    plan["types"] = [*MESSAGES, "agent/inbox/spliced"]
     program.with_suffix(".json").write_text(json.dumps(plan))
     return program
 

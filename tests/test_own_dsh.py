@@ -113,8 +113,14 @@ def test_nor_on_import(dsh, home, tmp_path):
 
 def test_a_dsh_that_drops_the_tail_does_not_overrule(dsh, home):
     broken(home, "a_turn_and_a_half_gone.v4")
-    (session,) = sessiondoctor.scan(dsh=dsh({"open": {"prompts": 1}})).sessions
+    (session,) = sessiondoctor.scan(dsh=dsh({"open": {"rows": {"user/message": 1}}})).sessions
     assert {(problem.breaks, problem.remedy) for problem in session.problems} == {(("history",), "opt-in")}
+
+
+@pytest.mark.parametrize("row", [{"type": "goal/change", "data": {}}, {"type": "todo/write", "data": {"todos": 7}}])
+def test_nor_for_the_parts_of_dsh_that_were_switched_off(row, dsh, home):
+    recorded("full", 4).until(2).insert(None, row).write(home)
+    assert sessiondoctor.scan(dsh=dsh()).sessions[0].health == "stuck"
 
 
 def test_nor_does_it_speak_for_a_provider(dsh, home):

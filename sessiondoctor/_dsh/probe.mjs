@@ -132,8 +132,9 @@ const questions = {
   async open(ctx, { id, provider }) {
     hasUpgraded = false;
     handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: await routeFor(ctx, provider) });
-    const events = eventsOf(handle.agent.session);
-    return { prompts: events.filter((event) => event.type === "user/message").length, has_upgraded: hasUpgraded };
+    const rows = {};
+    for (const { type } of eventsOf(handle.agent.session)) rows[type] = (rows[type] ?? 0) + 1;
+    return { rows, has_upgraded: hasUpgraded };
   },
 
   async views(ctx) {

@@ -50,7 +50,7 @@ def _tried(process: DshProcess, copy: Copy) -> DshAnswer:
     if not is_listed:
         raise _Refused(Trial.OPEN, tr("it leaves the session out of its list"))
     needed_help = bool(opened["has_upgraded"]) and not process.upgrades_by_itself
-    answer = DshAnswer(prompts=opened["prompts"], needed_help_to_upgrade=needed_help)
+    answer = DshAnswer(rows=opened["rows"], needed_help_to_upgrade=needed_help)
     for digest in filter(None, map(digest_of, passing(Trial.VIEWS, "views")["images"])):
         if copy.read_image is None:
             return answer  # the request would fail for want of files that nobody gave us

@@ -17,3 +17,4 @@ EARLY_COMPACTION = frozenset({"compact/start", "compact/summary", "compact/end",
 EARLY_TYPES = EARLY_COMPACTION | {"steering/message"}
 RETIRED = frozenset({"request/header-delta", "mode/set"})
 PERMISSIONS = ("permission/preset", "sandbox/mode", "approval/policy")
+TOOL_CHANGES = ("tool-addition", "tool-removal")  # kinds of block that only an update for the model may hold

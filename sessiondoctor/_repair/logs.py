@@ -85,7 +85,10 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
 
     def inspections(self) -> Iterator[Inspection[LogEdit]]:
         for stage, rule, faults in self._by_the_rules():
-            yield Inspection(stage, rule, [overruled(rule, fault, self.file) for fault in faults])
+            yield Inspection(stage, rule, [overruled(rule, fault, self._kind_at(fault), self.file) for fault in faults])
+
+    def _kind_at(self, fault: Fault[LogEdit]) -> str | None:
+        return self.require_exam().kinds[fault.where] if isinstance(fault.where, int) else None
 
     def _by_the_rules(self) -> Iterator[Inspection[LogEdit]]:
         yield from inspections(stages.FILE, self.file)

@@ -64,7 +64,7 @@ def _why_worse(after: DshAnswer, before: DshAnswer) -> str | None:
     if after.refusal and after.is_worse_than(before):
         return tr("after it {refusal}", refusal=refused_by_dsh.in_words(after.refusal))
     # A cure that brings history back may bring any shape with it.
-    if after.shapes and before.shapes is not None and after.prompts == before.prompts:
+    if after.shapes and before.shapes is not None and after.rows.get("user/message") == before.rows.get("user/message"):
         for words in sorted(after.shapes - before.shapes):
             return tr("it would add {shape}, which some servers refuse", shape=tr(words))
     return None

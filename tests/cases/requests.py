@@ -74,6 +74,15 @@ def failing_since_tools_were_added(s, home, broken):
     s.insert(s.first("step/end", turn=4), {"type": "developer/message", "data": data, "surfaceOp": "append"})
 
 
+@case("update-without-prompt", versions=(4,))
+def an_update_after_an_empty_prompt(s, home, broken):
+    update = {"id": "update", "role": "developer", "source": {"kind": "tool-registry"}}
+    data = {"turn": 3, "step": 1, "message": update | {"content": [{"type": "text", "text": "Mind the time."}]}}
+    s.insert(s.first("assistant/message", turn=3), {"type": "developer/message", "data": data, "surfaceOp": "append"})
+    if broken:
+        content(s.of("user/message")[-1]).clear()
+
+
 @case("oversize-history", "opt-in", probe=under("small_window"), dsh_minds=False)  # given the chance, it prunes one
 def one_giant_result(s, home, broken):
     set_output(s.first("tool/result"), "many words " * (7000 if broken else 7))

@@ -75,6 +75,7 @@ def _replayed_records(format: Format) -> dict[str, Schema]:
         "compaction/prune": shadow,
         "goal/change": goal_change(),
         **({"agent/inbox/spliced": OBJECT, "session/end-seed": OBJECT} if format.reads(V2) else {}),
+        **({"subagent/catalog": catalog_entry(format)} if format.reads(V3) else {}),
     }
 
 
@@ -113,7 +114,7 @@ def _messages(format: Format, audited: bool) -> dict[str, Schema]:
         )
         events["system/message"] = loose({**place, "message": system})
         change = when({"type": one_of("tool-addition", "tool-removal")}, members({"toolName": NAME, "tool": ABSENT}))
-        developer = message("developer", origin, list_of(change))
+        developer = message("developer", origin, both(_content(format, audited=False), list_of(change)))
         events["developer/message"] = loose({**place, "message": developer}) | header_seq_rule()
     return events
 
@@ -144,7 +145,7 @@ def _audited_records(format: Format) -> dict[str, Schema]:
         "compaction/summary": loose({**span, "summary" + optional: output, "rawOutput?": output}),
         "compaction/prune": loose(span),
         "image/offload": image_offload(),
-        "subagent/catalog": catalog_entry(format),
+        "team/message/queued": members({"message?": members({"content" + optional: output})}),
         "session-log-deepseek/delivery-accepted": loose({"sessionFormatVersion?": COUNT}),
         **dict.fromkeys(("compaction/end", "request/context", "tool/call"), OBJECT),
         **dict.fromkeys(("turn/start", "turn/end", "step/start", "step/end"), OBJECT),

@@ -1,8 +1,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Move
 from sessiondoctor._errors import CannotFix
+from sessiondoctor._formats.vocabulary import SHADOWING
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._replay.surface import Misfit
@@ -72,12 +74,30 @@ def _parted_pairs(exam: Exam) -> Iterator[Fault]:
             yield Fault(call.message_row, detail, NO_SEND, _also_hiding_reply(exam, call, shown))
 
 
+def _contradicts_the_next_row(exam: Exam, record: int) -> bool:
+    """dsh's token meter holds a compaction's record against the replacement that follows it."""
+    if exam.kinds[record] not in SHADOWING or record + 1 not in exam.surface.replacing:
+        return False
+    listed = [dig(exam.log.event(record), "data", "shadowedRange", key) for key in ("start", "end")]
+    return listed != [dig(exam.log.event(record + 1), "surfaceOp", key) for key in exam.format.span_keys]
+
+
+def _records_of_other_ranges(exam: Exam) -> Iterator[Fault]:
+    spans = exam.surface.spans
+    for row in spans:
+        if spans.get(row + 1, spans[row]) != spans[row] and _contradicts_the_next_row(exam, row):
+            fix = Fix.safe(tr("Made it agree with its range."), partial(covering, exam, row, spans[row + 1]))
+            yield Fault(row, tr(_HOW_IT_IS_WRONG[Misfit.LISTS_OTHER_NODES], kind=exam.kinds[row]), NO_OPEN, fix)
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds replacements that disagree with what they cover; then those that part a call from its result."""
     for row, misfit in exam.surface.misfits.items():
-        impact = exam.impact_once_checked if misfit is Misfit.LISTS_OTHER_NODES else NO_OPEN
+        is_passed_over = misfit is Misfit.LISTS_OTHER_NODES and not _contradicts_the_next_row(exam, row)
+        impact = exam.impact_once_checked if is_passed_over else NO_OPEN
         yield Fault(row, tr(_HOW_IT_IS_WRONG[misfit], kind=exam.kinds[row]), impact, _cure(exam, row))
     if exam.surface.replacing and not exam.surface.misfits:
+        yield from _records_of_other_ranges(exam)
         yield from _parted_pairs(exam)
 
 

@@ -17,7 +17,7 @@ from sessiondoctor._formats.messages import (
     messages_in,
     texts_in,
 )
-from sessiondoctor._formats.vocabulary import PACKED
+from sessiondoctor._formats.vocabulary import PACKED, TOOL_CHANGES
 from sessiondoctor._rules.views.exam import Exam
 
 _MEMBERS_OF_A_PAYLOAD = ("turn", "step", "message", "stream", "usage", "interrupted", "error", "meta")
@@ -42,13 +42,16 @@ def _tidy_envelope(exam: Exam, row: int, event: Json) -> Json:
     return tidy
 
 
-def _tidy_blocks(content: Any, log_format: Format) -> list[Json]:
+def _tidy_blocks(content: Any, log_format: Format, other_kinds: tuple[str, ...] = ()) -> list[Json]:
     """A block that dsh cannot take becomes text, so that what it said survives."""
     if content is None:
         return []
     blocks = content if isinstance(content, list) else [content]
     return [
-        block if schemas.conforms("session", log_format, "block", block) else as_text_block(block) for block in blocks
+        block
+        if dig(block, "type") in other_kinds or schemas.conforms("session", log_format, "block", block)
+        else as_text_block(block)
+        for block in blocks
     ]
 
 
@@ -84,8 +87,7 @@ def _tidy_message(exam: Exam, row: int, event: Json) -> None:
         _tidy_result(log_format, event, message)
         return
     message["role"] = role
-    if role != "developer":
-        message["content"] = _tidy_blocks(message.get("content"), log_format)
+    message["content"] = _tidy_blocks(message.get("content"), log_format, TOOL_CHANGES if role == "developer" else ())
     # The old formats' own list of sources is closed, but their readers take any.
     lenient = V3 if log_format.upgrade_wants_exact_rows else log_format
     if role == "system":

@@ -188,6 +188,15 @@ def _turn_end(exam: Exam, row: int, data: Json) -> None:
         reason["error"] = {"code": "UNKNOWN"} | members | {"message": as_text(said) or "The error was not recorded."}
 
 
+# Where a payload is no object, it is taken for this member.
+MAIN_MEMBERS = {
+    "session/title": "title",
+    "plan/mode": "active",
+    "model/selection": "model",
+    "todo/write": "todos",
+    "working-directory/change": "cwd",
+    "agent-preset/selected": "agentPreset",
+}
 MENDS: dict[str, Mend] = {
     "request/context": _context_window,
     "session/title": _title,

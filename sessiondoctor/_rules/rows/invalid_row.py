@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from sessiondoctor._codec.values import Json, dig
+from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._edit.edits import Replace
 from sessiondoctor._formats import schemas
 from sessiondoctor._formats.vocabulary import BOUNDARIES
@@ -56,7 +56,7 @@ def _unknown_sandbox_mode(exam: Exam) -> Iterator[Fault]:
 
 
 def _is_named(tool: Any) -> bool:
-    return dig(tool, "name") is not None
+    return bool(string(dig(tool, "name")))
 
 
 def _keep_named_tools(event: Json) -> None:

@@ -2,6 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._edit.edits import Edit, Replace
 from sessiondoctor._formats import builders
@@ -21,25 +22,32 @@ def _wrapped_title(data: Any) -> Any:
     return (data if isinstance(data, dict) else {}) | builders.title(title)["data"]
 
 
+def _wrapped_block(block: Any) -> Any:
+    if dig(block, "type") == "text" and not isinstance(block.get("text"), str):
+        return block | {"text": "" if block.get("text") is None else dumps(block["text"]).decode()}
+    return block if isinstance(dig(block, "type"), str) else builders.as_text_block(block)
+
+
 def _wrapped_message(exam: Exam, row: int, nth: int, queued: Any) -> Any:
     """Nothing shows that the user wrote it, so without a source it becomes a note."""
-    if isinstance(queued, str):
+    if queued is None:
+        return None
+    if not isinstance(queued, dict):
         queued = {"content": queued}
-    elif isinstance(queued, dict) and "content" not in queued and isinstance(queued.get("text"), str):
-        queued = {key: value for key, value in queued.items() if key not in ("type", "text")} | {
-            "content": queued["text"]
-        }
-    content = dig(queued, "content")
-    if isinstance(content, str | dict):
-        queued = queued | {"content": [builders.text_block(content) if isinstance(content, str) else content]}
-    elif not isinstance(content, list) or "role" in queued:
+    elif "content" not in queued and isinstance(queued.get("text"), str):
+        others = {key: value for key, value in queued.items() if key not in ("type", "text")}
+        queued = others | {"content": queued["text"]}
+    content = queued.get("content")
+    given = content if isinstance(content, list) else [content]
+    blocks = [_wrapped_block(block) for block in given if block is not None]
+    if blocks == content and "role" in queued:
         return queued
     filled_in = {
         "id": builders.minted_id(exam.log.header["id"], row, nth),
         "role": "user",
         "source": builders.plugin_source(exam.format, "sessiondoctor"),
     }
-    return filled_in | queued
+    return filled_in | queued | {"content": blocks}
 
 
 def _wrapped_splice(exam: Exam, row: int, data: Any) -> Any:

@@ -27,13 +27,16 @@ def _mended(exam: Exam, row: int) -> list[Edit]:
     from sessiondoctor._rules.rows import _view_values as values  # which a scan of sound sessions does without
 
     kind, current = exam.kinds[row], exam.current_event(row)
-    if not isinstance(current.get("data"), dict):
+    is_bare = not isinstance(current.get("data"), dict)
+    if is_bare and (current.get("data") is None or kind not in values.MAIN_MEMBERS or kind in exam.kinds[row + 1 :]):
         return []
     is_a_reply = kind == "assistant/message" and bool(messages_in(current))
     draft = Reply(exam, row) if is_a_reply else Draft(exam)
     if kind == "turn/end" and current != draft[row]:  # an early shape, which dsh brings up to date as it reads
         return []
     event = draft[row]
+    if is_bare:
+        event["data"] = {values.MAIN_MEMBERS[kind]: event["data"]}
     if kind in ("assistant/message", "assistant/attempt"):
         values.mend_stream(event)
     chunks = _chunks_in(event)
@@ -83,5 +86,6 @@ RULE = Rule(
     fix_help="Puts the nearest value that dsh takes in its place, in the row and in its stream.",
     pattern=r"failed to project session.{0,300}(?:invalid_type|invalid input|too[ _]small|invalid_union|invalid_value)",
     check=check,
+    is_beyond_the_probe=True,
     after=[missing_wrapper.RULE, null_usage.RULE, string_result.RULE, turn_end_reason.RULE],
 )

@@ -5,7 +5,7 @@ from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._formats.format import V4
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, Fault, Impact, or_else
+from sessiondoctor._rules.fault import HARMLESS, LOSES_HISTORY, NO_OPEN, Fault, Impact, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
@@ -29,7 +29,10 @@ def check(exam: Exam) -> Iterator[Fault]:
         kind, refusal = dig(data, "reason", "kind"), exam.refused.get(row, HARMLESS)
         if not isinstance(kind, str):
             fix = Fix.safe(tr("Marked it as interrupted."), partial(mended, exam, row, _give_reason))
-            yield Fault(row, tr("a turn ends for no reason"), or_else(refusal, LOSES_HISTORY), fix)
+            harm = LOSES_HISTORY
+            if data.get("reason") is None:  # from 0.2, one of the chat's views reads its kind
+                harm |= NO_OPEN if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
+            yield Fault(row, tr("a turn ends for no reason"), or_else(refusal, harm), fix)
         elif kind == "aborted" and dig(data, "reason", "reason") is None:
             # Only the client of 0.2 looks at the cause.
             harm = LOSES_HISTORY if exam.format.checks_lifecycles else Impact(upgrade_to=V4)

@@ -15,6 +15,8 @@ from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._words import identifier, listed
 
 _OF_THE_READER = (stages.FILE, stages.NUMBERING, stages.ROWS, stages.STRUCTURE, stages.CALLS, stages.REFERENCES)
+# Rows that are read by parts of dsh which are switched off while it is asked.
+_READ_BY_OTHER_PLUGINS = ("agent-preset/", "approval/", "command/", "goal/", "llm/", "model/", "permission/")
 
 
 def refused_for(rule: AnyRule, *answers: DshAnswer) -> bool:
@@ -35,8 +37,10 @@ def about_plugins(answer: DshAnswer) -> str:
     )
 
 
-def _disproved_harms(rule: AnyRule, answer: DshAnswer) -> set[str]:
-    """For a dsh that took the session. It says nothing of what a provider or the browser does."""
+def _disproved_harms(rule: AnyRule, kind: str | None, answer: DshAnswer) -> set[str]:
+    """For a dsh that took the session, and a fault in a row of this kind. It cannot speak for a provider."""
+    if rule.is_beyond_the_probe or (rule.stage is stages.ROWS and str(kind).startswith(_READ_BY_OTHER_PLUGINS)):
+        return set()
     if rule.stage in _OF_THE_READER:
         return {"list", "open", "upgrade"}
     return {"send", "upgrade"} if rule.fails_inside_dsh and answer.shapes is not None else set()
@@ -46,15 +50,16 @@ def _has_left_something_out(answer: DshAnswer, file: LogFile) -> bool:
     """dsh may take a session by dropping the log's tail in silence, or by opening an older log in its stead."""
     stored, own_format = file.context.stored, format_named(file.header.get("version"))
     is_too_new = own_format is not None and not file.context.target_format.reads(own_format)
-    return answer.prompts < file.prompts or bool(is_too_new and stored and stored.older)
+    has_fewer = any(answer.rows.get(kind, 0) < number for kind, number in file.rows_with_words.items())
+    return has_fewer or bool(is_too_new and stored and stored.older)
 
 
-def overruled(rule: AnyRule, fault: Fault[Built], file: LogFile) -> Fault[Built]:
+def overruled(rule: AnyRule, fault: Fault[Built], kind: str | None, file: LogFile) -> Fault[Built]:
     """The fault, without the harms that dsh has not suffered. With none left it is a note, and nothing is given up."""
     answer = next((answer for answer in file.context.dsh_answers if answer.refusal is None), None)
     if answer is None or fault.impact is None:
         return fault
-    disproved = _disproved_harms(rule, answer)
+    disproved = _disproved_harms(rule, kind, answer)
     if disproved.isdisjoint(fault.impact.breaks(file.context.target_format)):
         return fault
     remaining = Impact(tuple(harm for harm in fault.impact.now if harm not in disproved))

@@ -60,6 +60,9 @@ def _impact(exam: Exam) -> Impact:
     ends = (exam.log.event(row) for row in exam.of_kind("turn/end"))
     if exam.format.has_early_shapes and any(dig(end, "data", "turn") == 0 for end in ends):
         return NO_OPEN | exam.impact_once_checked
+    starts = (exam.log.event(row) for row in exam.of_kind("turn/start"))
+    if any(count(dig(start, "data", "turn")) is None for start in starts):  # the chat's outline of turns refuses it
+        return NO_OPEN | exam.impact_once_checked
     harm = impact_if_chat_stops(exam, "turn", "step") | (NO_SEND if _stops_compaction(exam) else HARMLESS)
     return or_else(exam.impact_once_checked, harm)
 

@@ -1,5 +1,6 @@
 """What the user's own dsh said of a copy of a session."""
 
+from collections.abc import Mapping
 from enum import IntEnum, auto
 from typing import NamedTuple
 
@@ -28,7 +29,7 @@ class Refusal(NamedTuple):
 
 class DshAnswer(NamedTuple):
     refusal: Refusal | None = None
-    prompts: int = 0  # the messages in the user's role that it read
+    rows: Mapping[str, int] = {}  # how many it read of each type
     shapes: frozenset[str] | None = None  # in words, those of its request that some servers refuse; None if not built
     needed_help_to_upgrade: bool = False
     plugins: tuple[str, ...] = ()  # the user's, which it went without

@@ -1,5 +1,6 @@
 """What the checks of a file look at: its lines, read as leniently as can be, and all that dsh would stumble over."""
 
+from collections import Counter
 from functools import cached_property
 from itertools import chain
 
@@ -13,6 +14,7 @@ from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import is_beyond_us
+from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._log import Log
 from sessiondoctor._rules.views.context import LogContext
 
@@ -48,9 +50,9 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
         return (loads_object(self.lines[0]) or {}) if self.lines else {}
 
     @cached_property
-    def prompts(self) -> int:
-        """The messages in the user's role."""
-        return sum(1 for _ in events_of_type(self.lines, "user/message"))
+    def rows_with_words(self) -> Counter[str]:
+        """How many there are of each type."""
+        return Counter(event["type"] for event in events_of_type(self.lines, *MESSAGES, INBOX))
 
     @property
     def has_header(self) -> bool:
