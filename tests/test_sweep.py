@@ -33,6 +33,9 @@ SPOILT = [
     (4, 4, "request/header", ("data", "header", "tools", 1, "name"), "", "invalid-row"),
     (3, 3, "turn/start", ("data", "turn"), "text", "turn-structure"),
     (4, 4, "turn/end", ("data", "reason"), None, "turn-end-reason"),
+    (4, 4, INBOX, QUEUED, {}, "missing-wrapper"),
+    (4, 4, INBOX, (*QUEUED, "content", 0, "type"), 7, "missing-wrapper"),
+    (3, 3, "subagent/catalog", ("data", "childCreatedAt"), -1, "invalid-row"),
 ]
 
 
@@ -47,6 +50,21 @@ def test_it_is_found_and_cured(version, release, kind, path, value, rule, home):
     (session,) = sessiondoctor.scan(target=release).sessions
     assert rule in {problem.rule for problem in session.problems if set(problem.breaks) - {"history"}}
     assert sessiondoctor.fix(target=release, allow=["all"]).exit_code == 0
+
+
+@pytest.mark.parametrize("number", [-1, 1.5])
+def test_a_turn_with_an_odd_number_still_opens_in_v3(number, home):
+    sound = sweep.sound_session(3, 3)
+    sweep.write_spoilt(home, sound, "spoilt", *change_to(sound, "turn/start", ("data", "turn"), number))
+    (finding,) = (each for each in sessiondoctor.scan(target=3).sessions[0].findings if each.rule == "turn-structure")
+    assert "open" not in finding.breaks
+
+
+def test_an_offloaded_image_with_an_odd_id_is_found(home):
+    sound = sweep.sound_session(4, 4)
+    path = ("data", "message", "content", 1, "attachment", "attachmentId")
+    sweep.write_spoilt(home, sound, "spoilt", sound.index(sound.first("tool/result", turn=5)), path, "odd")
+    assert "unsupported-content" in rules_in(sessiondoctor.scan(target=4), "problems")
 
 
 def test_a_compactions_record_is_made_to_agree_with_the_replacement_after_it(home):

@@ -60,7 +60,8 @@ def _candidates(exam: Exam) -> list[int]:
     """A message in the queue is sent next. A system prompt or an update may hold blocks that are usual elsewhere."""
     waiting = {entry.row for queue in exam.inbox.queues.values() for entry in queue}
     prompts = {row for row in exam.surface.nodes if exam.kinds[row] in ("system/message", "developer/message")}
-    return sorted(((exam.visible | waiting).intersection(exam.suspects) | prompts) - exam.unfollowed)
+    offloaded = exam.visible.intersection(exam.surface.offloaded)
+    return sorted(((exam.visible | waiting).intersection(exam.suspects) | prompts | offloaded) - exam.unfollowed)
 
 
 def check(exam: Exam) -> Iterator[Fault]:

@@ -30,7 +30,8 @@ def check(exam: Exam) -> Iterator[Fault]:
         if not isinstance(kind, str):
             fix = Fix.safe(tr("Marked it as interrupted."), partial(mended, exam, row, _give_reason))
             harm = LOSES_HISTORY
-            if data.get("reason") is None:  # from 0.2, one of the chat's views reads its kind
+            is_a_subagents = any(earlier < row for earlier in exam.of_kind("subagent/descriptor"))
+            if data.get("reason") is None and is_a_subagents:  # from 0.2, the view of its timing reads the kind
                 harm |= NO_OPEN if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
             yield Fault(row, tr("a turn ends for no reason"), or_else(refusal, harm), fix)
         elif kind == "aborted" and dig(data, "reason", "reason") is None:

@@ -35,7 +35,7 @@ _TELLING = {
 _ABOUT_ONE_THING = {
     r"(?:duplicate|non-appended) match": "seq-collision misnumbered-row",
     r"conversation definition .* published invalid (?:turn|step)|token meter: step/start": "turn-structure",
-    r"cannot represent (?:\w+ content|non-text)": "unsupported-content",
+    r"cannot represent (?:\w+ content|non-text)": "unsupported-content missing-wrapper",
     r"token surface:|context breakdown:|surface replace|surface replacement|shadowed(?:seqs|range)": "bad-replacement",
     r"replacement (?:sourceeventseqs|endpoints)|requires exact replace fields|must replace exactly": "bad-replacement",
     r"\bptc |rootcallid|dispatch does not match|image/offload|duplicate catalog child": "broken-record",
@@ -58,7 +58,7 @@ _ABOUT_ONE_THING = {
     rf"{_MEMBER}(?:turn|step)'": "turn-structure",
     rf"{_MEMBER}(?:{_OF_SETTINGS})'": "invalid-row refused-value",
     r'"path": \[ \d+, "turn" \]': "turn-structure",
-    r'"code": "(?:invalid_[a-z]+|too_small|too_big|custom|unrecognized_keys)"': "refused-value null-data",
+    r'"code": "(?:invalid_[a-z]+|too_small|too_big|custom|unrecognized_keys)"': "refused-value null-data invalid-row",
 }
 # Only in an error that is about a log.
 _IN_A_LOG = {
@@ -81,7 +81,7 @@ _IN_A_LOG = {
     r"title (?:message|source|content|requires)|title-llm|messageseqs": "title-citations broken-record missing-wrapper",
     r"command|compaction|delivery|catalog": "broken-record",
     r"inbox|must have role .user": "missing-wrapper inbox-splice",
-    r"message (?:source|has invalid source|requires a producer)": "queued-without-source system-source",
+    r"message (?:source|has invalid source|requires a producer)": "queued-without-source system-source missing-wrapper",
     r"tool/result.*(?:content|wrapper|error metadata)|invalid content": "string-result",
     r"text (?:must be|requires) a string": "refused-value",
     r"not-started": "inexact-repair",

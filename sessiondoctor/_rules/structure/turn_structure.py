@@ -56,12 +56,18 @@ def _stops_compaction(exam: Exam) -> bool:
     return False
 
 
+def _stops_the_outline(exam: Exam) -> bool:
+    """That view of the chat refuses a turn whose number is absent, text, or beyond the safe integers."""
+    payloads = (exam.log.event(row).get("data") for row in exam.of_kind("turn/start"))
+    numbers = (data.get("turn", "absent") if isinstance(data, dict) else "absent" for data in payloads)
+    return any(not isinstance(number, int | float | None) or (number or 0) >= 2**53 for number in numbers)
+
+
 def _impact(exam: Exam) -> Impact:
     ends = (exam.log.event(row) for row in exam.of_kind("turn/end"))
     if exam.format.has_early_shapes and any(dig(end, "data", "turn") == 0 for end in ends):
         return NO_OPEN | exam.impact_once_checked
-    starts = (exam.log.event(row) for row in exam.of_kind("turn/start"))
-    if any(count(dig(start, "data", "turn")) is None for start in starts):  # the chat's outline of turns refuses it
+    if _stops_the_outline(exam):
         return NO_OPEN | exam.impact_once_checked
     harm = impact_if_chat_stops(exam, "turn", "step") | (NO_SEND if _stops_compaction(exam) else HARMLESS)
     return or_else(exam.impact_once_checked, harm)
