@@ -127,7 +127,7 @@ def test_redaction_leaves_nothing_that_anyone_wrote(form, session, home):
     session.write(home)
     assert "Look at" in doctor("export", session.id, "--format", form, code=0).stdout
     text = doctor("export", session.id, "--format", form, "--redact", code=0).stdout
-    assert text.replace("–", "").isascii()
+    assert re.sub("[–×]", "", text).isascii()
     assert (
         re.findall(r"Look|notes|/tmp|demo|dot\.|line \d:|;base64|secret|424242|lucky|deepseek-flash|grep|call_0", text)
         == []
@@ -173,7 +173,7 @@ def test_a_page_has_its_facts_and_folds_the_work(session, home):
     assert found.folds_around("Look at the notes")[:3] == [()] * 3  # the tab, the heading and the prompt
     assert "Modeldeepseek-" in found.text
     assert found.of("time")[0]["datetime"].startswith("2026-12-2")
-    assert found.folds_around("先读文件 🙂") == [("reasoning",)] and ("call",) in found.folds_around("notes.txt")
+    assert found.folds_around("先读文件 🙂") == [("reasoning",)] and ("run", "call") in found.folds_around("notes.txt")
     assert not any("open" in attrs for attrs in found.of("details"))
 
 
@@ -268,10 +268,10 @@ def test_an_image_that_is_cited_often_does_not_swell_the_page(home):
 
 @PLACES
 @pytest.mark.parametrize("version", [0, 3])
-def test_subagents_stand_between_their_call_and_its_result(where, version, home):
+def test_subagents_stand_after_the_calls_that_started_them(where, version, home):
     target = placed(where, family(version), home)
     found = page(target)
-    assert found.folds_around("Two.") == found.folds_around("Still two.") == [("subagent",), ("result",)]
+    assert found.folds_around("Two.") == found.folds_around("Still two.") == [("run", "call"), ("subagent",)]
     assert len(found.folds_around("Reading.")) == 1  # the fork's copy of it is left out
     assert "Subagent" not in page(target, "--turns", 1).text and "Still two." in page(target, "--turns", 2).text
 
@@ -351,7 +351,7 @@ def test_the_name_of_the_output_chooses_the_format(home, tmp_path):
     for words in "a.HTML", "a.jsonl", "a.jsonl.zstd", "a.txt", "b.html --format jsonl", "b.zstd --format markdown":
         doctor("export", "full", "-o", *words.split(), code=0)
     written = {path.name: path.read_bytes() for path in tmp_path.glob("?.*")}
-    assert written["a.HTML"].startswith(b"<!DOCTYPE html>") and written["a.txt"].startswith(b"# dsh session")
+    assert written["a.HTML"].startswith(b"<!DOCTYPE html>") and written["a.txt"].startswith(b"# Look at")
     assert written["a.jsonl"] == written["b.html"] == session.text()
     header, *rest = frames(written["a.jsonl.zstd"])
     assert [header, b"".join(rest)] == [session.text()[: len(header)], session.text()[len(header) :]]

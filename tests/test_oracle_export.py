@@ -63,7 +63,7 @@ def test_hostile_text_is_only_text_even_without_the_policy(with_policy, browser,
         assert (doings, page.title(), page.url) == ([], MARKUP, ADDRESS)
         assert page.locator("script, img, body style, body meta, [onerror], [onmouseover]").count() == 0
         assert page.evaluate("[...document.links].map(link => link.protocol)") == ["http:"]
-        for place in "h1", ".prompt", ".reply >> nth=1", ".reasoning", ".call >> nth=1", ".result >> nth=0", ".event":
+        for place in "h1", ".prompt", ".reply >> nth=1", ".reasoning", ".call >> nth=1", ".event":
             assert MARKUP in page.locator(place).inner_text()
 
 
@@ -86,9 +86,10 @@ def test_a_reader_sees_replies_and_images_and_can_unfold_the_rest(browser, home)
         assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [40] * 5
         assert page.locator("strong").inner_text() == "Bold"
         assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(21, 24, 30)"
-        for fold, text in (".reasoning", "先读文件"), (".result", "End of file"), (".subagent", "Two."):
+        for folds, text in (".reasoning", "先读文件"), (".run .call", "End of file"), (".subagent", "Two."):
             assert text not in page.inner_text("main")
-            page.click(f"{fold} > summary")
+            for fold in folds.split():
+                page.click(f"{fold} > summary")
             assert text in page.inner_text("main")
         page.evaluate(UNFOLD)
         assert page.evaluate("document.documentElement.scrollWidth") == 375

@@ -67,13 +67,20 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
     return int(match[1]) << {"": 0, "K": 10, "M": 20, "G": 30}[match[2].upper()]
 
 
-def _duration(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
+def duration(context: click.Context, parameter: click.Parameter, text: str | None) -> timedelta | None:
     if text is None:
         return None
     part = r"([0-9]{1,6}(?:\.[0-9]{1,6})?) ?([smhdw]) ?"
     if not re.fullmatch(f"(?:{part}){{1,5}}", text := text.strip().lower()):
         raise click.BadParameter(tr("give a time such as 30m, 12h, 7d or 2w"))
     return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text)))
+
+
+def in_words(span: timedelta) -> str:
+    """As `duration` reads it."""
+    seconds = round(span.total_seconds())
+    unit = next(unit for unit in "dhms" if seconds % _SECONDS[unit] == 0)
+    return f"{seconds // _SECONDS[unit]}{unit}"
 
 
 paths = click.argument("paths", nargs=-1, metavar="[TARGET]...", shell_complete=complete_sessions)
@@ -86,7 +93,7 @@ empty_ok = click.option("--empty-ok", is_flag=True, help="Pass a store or a fold
 since = click.option(
     "--since",
     metavar="DURATION",
-    callback=_duration,
+    callback=duration,
     help="Only sessions that changed this recently, such as 12h or 7d. What breaks the whole store still counts.",
 )
 max_size = click.option(

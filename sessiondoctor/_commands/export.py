@@ -10,7 +10,7 @@ from sessiondoctor._store.selection import PathOrId
 
 
 @contextmanager
-def export(name: PathOrId, options: Options, *, with_subagents: bool) -> Iterator[Family]:
+def export(name: PathOrId, options: Options, *, with_subagents: bool, as_whole_logs: bool = False) -> Iterator[Family]:
     """Lines and images are read on demand, until the block ends."""
     with open_session(name, options) as session:
-        yield family_of(session, with_subagents=with_subagents)
+        yield family_of(session, with_subagents=with_subagents, as_whole_logs=as_whole_logs)

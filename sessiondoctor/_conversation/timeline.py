@@ -21,6 +21,7 @@ from sessiondoctor._conversation.messages import (
     UnknownBlock,
     messages_of,
 )
+from sessiondoctor._conversation.tool_calls import Status, status_of
 from sessiondoctor._formats import streams
 from sessiondoctor._formats.events import first_time, is_replacement
 from sessiondoctor._formats.messages import answered_id
@@ -187,7 +188,7 @@ class _Reader:
                     parts=tuple(map(_part, message.blocks)),
                     name=self._tools.get(call_id, "?"),
                     id=call_id,
-                    failed=message.is_error,
+                    failed=message.is_error or status_of(event) is Status.FAILED,
                     rewritten=is_replacement(event),
                 )
             case "llm/retry":

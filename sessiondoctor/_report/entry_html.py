@@ -2,7 +2,6 @@
 
 from html import escape
 
-from sessiondoctor._codec import jsjson
 from sessiondoctor._conversation.messages import Attachment
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._language import tr
@@ -36,33 +35,24 @@ def summary_html(label: str, name: str = "", gist: str = "") -> str:
     )
 
 
-def _preformatted(text: str) -> str:
+def preformatted(text: str) -> str:
     return f"<pre>\n{text_html(text)}</pre>"  # browsers drop a line feed that follows the tag
 
 
-def _arguments(text: str) -> dict[str, str]:
-    """Empty unless it is a JSON object. Strings are unquoted, so that code and commands read as they were meant."""
-    try:
-        members = jsjson.loads(text).items()
-        return {name: value if isinstance(value, str) else jsjson.dumps(value).decode() for name, value in members}
-    except (ValueError, AttributeError, RecursionError):
-        return {}
-
-
-def _call(entry: TimelineEntry) -> str:
-    arguments = _arguments(entry.text)
-    rows = "".join(f"<dt>{text_html(name)}</dt><dd>{_preformatted(value)}</dd>" for name, value in arguments.items())
-    summary = summary_html(label_of(entry), entry.name, next(iter(arguments.values()), ""))
-    return f'<details class="call">{summary}{f"<dl>{rows}</dl>" if rows else _preformatted(entry.text)}</details>'
-
-
-def _fold(entry: TimelineEntry, gallery: Gallery) -> str:
-    """Images stay outside, in sight."""
+def fold_html(entry: TimelineEntry) -> str:
     is_prose = entry.kind in (Kind.REASONING, Kind.SUMMARY, Kind.CONTEXT)
-    body = (as_written if is_prose else _preformatted)(entry.text) if entry.text else ""
+    body = (as_written if is_prose else preformatted)(entry.text) if entry.text else ""
     classes = entry.kind.name.lower() + (" failed" if entry.failed or entry.kind is Kind.MALFORMED else "")
-    images = "".join(gallery.html(part) for part in entry.parts if isinstance(part, Attachment))
-    return f'<details class="{classes}">{summary_html(label_of(entry), entry.name)}{body}</details>{images}'
+    return f'<details class="{classes}">{summary_html(label_of(entry), entry.name)}{body}</details>'
+
+
+def images_html(entry: TimelineEntry, gallery: Gallery) -> str:
+    return "".join(gallery.html(part) for part in entry.parts if isinstance(part, Attachment))
+
+
+def turn_html(entry: TimelineEntry, anchor: str = "") -> str:
+    target = f' id="{anchor}"' if anchor else ""
+    return f'<h2 class="turn"{target}>{text_html(label_of(entry))} {time_html(entry.time, "%Y-%m-%d %H:%M")}</h2>'
 
 
 def _message(entry: TimelineEntry, gallery: Gallery) -> str:
@@ -85,18 +75,16 @@ def _fault(finding: Finding) -> str:
 
 
 def entry_html(entry: TimelineEntry, gallery: Gallery) -> str:
-    """Empty for what the page does not show."""
+    """Empty for what the page does not show. A call is part of a `Run`."""
     if entry.finding:
         return _fault(entry.finding)
     match entry.kind:
         case Kind.TURN:
-            return f'<h2 class="turn">{text_html(label_of(entry))} {time_html(entry.time, "%Y-%m-%d %H:%M")}</h2>'
+            return turn_html(entry)
         case Kind.PROMPT | Kind.UNDELIVERED | Kind.REPLY:
             return _message(entry, gallery)
-        case Kind.CALL:
-            return _call(entry)
         case Kind.RESULT | Kind.REASONING | Kind.CONTEXT | Kind.SUMMARY | Kind.MALFORMED:
-            return _fold(entry, gallery)
+            return fold_html(entry) + images_html(entry, gallery)  # they stay outside, in sight
         case kind if kind in (Kind.RETRY, Kind.COMMAND) or entry.ends_early:
             classes = "event failed" if entry.failed else "event"
             return f'<p class="{classes}"><b>{text_html(label_of(entry))}</b> {text_html(entry.text)}</p>'

@@ -1,4 +1,4 @@
-"""The part of a conversation that the user asked for: `--turns`, `--turn` and `--no-tools`."""
+"""The part of a conversation that the user asked for: `--turns`, `--turn`, `--no-tools` and `--no-reasoning`."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -61,8 +61,11 @@ def _without_tools(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
 class Excerpt(NamedTuple):
     turns: TurnRange | None = None
     with_tools: bool = True
+    with_reasoning: bool = True
 
     def of(self, entries: Iterable[TimelineEntry]) -> Iterable[TimelineEntry]:
         """Raises DoctorError at the end if none of the turns was there."""
         chosen = _within(self.turns, entries) if self.turns else entries
+        if not self.with_reasoning:
+            chosen = (entry for entry in chosen if entry.kind is not Kind.REASONING)
         return chosen if self.with_tools else _without_tools(chosen)

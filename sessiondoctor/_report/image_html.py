@@ -14,6 +14,10 @@ _SIGNATURES = {"png": rb"\x89PNG\r\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8[
 _ROOM_FOR_REPEATS = 2 << 20  # in characters; after that, an image that is cited again is a link to its first place
 
 
+def kind_of_image(data: bytes) -> str | None:
+    return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+
+
 def _remark(text: str) -> str:
     return f'<p class="absent">{escape(harmless(text))}</p>'
 
@@ -26,7 +30,7 @@ class Gallery:
 
     def _address(self, digest: str) -> str | None:
         data = (self._read_image(digest) if self._read_image else None) or b""
-        kind = next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), None)
+        kind = kind_of_image(data)
         return kind and f"data:image/{kind};base64,{b64encode(data).decode()}"
 
     def html(self, attachment: Attachment) -> str:

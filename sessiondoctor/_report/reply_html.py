@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from html import escape
+from itertools import takewhile
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -19,6 +20,7 @@ from sessiondoctor._report.log_text import harmless
 # In characters. The parser is quadratic on some input, so what is longer is shown as it was written.
 _LONGEST_REPLY = 500_000
 _LONGEST_PARAGRAPH = 20_000
+_MOST_OPEN_BRACKETS = 8
 _DEEPEST = 40  # in tags; beyond its own limit the parser drops text silently
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE | re.ASCII)
 _CHINESE = re.compile("[\u3001-\u9fff\uff01-\uff65]")  # with its punctuation, and Japanese
@@ -50,17 +52,40 @@ def _ends_quote(state: StateBlock, line: int, end: int, is_only_asked: bool) -> 
     return is_only_asked and state.parentType == "blockquote"
 
 
+def _is_slow_to_parse(paragraph: str) -> bool:
+    """From each bracket that is open, the parser looks ahead for a link."""
+    if len(paragraph) > _LONGEST_PARAGRAPH:
+        return True
+    depth = 0
+    for bracket in re.findall(r"[\[\]]", paragraph):
+        depth = depth + 1 if bracket == "[" else max(depth - 1, 0)
+        if depth > _MOST_OPEN_BRACKETS:
+            return True
+    return False
+
+
 def _skip_long_paragraphs(state: StateCore) -> None:
     for token in state.tokens:
-        if token.type == "inline" and len(token.content) > _LONGEST_PARAGRAPH:
+        if token.type == "inline" and _is_slow_to_parse(token.content):
             token.children, token.content = [Token("verbatim", "", 0, content=token.content)], ""
 
 
-def _bound_links(state: StateCore) -> None:
-    """One long address can be defined once and cited again and again."""
-    spans = (span for token in state.tokens for span in token.children or ())
-    if sum(len(str(value)) for span in spans for value in span.attrs.values()) > 10 * len(state.src):
-        raise _OutOfProportion
+def _keep_ragged_tables(state: StateCore) -> None:
+    """The parser drops the cells that a row has beyond its heading's, as where code holds a `|`."""
+    lines, tokens = state.src.split("\n"), iter(state.tokens)
+    kept: list[Token] = []
+    for token in tokens:
+        table = [token]
+        if token.type == "table_open" and token.map:
+            table += takewhile(lambda inner: inner.type != "table_close", tokens)
+            written = lines[token.map[0] : token.map[1]]
+            columns = sum(inner.type == "th_open" for inner in table)
+            if any(len(re.split(r"(?<!\\)\|", line.strip("> \t").strip("|"))) > columns for line in written[2:]):
+                table = [Token("code_block", "code", 0, content="\n".join(written))]
+            else:
+                table.append(Token("table_close", "table", -1, block=True))
+        kept += table
+    state.tokens = kept
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
@@ -80,7 +105,8 @@ def _verbatim(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> st
 
 
 def _link(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    return f'<a href="{escape(str(tokens[at].attrs["href"]))}" rel="noopener noreferrer nofollow">'
+    title = f' title="{escape(str(tokens[at].attrs["title"]))}"' if "title" in tokens[at].attrs else ""
+    return f'<a href="{escape(str(tokens[at].attrs["href"]))}"{title} rel="noopener noreferrer nofollow">'
 
 
 def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
@@ -110,11 +136,12 @@ class _Parser(MarkdownIt):
 def _parser() -> MarkdownIt:
     parser = _Parser("commonmark", {"html": False, "breaks": True, "xhtmlOut": False, "maxNesting": _DEEPEST + 5})
     parser.enable(["table", "strikethrough"])
+    parser.disable("reference")  # or the definition of a link would not be shown
     parser.block.ruler.before("paragraph", "ends_quote", _ends_quote, {"alt": ["blockquote"]})
     parser.inline.ruler.at("emphasis", _emphasis)
     parser.core.ruler.before("block", "bound_blocks", _bound_blocks)
     parser.core.ruler.before("inline", "skip_long_paragraphs", _skip_long_paragraphs)
-    parser.core.ruler.after("inline", "bound_links", _bound_links)
+    parser.core.ruler.before("inline", "keep_ragged_tables", _keep_ragged_tables)
     renderers = {"verbatim": _verbatim, "link_open": _link, "image": _image, "th_open": _cell, "td_open": _cell}
     for name, render in renderers.items():
         parser.add_render_rule(name, render)

@@ -1,4 +1,4 @@
-"""`doctor export --format markdown`. All text from the log is fenced, so none of it can act as Markdown or HTML."""
+"""`doctor export --format markdown`. All text from the log is fenced or escaped, so none of it can act as markup."""
 
 import re
 from collections.abc import Iterator
@@ -57,6 +57,11 @@ def _fenced(label: str, text: str) -> str:
     return f"**{label}**\n\n{fence}text\n{harmless(text)}\n{fence}\n"
 
 
+def _as_a_heading(text: str) -> str:
+    """On one line, with each mark that Markdown or HTML could read escaped."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", harmless(" ".join(text.split())))
+
+
 def _sections(entry: TimelineEntry) -> Iterator[str]:
     if entry.kind in _LEFT_OUT or (entry.kind is Kind.ENDING and not entry.ends_early):
         return
@@ -85,7 +90,7 @@ def markdown(contents: Contents, excerpt: Excerpt) -> Iterator[str]:
         session.id and tr("Id: {id}", id=session.id),
         session.workspace and tr("Workspace: {path}", path=session.workspace),
     ]
-    yield f"# {tr('dsh session')}\n"
+    yield f"# {_as_a_heading(session.title) if session.title else tr('dsh session')}\n"
     if known := [fact.replace("\n", "\\n") for fact in facts if fact]:
         yield _fenced(tr("Session"), "\n".join(known))
     yield from (f"{warning}\n" for warning in loss_warnings(session))

@@ -4,7 +4,7 @@ import hashlib
 import io
 from base64 import b64encode
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 
 from msgspec import structs
@@ -12,7 +12,8 @@ from msgspec import structs
 from sessiondoctor._codec.values import count
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._language import language, tr
-from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html
+from sessiondoctor._report.calls_html import Run
+from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html, turn_html
 from sessiondoctor._report.excerpt import Excerpt
 from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import local_time
@@ -21,6 +22,8 @@ from sessiondoctor._run.family import Family, Member
 from sessiondoctor._words import plural, turns_from, with_commas
 
 _MINUTE = 60_000
+_WORTH_A_LIST = 3  # turns
+_PROMPT_IN_THE_LIST = 120  # characters
 
 
 def _placed(member: Member, placed: dict[str, Member]) -> Iterator[TimelineEntry]:
@@ -66,13 +69,14 @@ class _Facts:
         self.turns: set[int] = set()
         self.models: dict[str, None] = {}
 
-    def note(self, entry: TimelineEntry) -> None:
+    def note(self, entry: TimelineEntry) -> TimelineEntry:
         if entry.time and entry.kind is not Kind.SUBAGENT:  # an upgrade may have listed it long afterwards
             self.times.append(entry.time)
         if entry.turn:
             self.turns.add(entry.turn)
         if entry.model:
             self.models[entry.model] = None
+        return entry
 
     def dates(self, created: int | None) -> str:
         times = sorted(self.times or filter(None, [created]))
@@ -81,6 +85,52 @@ class _Facts:
             return ""
         ends = [first] if first // _MINUTE == last // _MINUTE else [first, last]
         return " – ".join(time_html(time, "%Y-%m-%d %H:%M") for time in ends) + f" (UTC{local_time(last):%z})"
+
+
+def _with_runs(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry | Run]:
+    """A subagent or a fault that comes between a call and its result stands after their run."""
+    run, postponed = Run(), list[TimelineEntry]()
+    for entry in entries:
+        if entry.kind in (Kind.SUBAGENT, Kind.FAULT) and run.awaits_a_result:
+            postponed.append(entry)
+        elif (entry.kind is Kind.REPLY and not any(entry.parts)) or run.takes(entry):
+            pass
+        else:
+            yield run
+            yield from (*postponed, entry)
+            run, postponed = Run(), []
+    yield run
+    yield from postponed
+
+
+class _TurnList:
+    """Links to the turns, each with the start of its prompt."""
+
+    def __init__(self) -> None:
+        self._turns: list[TimelineEntry] = []
+        self._prompts: dict[int, str] = {}  # by the position of the turn, from 1
+        self._failed: set[int] = set()
+
+    def add(self, turn: TimelineEntry) -> str:
+        """Returns its anchor. A broken log may have a number twice."""
+        self._turns.append(turn)
+        return f"turn-{len(self._turns)}"
+
+    def note(self, entry: TimelineEntry) -> None:
+        if entry.kind is Kind.PROMPT:
+            self._prompts.setdefault(len(self._turns), " ".join(entry.text[:_PROMPT_IN_THE_LIST].split()))
+        elif entry.kind is Kind.ENDING and entry.failed:
+            self._failed.add(len(self._turns))
+
+    def html(self) -> str:
+        if len(self._turns) < _WORTH_A_LIST:
+            return ""
+        links = (
+            f'<li class="{"failed" if nth in self._failed else ""}"><a href="#turn-{nth}">'
+            f"<b>{text_html(turn.name)}</b> {text_html(self._prompts.get(nth, ''))}</a></li>"
+            for nth, turn in enumerate(self._turns, 1)
+        )
+        return f'<nav aria-label="{tr("Turns")}"><ol>{"".join(links)}</ol></nav>\n'
 
 
 class _Body:
@@ -93,14 +143,19 @@ class _Body:
         if html:
             self.html.write(f"{html}\n".encode())
 
-    def add(self, member: Member, excerpt: Excerpt) -> _Facts:
+    def add(self, member: Member, excerpt: Excerpt, turn_list: _TurnList | None = None) -> _Facts:
         facts = _Facts()
         placed: dict[str, Member] = {}
-        for entry in excerpt.of(_placed(member, placed)):
-            facts.note(entry)
-            self.problems += bool(entry.finding and entry.finding.severity == "problem")
-            if entry.kind is not Kind.SUBAGENT:
+        for entry in _with_runs(map(facts.note, excerpt.of(_placed(member, placed)))):
+            if isinstance(entry, Run):
+                self._write(entry.html(self._gallery))
+            elif entry.kind is Kind.TURN and turn_list:
+                self._write(turn_html(entry, turn_list.add(entry)))
+            elif entry.kind is not Kind.SUBAGENT:
+                self.problems += bool(entry.finding and entry.finding.severity == "problem")
                 self._write(entry_html(entry, self._gallery))
+                if turn_list:
+                    turn_list.note(entry)
             elif child := placed.get(entry.id):
                 self._add_subagent(child, excerpt)
             else:
@@ -148,8 +203,8 @@ def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts, problem
 
 
 def web_page(family: Family, excerpt: Excerpt) -> bytes:
-    body = _Body(family)
-    facts = body.add(family.top, excerpt)
+    body, turn_list = _Body(family), _TurnList()
+    facts = body.add(family.top, excerpt, turn_list)
     title = text_html(family.top.contents.result.title or tr("dsh session"))
     style = "\n" + files("sessiondoctor._report").joinpath("web_page.css").read_text(encoding="utf-8")
     style_hash = b64encode(hashlib.sha256(style.encode()).digest()).decode()
@@ -168,6 +223,6 @@ def web_page(family: Family, excerpt: Excerpt) -> bytes:
 </head>
 <body>
 {_header(family, title, excerpt, facts, body.problems)}
-<main>
+{turn_list.html()}<main>
 """
     return b"".join([start.encode(), body.html.getbuffer(), b"</main>\n</body>\n</html>\n"])

@@ -185,20 +185,11 @@ class _Redactor:
     def lines(self, contents: Contents) -> Iterator[bytes]:
         """One for each line of the log."""
         log_format = format_named(contents.result.format or 0) or NEWEST
-        attempt: list[Json] = []
-        for _, _, event in contents.rows():
-            is_chunk = event is not None and str(event.get("type")) in CHUNKS
-            if attempt and (not is_chunk or dig(attempt[-1], "data", "chunk", "type") == "finish"):
-                yield from map(jsjson.dumps, self.events(attempt, log_format))
-                attempt = []
-            if event is None:
-                yield b"(redacted: not a JSON object)"
-            elif is_chunk:
-                attempt.append(event)
+        for _, events in contents.groups():
+            if events:
+                yield from map(jsjson.dumps, self.events(events, log_format))
             else:
-                yield from map(jsjson.dumps, self.events([event], log_format))
-        if attempt:
-            yield from map(jsjson.dumps, self.events(attempt, log_format))
+                yield b"(redacted: not a JSON object)"
 
     def member(self, member: Member) -> Member:
         old = member.contents
@@ -215,4 +206,4 @@ def _bare(finding: Finding) -> Finding:
 
 
 def redacted(family: Family) -> Family:
-    return Family(_Redactor().member(family.top), family.unreadable, read_image=None)
+    return Family(_Redactor().member(family.top), family.unreadable, read_image=None, read_file=None)

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -47,6 +48,14 @@ def attachments_to_bring(source: Source, log: Log, home: Path, max_size: int) ->
                 tr("{entry} in {path} is damaged; export the session again", entry=file.entry[1], path=file.path)
             )
     return found
+
+
+def read_attachment(source: Source, wanted: Wanted, max_size: int) -> bytes | None:
+    """None if the file is not with the log, or is not the one that it means."""
+    with suppress(OSError, DoctorError):
+        if (file := _found(source, wanted, max_size)) and files.sha256(data := file.read(max_size)) == wanted.digest:
+            return data
+    return None
 
 
 def forget_archives() -> None:

@@ -12,6 +12,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._store import files
 
+FOLDERS_OF_ATTACHMENTS = tuple(f"attachments/v1/{name}" for name in ("objects", "file-objects", "files"))
 _MEDIA_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp", "GIF": "image/gif"}
 _FILE_NAME = r'[^\x00-\x1f\x7f\ud800-\udfff/\\<>:"|?*]{1,255}(?<![. ])'  # dsh refuses any other
 _EXIF_ORIENTATION = 0x0112
