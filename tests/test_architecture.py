@@ -144,9 +144,11 @@ def test_only_the_store_touches_files():
 
 
 def test_only_the_transaction_changes_a_home():
-    changing = {f"files.{name}" for name in ("create", "put", "copy", "replace", "move", "remove", "make_folder")}
+    changing = {
+        f"files.{name}" for name in ("create", "put", "copy", "replace", "move", "remove", "delete", "make_folder")
+    }
     callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) in changing}
-    assert callers == {f"_store/{name}.py" for name in ("transaction", "journal", "lock", "output")}
+    assert callers == {f"_store/{name}.py" for name in ("transaction", "journal", "lock", "output", "backup_folder")}
 
 
 def test_every_command_finds_its_sessions_through_the_one_door():

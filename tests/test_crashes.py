@@ -31,6 +31,7 @@ _COMMANDS = {
     "undo": ["undo"],
 }
 _MOVES = {"move": ["move", "/tmp/demo", "/tmp"], "import": ["import", "export.zip"]}
+_KEEPING = {"remove": ["remove", "crashed"], "prune": ["prune", "--older-than", "0s", "--yes"]}
 _WITH_A_RANDOM_ID = ("rewind", "rescue")
 
 
@@ -46,6 +47,8 @@ def prepare(home, command):
         record = json.loads(write_cache(home, "other").read_bytes())["record"]
         sessions = {"crashed": record, "other": record}
         (home / "storages/session_projcache.json").write_text(json.dumps({"tables": {"sessions": sessions}}))
+    if command == "prune":
+        doctor("migrate", home, code=0)
     original = snapshot(home)
     if command == "undo":
         doctor("fix", home, code=0)
@@ -64,7 +67,7 @@ def wrecks(command, tmp_path, monkeypatch, faults=FAULTS):
     """Each state that the faults can leave, as the default home, with the hashes from before the command."""
     template = tmp_path / "template"
     original = prepare(template, command)
-    words = (_COMMANDS | _MOVES | {"fix two": ["fix"]})[command]
+    words = (_COMMANDS | _MOVES | _KEEPING | {"fix two": ["fix"]})[command]
     for home in stopped_homes(words, template, tmp_path, faults):
         monkeypatch.setenv("DSH_HOME", str(home))
         yield home, original
@@ -111,6 +114,24 @@ def test_a_stopped_move_or_import_can_be_undone_or_finished(command, tmp_path, m
         doctor(*_MOVES[command], code=0)
         assert whole_files(home) == snapshot(finished), home
         shutil.rmtree(undone)
+
+
+@posix_only
+@pytest.mark.crash_matrix
+def test_a_stopped_remove_can_be_undone(tmp_path, monkeypatch):
+    for home, original in wrecks("remove", tmp_path, monkeypatch):
+        doctor("undo", code=0)
+        assert whole_files(home) == original, home
+
+
+@posix_only
+@pytest.mark.crash_matrix
+def test_a_stopped_prune_keeps_the_newest_log_and_can_be_finished(tmp_path, monkeypatch):
+    newest = f"sessions/{KEY}/crashed/session.v4.jsonl.zstd"
+    for home, original in wrecks("prune", tmp_path, monkeypatch):
+        assert logs(home)[newest] == original[newest], home
+        doctor(*_KEEPING["prune"], code=0)
+        assert logs(home) == {newest: original[newest]}, home
 
 
 @pytest.mark.oracle

@@ -1,6 +1,8 @@
 """The refusals that stand in `open_session` and in the transaction hold for every command."""
 
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -21,6 +23,8 @@ CHANGING = {
     "migrate": ["migrate"],
     "move": ["move", "/tmp/demo", "/tmp"],
     "import": ["import", "longer.zip"],
+    "remove": ["remove", "crashed"],
+    "prune": ["prune", "--older-than", "0s", "--yes"],
     "undo": ["undo"],
     "undo --force": ["undo", "--force"],
 }
@@ -36,11 +40,15 @@ def log(home, tmp_path):
 def prepare(command):
     if command.startswith("undo"):
         doctor("fix", code=0)
+    if command == "prune":
+        doctor("migrate", code=0)
+        shutil.rmtree(Path(os.environ["DSH_HOME"], "doctor"))
+        shutil.rmtree(Path(os.environ["DSH_HOME"], "attachments"))
 
 
 def test_every_command_that_writes_is_tried_here():
     writing = {name for name, command in main.commands.items() if "dry_run" in (each.name for each in command.params)}
-    assert writing == {words[0] for words in (CHANGING | COPYING).values()}
+    assert writing == {words[0] for words in (CHANGING | COPYING).values()} | {"backup"}  # which changes no session
 
 
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]], ids=str)
@@ -74,7 +82,7 @@ def test_fix_moves_no_folder_that_dsh_holds(home):
 READING = {"scan": ["scan"], "export": ["export", "crashed"], "fix -o": ["fix", "crashed", "-o", "copy.jsonl"]}
 
 
-@pytest.mark.parametrize("command", CHANGING | COPYING | READING)
+@pytest.mark.parametrize("command", [name for name in CHANGING | COPYING | READING if name != "prune"])
 def test_no_command_uses_a_log_that_sqlite_has_taken_over(command, log, home):
     prepare(command)
     take_over_by_sqlite(home, "crashed")

@@ -68,6 +68,7 @@ class Home(RuleBasedStateMachine):
         self.owed = marks_under(self.home)  # what must stay somewhere under the home
         self.typed = set()  # what the user has said since, which not even `undo` may hide
         self.only_the_doctor_wrote, self.undid_out_of_order, self.turns = True, False, 0
+        self.has_removed, self.backed_up = False, set()
 
     def _fill_the_homes(self):
         def short(name, version=4):
@@ -103,7 +104,7 @@ class Home(RuleBasedStateMachine):
     def _images(self):
         return {path.name for path in self.home.glob("attachments/v1/objects/*/*")}
 
-    def _command(self, *words):
+    def _command(self, *words, takes_away=False):
         home = self.home
         before, shown = snapshot(home, without=["session.lock"]), marks_in(current_logs(home))
         listed, images = self._listed(), self._images()
@@ -113,14 +114,14 @@ class Home(RuleBasedStateMachine):
         now = snapshot(home, without=["session.lock"])
         assert set(before.values()) - {before.get("doctor/last-run")} <= set(now.values())  # no file's bytes are gone
         assert self.owed | self.typed <= marks_under(home)
-        if "--force" not in words:
+        if "--force" not in words and not takes_away:
             # An undo may take away what it brought in, but only while that is still elsewhere.
             elsewhere = marks_under(self.other) | marks_under(home / "sessions") if words[0] == "undo" else set()
             assert shown <= marks_in(current_logs(home)) | (elsewhere - self.typed)
         texts = b"".join(map(text_of, current_logs(home)))
         assert {name for name in images if name.encode() in texts} <= self._images()
         assert listed & {log.parent.name for log in current_logs(home)} <= self._listed()
-        assert all(sidebar(home).values()) or not self.only_the_doctor_wrote
+        assert all(sidebar(home).values()) or not self.only_the_doctor_wrote or takes_away or self.has_removed
         return promised
 
     @rule(pick=st.none() | picks)
@@ -147,6 +148,39 @@ class Home(RuleBasedStateMachine):
     @rule(pick=picks)
     def rewind(self, pick):
         self._command("rewind", self._log(pick).parent, "--to-turn", 1)
+
+    @rule(pick=picks)
+    def remove(self, pick):
+        if len(current_logs(self.home)) > 4:
+            log = self._log(pick)
+            shown = marks_in(current_logs(self.home)) - marks_in([log])
+            self._command("remove", log.parent, takes_away=True)
+            assert not log.exists() and shown <= marks_in(current_logs(self.home))
+            self.has_removed = True
+
+    @rule()
+    def backup(self):
+        """Whatever it has held once, a restore shows."""
+        before, copy, restored = snapshot(self.home), self.top / "copy", self.top / "restored"
+        assert run("backup", copy, "--dry-run") == run("backup", copy)
+        assert snapshot(self.home) == before
+        self.backed_up |= marks_under(self.home / "sessions")
+        run("import", copy, "--home", restored)
+        assert self.backed_up <= marks_in(current_logs(restored))
+        shutil.rmtree(restored)
+
+    @rule()
+    def prune(self):
+        before, logs = snapshot(self.home, without=["session.lock"]), current_logs(self.home)
+        in_sessions, images = marks_under(self.home / "sessions"), self._images()
+        promised = run("prune", "--older-than", "0s")
+        assert snapshot(self.home, without=["session.lock"]) == before
+        assert run("prune", "--older-than", "0s", "--yes") == promised
+        assert current_logs(self.home) == logs and marks_under(self.home / "sessions") == in_sessions
+        texts = b"".join(map(text_of, logs))
+        assert {name for name in images if name.encode() in texts} <= self._images()
+        self.owed, self.typed = self.owed & in_sessions, self.typed & in_sessions
+        self.only_the_doctor_wrote = False
 
     @rule(flags=st.sampled_from([[], [], ["--force"]]))
     def undo(self, flags):

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import copying, exporting, language, moving, reading, repairing
+from sessiondoctor._cli import copying, exporting, keeping, language, moving, reading, repairing
 from sessiondoctor._cli.common import epilog
 from sessiondoctor._cli.help import translated
 from sessiondoctor._store import files
@@ -24,6 +24,9 @@ _COMMANDS = (
     copying.rewind,
     moving.move,
     moving.import_sessions,
+    keeping.backup,
+    keeping.remove,
+    keeping.prune,
     reading.list_sessions,
     reading.show,
     reading.explain,

@@ -51,6 +51,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
 )
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--workspace", metavar="DIR", help="The project's folder on this machine.  [default: as in the log]")
+@click.option("--only", multiple=True, metavar="ID", help="Only this session, with its subagents. Repeatable.")
 @common.home
 @common.dry_run
 @common.allow
@@ -63,6 +64,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
 def import_sessions(
     sources: tuple[str, ...],
     workspace: str | None,
+    only: tuple[str, ...],
     home: str | None,
     dry_run: bool,
     allow: tuple[str, ...],
@@ -74,9 +76,9 @@ def import_sessions(
 ) -> None:
     """Bring sessions into your dsh home. Quit dsh first.
 
-    SOURCE is an export ZIP, a log, or another home or a part of one. It stays as it is. Logs are repaired as `fix`
-    would. Of two logs with one id the longer is kept, or both if each holds something of its own. Queued prompts are
-    cancelled.
+    SOURCE is an export ZIP, a log, a backup, or another home or a part of one. It stays as it is. Logs are repaired
+    as `fix` would. Of two logs with one id the longer is kept, or both if each holds something of its own. Queued
+    prompts are cancelled.
     """
     with failures("import", output_format):
         from sessiondoctor._commands import importing
@@ -86,10 +88,10 @@ def import_sessions(
 
         options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
-            report = importing.import_sessions(sources, home, workspace, options, progress)
+            report = importing.import_sessions(sources, home, workspace, options, progress, only=only)
         given = {"--workspace": workspace, "--home": home, "--dsh": dsh}
         flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value]
-        again = " ".join(["doctor import", *map(quoted, sources), *flags])
+        again = " ".join(["doctor import", *map(quoted, sources), *(f"--only {quoted(each)}" for each in only), *flags])
         invocation = Invocation(
             [home] if home else [], options.target_format, verbose, importing=again, dsh=options.dsh_as_named
         )

@@ -22,6 +22,7 @@ from sessiondoctor._run.options import Options
 @click.option(
     "--search", metavar="TEXT", help="Only sessions with this in the title, a prompt or a reply, in any case."
 )
+@click.option("--tools", is_flag=True, help="With --search: look in tool calls and their output too.")
 @common.since
 @common.target_format
 @format_option("text", "json")
@@ -33,6 +34,7 @@ from sessiondoctor._run.options import Options
 def list_sessions(
     paths: tuple[str, ...],
     search: str | None,
+    tools: bool,
     since: timedelta | None,
     target_format: Format,
     output_format: str,
@@ -50,12 +52,18 @@ def list_sessions(
         paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         with progress_bar(tr("Reading")) as progress:
             report = listing(
-                paths, search, Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since), progress
+                paths,
+                search,
+                Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since),
+                progress,
+                in_tools=tools,
             )
         finish(
             report,
             output_format,
-            lambda page: list_text.write(page, report, Invocation(paths, target_format, verbose), search),
+            lambda page: list_text.write(
+                page, report, Invocation(paths, target_format, verbose, only_recent=since is not None), search
+            ),
         )
 
 

@@ -127,6 +127,9 @@ def scan(
 @common.allow
 @common.target_format
 @own_dsh.option
+@click.option(
+    "--from", "copies_in", metavar="DIR", help="Take lost rows and attachments from this backup, home or export."
+)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Write a repaired copy of one ZIP or log here.")
 @common.since
 @common.empty_ok
@@ -146,6 +149,7 @@ def fix(
     allow: Words,
     target_format: Format,
     dsh: str | None,
+    copies_in: str | None,
     output: Path | None,
     since: timedelta | None,
     empty_ok: bool,
@@ -181,7 +185,7 @@ def fix(
             since=since,
         )
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Repairing"), quiet=quiet) as progress:
-            report = fix.fix(paths, options, progress, output=output)
+            report = fix.fix(paths, options, progress, output=output, copies_in=copies_in)
         needs_empty_ok = empty_ok and not _has_sessions(report)
         invocation = Invocation(
             paths,
@@ -190,6 +194,7 @@ def fix(
             dsh=options.dsh_as_named,
             only_recent=since is not None,
             needs_empty_ok=needs_empty_ok,
+            copies_in=copies_in,
         )
         looks_elsewhere = not (paths or quiet) and output_format == "text"
         looking = Options(target_format=options.target_format, jobs=jobs, max_size=max_size, since=since)
@@ -290,4 +295,4 @@ def undo(
                 )
             )
         else:
-            undo_text.history(Page(sys.stdout), runs)
+            undo_text.history(Page(sys.stdout), runs, verbose=verbose)

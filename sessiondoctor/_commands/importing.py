@@ -1,6 +1,6 @@
 """`import`: brings exports, loose logs and other homes into a home. Nothing is written until all have been read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
 from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
-from sessiondoctor._run.import_sources import import_sources
+from sessiondoctor._run.import_sources import chosen_by_id, import_sources
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
@@ -84,6 +84,8 @@ def import_sessions(
     workspace: str | None,
     options: Options,
     progress: Progress | None = None,
+    *,
+    only: Sequence[str] = (),
 ) -> Report:
     options = options.with_bit_search(progress) if options.allows_bit_search else options
     into = Destination.in_home(absolute(home) if home else default_home(), options.max_size)
@@ -91,7 +93,7 @@ def import_sessions(
     plan = ImportPlan(into, workspace and workspace_path(workspace), options)
     with open_sessions(paths, options) as selection:
         candidates, unread = import_sources(selection)
-        for candidate in candidates:
+        for candidate in chosen_by_id(candidates, only) if only else candidates:
             plan.take(candidate)
         plan.finish()
         brought = _bring_attachments(transaction, into.home, plan, options.max_size)

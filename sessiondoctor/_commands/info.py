@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
+from sessiondoctor._store.backup_folder import LastBackup, last_backup
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.homes import existing_roots, store_roots
 from sessiondoctor._store.installations import Installation, installations, other_homes, sessions_in
@@ -36,6 +37,7 @@ class Info(NamedTuple):
     other_homes: dict[Path, int]  # with how many sessions each has
     installations: list[Installation]
     second_copies: list[SecondCopy]
+    last_backup: LastBackup | None
 
 
 def _use_by_format(folders: list[Folder]) -> list[FormatUse]:
@@ -62,4 +64,5 @@ def info(named_home: PathOrId | None) -> Info:
         other_homes={other: sessions_in(other) for other in other_homes(home)},
         installations=installations(home),
         second_copies=list(second_copies(home)),
+        last_backup=last_backup(home),
     )

@@ -22,10 +22,10 @@ def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
     return wanted in (session.title or "").casefold()
 
 
-def _plan_search(wanted: str, session: OpenSession) -> Plan:
+def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
     patient = session.unexamined_patient()
     lines = patient.file.lines
-    line = matching_line(lines, wanted)
+    line = matching_line(lines, wanted, in_tools=in_tools)
     if line is None:  # only a session that is listed needs its health
         result = describe(session.source)
         result = replace(result, title=title_in(lines) or result.title)
@@ -34,12 +34,21 @@ def _plan_search(wanted: str, session: OpenSession) -> Plan:
     return Plan(replace(examined(session.source, patient), _matching_line=line))
 
 
-def listing(paths: Iterable[PathOrId], search: str | None, options: Options, progress: Progress | None) -> Report:
+def listing(
+    paths: Iterable[PathOrId],
+    search: str | None,
+    options: Options,
+    progress: Progress | None,
+    *,
+    in_tools: bool = False,
+) -> Report:
+    if in_tools and search is None:
+        raise DoctorError(tr("--tools goes with --search"))
     if search is None:
         return report("list", results_of(plan_scan, paths, options, progress), fail_on="never")
     if not (wanted := search.strip().casefold()):
         raise DoctorError(tr("--search needs some text"))
-    results = public_results(results_of(partial(_plan_search, wanted), paths, options, progress))
+    results = public_results(results_of(partial(_plan_search, wanted, in_tools), paths, options, progress))
     # A log that could not be read stays in the list, since it may be the one.
     found = (one for one in results if one._matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -76,6 +76,7 @@ class RunSummary(Struct, frozen=True):
     standing: int
     unreadable: int
     folder: str
+    sessions: list[str]
 
 
 def history(paths: Iterable[PathOrId]) -> list[RunSummary]:
@@ -94,6 +95,7 @@ def history(paths: Iterable[PathOrId]) -> list[RunSummary]:
                     standing=len([change for change in changes if change.stands()]),
                     unreadable=len(run.unreadable),
                     folder=plain(run.folder),
+                    sessions=list(dict.fromkeys(change.session for change in changes if change.session)),
                 )
                 summaries.append(summary)
     return summaries

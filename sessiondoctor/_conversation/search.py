@@ -1,10 +1,14 @@
-"""Finds a text in the prompts and replies of a log."""
+"""Finds a text in the prompts and replies of a log, or also in its tool calls and their output."""
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
 
+from sessiondoctor._codec.values import MALFORMED, dig
 from sessiondoctor._conversation.answers import NESTED_CALLS, AnswerReader
 from sessiondoctor._conversation.messages import Text, messages_of
+from sessiondoctor._conversation.tool_calls import output_of, parsed_arguments
 from sessiondoctor._formats.events import events_of_type
 
 _BEFORE_A_MATCH = 24  # characters of its line that are shown
@@ -24,9 +28,18 @@ def _texts(lines: Iterable[bytes]) -> Iterator[str]:
                 yield from (block.text for block in message.blocks if isinstance(block, Text))
 
 
-def matching_line(lines: Iterable[bytes], wanted: str) -> str | None:
+def _texts_of_tools(lines: Iterable[bytes]) -> Iterator[str]:
+    for event in events_of_type(lines, "assistant/message", "tool/result", *NESTED_CALLS):
+        calls = [call.arguments for message in messages_of(event) for call in message.calls]
+        for arguments in (*calls, dig(event, "data", "arguments")):
+            yield from map(str, parsed_arguments(arguments).values() or [arguments or ""])
+        with suppress(*MALFORMED):
+            yield "" if event["type"] == "assistant/message" else output_of(event)
+
+
+def matching_line(lines: Iterable[bytes], wanted: str, *, in_tools: bool = False) -> str | None:
     """The first line of text that holds `wanted`, which must be casefolded."""
-    for text in _texts(lines):
+    for text in chain(_texts(lines), _texts_of_tools(lines) if in_tools else ()):
         if wanted not in text.casefold():
             continue
         for line in text.splitlines():

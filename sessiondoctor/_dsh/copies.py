@@ -1,6 +1,6 @@
 """The files of one session, as dsh is to find them in the scratch home."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from msgspec import Struct, structs
@@ -30,6 +30,15 @@ class Copy(Struct, frozen=True):
     read_image: _ImageReader | None  # None if no images belong with the log
     subagents: tuple[Path, ...] = ()  # their logs, which dsh reads when it upgrades this one
     is_in_doubt: bool = True  # then dsh also opens it once more, after the turn
+
+    def with_images(self, writes: Iterable[Write]) -> "Copy":
+        """With those that are about to be restored."""
+        coming, read_image = {write.path.name: write.data for write in writes}, self.read_image
+        if not coming or read_image is None:
+            return self
+        return structs.replace(
+            self, read_image=lambda digest: coming[digest][:] if digest in coming else read_image(digest)
+        )
 
     def with_log(self, name: str, data: Slices) -> "Copy":
         return structs.replace(self, logs=self.logs | {name: data}, size=len(data))

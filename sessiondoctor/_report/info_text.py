@@ -36,6 +36,11 @@ def write(page: Page, info: Info) -> None:
     page.line()
     page.line((tr("Home: "), "heading"), short_path(str(info.home)))
     _store(page, info)
+    if backup := info.last_backup:
+        when, folder = backup.time[:16].replace("T", " "), short_path(str(backup.folder))
+        page.line("  ", tr("Last backup: {time} UTC, to {path}", time=when, path=folder))
+    elif info.has_store:
+        page.line("  ", tr("It has no backup; `doctor backup DIR` makes one."))
     for path in info.sqlite_stores:
         page.paragraph(tr("dsh's SQLite store is not read: {path}", path=short_path(str(path))), 2, "warn")
     page.line()
@@ -64,6 +69,7 @@ def as_json(info: Info) -> str:
         "formats": [use._asdict() for use in info.formats],
         "attachment_bytes": info.attachment_bytes,
         "runs": info.runs,
+        "last_backup": info.last_backup and {"folder": plain(info.last_backup.folder), "time": info.last_backup.time},
         "backup_bytes": info.backup_bytes,
         "other_homes": [{"home": plain(home), "sessions": number} for home, number in info.other_homes.items()],
         "dsh": [found._asdict() | {"path": plain(found.path)} for found in info.installations],

@@ -12,6 +12,7 @@ from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, width
 from sessiondoctor._report.sessions import Invocation
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._rules.store import archived
 from sessiondoctor._words import plural, with_commas
 
 _HEALTH: dict[str, tuple[str, Style]] = {
@@ -81,7 +82,9 @@ class _Table:
         self._title_room = max(min(room, longest_title + 6), 12)
 
     def _title(self, session: SessionResult) -> str:
-        return session.title or (tr("(untitled)") if session.id else Path(session.file).name)
+        title = session.title or (tr("(untitled)") if session.id else Path(session.file).name)
+        is_archived = any(finding.rule == archived.RULE.id for finding in session.findings)
+        return tr("[archived] {title}", title=title) if is_archived else title
 
     def _cells(self, session: SessionResult) -> list[_Cell]:
         # Any unique part of an id names the session.
@@ -111,10 +114,16 @@ class _Table:
             self._page.line("    > ", self._page.clipped(session._matching_line, self._page.columns - 7))
 
 
-def _folded(page: Page, subagents: list[SessionResult]) -> None:
+def _folded(page: Page, subagents: list[SessionResult], start: str) -> None:
+    """`start` may count the `{subagents}`."""
     unwell = Counter(_health(session)[0] for session in subagents if session.problems or session.error)
     counts = (tr("{number} {health}", number=number, health=health) for health, number in unwell.items())
-    page.line(("    + " + with_commas([plural(len(subagents), "subagent"), *counts]), "warn" if unwell else "faint"))
+    page.line(
+        (
+            with_commas([start.format(subagents=plural(len(subagents), "subagent")), *counts]),
+            "warn" if unwell else "faint",
+        )
+    )
 
 
 def write(page: Page, report: Report, invocation: Invocation, search: str | None = None) -> None:
@@ -123,8 +132,12 @@ def write(page: Page, report: Report, invocation: Invocation, search: str | None
         return
     unfolds = invocation.verbose or search is not None
     by_workspace: dict[str, list[_Family]] = defaultdict(list)
+    orphans: list[SessionResult] = []
     for family in _families(report.sessions):
-        by_workspace[family[0][1].workspace or ""].append(family)
+        if family[0][1].subagent and not (unfolds or invocation.only_recent or len(report.sessions) == len(family)):
+            orphans += (session for _, session in family)
+        else:
+            by_workspace[family[0][1].workspace or ""].append(family)
     families = [family for families in by_workspace.values() for family in families]
     table = _Table(page, report.sessions if unfolds else [family[0][1] for family in families])
     table.write_headings()
@@ -134,7 +147,9 @@ def write(page: Page, report: Report, invocation: Invocation, search: str | None
             for depth, session in family if unfolds else family[:1]:
                 table.write_session(session, depth)
             if len(family) > 1 and not unfolds:
-                _folded(page, [session for _, session in family[1:]])
+                _folded(page, [session for _, session in family[1:]], "    + {subagents}")
+    if orphans:
+        _folded(page, orphans, tr("+ {subagents} whose parent is gone (-v lists them)"))
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()
         words = tr("for what is wrong with {sessions}, run", sessions=plural(ill, "session"))

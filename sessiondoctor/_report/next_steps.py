@@ -97,7 +97,11 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
     findings = [finding for session in sessions for finding in session.findings]
     if any(finding.blame == "unknown" and finding.remedy != "fix" for finding in findings):
         yield Advice(tr("make the test above in dsh, then run"), invocation.command("scan"))
-    if any(problem.remedy == "opt-in" and problem.blame != "unknown" for each in sessions for problem in each.problems):
+    restorable = [any(problem._restorable_from for problem in session.problems) for session in sessions]
+    if any(restorable):
+        yield Advice(tr("quit dsh, then run the --from commands above"))
+    others = (session for session, is_restorable in zip(sessions, restorable, strict=True) if not is_restorable)
+    if any(problem.remedy == "opt-in" and problem.blame != "unknown" for each in others for problem in each.problems):
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)

@@ -6,7 +6,7 @@ from sessiondoctor._commands.undo import RunSummary
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.next_steps import Advice, write_advice
-from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.page import Page, short_id, short_path
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import Invocation, backup_folder, name_line
 from sessiondoctor._results import Report, SessionResult
@@ -68,7 +68,7 @@ def _state(run: RunSummary) -> str:
     return with_commas(states)
 
 
-def history(page: Page, runs: Sequence[RunSummary]) -> None:
+def history(page: Page, runs: Sequence[RunSummary], *, verbose: bool) -> None:
     if not runs:
         page.line(tr("No runs are recorded."))
         return
@@ -77,3 +77,9 @@ def history(page: Page, runs: Sequence[RunSummary]) -> None:
         when = run.time[:16].replace("T", " ")
         rows.append((f"{run.run:04}", when, run.command, str(run.changes), _state(run), short_path(run.folder)))
     page.table([[(cell, "plain" if nth else "heading") for cell in row] for nth, row in enumerate(rows)], right=[3])
+    page.line()
+    for run in (run for run in runs if run.sessions):
+        ids = [short_id(session) for session in run.sessions]
+        if len(ids) > LISTED_ONE_BY_ONE and not verbose:
+            ids[LISTED_ONE_BY_ONE:] = [tr("{number:,} more (-v names them)", number=len(ids) - LISTED_ONE_BY_ONE)]
+        page.paragraph(tr("{place}: {text}", place=f"{run.run:04}", text=with_commas(ids)))

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sessiondoctor._rules.views.exam import Exam
     from sessiondoctor._rules.views.imported_log import ImportedLog
     from sessiondoctor._rules.views.log_file import LogFile
+    from sessiondoctor._rules.views.recovery import Recovery
     from sessiondoctor._rules.views.reversal import Reversal
     from sessiondoctor._store.inventory import Store
     from sessiondoctor._store.workspaces import StoreStep
@@ -39,9 +40,10 @@ REFERENCES: "Stage[Exam, Edit]" = Stage("references", tr_later("Rows that refer 
 CHAT: "Stage[Exam, Edit]" = Stage("chat", tr_later("The chat"))
 REQUEST: "Stage[Exam, Edit]" = Stage("request", tr_later("The next request"))
 ASKING: "Stage[DshAnswer, Never]" = Stage("asking", tr_later("Your own dsh"))
+RESTORING: "Stage[Recovery, Never]" = Stage("restoring", tr_later("Other copies"))
 IMPORTING: "Stage[ImportedLog, Never]" = Stage("importing", tr_later("Import"))
 UNDO: "Stage[Reversal, Never]" = Stage("undo", tr_later("Undo"))
 
 OF_ROWS = (NUMBERING, ROWS, STRUCTURE, CALLS, REFERENCES, CHAT, REQUEST)
 OF_A_SCAN = (STORE, READING, FILE, *OF_ROWS)
-ALL = (*OF_A_SCAN, ASKING, IMPORTING, UNDO)
+ALL = (*OF_A_SCAN, ASKING, RESTORING, IMPORTING, UNDO)

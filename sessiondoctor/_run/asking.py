@@ -170,6 +170,7 @@ def reviewed(plan: Plan, source: Source, options: Options, work: Callable[[Sourc
         copy = None if plan.result.error else copy_of(source, plan.result, options.max_size)
         if copy is None:
             return plan
+        copy = copy.with_images(step for step in plan.steps if isinstance(step, Write) and step.role == "attachment")
         copy = structs.replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
         return _Consultation(options.dsh, options, source, copy, work).reviewed(plan)
     except Exception as error:  # one bad session never stops the others

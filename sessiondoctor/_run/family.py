@@ -1,8 +1,9 @@
 """A session with its subagents and their images, from a home, an export ZIP or an unpacked export."""
 
 from collections import defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from msgspec import Struct, field
 
@@ -12,7 +13,8 @@ from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.events import events_of_type, first_time, seq_key
 from sessiondoctor._run.contents import read_contents
 from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._store.attachment_sources import ImageFinder
+from sessiondoctor._store.attachment_sources import ImageFinder, read_attachment
+from sessiondoctor._store.attachments import Wanted
 
 _DEEPEST = 16  # the subagents of one this deep are listed beside it
 
@@ -32,6 +34,14 @@ class Family(Struct):
     top: Member
     unreadable: int  # how many subagents
     read_image: Callable[[str], bytes | None] | None  # by its digest; None if images are withheld
+    read_file: Callable[[Wanted], bytes | None] | None
+
+    def members(self) -> Iterator[Member]:
+        """The top session first."""
+        waiting = deque([self.top])
+        while waiting:
+            yield waiting[0]
+            waiting += waiting.popleft().subagents
 
 
 def _first_own_row(contents: Contents) -> int:
@@ -78,14 +88,17 @@ def _tree(top: Contents, subagents: list[Contents]) -> Member:
     return root
 
 
-def family_of(session: OpenSession, *, with_subagents: bool) -> Family:
+def family_of(session: OpenSession, *, with_subagents: bool, as_whole_logs: bool = False) -> Family:
+    """Unless logs are wanted whole, a subagent is without what it inherited."""
     source, options, top = session.source, session.options, read_contents(session)
     others = session.subagents(top.result.id) if with_subagents else []
     subagents, unreadable = [], 0
     for other in others:
         try:
             if other.path != source.path or other.entry:  # a header may name itself as its parent
-                subagents.append(_own_part(read_contents(OpenSession.of(other, options))))
+                contents = read_contents(OpenSession.of(other, options))
+                subagents.append(contents if as_whole_logs else _own_part(contents))
         except EXTERNAL:
             unreadable += 1
-    return Family(_tree(top, subagents), unreadable, ImageFinder(source, options.max_size).read)
+    read_file = partial(read_attachment, source, max_size=options.max_size)
+    return Family(_tree(top, subagents), unreadable, ImageFinder(source, options.max_size).read, read_file)

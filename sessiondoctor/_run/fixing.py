@@ -1,13 +1,19 @@
 """Plans the repair of a log, and carries out the repairs of whole stores."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from msgspec import structs
+
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
-from sessiondoctor._repair.loop import Treatment
+from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import may_fail_to_convert
 from sessiondoctor._results import SessionResult
+from sessiondoctor._rules import stages
+from sessiondoctor._rules.views.recovery import Recovery
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.diff import row_changes
 from sessiondoctor._run.encoding import encoded
@@ -15,30 +21,40 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import findings_after, new_session
+from sessiondoctor._run.restoring import lost_attachments, with_lost_frames, with_lost_rows
 from sessiondoctor._run.results import FileResult, Result, after_its_folder
 from sessiondoctor._run.sessions import describe, examined
 from sessiondoctor._run.store_fixes import fix_store
 from sessiondoctor._run.survey import survey
+from sessiondoctor._store import files
+from sessiondoctor._store.attachments import ExportImages, HomeImages
+from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Rename, Step, Write
 from sessiondoctor._store.transaction import Transaction
 
 
-def _steps(source: Source, treatment: Treatment[LogPatient], source_hash: str) -> list[Step]:
-    patient, stored = treatment.patient, source.stored
-    data = encoded(patient.require_exam().log, compressed=patient.context.compressed)
+def _steps(source: Source, patient: LogPatient, source_hash: str, data: Slices | None) -> list[Step]:
+    """`data` is the patient's bytes, if they are at hand."""
+    stored, data = source.stored, data or encoded(patient.require_exam().log, compressed=patient.context.compressed)
     if stored and stored.relocation and not patient.file.is_stray:
         belongs_at, retired_to = stored.relocation
         return [Write("log", belongs_at, data, like=source.path), Rename(stored.generation.path, retired_to)]
     return [Write("log", stored.generation.path if stored else source.path, data, source_hash)]
 
 
-def plan_fix(session: OpenSession) -> Plan:
+def _plan(
+    session: OpenSession,
+    patient: LogPatient,
+    source_hash: str,
+    *,
+    has_new_rows: bool = False,
+    data: Slices | None = None,
+) -> Plan:
     source, options = session.source, session.options
-    patient, source_hash = session.patient_and_hash()
     treatment = treat_log(patient, Consent(options.allow))
-    if treatment.obstacle or not treatment.applied:
+    if treatment.obstacle or not (treatment.applied or has_new_rows):
         if treatment.obstacle or treatment.problems or may_fail_to_convert(patient):
             return Plan(examined(source, patient))
         notes = tuple(outcome.finding for outcome in treatment.standing)
@@ -53,12 +69,55 @@ def plan_fix(session: OpenSession) -> Plan:
     if options.diff and (original := treatment.patient.file.log()):
         result = replace(result, _diff=tuple(row_changes(original, exam.log)))
     branches = [new_session(source, branch) for branch in treatment.branches]
-    return Plan(result, _steps(source, treatment, source_hash), source_hash, exam.inherited, branches)
+    steps = _steps(source, treatment.patient, source_hash, None if treatment.applied else data)
+    return Plan(result, steps, source_hash, exam.inherited, branches)
+
+
+def _with_origin(step: Step, origin: Path | None) -> Step:
+    """So that `undo` can tell that the restored rows are still held elsewhere."""
+    return step._replace(made_from=origin) if isinstance(step, Write) and step.role == "log" else step
+
+
+def _plan_with_other_copies(session: OpenSession) -> Plan:
+    """What the copies hold comes back first, so that no cure gives it up."""
+    source, source_hash = session.source, files.sha256(session.data)
+    spliced = with_lost_frames(session)
+    patient = spliced.patient if spliced else session.patient()
+    found = spliced.restored if spliced else with_lost_rows(patient, source.other_copies)
+    file = found.file if found else patient.file
+    writes = list(lost_attachments(source, file.lines, source.other_copies, session.options.max_size))
+    digests = frozenset(files.sha256(write.data) for write in writes)
+    if digests and isinstance(source.images, HomeImages):
+        file = structs.replace(file, context=file.context._replace(images=ExportImages(digests, source.images)))
+    patient = patient if file is patient.file else LogPatient(file)
+    plan = _plan(session, patient, source_hash, has_new_rows=bool(found), data=spliced.data if spliced else None)
+    recovery = Recovery(found.rows if found and plan.steps else 0, len(digests))
+    if not any(recovery):
+        return plan
+    result = replace(plan.result, outcome="repaired", cured=findings_at(stages.RESTORING, recovery) + plan.result.cured)
+    steps = [_with_origin(step, found.origin) for step in plan.steps] if found else plan.steps
+    return structs.replace(plan, result=result, steps=[*writes, *steps], source_hash=source_hash)
+
+
+def _with_copies(source: Source, copies: Mapping[str, tuple[Source, ...]]) -> Source:
+    session_id = id_of_folder(source.stored.folder.name) if source.stored else str(source.header().get("id"))
+    return source._replace(other_copies=copies.get(session_id, ()))
+
+
+def plan_fix(session: OpenSession) -> Plan:
+    if session.source.other_copies:
+        return _plan_with_other_copies(session)
+    return _plan(session, *session.patient_and_hash())
 
 
 def fix_in_place(
-    selection: Selection, options: Options, transaction: Transaction, progress: Progress | None
+    selection: Selection,
+    options: Options,
+    transaction: Transaction,
+    progress: Progress | None,
+    copies: Mapping[str, tuple[Source, ...]] | None = None,
 ) -> list[Result]:
+    """`copies` are other copies of the sessions, by id."""
     layout: dict[Path, FileResult] = {}
     for chosen in selection.stores.values():
         layout |= fix_store(chosen, options, transaction)
@@ -71,6 +130,7 @@ def fix_in_place(
         layout.pop(file.path).followed_by(file) if file.path in layout else file for file in found.files
     ]
     results += (with_layout(source.path.parent, result) for source, result in found.examined)
-    for source, (result, *branches) in published(transaction, plan_fix, found.sources, options, progress):
+    sources = [_with_copies(source, copies) for source in found.sources] if copies else found.sources
+    for source, (result, *branches) in published(transaction, plan_fix, sources, options, progress):
         results += [with_layout(source.path.parent, found.completed(source, result)), *branches]
     return [*layout.values(), *results]

@@ -38,6 +38,7 @@ from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
 from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import new_session
+from sessiondoctor._run.restoring import with_lost_rows
 from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
@@ -255,6 +256,9 @@ class ImportPlan:
             source = source._replace(stored=source.stored._replace(relocation=None))
         source = with_dshs_answers(source, self._options)
         patient = OpenSession.of(source, self._options, at_once=True).unexamined_patient()
+        earlier = [source._replace(path=copy, stored=None) for copy in (source.stored.copies if source.stored else ())]
+        if found := with_lost_rows(patient, earlier):
+            patient = LogPatient(found.file)
         treatment = treat(patient, consent)
         treatment.branches = as_sessions(treatment, consent)
         if treatment.obstacle or any("list" in problem.finding.breaks for problem in treatment.problems):
@@ -263,6 +267,8 @@ class ImportPlan:
                     tr("{entry} in {path} is no log that can be read", entry=source.entry[1], path=source.path)
                 )
             self.unchanged.append(replace(examined(source, patient), home=None))
+            for copy in earlier:  # its own repair would have taken them in
+                self._take(candidate._replace(source=copy._replace(dsh_answers=()), is_a_further_copy=True))
             return
         for each in treatment, *treatment.branches:
             exam = each.patient.require_exam()

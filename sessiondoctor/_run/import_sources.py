@@ -1,6 +1,6 @@
 """Finds every log that the arguments of `import` hold, also those that dsh itself would not find there."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,10 +13,11 @@ from sessiondoctor._run.results import FileResult
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.inventory import logs_behind, peek_header
 from sessiondoctor._store.layout import id_of_folder
-from sessiondoctor._store.selection import Chosen, Selection
+from sessiondoctor._store.selection import Chosen, Selection, ids_matching
 from sessiondoctor._store.sidebar_data import SidebarData
 from sessiondoctor._store.sources import Source, source_of, source_of_file
 from sessiondoctor._store.sqlite import databases
+from sessiondoctor._words import plural
 
 
 class Candidate(NamedTuple):
@@ -78,3 +79,29 @@ def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResu
             unread.append(structs.replace(FileResult.in_store(chosen.store, path), home=None, error=error))
     candidates += map(Candidate, selection.loose)
     return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread
+
+
+def _id_of(candidate: Candidate) -> str:
+    source = candidate.source
+    return str(source.header().get("id") or id_of_folder(source.path.parent.name))
+
+
+def chosen_by_id(candidates: Sequence[Candidate], named: Sequence[str]) -> list[Candidate]:
+    """With their subagents, which come after them."""
+    ids, wanted = list(map(_id_of, candidates)), set[str]()
+    for text in named:
+        matching = ids_matching(text, set(ids))
+        if len(matching) != 1:
+            raise DoctorError(
+                tr(
+                    "{text} names {sessions} there; `doctor list` shows the ids",
+                    text=text,
+                    sessions=plural(len(matching), "session"),
+                )
+            )
+        wanted |= matching
+    for candidate, session_id in zip(candidates, ids, strict=True):
+        header = candidate.source.header()
+        if header.get("origin") == "subagent" and str(header.get("parentSession")) in wanted:
+            wanted.add(session_id)
+    return [candidate for candidate, session_id in zip(candidates, ids, strict=True) if session_id in wanted]

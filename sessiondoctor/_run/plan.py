@@ -26,4 +26,4 @@ class Plan(Struct):
 
     @property
     def log_write(self) -> Write | None:
-        return next((step for step in self.steps if isinstance(step, Write)), None)
+        return next((step for step in self.steps if isinstance(step, Write) and step.role == "log"), None)

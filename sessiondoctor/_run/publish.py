@@ -138,6 +138,11 @@ def steps_on_shared_files(home: Path, plans: Sequence[tuple[StoredLog, Plan]]) -
     return (entering(home, entries) if entries else []) + caches.shared_cache_reset(home, rewritten)
 
 
+def _is_in_place(step: Step) -> bool:
+    """Another session may have had the same attachment restored."""
+    return isinstance(step, Write) and step.role == "attachment" and files.hash_of(step.path) == files.sha256(step.data)
+
+
 def _steps(stored: StoredLog, plan: Plan, *, has_shared_files: bool) -> list[Step]:
     """The new sessions come before the log that loses their rows.
 
@@ -148,7 +153,7 @@ def _steps(stored: StoredLog, plan: Plan, *, has_shared_files: bool) -> list[Ste
         steps += caches.record_reset(stored.home, plan.result.id, plan.inherited)
     if stored.in_a_home and not has_shared_files:
         steps += steps_on_shared_files(stored.home, [(stored, plan)])
-    return steps + plan.steps
+    return steps + [step for step in plan.steps if not _is_in_place(step)]
 
 
 def _reset_distant_cache(transaction: Transaction, stored: StoredLog, plan: Plan) -> str | None:

@@ -64,6 +64,10 @@ def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
 def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
+    if any(problem.remedy != "fix" for problem in result.problems):
+        from sessiondoctor._run.restoring import with_a_look_into_backups  # which a healthy scan does without
+
+        result = with_a_look_into_backups(result, source, patient)
     can_rewind = exam and result.home and _lies_after_a_good_turn(result, exam)
     return replace(result, _can_rewind=True) if can_rewind else result
 

@@ -50,8 +50,12 @@ class Survey(Struct):
         for outcome in outcomes:
             assert outcome.entry is not None
             if outcome.entry.path in folders:
-                self.layout[outcome.entry.path].append(outcome.finding)
-            elif outcome.is_problem and not chosen.excludes(outcome.entry.path):
+                is_named = outcome.entry.session in chosen.named_ids
+                finding = replace(outcome.finding, _is_minor=False) if is_named else outcome.finding
+                self.layout[outcome.entry.path].append(finding)
+            elif (outcome.is_problem or outcome.entry.path in chosen.scopes & {store.root}) and not chosen.excludes(
+                outcome.entry.path
+            ):
                 outside[outcome.entry.path].append(outcome.finding)
         for path, findings in outside.items():
             result = structs.replace(FileResult.in_store(store, path), findings=tuple(findings))

@@ -293,6 +293,20 @@ def remove(path: Path, expected: str) -> None:
     sync_folder(path.parent)
 
 
+def delete(path: Path) -> None:
+    """A file, or a folder with all in it. A run's records go first, so that no undo relies on half a backup."""
+    import shutil
+
+    if path.is_dir() and not path.is_symlink():
+        for record in path.glob("*/record.json"):
+            record.unlink()
+        shutil.rmtree(path)
+    else:
+        if sys.platform == "win32":
+            path.chmod(stat.S_IWRITE)  # dsh makes its attachments read-only
+        path.unlink()
+
+
 def free_name(path: Path, exists: Callable[[Path], bool] = os.path.lexists) -> Path:
     candidates = (path.with_name(f"{path.name}.{number}") if number > 1 else path for number in range(1, sys.maxsize))
     return next(candidate for candidate in candidates if not exists(candidate))

@@ -52,9 +52,13 @@ def logs_in(home: Path) -> Iterator[Path]:
     return (log for root in store_roots(home) for log in root.glob("*/*/session*") if LOG_NAME.fullmatch(log.name))
 
 
+def session_folders_in(root: Path) -> list[Path]:
+    return [folder for folder in root.glob("*/*") if folder.is_dir()]
+
+
 def folder_names_in(home: Path) -> list[str]:
     """Of all sessions, without reading any log."""
-    return [folder.name for root in store_roots(home) for folder in root.glob("*/*") if folder.is_dir()]
+    return [folder.name for root in store_roots(home) for folder in session_folders_in(root)]
 
 
 def folders_of(session_id: str, root: Path) -> list[Path]:

@@ -27,6 +27,7 @@ class Source(NamedTuple):
     images: Images | None = None
     unpacked: Unpacked | None = None  # if it came out of a zipped home
     is_stale: bool = False  # dsh has gone on with the session in its SQLite store
+    other_copies: tuple["Source", ...] = ()  # from which what it has lost may be taken
     dsh_answers: tuple[Any, ...] = ()  # for the rules, which lie above; see `LogContext`
 
     @property

@@ -18,7 +18,7 @@ class Write(NamedTuple):
     before: str | None = None
     like: Path | None = None  # gives a new file its mode, owner and time
     made_from: Path | None = None  # the file that a log or an attachment comes from
-    enters: tuple[str, ...] = ()  # the sessions that this adds to the list of workspaces
+    enters: tuple[str, ...] = ()  # the sessions whose entries in the list of workspaces this changes
 
 
 class Rename(NamedTuple):

@@ -16,7 +16,7 @@ from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.homes import distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
-from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, id_of_folder, link_in_store
+from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, OWN_FOLDER, id_of_folder, link_in_store
 from sessiondoctor._store.records import Change
 from sessiondoctor._store.running import dsh_without_locks
 from sessiondoctor._store.sqlite import Takeovers
@@ -225,6 +225,23 @@ class Transaction:
         if not self.dry_run:
             for step in steps:
                 _perform(step, {})
+
+    def note(self, home: Path, name: str, data: bytes) -> None:
+        """For a file of the doctor's own, which says nothing that an undo could need."""
+        if not self.dry_run:
+            with self.locked(home):
+                files.make_folder(home / OWN_FOLDER)
+                files.put(home / OWN_FOLDER / name, data)
+
+    def delete_for_good(self, home: Path, path: Path, based_on: BasedOn) -> None:
+        """The one change that keeps nothing."""
+        steps = [Remove(path, "")]
+        self._refuse_links(home, steps)
+        with self._guarding(home, steps):
+            if any(files.hash_of(other) != digest for other, digest in based_on.items()):
+                raise ChangedMeanwhile
+            if not self.dry_run:
+                files.delete(path)
 
     def _keep(self, change: Change, path: Path, digest: str) -> Path:
         copy = files.free_name(change.folder / f"replaced-{path.name[-200:]}")

@@ -105,7 +105,10 @@ def _earlier_list(change: Change, step: Wrote) -> Workspaces:
 
 def _listing_as_before(change: Change, step: Wrote, session_ids: Collection[str]) -> list[Step]:
     workspaces = Workspaces.read(change.home)
-    workspaces.put_back(session_ids, _earlier_list(change, step))
+    earlier = _earlier_list(change, step)
+    workspaces.put_back(session_ids, earlier)
+    if change.command != "move":  # which takes no mark away, so the user has
+        workspaces.mark_as(earlier, session_ids)
     return [_with_earlier_bytes(change.home, write) for write in workspaces.writes()]
 
 

@@ -36,6 +36,7 @@ class Enter(NamedTuple):
     cwd: str
     beside: str | None = None
     choices: Choices = Choices()
+    leaves_the_archive: bool = False
 
 
 StoreStep = Step | Enter  # what a cure of a store builds
@@ -98,6 +99,9 @@ class Workspaces:
 
     def _knows(self, session_id: str) -> bool:
         return session_id in self._by_session or session_id in self._marked[ARCHIVED]
+
+    def is_archived(self, session_id: str) -> bool:
+        return session_id in self._marked[ARCHIVED]
 
     def is_under(self, session_id: str, cwd: str) -> bool:
         """dsh shows a session only under the real path of its folder."""
@@ -166,15 +170,49 @@ class Workspaces:
             self._put(session_id, record)
             if choices.workspace_title and record.get("title") == _title_for(record["path"]):
                 record["title"] = choices.workspace_title
-        for mark in choices.marks:
+        self._give_marks(session_id, choices.marks)
+        self._has_changed = True
+
+    def _give_marks(self, session_id: str, marks: Iterable[str]) -> None:
+        for mark in marks:
             if session_id not in self._marked[mark]:
                 self._marked[mark].add(session_id)
                 self._state.setdefault(mark, []).append(session_id)
                 self._entered.append(session_id)
-        self._has_changed = True
+                self._has_changed = True
+
+    def _take_mark(self, mark: str, session_ids: Iterable[str]) -> None:
+        if unmarked := self._marked[mark].intersection(session_ids):
+            self._marked[mark] -= unmarked
+            self._state[mark] = [session for session in self._state[mark] if session not in unmarked]
+            self._entered += sorted(unmarked)
+            self._has_changed = True
+
+    def leave(self, session_ids: Collection[str]) -> None:
+        """Their workspaces stay, even if they are then empty."""
+        listed = {session: self._by_session.pop(session) for session in session_ids if session in self._by_session}
+        for record in {id(record): record for record in listed.values()}.values():
+            record["sessionIds"] = [session for session in record["sessionIds"] if session not in listed]
+            self._has_changed = True
+        self._entered += listed
+        for mark in self._marked:
+            self._take_mark(mark, session_ids)
+
+    def mark_as(self, earlier: "Workspaces", session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            self._give_marks(session_id, earlier.choices_for(session_id).marks)
+
+    def keep_the_others_of(self, earlier: "Workspaces") -> None:
+        """The sessions that only an earlier version of the list knows."""
+        known = dict.fromkeys([*earlier._by_session, *sorted(earlier._marked[ARCHIVED])])
+        others = [session for session in known if not self._knows(session)]
+        self.put_back(others, earlier)
+        self.mark_as(earlier, others)
 
     def enter(self, entry: Enter) -> None:
-        session_id, cwd, beside, choices = entry
+        session_id, cwd, beside, choices, leaves_the_archive = entry
+        if leaves_the_archive:
+            self._take_mark(ARCHIVED, [session_id])
         if choices != Choices() and not self._knows(session_id):
             self._is_sound = self._is_sound or self._data is None
             self._adopt(session_id, cwd, choices)
@@ -225,11 +263,8 @@ class Workspaces:
         return record
 
     def _unmark(self, session_ids: set[str], earlier: "Workspaces") -> None:
-        for mark, marked in self._marked.items():
-            if unmarked := (marked & session_ids) - earlier._marked[mark]:
-                marked -= unmarked
-                self._state[mark] = [session for session in self._state[mark] if session in marked]
-                self._has_changed = True
+        for mark in self._marked:
+            self._take_mark(mark, session_ids - earlier._marked[mark])
 
     def put_back(self, session_ids: Collection[str], earlier: "Workspaces") -> None:
         """List these sessions where an earlier version of the file did, and keep all else as it is now."""
@@ -271,6 +306,12 @@ class Workspaces:
         before = None if self._data is None else files.sha256(self._data)
         entered = tuple(dict.fromkeys(self._entered))
         return [Write("workspaces", self._path, text_of(self.document), before, enters=entered)]
+
+
+def leaving(home: Path, session_ids: Collection[str]) -> list[Write]:
+    workspaces = Workspaces.read(home)
+    workspaces.leave(session_ids)
+    return workspaces.writes()
 
 
 def entering(home: Path, entries: Iterable[Enter]) -> list[Write]:

@@ -42,6 +42,7 @@ def report() -> dict:
     run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
     top |= {"rescue?": ref("rescue"), "rewind?": loose({"turn": COUNT, "state": ref("state")})}
+    deleted = loose({"kind": NAME, "path": NAME, "bytes": COUNT})
     asked = loose({"path": STRING, "version": STRING, "format": COUNT})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
@@ -54,6 +55,8 @@ def report() -> dict:
                 "runs?": list_of(ref("run")),
                 "info?": {"type": "object"},
                 "dsh?": asked,
+                "backup?": loose({"folder": NAME, "sessions": COUNT}),
+                "prune?": loose({"deleted": list_of(deleted), "why_attachments_stay": text}),
             }
         ),
         "$defs": {
@@ -65,7 +68,8 @@ def report() -> dict:
             "rescue": described("What a rescued session holds, and what it lacks.", _rescue()),
             "state": described("What a new session has of the old one's state.", _state()),
             "run": described(
-                "One recorded run of a command that wrote.", loose(run | {"unreadable?": COUNT, "folder": NAME})
+                "One recorded run of a command that wrote.",
+                loose(run | {"unreadable?": COUNT, "folder": NAME, "sessions?": list_of(STRING)}),
             ),
         },
     }

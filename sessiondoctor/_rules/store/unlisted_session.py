@@ -1,16 +1,16 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
+from sessiondoctor._rules.store._sidebar import sidebar_of
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Folder, Store
-from sessiondoctor._store.workspaces import LIST_FILE, Enter, StoreStep, Workspaces
+from sessiondoctor._store.workspaces import Enter, StoreStep
 
 
 def _entering(folder: Folder) -> list[Enter]:
@@ -19,11 +19,8 @@ def _entering(folder: Folder) -> list[Enter]:
 
 def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds sessions that are in no workspace of the sidebar."""
-    try:
-        workspaces = Workspaces(store.home, store.content_of(store.home / LIST_FILE) if store.is_in_a_home else None)
-    except (OSError, DoctorError):
-        return  # only a note depends on it
-    if not workspaces.is_initialised:
+    workspaces = sidebar_of(store)
+    if workspaces is None or not workspaces.is_initialised:
         return
     for folder in deduplicated(store).keepers:
         is_listable = "cwd" in folder.header and "origin" not in folder.header

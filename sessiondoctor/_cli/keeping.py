@@ -1,0 +1,109 @@
+"""The commands for the years: backup, remove, prune. Each imports its work when it runs."""
+
+from datetime import timedelta
+
+import click
+
+from sessiondoctor._cli import common, homes
+from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._language import tr
+from sessiondoctor._paths import plain
+from sessiondoctor._run.options import Options
+
+_CODES = "0 all done, 2 could not run, 3 a session is in use"
+
+
+@click.command(
+    epilog=epilog(
+        "0 up to date, 2 could not run or could not copy a file",
+        "doctor backup ~/Dropbox/dsh",
+        "doctor import ~/Dropbox/dsh --only 9456f203",
+    )
+)
+@click.argument("folder", metavar="DIR")
+@common.dry_run
+@common.quiet
+@format_option("text", "json")
+@homes.home
+@common.verbose
+def backup(folder: str, dry_run: bool, quiet: bool, output_format: str, verbose: bool) -> None:
+    """Keep a copy of your sessions elsewhere. dsh may be running.
+
+    DIR gets the logs, the attachments and the sidebar's list, and no keys or settings. Nothing in it is ever deleted.
+    `doctor import DIR` restores them.
+    """
+    with failures("backup", output_format):
+        from sessiondoctor._commands import backup
+        from sessiondoctor._report import keeping_text
+        from sessiondoctor._report.sessions import Invocation
+
+        with progress_bar(tr("Copying"), quiet=quiet) as progress:
+            done = backup.backup(folder, progress, dry_run=dry_run)
+        finish(
+            done.report,
+            output_format,
+            lambda page: keeping_text.backed_up(page, done, Invocation(verbose=verbose)),
+            quiet=quiet,
+            more=lambda: {"backup": {"folder": plain(done.folder), "sessions": done.sessions}},
+        )
+
+
+@click.command(epilog=epilog(_CODES, "doctor remove 9456f203", "doctor remove 9456f203 c01d7a11 --dry-run"))
+@click.argument("sessions", nargs=-1, required=True, metavar="SESSION...", shell_complete=common.complete_sessions)
+@common.dry_run
+@format_option("text", "json")
+@homes.home
+@homes.even_if_running
+@common.verbose
+def remove(sessions: tuple[str, ...], dry_run: bool, output_format: str, verbose: bool) -> None:
+    """Take sessions out of dsh, also broken ones. Quit dsh first.
+
+    They are set aside with their subagents, and `doctor undo` brings them back. Forks stay.
+    """
+    with failures("remove", output_format):
+        from sessiondoctor._commands import remove
+        from sessiondoctor._report import keeping_text
+        from sessiondoctor._report.sessions import Invocation
+
+        report = remove.remove(sessions, Options(dry_run=dry_run))
+        finish(report, output_format, lambda page: keeping_text.removed(page, report, Invocation(verbose=verbose)))
+
+
+@click.command(epilog=epilog(_CODES, "doctor prune", "doctor prune --older-than 90d --yes"))
+@click.option(
+    "--older-than",
+    metavar="DURATION",
+    default="30d",
+    show_default=True,
+    callback=common.duration,
+    help="Only what has not been written for this long.",
+)
+@click.option("--yes", is_flag=True, help="Delete. Without it, only say what would go.")
+@common.dry_run
+@format_option("text", "json")
+@homes.home
+@homes.even_if_running
+@common.max_size
+@common.verbose
+def prune(older_than: timedelta, yes: bool, dry_run: bool, output_format: str, max_size: int, verbose: bool) -> None:
+    """Free disk space. With --yes it deletes for good.
+
+    It takes the doctor's old backups, removed sessions, attachments that no log cites, and old logs whose every
+    message is in a sound newer one.
+    """
+    with failures("prune", output_format):
+        from sessiondoctor._commands import prune
+        from sessiondoctor._report import keeping_text
+        from sessiondoctor._report.sessions import Invocation
+
+        with progress_bar(tr("Reading")) as progress:
+            done = prune.prune(older_than, Options(dry_run=dry_run or not yes, max_size=max_size), progress)
+        invocation = Invocation(verbose=verbose)
+        again = invocation.command("prune", "--older-than", common.in_words(older_than), "--yes")
+        items = [{"kind": item.kind, "path": plain(item.path), "bytes": item.size} for item in done.deleted]
+        finish(
+            done.report,
+            output_format,
+            lambda page: keeping_text.pruned(page, done, invocation, again),
+            more=lambda: {"prune": {"deleted": items, "why_attachments_stay": done.why_attachments_stay}},
+        )

@@ -1,0 +1,82 @@
+"""`remove`: sets sessions aside with their subagents, and takes them off the sidebar. Nothing is deleted."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from sessiondoctor._conversation.messages import title_in
+from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
+from sessiondoctor._language import tr
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.opening import OpenSession, open_sessions
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.publish import shared_change
+from sessiondoctor._run.results import Result, failed, report
+from sessiondoctor._run.sessions import describe
+from sessiondoctor._store.inventory import Folder, Store
+from sessiondoctor._store.layout import set_aside_path
+from sessiondoctor._store.selection import Chosen, PathOrId, Selection
+from sessiondoctor._store.sources import source_of
+from sessiondoctor._store.steps import Rename
+from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.workspaces import leaving
+
+
+def _refuse_what_is_no_session(selection: Selection) -> None:
+    if selection.outside_homes or selection.unreadable:
+        raise DoctorError(tr("remove works on the sessions of a dsh home"))
+    for chosen in selection.stores.values():
+        for scope in sorted(chosen.scopes - chosen.store.folders.keys()):
+            raise DoctorError(tr("{path} is not one session; name each that is to go", path=scope))
+
+
+def _described(store: Store, folder: Folder, options: Options) -> SessionResult:
+    source = source_of(store, folder)
+    result = describe(source)
+    if result.title is None:
+        with suppress(*EXTERNAL):  # one that cannot be read can be removed all the same
+            return replace(result, title=title_in(OpenSession.of(source, options).unexamined_patient().file.lines))
+    return result
+
+
+def _families(chosen: Chosen) -> Iterator[list[Folder]]:
+    """Each starts with the session that was named. A fork is no subagent, and stays."""
+    store, named, taken = chosen.store, chosen.folders, set[Folder]()
+    subagents = set(store.descendants(folder.id for folder in named))
+    for folder in sorted(named, key=subagents.__contains__):
+        if folder not in taken:
+            family = [each for each in dict.fromkeys([folder, *store.descendants([folder.id])]) if each not in taken]
+            taken.update(family)
+            yield family
+
+
+def _set_aside(transaction: Transaction, store: Store, family: list[Folder], options: Options) -> list[SessionResult]:
+    """In one change, so that `undo` brings the family back together. The session goes last: a rerun finds the rest."""
+    top, *subagents = (_described(store, folder, options) for folder in family)
+    try:
+        if any(store.in_sqlite.may_have(folder.id) for folder in family):
+            raise InSqlite
+        with transaction.locked(store.home):
+            steps = [Rename(each.path, store.free_name(set_aside_path(store.root, each.path))) for each in family]
+            changes = transaction.commit(store.home, top.id, steps[::-1])
+    except FAILURES as error:
+        return [failed(top, error)]
+    return [replace(top, outcome="removed", changes=changes), *(replace(each, outcome="removed") for each in subagents)]
+
+
+def remove(paths: Iterable[PathOrId], options: Options) -> Report:
+    transaction = Transaction("remove", dry_run=options.dry_run)
+    results: list[Result] = []
+    with open_sessions(paths, options) as selection:
+        _refuse_what_is_no_session(selection)
+        for chosen in selection.stores.values():
+            store, gone = chosen.store, set[Path]()
+            for family in _families(chosen):
+                results += (done := _set_aside(transaction, store, family, options))
+                gone.update(folder.path for folder in family if done[0].outcome == "removed")
+            staying = {folder.id for folder in store.folders.values() if folder.path not in gone}
+            if (ids := {store.folders[path].id for path in gone} - staying) and store.is_in_a_home:
+                results.append(shared_change(transaction, store.home, partial(leaving, store.home, sorted(ids))))
+    return report("remove", results, dry_run=options.dry_run)

@@ -1,0 +1,108 @@
+"""The terminal's account of backup, remove and prune."""
+
+from collections.abc import Sequence
+
+from sessiondoctor._commands.backup import Backup
+from sessiondoctor._commands.prune import Prune
+from sessiondoctor._language import tr
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
+from sessiondoctor._report.list_text import disk_size
+from sessiondoctor._report.next_steps import Advice, closing, write_advice
+from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._report.sections import problem_sections
+from sessiondoctor._report.sessions import Invocation, name_line
+from sessiondoctor._results import Report
+from sessiondoctor._store.prunable import Kind, Prunable
+from sessiondoctor._words import plural
+
+
+def backed_up(page: Page, done: Backup, invocation: Invocation) -> None:
+    report, folder = done.report, short_path(str(done.folder))
+    logs, attachments = plural(done.copied_logs, "log"), plural(done.copied_attachments, "attachment")
+    if report.dry_run:
+        text = tr("Would copy {logs} and {attachments} to {path}", logs=logs, attachments=attachments, path=folder)
+    else:
+        text = tr("Copied {logs} and {attachments} to {path}", logs=logs, attachments=attachments, path=folder)
+    page.paragraph(text, style="good")
+    if kept := [change.backup for result in report.sessions for change in result.changes if change.backup]:
+        text = tr(
+            "Changed other than by growing: {files}. The earlier copies are kept.", files=plural(len(kept), "file")
+        )
+        page.paragraph(text, 2)
+        for path in kept if invocation.verbose else ():
+            page.line("    ", (short_path(path), "faint"))
+    problem_sections(page, report, invocation)
+    page.line()
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif report.exit_code:
+        page.paragraph(tr("The backup lacks the files above."), style="bad")
+    else:
+        page.paragraph(
+            tr("The backup is up to date with the home's {sessions}.", sessions=plural(done.sessions, "session"))
+        )
+        write_advice(
+            page, [Advice(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))]
+        )
+
+
+def removed(page: Page, report: Report, invocation: Invocation) -> None:
+    gone = [session for session in report.sessions if session.outcome == "removed"]
+    if gone:
+        heading = tr("Would set aside {sessions}") if report.dry_run else tr("Set aside {sessions}")
+        page.line((heading.format(sessions=plural(len(gone), "session")), "good"))
+    for session in gone:
+        if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
+            name_line(page, session, invocation)
+    problem_sections(page, report, invocation)
+    page.line()
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif gone:
+        page.paragraph(tr("Nothing is deleted until `doctor prune` takes it."))
+    undo_hints(page, report, tr("Record: "))
+    closing(page, report, invocation, gone, tr("restart dsh if it is running."))
+
+
+def _about(kind: Kind, items: Sequence[Prunable]) -> tuple[str, str]:
+    """What they are, and what their deletion gives up."""
+    match kind:
+        case "removed-session":
+            return plural(len(items), "removed session"), tr("Gives up the sessions themselves.")
+        case "backup":
+            what = tr("Backups of {runs}", runs=plural(len(items), "run"))
+            return what, tr("Gives up the undo of those runs, and all that they replaced or took out.")
+        case "old-generation":
+            gives_up = tr("Gives up opening those sessions in an older dsh. Every message is in the newer log.")
+            return plural(len(items), "old log"), gives_up
+        case "attachment":
+            return plural(len(items), "attachment"), tr("No log in this home cites them.")
+
+
+def pruned(page: Page, done: Prune, invocation: Invocation, again: str) -> None:
+    """`again` is the command that deletes."""
+    report, by_kind = done.report, dict[Kind, list[Prunable]]()
+    for item in done.deleted:
+        by_kind.setdefault(item.kind, []).append(item)
+    freed = disk_size(sum(item.size for item in done.deleted))
+    if not done.deleted:
+        page.line(tr("There is nothing to prune."))
+    elif report.dry_run:
+        page.line((tr("Would delete for good, and free {size}", size=freed), "heading"))
+    else:
+        page.line((tr("Deleted for good, and freed {size}", size=freed), "heading"))
+    for kind, items in by_kind.items():
+        what, gives_up = _about(kind, items)
+        page.line(f"  {what}  ", (disk_size(sum(item.size for item in items)), "faint"))
+        page.paragraph(gives_up, 4, "warn")
+        for item in items if invocation.verbose or kind == "removed-session" else ():
+            page.line("    ", (short_path(str(item.path)), "faint"))
+    if done.why_attachments_stay:
+        page.paragraph(tr("Every attachment stays, since {why}.", why=done.why_attachments_stay))
+    problem_sections(page, report, invocation)
+    if report.dry_run and done.deleted:
+        page.line()
+        page.line(tr("Nothing was changed."))
+        write_advice(page, [Advice(tr("quit dsh, then run"), again)])
+    elif report.exit_code == 3:
+        write_advice(page, [Advice(tr("quit dsh, then run this command again"))])

@@ -1,0 +1,50 @@
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._rules import stages
+from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
+from sessiondoctor._rules.rule import Rule
+from sessiondoctor._store.backup_folder import last_backup
+from sessiondoctor._store.homes import folder_names_in, session_folders_in, store_roots
+from sessiondoctor._store.inventory import Store, log_files_in, peek_header
+from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.prunable import removed_ids
+from sessiondoctor._store.workspaces import StoreStep
+from sessiondoctor._words import plural
+
+_NAMED = 5
+
+
+def _lost(store: Store, backup: Path) -> list[str]:
+    """A subagent comes back with its parent."""
+    here = set(folder_names_in(store.home))
+    gone = [folder for folder in session_folders_in(backup / "sessions") if folder.name not in here]
+    headers = {id_of_folder(folder.name): peek_header(logs[0]) for folder in gone if (logs := log_files_in(folder))}
+    ids = {session_id for session_id, header in headers.items() if header.get("origin") != "subagent"}
+    return sorted(ids - removed_ids(store.home)) if ids else []
+
+
+def check(store: Store) -> Iterator[Fault[StoreStep]]:
+    """Finds sessions that the last backup has, and the home has lost."""
+    with suppress(OSError, DoctorError):  # only a note depends on it
+        backup = last_backup(store.home) if store.is_in_a_home and store.root == store_roots(store.home)[0] else None
+        if backup and (ids := _lost(store, backup.folder)):
+            sessions, shown = plural(len(ids), "session"), ids if len(ids) <= _NAMED else [*ids[:_NAMED], "..."]
+            detail = tr("the backup has {sessions} that the home lacks: {ids}", sessions=sessions, ids=", ".join(shown))
+            advice = tr(
+                '`doctor import "{path}" --only ID` brings one back, and without --only, all.', path=backup.folder
+            )
+            yield Fault(StoreEntry(store.root, None), detail, NOTE, advice=advice)
+
+
+RULE = Rule(
+    id="only-in-backup",
+    stage=stages.STORE,
+    kind="note",
+    cause="A session is in the last backup and gone from the home, and `doctor remove` did not take it.",
+    fix_help="`doctor import DIR --only ID` brings it back.",
+    check=check,
+)

@@ -1,0 +1,42 @@
+"""Where other copies of a home's logs lie: in a backup, another home, an export, or the doctor's own backups."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._store import records
+from sessiondoctor._store.attachments import HomeImages
+from sessiondoctor._store.backup_folder import last_backup
+from sessiondoctor._store.files import size_of
+from sessiondoctor._store.homes import folders_of
+from sessiondoctor._store.inventory import log_files_in
+from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.selection import Selection
+from sessiondoctor._store.sources import Source, source_of_file
+
+
+def copies_by_id(selection: Selection) -> dict[str, tuple[Source, ...]]:
+    """Every generation and every earlier copy."""
+    found: dict[str, list[Source]] = defaultdict(list)
+    for chosen in selection.stores.values():
+        store = chosen.store
+        for folder in filter(chosen.includes, {*store.folders, *store.renamed_logs}):
+            session_id = store.folders[folder].id if folder in store.folders else id_of_folder(folder.name)
+            found[session_id] += [source_of_file(store, path, session_id) for path in log_files_in(folder)]
+    for source in selection.loose:
+        found[str(source.header().get("id"))].append(source)
+    return {session_id: tuple(sources) for session_id, sources in found.items()}
+
+
+def known_copies(home: Path, session_id: str) -> Iterator[tuple[Path, list[Source]]]:
+    """Each with the folder to name with `--from`: the last backup, then the doctor's own backups, the newest first."""
+    with suppress(OSError, DoctorError):
+        if backup := last_backup(home):
+            paths = (
+                path for folder in folders_of(session_id, backup.folder / "sessions") for path in log_files_in(folder)
+            )
+            yield backup.folder, [Source(path, size_of(path), images=HomeImages(backup.folder)) for path in paths]
+        for change in (change for run in records.runs(home) for change in run.changes if change.session == session_id):
+            yield change.folder, [Source(path, size_of(path)) for path in log_files_in(change.folder)]
