@@ -3,9 +3,10 @@
 import codecs
 import io
 from collections.abc import Iterable, Iterator
-from typing import Protocol, overload
 
 import zstandard
+
+from sessiondoctor._codec.slices import Window
 
 MAGIC = zstandard.FRAME_HEADER
 TELLING_BYTES = 1 << 16  # how much of a file says whether it is compressed
@@ -15,14 +16,6 @@ _PIECE = 1 << 17
 # Small enough that one bad sector costs little, and that a wrong bit can still be searched for.
 _FRAME_TEXT = 128 << 10
 _LEVEL = 1  # quicker than dsh's 3, and in frames this large still smaller than what dsh writes
-
-
-class Indexed(Protocol):
-    def __len__(self) -> int: ...
-    @overload
-    def __getitem__(self, place: int, /) -> int: ...
-    @overload
-    def __getitem__(self, place: slice, /) -> bytes: ...
 
 
 class Torn(Exception):
@@ -46,7 +39,7 @@ def has_checksum(blob: Buffer, start: int) -> bool:
     return bool(blob[start + 4] & 0b100)
 
 
-def frame_end(blob: Buffer | Indexed, start: int) -> int:
+def frame_end(blob: Buffer | Window, start: int) -> int:
     """Walk one frame's block headers (RFC 8878). A streaming decoder would pass torn and skippable frames silently."""
     size = len(blob)
     if size - start >= 4 and blob[start : start + 4] != MAGIC:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import Protocol
+from typing import Protocol, overload
 
 from sessiondoctor._limits import MIB
 
@@ -39,3 +39,25 @@ class Spliced:
             pieces.append(self._original[piece.start : piece.stop] if isinstance(piece, range) else piece)
             at += len(piece)
         return b"".join(pieces)
+
+
+class Window:
+    """Serves many small reads that move forward."""
+
+    def __init__(self, data: Slices) -> None:
+        self._data, self._start, self._held = data, 0, b""
+
+    def __len__(self) -> int:
+        return len(self._data)
+
+    @overload
+    def __getitem__(self, place: int, /) -> int: ...
+    @overload
+    def __getitem__(self, place: slice, /) -> bytes: ...
+    def __getitem__(self, place: int | slice, /) -> int | bytes:
+        if isinstance(place, int):
+            return self[place : place + 1][0]
+        start, stop, _ = place.indices(len(self))
+        if start < self._start or stop > self._start + len(self._held):
+            self._start, self._held = start, self._data[start : max(stop, start + MIB)]
+        return self._held[start - self._start : stop - self._start]

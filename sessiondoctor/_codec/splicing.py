@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple, overload
+from typing import NamedTuple
 
 import zstandard
 
 from sessiondoctor._codec import frames
-from sessiondoctor._codec.slices import Slices, Spliced
+from sessiondoctor._codec.slices import Slices, Spliced, Window
 from sessiondoctor._limits import MIB
 
 _MOST_TO_FILL = 32 * MIB  # the fillings are held in memory
@@ -18,29 +18,7 @@ class Splice(NamedTuple):
     fillings: list[bytes]
 
 
-class _Window:
-    """Serves many small reads that move forward."""
-
-    def __init__(self, data: Slices) -> None:
-        self._data, self._start, self._held = data, 0, b""
-
-    def __len__(self) -> int:
-        return len(self._data)
-
-    @overload
-    def __getitem__(self, place: int, /) -> int: ...
-    @overload
-    def __getitem__(self, place: slice, /) -> bytes: ...
-    def __getitem__(self, place: int | slice, /) -> int | bytes:
-        if isinstance(place, int):
-            return self[place : place + 1][0]
-        start, stop, _ = place.indices(len(self))
-        if start < self._start or stop > self._start + len(self._held):
-            self._start, self._held = start, self._data[start : max(stop, start + MIB)]
-        return self._held[start - self._start : stop - self._start]
-
-
-def _frames_from(data: _Window, at: int) -> Iterator[tuple[int, bytes]]:
+def _frames_from(data: Window, at: int) -> Iterator[tuple[int, bytes]]:
     with suppress(frames.Torn, frames.NotAFrame):
         while at < len(data):
             end = frames.frame_end(data, at)
@@ -48,7 +26,7 @@ def _frames_from(data: _Window, at: int) -> Iterator[tuple[int, bytes]]:
             at = end
 
 
-def _next_sound_frame(data: _Window, start: int) -> tuple[int, bytes] | None:
+def _next_sound_frame(data: Window, start: int) -> tuple[int, bytes] | None:
     """Within a stretch that is short enough to be filled."""
     for block in range(start, min(len(data), start + _MOST_TO_FILL), MIB):
         searched, offset = data[block : block + MIB + len(frames.MAGIC) - 1], -1
@@ -63,7 +41,7 @@ def _next_sound_frame(data: _Window, start: int) -> tuple[int, bytes] | None:
 
 def with_frames_of(own: Slices, other: Slices) -> Splice | None:
     """None unless each stretch in which the two differ holds no sound frame of `own`, and ends at a frame of both."""
-    ours, theirs = _Window(own), _Window(other)
+    ours, theirs = Window(own), Window(other)
     their_frames = _frames_from(theirs, 0)
     parts: list[bytes | range] = []
     fillings: list[bytes] = []

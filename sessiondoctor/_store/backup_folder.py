@@ -81,12 +81,10 @@ def originals_in(home: Path, unreadable: dict[Path, OSError]) -> Iterator[Origin
 
 
 def _complete_part(original: Original) -> Slices:
-    path, size = Path(original.path), original.stamp[0]
-    data = files.FileSlices(path, size)
+    data = files.FileSlices(Path(original.path), original.stamp[0])
     if not original.is_a_log or time.time() - original.stamp[1] / 1e9 > _STILL_BEING_WRITTEN:
         return data
-    with files.open_regular(path) as file:
-        return Spliced(data, [range(complete_size(file, size))])
+    return Spliced(data, [range(complete_size(data))])
 
 
 def _continues(data: Slices, copy: Path) -> bool:
