@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,13 +71,19 @@ class _Resolver:
         entries = (*store.folders, *store.flat_files, *store.links, *store.renamed_logs, *store.unlistable)
         return any(scope in (store.root, entry, entry.parent) for entry in entries)
 
+    @cached_property
+    def _places_by_id(self) -> dict[str, list[tuple[Path, Path]]]:
+        """The root and the folder of each session of the home."""
+        places: dict[str, list[tuple[Path, Path]]] = {}
+        for store in map(self._store_at, existing_roots(default_home())):
+            for folder in store.folders.values():
+                places.setdefault(folder.id, []).append((store.root, folder.path))
+        return places
+
     def add_session_id(self, text: str) -> None:
-        root = store_roots(default_home())[0]
-        stores = map(self._store_at, existing_roots(default_home()))
-        folders = {folder: store for store in stores for folder in store.folders.values()}
-        ids = sorted(ids_matching(text, {folder.id for folder in folders}))
+        ids = sorted(ids_matching(text, self._places_by_id))
         if not ids:
-            raise _unknown_id(text, root)
+            raise _unknown_id(text, store_roots(default_home())[0])
         if len(ids) > 1:
             shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
             raise DoctorError(
@@ -88,10 +94,10 @@ class _Resolver:
                     names=", ".join(shown),
                 )
             )
-        for folder in (folder for folder in folders if folder.id in ids):
-            chosen = self._chosen(folders[folder].root)
-            chosen.scopes.add(folder.path)
-            chosen.named_ids.add(folder.id)
+        for root, folder in self._places_by_id[ids[0]]:
+            chosen = self._chosen(root)
+            chosen.scopes.add(folder)
+            chosen.named_ids.add(ids[0])
 
     def add_path(self, path: Path) -> bool:
         """False if it holds no log. What is excluded may hold one."""

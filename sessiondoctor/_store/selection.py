@@ -1,7 +1,7 @@
 """The stores and logs that a command was asked to work on."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,9 +75,10 @@ class Selection(Struct):
         return found[0]
 
 
-def ids_matching(text: str, ids: set[str]) -> set[str]:
+def ids_matching(text: str, ids: Collection[str]) -> set[str]:
     """The id itself, or as `list` shows it, or else all that it is a part of."""
-    return ids & {text} or ids & {f"session-{text}"} or {session_id for session_id in ids if text in session_id}
+    whole = next((session_id for session_id in (text, f"session-{text}") if session_id in ids), None)
+    return {whole} if whole is not None else {session_id for session_id in ids if text in session_id}
 
 
 def _top_of_archive(logs: list[Source]) -> Source:
