@@ -110,6 +110,30 @@ def test_a_log_that_does_not_continue_its_copy_hides_no_turn(harm, home, copy):
     assert restored(copy, home, code=int(harm == "zeroed"))["full"].said() == session.said()
 
 
+def test_an_emptied_log_and_a_dry_run_leave_the_backup_alone(home, copy):
+    session = recorded("full", 4).until(3)
+    log = session.write(home)
+    changed(copy)
+    before = snapshot(copy / "sessions")
+    session.until(1).write(home)
+    assert changed(copy, "--dry-run")
+    log.write_bytes(b"")
+    assert changed(copy) == [] and snapshot(copy / "sessions") == before
+
+
+def test_a_log_that_a_sync_tool_renamed_is_copied_too(home, copy):
+    log = recorded("full", 4).until(1).write(home)
+    log.rename(log.with_name("session.v4.jsonl (1).zstd"))
+    changed(copy)
+    assert len(list(copy.glob("sessions/*/full/*(1).zstd"))) == 1
+
+
+def test_a_file_is_no_place_for_a_backup(home, copy):
+    recorded("full", 4).until(1).write(home)
+    copy.touch()
+    assert "is not a folder" in doctor("backup", copy, code=2).stderr
+
+
 def test_a_restore_keeps_a_session_that_was_gone_its_marks_and_its_new_workspace(home, copy, tmp_path):
     for name in "kept", "lost":
         log = recorded("full", 4).until(1).named(name).write(home)
@@ -231,6 +255,30 @@ def test_a_hole_is_filled_from_an_export_but_not_from_a_log_that_differs_beside_
         doctor("fix", "--from", export(tmp_path / f"{row}.zip", other), code=1)
     assert "Restored 10 rows" in doctor("fix", "--from", export(tmp_path / "same.zip", session), code=0).stdout
     assert text_of(log) == session.text()
+
+
+@pytest.mark.parametrize("flaw", ["a hole of its own", "an unreadable line", "it goes on another way"])
+def test_a_copy_that_cannot_vouch_for_the_whole_hole_gives_nothing(flaw, home, tmp_path):
+    session = recorded("full", 4).until(3)
+    log, lines = with_a_hole(session).write(home), session.text().splitlines(keepends=True)
+    spoilt = {
+        "a hole of its own": lines[:24] + lines[26:],
+        "an unreadable line": [*lines[:24], b"?\n", *lines[25:]],
+        "it goes on another way": [*lines[:31], b"?\n"],
+    }
+    (other := tmp_path / "other.jsonl").write_bytes(b"".join(spoilt[flaw]))
+    before = log.read_bytes()
+    doctor("fix", "--from", other, code=1)
+    assert log.read_bytes() == before
+
+
+def test_a_sound_log_is_not_lengthened_from_a_copy(home, copy):
+    session = recorded("full", 4).until(3)
+    session.write(home)
+    changed(copy)
+    with_a_hole(session.until(2)).write(home)
+    doctor("fix", "--from", copy, code=0)
+    assert sessions_in(home)["full"].text() == session.until(2).text()
 
 
 def test_scan_also_looks_in_the_doctors_own_backups(home):

@@ -1,5 +1,6 @@
 """`remove`, archived sessions, and `prune`."""
 
+import copy
 import json
 import os
 import re
@@ -8,11 +9,13 @@ import shutil
 import pytest
 
 import sessiondoctor
+from sessiondoctor._commands import prune
 
 from .cases.stores import write_workspaces
 from .conftest import doctor
 from .homes import change_sidebar, go_on, sessions_in, sidebar, sidebar_document, take_over_by_sqlite
-from .logs import Session, content, family, recorded, snapshot
+from .logs import Session, content, family, pack, recorded, snapshot
+from .test_targets import held
 
 UNCITED = "ab" * 32
 
@@ -124,15 +127,42 @@ def the_old_log_is_damaged(old, new):
     old.write_bytes(old.read_bytes() + b"unreadable")
 
 
+def the_old_log_has_a_line_that_is_no_row(old, new):
+    old.write_bytes(old.read_bytes() + pack(b"my own words\n"))
+
+
+def a_prompt_waits_only_in_the_old_log(old, new):
+    session = Session.read(old)
+    queued = copy.deepcopy(session.first("agent/inbox/spliced"))
+    queued["data"]["inserted"][0] |= {"id": "waiting", "content": [{"type": "text", "text": "Later"}]}
+    old.write_bytes(b"".join(session.insert(None, queued | {"time": session.events[-1]["time"] + 1}).frames()))
+
+
+def the_folder_is_misplaced(old, new):
+    old.parent.rename(old.parent.with_name("elsewhere"))
+
+
 @pytest.mark.parametrize(
-    "doubt", [only_the_old_log_goes_on, the_text_differs, the_new_log_is_stuck, the_old_log_is_damaged]
+    "doubt",
+    [
+        *(only_the_old_log_goes_on, the_text_differs, the_new_log_is_stuck, the_old_log_is_damaged),
+        *(the_old_log_has_a_line_that_is_no_row, a_prompt_waits_only_in_the_old_log, the_folder_is_misplaced),
+    ],
 )
 def test_an_old_generation_stays_unless_all_of_it_is_proved_to_be_in_a_sound_one(doubt, home):
     old = short("s", 3).write(home)
     doctor("migrate", code=0)
     doubt(old, old.with_name("session.v4.jsonl.zstd"))
     age(home)
-    assert "old-generation" not in kinds_pruned("--yes") and old.exists()
+    assert "old-generation" not in kinds_pruned("--yes") and list(home.glob(f"sessions/*/*/{old.name}"))
+
+
+def test_and_if_it_was_written_lately(home):
+    old = short("s", 3).write(home)
+    doctor("migrate", code=0)
+    age(home)
+    old.touch()
+    assert "backup" in kinds_pruned("--yes") and old.exists()
 
 
 def test_and_while_the_migration_can_still_be_undone(home):
@@ -146,6 +176,9 @@ def test_and_while_the_migration_can_still_be_undone(home):
 SPARING = {
     "damage": lambda home, log: log.write_bytes(log.read_bytes() + b"unreadable"),
     "a line that is no row": lambda home, log: short("bad").write(home, b"".join(short("bad").frames()) + bytes(5)),
+    "half a line": lambda home, log: log.with_name("session (1).jsonl").write_text('{"a":1}\n{"cut'),
+    "an empty log": lambda home, log: log.with_name("session (1).jsonl").touch(),
+    "it is new": lambda home, log: uncited_attachment(home),
     "sqlite": lambda home, log: (take_over_by_sqlite(home, "s"), (home / "sessions/sessions.sqlite").touch()),
     "a recent backup": lambda home, log: (recorded("crashed", 3).write(home), doctor("fix", code=0)),
     "a renamed log": lambda home, log: log.with_name("session (1).jsonl").write_text(f'{{"cites":"{UNCITED}"}}\n'),
@@ -175,3 +208,81 @@ def test_a_record_cannot_name_a_session_of_the_store_for_deletion(home):
     age(home)
     doctor("prune", "--yes", code=0)
     assert kept.exists()
+
+
+def test_an_attachment_stays_if_a_log_changes_meanwhile(home, monkeypatch):
+    log, attachment, look = short("s").write(home), uncited_attachment(home), prune.uncited_attachments
+    age(home)
+    monkeypatch.setattr(prune, "uncited_attachments", lambda *arguments: (look(*arguments), go_on(log))[0])
+    assert kinds_pruned("--yes") == [] and attachment.exists()
+
+
+def test_an_attachment_stays_if_a_log_that_was_to_go_could_not(home):
+    old, attachment = short("s", 3).write(home), uncited_attachment(home)
+    doctor("migrate", code=0)
+    old.write_bytes(b"".join(Session.read(old).insert(None, {"type": "a/b", "data": {"a": UNCITED}}).frames()))
+    age(home)
+    assert {"old-generation", "attachment"} <= set(kinds_pruned())
+    with held(old.parent):
+        report = json.loads(doctor("prune", "--yes", "--format", "json", code=3).stdout)
+    assert "old-generation" not in [item["kind"] for item in report["prune"]["deleted"]] and attachment.exists()
+
+
+def test_an_old_run_does_not_take_a_session_that_was_removed_again_lately(home):
+    short("kept").write(home)
+    log = short("s").write(home)
+    doctor("remove", "s", code=0)
+    doctor("undo", code=0)
+    age(home)
+    doctor("remove", "s", code=0)
+    assert kinds_pruned("--yes") == ["backup"]
+    doctor("undo", code=0)
+    assert log.exists()
+
+
+def test_what_fix_set_aside_stays_and_so_does_a_run_that_cannot_be_read(home):
+    log = short("s").write(home)
+    shutil.copytree(log.parent, home / "sessions/--elsewhere--/s")
+    doctor("fix", code=0)
+    recorded("crashed", 3).write(home)
+    doctor("fix", code=0)
+    next(home.glob("doctor/backups/0002/*/record.json")).write_text("{")
+    age(home)
+    assert kinds_pruned("--yes") == ["backup"]
+    assert list(home.glob("doctor/set-aside/*/s/*.zstd")) and list(home.glob("doctor/backups/0002/*/*.zstd"))
+
+
+def test_a_session_that_could_not_be_removed_stays_in_the_sidebar(home):
+    log = short("s").write(home)
+    write_workspaces(home, "s")
+    before = sidebar(home)
+    with held(log.parent):
+        doctor("remove", "s", code=3)
+    assert sidebar(home) == before
+
+
+def test_neither_works_outside_a_home(home, tmp_path):
+    assert "does not exist" in doctor("prune", "--home", tmp_path / "absent", code=2).stderr
+    (loose := tmp_path / "loose.jsonl").write_bytes(short("s").text())
+    assert "sessions of a dsh home" in doctor("remove", loose, code=2).stderr
+
+
+def test_an_attachment_stays_if_a_folder_cannot_be_listed(home, monkeypatch):
+    short("s").write(home)
+    attachment, scandir = uncited_attachment(home), os.scandir
+    age(home)
+
+    def refusing(path):
+        if str(path).endswith("storages"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)
+    assert kinds_pruned("--yes") == [] and attachment.exists()
+
+
+def test_a_subagent_that_is_named_with_its_parent_is_removed_once(home):
+    for session in (sessions := family(3)):
+        session.write(home)
+    doctor("remove", *(session.id for session in reversed(sessions)), code=0)
+    assert sessions_in(home) == {}
