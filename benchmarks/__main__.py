@@ -1,6 +1,6 @@
 """Prints the tables of docs/performance.md from one run: `python -m benchmarks [FOLDER [TABLE]...]`.
 
-FOLDER keeps the stores between runs. The tables are speed, costs, repairs and commands. The first two have
+FOLDER keeps the stores between runs. The tables are speed, asking, costs, repairs, commands and keeping. Some have
 a column of our targets, which the docs leave out.
 """
 
@@ -82,7 +82,7 @@ def asking(homes):
 
 
 def against(work, cost, reference, what, target):
-    row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.1f}× {what}", target)
+    row(work, f"{cost.seconds:.2f} s, {cost.seconds / reference.seconds:.2g}× {what}", target)
 
 
 def _costs_of_the_long_log(homes):
@@ -158,7 +158,33 @@ def commands(homes):
         growth(f"`{name}`, 1,000 and 10,000 sessions", *in_turns(*both, rounds=2))
 
 
-TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands)}
+def keeping(homes):
+    def both(work, doctors):
+        growth(work, *in_turns(*doctors, rounds=1))
+
+    def old(home):
+        return homes.get(f"{home.name}-migrated", stores.migrated, home)
+
+    table("Command", "Small", "Ten times that", "Time", "Memory")
+    longs, smalls = [homes.long(laps) for laps in (11, 110)], [homes.small(number) for number in (1000, 10_000)]
+    holed = [homes.long(laps, hole=True) for laps in (11, 110)]
+    for what, sound, damaged in ("30 and 300 MB", longs, holed), ("1,000 and 10,000 sessions", smalls, smalls):
+        names = [[folder.name for folder in home.glob("sessions/*/*")] for home in sound]
+        both(f"`backup`, {what}", [Doctor(home, "backup", "copy") for home in sound])
+        both(f"`fix --from`, {what}", [Doctor(a, "fix", "--from", str(b)) for a, b in zip(damaged, sound, strict=True)])
+        share = " of a tenth" if sound is smalls else ""
+        both(f"`remove`{share}, {what}", [Doctor(a, "remove", *b[::10]) for a, b in zip(sound, names, strict=True)])
+        both(f"`prune --yes`, {what}", [Doctor(old(home), "prune", "--older-than", "0s", "--yes") for home in sound])
+
+    table("Work", "Measured", "Target")
+    with tempfile.TemporaryDirectory(dir=smalls[1].parent) as folder:
+        again = Doctor(smalls[1], "backup", folder, in_place=True)
+        again.run()
+        costs = in_turns(again, Doctor(smalls[1], "scan"), rounds=2)
+    against("A second `backup` of 10,000 sessions", *costs, "their scan", "under a third")
+
+
+TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands, keeping)}
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs

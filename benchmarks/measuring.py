@@ -38,14 +38,15 @@ def bytes_under(folder):
 class Doctor:
     """One command on one home."""
 
-    def __init__(self, home, *words, exit_code=0):
+    def __init__(self, home, *words, exit_code=0, in_place=False):
         self._home, self._words, self._exit_code = home, words, exit_code
+        self._in_place = in_place or words[0] in ("scan", "list", "show", "export")
 
     def run(self):
         """The cost of the whole process, which runs in a scratch folder. A command that writes gets a fresh copy."""
         with tempfile.TemporaryDirectory(dir=self._home.parent) as scratch:
             own = Path(scratch, "home")
-            if self._words[0] in ("scan", "list", "show", "export"):
+            if self._in_place:
                 own = self._home
             elif self._words[0] != "import":
                 shutil.copytree(self._home, own)

@@ -9,6 +9,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
+import sessiondoctor
 from tests.homes import write_sidebar
 from tests.logs import RECORDED, Session, frames, line, message, pack, recorded
 from tests.oracle import dsh
@@ -92,6 +93,13 @@ def long_log(home, log, laps, *, dangling=False, hole=False, torn=False):
     if torn:
         (path,) = home.glob("sessions/*/*/*.zstd")
         os.truncate(path, path.stat().st_size - 20)
+
+
+def migrated(home, original):
+    """Each session has its old log beside the new one, and the migration has left no record."""
+    shutil.copytree(original, home)
+    assert sessiondoctor.migrate(home).exit_code == 0
+    shutil.rmtree(home / "doctor")
 
 
 def small_sessions(home, number):
