@@ -18,7 +18,7 @@ from .cases.registry import add_failed_turns
 from .cases.stores import write_workspaces
 from .conftest import DOCTOR, doctor, posix_only
 from .faults import FAULTS, stopped_homes
-from .homes import go_on
+from .homes import change_sidebar, go_on
 from .logs import KEY, Session, export, line, pack, recorded, snapshot
 from .oracle import dsh
 from .test_dangling import write_cache
@@ -30,7 +30,12 @@ _COMMANDS = {
     "rescue": ["rescue", "crashed"],
     "undo": ["undo"],
 }
-_MOVES = {"move": ["move", "/tmp/demo", "/tmp"], "import": ["import", "export.zip"]}
+_WITH_OTHER_FILES = {
+    "move": ["move", "/tmp/demo", "/tmp"],
+    "import": ["import", "export.zip"],
+    "fix --from": ["fix", "full", "--from", "export.zip"],
+    "unarchive": ["fix", "crashed", "--allow", "archived"],
+}
 _KEEPING = {"remove": ["remove", "crashed"], "prune": ["prune", "--older-than", "0s", "--yes"]}
 _WITH_A_RANDOM_ID = ("rewind", "rescue")
 
@@ -47,6 +52,15 @@ def prepare(home, command):
         record = json.loads(write_cache(home, "other").read_bytes())["record"]
         sessions = {"crashed": record, "other": record}
         (home / "storages/session_projcache.json").write_text(json.dumps({"tables": {"sessions": sessions}}))
+    if command == "fix --from":
+        holed = recorded("full", 3).until(5)
+        del holed.events[20:30]
+        holed.write(home)
+        shutil.rmtree(home / "attachments")
+    if command == "unarchive":
+        recorded("full", 3).until(1).named("crashed").write(home)
+        shutil.rmtree(home / "attachments")
+        change_sidebar(home, archivedSessionIds=["crashed"])
     if command == "prune":
         doctor("migrate", home, code=0)
     original = snapshot(home)
@@ -67,7 +81,7 @@ def wrecks(command, tmp_path, monkeypatch, faults=FAULTS):
     """Each state that the faults can leave, as the default home, with the hashes from before the command."""
     template = tmp_path / "template"
     original = prepare(template, command)
-    words = (_COMMANDS | _MOVES | _KEEPING | {"fix two": ["fix"]})[command]
+    words = (_COMMANDS | _WITH_OTHER_FILES | _KEEPING | {"fix two": ["fix"]})[command]
     for home in stopped_homes(words, template, tmp_path, faults):
         monkeypatch.setenv("DSH_HOME", str(home))
         yield home, original
@@ -100,18 +114,18 @@ def test_nothing_is_lost_wherever_a_command_stops(command, tmp_path, monkeypatch
 
 @posix_only
 @pytest.mark.crash_matrix
-@pytest.mark.parametrize("command", _MOVES)
-def test_a_stopped_move_or_import_can_be_undone_or_finished(command, tmp_path, monkeypatch):
+@pytest.mark.parametrize("command", _WITH_OTHER_FILES)
+def test_a_stopped_change_of_logs_and_other_files_can_be_undone_or_finished(command, tmp_path, monkeypatch):
     export(tmp_path / "export.zip", recorded("full", 3).until(5))
     finished = tmp_path / "finished"
     prepare(finished, command)
-    doctor(*_MOVES[command], "--home", finished, code=0)
+    doctor(*_WITH_OTHER_FILES[command], "--home", finished, code=0)
     for home, original in wrecks(command, tmp_path, monkeypatch):
         assert set(logs(home).values()) <= {*original.values(), *logs(finished).values()}, home
         undone = shutil.copytree(home, tmp_path / "undone")
         doctor("undo", undone, code=0)
         assert whole_files(undone) == original, home
-        doctor(*_MOVES[command], code=0)
+        doctor(*_WITH_OTHER_FILES[command], code=0)
         assert whole_files(home) == snapshot(finished), home
         shutil.rmtree(undone)
 

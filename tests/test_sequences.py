@@ -169,6 +169,15 @@ class Home(RuleBasedStateMachine):
         assert self.backed_up <= marks_in(current_logs(restored))
         shutil.rmtree(restored)
 
+    @rule(source=st.sampled_from(["other", "copy", "gift.zip"]))
+    def fix_from(self, source):
+        if (self.top / source).exists():
+            self._command("fix", "--from", self.top / source)
+
+    @rule()
+    def unarchive(self):
+        self._command("fix", "--allow", "archived")
+
     @rule()
     def prune(self):
         before, logs = snapshot(self.home, without=["session.lock"]), current_logs(self.home)
