@@ -298,7 +298,8 @@ def test_a_lost_attachment_comes_back_for_every_session(is_damaged, home, copy):
     for name in "ab":
         recorded("full", 4).until(5).named(name).write(home)
     changed(copy)
-    wanted, image = snapshot(home), next(home.glob("attachments/v1/objects/*/*"))
+    wanted, text = snapshot(home), recorded("full", 4).text().decode()
+    (image,) = (path for path in home.glob("attachments/v1/objects/*/*") if path.name in text)
     image.unlink()
     if is_damaged:
         image.write_bytes(b"?")

@@ -56,8 +56,8 @@ def test_it_is_found_and_cured(version, release, kind, path, value, rule, home):
 def test_a_turn_with_an_odd_number_still_opens_in_v3(number, home):
     sound = sweep.sound_session(3, 3)
     sweep.write_spoilt(home, sound, "spoilt", *change_to(sound, "turn/start", ("data", "turn"), number))
-    (finding,) = (each for each in sessiondoctor.scan(target=3).sessions[0].findings if each.rule == "turn-structure")
-    assert "open" not in finding.breaks
+    assert "turn-structure" not in rules_in(sessiondoctor.scan(target=3), "problems")
+    assert "turn-structure" in rules_in(sessiondoctor.scan(target=4), "problems")
 
 
 def test_an_offloaded_image_with_an_odd_id_is_found(home):
