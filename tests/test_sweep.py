@@ -1,5 +1,6 @@
 """A part of the sweep: one log in so many, and one of each kind that needed more than a schema."""
 
+import copy
 from collections import Counter
 
 import pytest
@@ -8,7 +9,9 @@ import sessiondoctor
 from sessiondoctor._run.options import Options, with_own_dsh
 
 from . import sweep
+from .cases import CASES
 from .conftest import rules_in
+from .homes import sessions_in
 from .oracle.releases import runtime
 from .sweep import ABSENT
 
@@ -65,6 +68,16 @@ def test_an_offloaded_image_with_an_odd_id_is_found(home):
     path = ("data", "message", "content", 1, "attachment", "attachmentId")
     sweep.write_spoilt(home, sound, "spoilt", sound.index(sound.first("tool/result", turn=5)), path, "odd")
     assert "unsupported-content" in rules_in(sessiondoctor.scan(target=4), "problems")
+
+
+def test_an_update_from_an_earlier_series_of_requests_does_no_harm(home):
+    (case,) = (case for case in CASES if case.rule == "update-without-prompt")
+    case.write(home)
+    (session,) = sessions_in(home).values()
+    header = copy.deepcopy(session.first("request/header"))
+    header["data"] |= {"reason": "series"}
+    session.insert(session.first("step/end", turn=3), header).write(home)
+    assert rules_in(sessiondoctor.scan(), "problems") == set()
 
 
 def test_a_compactions_record_is_made_to_agree_with_the_replacement_after_it(home):

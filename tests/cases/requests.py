@@ -76,6 +76,8 @@ def failing_since_tools_were_added(s, home, broken):
 
 @case("update-without-prompt", versions=(4,))
 def an_update_after_an_empty_prompt(s, home, broken):
+    for header in s.of("request/header"):  # the fixture's tools are cut, and dsh forgets updates once a tool differs
+        del header["data"]["header"]["tools"]
     update = {"id": "update", "role": "developer", "source": {"kind": "tool-registry"}}
     data = {"turn": 3, "step": 1, "message": update | {"content": [{"type": "text", "text": "Mind the time."}]}}
     s.insert(s.first("assistant/message", turn=3), {"type": "developer/message", "data": data, "surfaceOp": "append"})

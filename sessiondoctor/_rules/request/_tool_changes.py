@@ -7,6 +7,10 @@ from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.views.exam import Exam
 
 
+def starts_a_series(header: Json) -> bool:
+    return bool(dig(header, "data", "startsSeries")) or dig(header, "data", "reason") == "series"
+
+
 def changes_that_are_sent(exam: Exam) -> list[int]:
     """A request that starts a series declares all its tools at once, and dsh then sends no change that agrees."""
     declared: set[str] | None = None
@@ -14,7 +18,7 @@ def changes_that_are_sent(exam: Exam) -> list[int]:
     for row in exam.of_kind("request/header", "developer/message"):
         event = exam.log.event(row)
         if exam.kinds[row] == "request/header":
-            if declared is None or dig(event, "data", "startsSeries") or dig(event, "data", "reason") == "series":
+            if declared is None or starts_a_series(event):
                 declared = {str(tool.get("name")) for tool in objects(dig(event, "data", "header", "tools"))}
                 changes = []
         elif declared is not None and row in exam.visible:

@@ -8,6 +8,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import unsupported_content
+from sessiondoctor._rules.request._tool_changes import starts_a_series
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
 from sessiondoctor._rules.shared.hiding import told
@@ -28,11 +29,12 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds a reply that follows an update for the model, with no prompt or result since the reply before it."""
     if _UPDATE not in exam.kinds or not uses_dshs_own_adapter(exam):
         return
+    series = max((row for row in exam.of_kind("request/header") if starts_a_series(exam.log.event(row))), default=0)
     has_input = has_update = False
     for row in exam.surface.nodes:
         kind = exam.kinds[row]
         if kind == _UPDATE:
-            has_update = True
+            has_update = row > series or has_update  # dsh sends none from an earlier series of requests
         elif kind in ("user/message", "tool/result"):
             has_input = has_input or is_sent(exam, row)
         elif kind == "assistant/message" and is_sent(exam, row):
