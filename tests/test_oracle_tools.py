@@ -58,8 +58,9 @@ def test_every_gateway_rule_is_tried():
 def test_each_gateway_rule_rejects_its_shape_and_passes_a_sound_session(release, home):
     cases = {rule: (session, words) for rule, version, session, words in BROKEN if version == release}
     routes = {"sound": None, "sound-chat": route("other-chat"), "sound-responses": route("other-responses")}
+    sound_call = {"think": "I will look.", "calls": [CALL]}
     sessions = [{"id": rule, **session} for rule, (session, _) in cases.items() if session["steps"]]
-    sessions += [{"id": name, "route": routes[name], "steps": [turn(THINK_AND_CALL, DONE)]} for name in routes]
+    sessions += [{"id": name, "route": routes[name], "steps": [turn(sound_call, DONE)]} for name in routes]
     assert not any("error" in answer for answer in dsh.record(release, home, sessions))
     if "not_all_deferred" in cases:
         all_tools_deferred(home)
