@@ -35,7 +35,7 @@ _TELLING = {
 _ABOUT_ONE_THING = {
     r"(?:duplicate|non-appended) match": "seq-collision misnumbered-row",
     r"conversation definition .* published invalid (?:turn|step)|token meter: step/start": "turn-structure",
-    r"cannot represent (?:\w+ content|non-text)": "unsupported-content missing-wrapper",
+    r"cannot represent (?:\S+ content|non-text)": "unsupported-content missing-wrapper",
     r"token surface:|context breakdown:|surface replace|surface replacement|shadowed(?:seqs|range)": "bad-replacement",
     r"replacement (?:sourceeventseqs|endpoints)|requires exact replace fields|must replace exactly": "bad-replacement",
     r"\bptc |rootcallid|dispatch does not match|image/offload|duplicate catalog child": "broken-record",
