@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
+from sessiondoctor._own_command import USUAL, own_command, respelled
+
 ENGLISH = "en"
 CHINESE = "zh"
 DOMAIN = "sessiondoctor"
@@ -39,6 +41,8 @@ def catalogue(code: str) -> gettext.NullTranslations:
 def tr(message: str, /, **values: object) -> str:
     """The message in the user's language, with the values in place of its `{names}`."""
     translated = catalogue(language()).gettext(message) if message else ""
+    if own_command() != USUAL:
+        translated = respelled(translated, is_a_pattern=bool(values))
     return translated.format_map(values) if values else translated
 
 

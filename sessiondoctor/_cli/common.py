@@ -5,7 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from datetime import timedelta
 from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
@@ -16,7 +16,8 @@ from sessiondoctor import _limits
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, numbered
-from sessiondoctor._language import ENGLISH, language, speaking, tr
+from sessiondoctor._language import ENGLISH, speaking, tr
+from sessiondoctor._own_command import with_the_usual_command
 from sessiondoctor._paths import plain
 from sessiondoctor._report.page import Page, short_id, short_path
 from sessiondoctor._results import Report
@@ -172,10 +173,16 @@ def _until_the_pipe_closes() -> Iterator[None]:
 
 
 @contextmanager
+def _for_machines() -> Iterator[None]:
+    with speaking(ENGLISH), with_the_usual_command():
+        yield
+
+
+@contextmanager
 def failures(command: str, output_format: str = "text") -> Iterator[None]:
     """Ends with a sentence and exit code 2. A machine format is English throughout, and still gets a valid document."""
     is_for_machines = output_format in ("json", "junit", "github")
-    with speaking(ENGLISH if is_for_machines else language()):
+    with _for_machines() if is_for_machines else nullcontext():
         try:
             with _until_the_pipe_closes():
                 yield

@@ -9,6 +9,7 @@ import click
 
 from sessiondoctor._cli import language
 from sessiondoctor._language import tr
+from sessiondoctor._own_command import respelled
 from sessiondoctor._report.page import wrapped
 
 _AnyCommand = TypeVar("_AnyCommand", bound=click.Command)
@@ -21,12 +22,14 @@ def _paragraphs(text: str | None) -> list[str]:
 
 
 def _in_parts(text: str | None, change: Callable[[str], str]) -> str:
-    """Change each paragraph, or each line of a verbatim one. What is indented there is a command, and stays."""
+    """Change each paragraph, or each line of a verbatim one. What is indented there is a command."""
     changed = []
     for paragraph in _paragraphs(text):
         first, *lines = paragraph.split("\n")
         if first == _VERBATIM:
-            changed.append("\n".join([first, *(line if line.startswith(" ") else change(line) for line in lines)]))
+            changed.append(
+                "\n".join([first, *(respelled(line) if line[:1] == " " else change(line) for line in lines)])
+            )
         else:
             changed.append(change(" ".join(paragraph.split())))
     return "\n\n".join(changed)

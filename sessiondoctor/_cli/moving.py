@@ -6,6 +6,7 @@ from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
+from sessiondoctor._own_command import own_command
 from sessiondoctor._run.options import Options, allowed
 
 
@@ -91,7 +92,7 @@ def import_sessions(
             report = importing.import_sessions(sources, home, workspace, options, progress, only=only)
         given = {"--workspace": workspace, "--home": home, "--dsh": dsh}
         flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value]
-        again = " ".join(["doctor import", *map(quoted, sources), *(f"--only {quoted(each)}" for each in only), *flags])
+        again = own_command("import", *map(quoted, sources), *(f"--only {quoted(each)}" for each in only), *flags)
         invocation = Invocation(
             [home] if home else [], options.target_format, verbose, importing=again, dsh=options.dsh_as_named
         )

@@ -6,10 +6,18 @@ from pathlib import Path
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
+from sessiondoctor._own_command import own_command
 from sessiondoctor._report.next_steps import closing
-from sessiondoctor._report.page import Page, Style, quoted, short_path
+from sessiondoctor._report.page import Page, Style, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, shown_notes, since_remark
-from sessiondoctor._report.sessions import Invocation, backup_folder, calls_that_may_have_run, home_address, name_line
+from sessiondoctor._report.sessions import (
+    Invocation,
+    backup_folder,
+    calls_that_may_have_run,
+    home_address,
+    name_line,
+    scan_command,
+)
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
 
@@ -62,11 +70,15 @@ def has_written(report: Report) -> bool:
     return not report.dry_run and any(session.changes for session in report.sessions)
 
 
+def undo_command(home: str, run: int) -> str:
+    return own_command("undo", home_address(home), f"--run {run:04}")
+
+
 def undo_hints(page: Page, report: Report, label: str) -> None:
     runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
     for home, run in sorted(runs):
         page.line(label, backup_folder(home, run))
-        page.line(tr("Undo: "), " ".join(filter(None, ["doctor undo", home_address(home), f"--run {run:04}"])))
+        page.line(tr("Undo: "), undo_command(home, run))
 
 
 def going_on(report: Report) -> str:
@@ -129,7 +141,7 @@ def fixed(page: Page, report: Report, invocation: Invocation, stuck_elsewhere: M
     undo_hints(page, report, tr("Originals: "))
     for home, stuck in stuck_elsewhere.items():
         words = tr("Another home has {sessions} stuck:  ", sessions=plural(stuck, "session"))
-        page.line(words, (f"doctor scan {quoted(short_path(str(home)))}", "good"))
+        page.line(words, (scan_command(home), "good"))
     closing(page, report, invocation, repaired, going_on(report))
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._own_command import own_command
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page
 from sessiondoctor._rules.registry import rules
@@ -45,7 +46,7 @@ def write_rule(page: Page, rule: AnyRule, *, with_errors: bool) -> None:
 
 def explain(page: Page, rule: AnyRule) -> None:
     write_rule(page, rule, with_errors=True)
-    write_advice(page, [Advice(tr("to see which sessions have it, run"), "doctor scan")])
+    write_advice(page, [Advice(tr("to see which sessions have it, run"), own_command("scan"))])
 
 
 def index(page: Page) -> None:

@@ -9,7 +9,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._report import machine_formats
 from sessiondoctor._report.list_text import disk_size
-from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.sessions import scan_command
 from sessiondoctor._results import Report
 from sessiondoctor._rules.shared.second_tools_copy import removal_of
 from sessiondoctor._words import plural
@@ -57,7 +58,7 @@ def write(page: Page, info: Info) -> None:
         page.line()
         page.line((tr("Other homes"), "heading"))
     for home, sessions in info.other_homes.items():
-        page.line(f"  {plural(sessions, 'session')}  ", (f"doctor scan {quoted(short_path(str(home)))}", "good"))
+        page.line(f"  {plural(sessions, 'session')}  ", (scan_command(home), "good"))
 
 
 def as_json(info: Info) -> str:

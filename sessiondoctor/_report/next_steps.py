@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, MIGRATION_TARGETS, NEWEST, TARGETS, format_named
 from sessiondoctor._language import tr
+from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
@@ -138,7 +139,7 @@ def closing(
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
     spread = Counter(rule for session in worst for rule in by_rule(session.problems))
     if spread:
-        page.line(tr("Why:  "), f"doctor explain {spread.most_common(1)[0][0]}")
+        page.line(tr("Why:  "), own_command("explain", spread.most_common(1)[0][0]))
     steps = list(_for_what_remains(report, invocation))
     can_go_on = any(session.home and session.health != "stuck" for session in changed)
     if any(session._is_disk_full for session in report.sessions):

@@ -19,7 +19,7 @@ _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint":
 # Controls, half surrogates, line separators, the marks that reorder text, and what XML cannot hold.
 _ACTIVE = "[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
 # With the spaces before it. A quoted command counts as one word, so that it can be copied.
-_COMMAND = "(?:`(?:doctor|dsh) [^`]{1,40}`)?"
+_COMMAND = "(?:`(?:[^` ][^`]{0,300}doctor[^` ]*|doctor|dsh) [^`]{1,40}`)?"
 _ASCII_WORD = f" *{_COMMAND}[^ ]*"
 # Chinese has no spaces, and may break anywhere but on the inner side of its punctuation.
 _WORD = f" *[（“]*(?:[\u4e00-\u9fff]|{_COMMAND}[^ （“\u4e00-\u9fff]*)[，。；：、？！）”]*"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import breaks_the_list, closing, needs, needs_a_move
-from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, since_remark
-from sessiondoctor._report.sessions import Invocation, releases_of, sentence
+from sessiondoctor._report.sessions import Invocation, releases_of, scan_command, sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._words import plural, sentences, with_commas
 
@@ -86,5 +86,5 @@ def write(page: Page, report: Report, invocation: Invocation, other_homes: Seque
         page.line(tr("There is no session to check."))
         since_remark(page, invocation)
     for home in other_homes:
-        page.line(tr("Another home has sessions too:  "), (f"doctor scan {quoted(short_path(str(home)))}", "good"))
+        page.line(tr("Another home has sessions too:  "), (scan_command(home), "good"))
     closing(page, report, invocation)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_target
 from sessiondoctor._language import tr
+from sessiondoctor._own_command import own_command
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules import stages
@@ -66,7 +67,7 @@ class Invocation(NamedTuple):
                 Path(session.file).name if session.file != "-" else "session.zip" if session.entry else "session.jsonl"
             )
             flags = (*flags, "-o", quoted(f"repaired-{name}"))
-        return " ".join(["doctor", verb, *words, *flags])
+        return own_command(verb, *words, *flags)
 
 
 def unquoted_address(session: SessionResult) -> str:
@@ -84,6 +85,10 @@ def address(session: SessionResult) -> str:
 
 def home_address(home: str) -> str:
     return "" if is_default_home(home) else quoted(short_path(home))
+
+
+def scan_command(home: Path) -> str:
+    return own_command("scan", quoted(short_path(str(home))))
 
 
 def backup_folder(home: str, run: int) -> str:
@@ -147,8 +152,7 @@ def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, 
 
 def move_command(session: SessionResult) -> str:
     home = home_address(session.home or "")
-    words = ["doctor move", quoted(home_relative(session.workspace or "")), "NEW_FOLDER", home and f"--home {home}"]
-    return " ".join(filter(None, words))
+    return own_command("move", quoted(home_relative(session.workspace or "")), "NEW_FOLDER", home and f"--home {home}")
 
 
 def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import language, speak, tr
+from sessiondoctor._own_command import own_command, set_own_command
 from sessiondoctor._run.options import Progress
 from sessiondoctor._store.sources import Source
 
@@ -42,7 +43,7 @@ def _keep_freed_memory() -> None:
     bytes(16 << 20)
 
 
-def _start_worker(spoken: str) -> None:
+def _start_worker(spoken: str, command: str) -> None:
     import multiprocessing
     import threading
 
@@ -52,6 +53,7 @@ def _start_worker(spoken: str) -> None:
             os._exit(1)
 
     speak(spoken)
+    set_own_command(command)
     _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
     threading.Thread(target=leave_with_parent, daemon=True).start()
@@ -80,7 +82,7 @@ def _in_pool(work: Callable[[Source], Result], batches: list[list[Source]], jobs
     from concurrent.futures.process import BrokenProcessPool
 
     others = set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(language(),))
+    pool = ProcessPoolExecutor(jobs, initializer=_start_worker, initargs=(language(), own_command()))
     waiting: deque[Future[list[Result]]] = deque()
     try:
         for batch in batches:

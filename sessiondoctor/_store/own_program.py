@@ -1,0 +1,32 @@
+"""Where this program is, and whether PATH leads to it."""
+
+import os
+import shutil
+import sys
+from typing import NamedTuple
+
+IS_FROZEN = getattr(sys, "frozen", False)  # built by PyInstaller, with a Python of its own
+
+
+class OwnProgram(NamedTuple):
+    path: str
+    arguments: tuple[str, ...] = ()
+
+    def name_on_the_path(self) -> str | None:
+        """None if its name would start nothing, or something else."""
+        name = os.path.basename(self.path).removesuffix(".exe")
+        found = shutil.which(name)
+        if found is None or not os.path.isabs(found):  # PowerShell does not look in the current folder
+            return None
+        # A link to Python is another Python, since its place decides which packages it has.
+        spell = os.path.abspath if self.arguments else os.path.realpath
+        return name if os.path.normcase(spell(found)) == os.path.normcase(spell(self.path)) else None
+
+
+def own_program() -> OwnProgram:
+    if IS_FROZEN:
+        return OwnProgram(sys.executable)
+    script = os.path.abspath(sys.argv[0])
+    if os.path.basename(script) == "__main__.py":
+        return OwnProgram(sys.executable, ("-m", "sessiondoctor"))
+    return OwnProgram(script.removesuffix(".exe") + ".exe" if sys.platform == "win32" else script)
