@@ -1,13 +1,34 @@
 """The public functions. Each loads its machinery when it is called, so that importing the package stays quick."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._limits import DECODED_BYTES, FEWEST_TOKENS
 from sessiondoctor._results import Report
 
 _PathOrId = str | os.PathLike[str]
+
+
+@contextmanager
+def _doctor_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise as_doctor_error(error) from error
+
+
+def _at_least(least: int, name: str, number: int | None) -> int | None:
+    if number is not None and number < least:
+        raise DoctorError(f"{name} must be at least {least}")
+    return number
+
+
+def _texts(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def scan(
@@ -86,3 +107,139 @@ def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_r
     from sessiondoctor._commands import undo
 
     return undo.undo(targets, run, force=force, dry_run=dry_run)
+
+
+def rescue(
+    session: _PathOrId,
+    *,
+    tokens: int | None = None,
+    model: str | None = None,
+    title: str | None = None,
+    dry_run: bool = False,
+    max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
+) -> Report:
+    """Write a new session that retells this one as plain text. `model` is "PROVIDER/MODEL"."""
+    from sessiondoctor._commands import rescue
+    from sessiondoctor._repair.state import Wishes
+    from sessiondoctor._run import options
+
+    tokens, wishes = _at_least(FEWEST_TOKENS, "tokens", tokens), Wishes.parse(model, title)
+    with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
+        return rescue.rescue(session, tokens, wishes, chosen.with_bit_search(None)).report
+
+
+def rewind(
+    session: _PathOrId,
+    *,
+    to_turn: int | None = None,
+    model: str | None = None,
+    title: str | None = None,
+    dry_run: bool = False,
+    max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
+) -> Report:
+    """Write a new session with the turns up to `to_turn`: by default the last good one."""
+    from sessiondoctor._commands import rewind
+    from sessiondoctor._repair.state import Wishes
+    from sessiondoctor._run import options
+
+    to_turn, wishes = _at_least(1, "to_turn", to_turn), Wishes.parse(model, title)
+    with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
+        return rewind.rewind(session, to_turn, wishes, chosen).report
+
+
+def move(
+    old: _PathOrId,
+    new: _PathOrId,
+    *,
+    home: _PathOrId | None = None,
+    dry_run: bool = False,
+    max_size: int = DECODED_BYTES,
+) -> Report:
+    """Give the sessions of the project folder `old` the folder `new`."""
+    from sessiondoctor._commands import move
+    from sessiondoctor._run.options import Options
+    from sessiondoctor._store.project_folders import folder_move_for
+
+    with _doctor_errors():
+        folder_move = folder_move_for(os.fspath(old), os.fspath(new))
+        return move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size))
+
+
+def import_sessions(
+    *sources: _PathOrId,
+    home: _PathOrId | None = None,
+    workspace: _PathOrId | None = None,
+    only: Iterable[str] = (),
+    target: int = 4,
+    allow: Iterable[str] = (),
+    dry_run: bool = False,
+    max_size: int = DECODED_BYTES,
+    dsh: _PathOrId | None = None,
+) -> Report:
+    """Bring exports, logs, a backup or another home into `home`."""
+    from sessiondoctor._commands import importing
+    from sessiondoctor._run import options
+
+    if not sources:
+        raise DoctorError("name what to import")
+    chosen = options.Options(
+        target_format=options.chosen_format(target), allow=options.allowed(allow), dry_run=dry_run, max_size=max_size
+    )
+    folder = None if workspace is None else os.fspath(workspace)
+    with _doctor_errors(), options.with_own_dsh(dsh, chosen) as chosen:
+        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only))
+
+
+def export(
+    session: _PathOrId,
+    output: _PathOrId,
+    *,
+    format: str | None = None,
+    turns: str | int | None = None,
+    tools: bool = True,
+    reasoning: bool = True,
+    mask_secrets: bool = False,
+    mask: Iterable[str] = (),
+    redact: bool = False,
+    max_size: int = DECODED_BYTES,
+) -> Report:
+    """Write the conversation to `output`, whose name tells the format unless `format` does. `turns` is as "3-5"."""
+    from sessiondoctor._report.excerpt import Excerpt
+    from sessiondoctor._report.export_document import Hiding, document_of
+    from sessiondoctor._run.options import Options
+    from sessiondoctor._run.results import report
+    from sessiondoctor._store.output import write_output
+
+    excerpt = Excerpt.parse(None if turns is None else str(turns), with_tools=tools, with_reasoning=reasoning)
+    hiding, options = Hiding(_texts(mask), mask_secrets, redact), Options(max_size=max_size).with_bit_search(None)
+    with _doctor_errors():
+        document = document_of(session, Path(output), format, excerpt, hiding, options)
+        written = write_output(Path(output), document.data)
+    return report("export", [replace(document.session, changes=(written,))], fail_on="never")
+
+
+def list_sessions(
+    *targets: _PathOrId,
+    search: str | None = None,
+    tools: bool = False,
+    target: int = 4,
+    jobs: int | None = 1,
+    max_size: int = DECODED_BYTES,
+) -> Report:
+    """The sessions with their health, or only those with `search` in the title, a prompt or a reply."""
+    from sessiondoctor._commands.listing import listing
+    from sessiondoctor._run import options
+
+    chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
+    with _doctor_errors():
+        return listing(targets, search, chosen, None, in_tools=tools)
+
+
+def backup(folder: _PathOrId, *, home: _PathOrId | None = None, dry_run: bool = False) -> Report:
+    """Bring the copy of the home's sessions in `folder` up to date."""
+    from sessiondoctor._commands import backup
+
+    with _doctor_errors():
+        return backup.backup(folder, named_home=home, dry_run=dry_run).report

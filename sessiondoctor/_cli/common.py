@@ -200,13 +200,19 @@ def failures(command: str, output_format: str = "text") -> Iterator[None]:
 
 
 def write_machine(
-    report: Report, output_format: str, fail_on: str = "problem", error: str | None = None, more: Json | None = None
+    report: Report,
+    output_format: str,
+    fail_on: str = "problem",
+    error: str | None = None,
+    more: Json | None = None,
+    *,
+    with_titles: bool = False,
 ) -> None:
     """`more` are a command's own members of the JSON."""
     from sessiondoctor._report import machine_formats
 
     if output_format == "json":
-        click.echo(machine_formats.as_json(report, error, more))
+        click.echo(machine_formats.as_json(report, error, more, with_titles=with_titles))
     elif output_format == "junit":
         from sessiondoctor._run.results import exit_code
 
@@ -227,6 +233,7 @@ def finish(
     quiet: bool = False,
     more: Callable[[], Json] = dict,
     asked: "OwnDsh | None" = None,
+    with_titles: bool = False,
 ) -> NoReturn:
     was_wrong = report.exit_code or any(one.problems or one.error or one.cured for one in report.sessions)
     speaks = was_wrong or not quiet
@@ -238,7 +245,7 @@ def finish(
             words = tr("Asked dsh {version}, at {path}", version=asked.version, path=short_path(str(asked.path)))
             Page(sys.stdout if output_format == "text" else sys.stderr).line((words, "faint"))
         if output_format != "text":
-            write_machine(report, output_format, fail_on, more=more() | about_dsh)
+            write_machine(report, output_format, fail_on, more=more() | about_dsh, with_titles=with_titles)
         if speaks and output_format == "text":
             as_text(Page(sys.stdout))
         elif speaks:

@@ -6,36 +6,16 @@ import click
 
 from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
-from sessiondoctor._codec.jsjson import well_formed
-from sessiondoctor._formats.route import Route
 from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._run.options import Options
 
-
-def _route(context: click.Context, parameter: click.Parameter, text: str | None) -> Route | None:
-    if text is None:
-        return None
-    provider, _, model = (part.strip() for part in well_formed(text).partition("/"))  # a model's name may have more
-    if not (provider and model):
-        raise click.BadParameter(tr("give a provider and a model, such as deepseek-official/deepseek-flash"))
-    return Route(provider, model)
-
-
-def _title(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
-    if text is not None and not text.strip():
-        raise click.BadParameter(tr("give a title that is not empty"))
-    return text and " ".join(well_formed(text).split())
-
-
 _model_option = click.option(
     "--model",
-    "route",
     metavar="PROVIDER/MODEL",
-    callback=_route,
     help="The model to go on with, by its ids in dsh's settings.  [default: the session's]",
 )
-_title_option = click.option("--title", metavar="TEXT", callback=_title, help="The new session's title.")
+_title_option = click.option("--title", metavar="TEXT", help="The new session's title.")
 
 
 @click.command(
@@ -62,7 +42,7 @@ _title_option = click.option("--title", metavar="TEXT", callback=_title, help="T
 def rescue(
     session: str,
     tokens: int | None,
-    route: Route | None,
+    model: str | None,
     title: str | None,
     dsh: str | None,
     dry_run: bool,
@@ -82,7 +62,7 @@ def rescue(
 
         options = Options(dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
-            done = rescue.rescue(session, tokens, Wishes(route, title), options.with_bit_search(progress))
+            done = rescue.rescue(session, tokens, Wishes.parse(model, title), options.with_bit_search(progress))
         new = Invocation([str(Path(done.report.sessions[0].file).parent)], dsh=options.dsh_as_named)
         finish(
             done.report,
@@ -110,7 +90,7 @@ def rescue(
 def rewind(
     session: str,
     to_turn: int | None,
-    route: Route | None,
+    model: str | None,
     title: str | None,
     dsh: str | None,
     dry_run: bool,
@@ -129,7 +109,7 @@ def rewind(
         from sessiondoctor._report.sessions import Invocation
 
         with own_dsh.asking(dsh, Options(dry_run=dry_run, max_size=max_size)) as options:
-            done = rewind.rewind(session, to_turn, Wishes(route, title), options)
+            done = rewind.rewind(session, to_turn, Wishes.parse(model, title), options)
         new = Invocation([str(Path(done.report.sessions[0].file).parent)], dsh=options.dsh_as_named)
         finish(
             done.report,

@@ -4,72 +4,18 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import READ_CODES, epilog, failures, progress_bar
-from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
+from sessiondoctor._report.export_formats import EXPORT_FORMATS
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._run.options import Options
 from sessiondoctor._words import plural
-
-if TYPE_CHECKING:
-    from sessiondoctor._report.excerpt import Excerpt
-    from sessiondoctor._run.family import Family
-
-_FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl", ".zip": "zip"}
-_WHOLE_LOGS = ("jsonl", "zip")
-
-
-def _document(family: "Family", output_format: str, excerpt: "Excerpt", *, compressed: bool) -> bytes:
-    import zstandard
-
-    from sessiondoctor._codec import frames
-    from sessiondoctor._report.transcript import markdown
-
-    contents = family.top.contents
-    if output_format == "jsonl":
-        return frames.encode(contents.lines[0], contents.lines[1:], compressed=compressed)
-    if output_format == "zip":
-        from sessiondoctor._report.export_zip import export_zip
-
-        return export_zip(family)
-    if output_format == "html":
-        from sessiondoctor._report.web_page import web_page
-
-        data = web_page(family, excerpt)
-    else:
-        data = b"\n".join(paragraph.encode() for paragraph in markdown(contents, excerpt))
-    return zstandard.ZstdCompressor(write_checksum=True).compress(data) if compressed else data
-
-
-def _refuse_what_cannot_work(output_format: str, excerpt: "Excerpt", output: Path | None, mask: Sequence[str]) -> None:
-    if output_format in _WHOLE_LOGS and excerpt != type(excerpt)():
-        raise DoctorError(
-            tr("--turns, --no-tools and --no-reasoning work for markdown and html; the others are always the whole log")
-        )
-    if output_format == "zip" and output is None:
-        raise DoctorError(tr("a ZIP file needs a name; give -o NAME.zip"))
-    if not all(text.strip() for text in mask):
-        raise DoctorError(tr("--mask needs some text"))
-
-
-def _secrets_seen(family: "Family", output_format: str, excerpt: "Excerpt") -> int:
-    from sessiondoctor._conversation.timeline import entries_of
-    from sessiondoctor._run.masking import secrets_among, strings_in, texts_of
-
-    logs = [member.contents for member in family.members()]
-    if output_format in _WHOLE_LOGS:
-        return len(secrets_among(text for contents in logs for text in texts_of(contents)))
-    excerpts = [excerpt, *[excerpt._replace(turns=None)] * (len(logs) - 1)]
-    entries = (entry for part, contents in zip(excerpts, logs, strict=True) for entry in part.of(entries_of(contents)))
-    return len(secrets_among(text for entry in entries for text in strings_in(entry.text)))
 
 
 def _say_of_secrets(chatter: Page, found: int, *, are_masked: bool) -> None:
@@ -121,7 +67,7 @@ def _print(data: bytes, output_format: str) -> None:
 @click.option(
     "--format",
     "output_format",
-    type=click.Choice(["markdown", "html", "jsonl", "zip"]),
+    type=click.Choice(EXPORT_FORMATS),
     help="[default: html for -o NAME.html, jsonl for NAME.jsonl and NAME.zstd, zip for NAME.zip, else markdown]",
 )
 @click.option(
@@ -156,38 +102,23 @@ def export(
     they can be read.
     """
     with failures("export"):
-        from sessiondoctor._commands import export
-        from sessiondoctor._report.excerpt import Excerpt, TurnRange
+        from sessiondoctor._report.excerpt import Excerpt
+        from sessiondoctor._report.export_document import Hiding, document_of
         from sessiondoctor._report.transcript import losses
-        from sessiondoctor._run.masking import masked
-        from sessiondoctor._run.redaction import redacted
         from sessiondoctor._store.output import write_output
 
-        suffix = output.suffix.lower() if output else ""
-        output_format = output_format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
-        excerpt = Excerpt(None if turns is None else TurnRange.parse(turns), not no_tools, not no_reasoning)
-        _refuse_what_cannot_work(output_format, excerpt, output, mask)
-        with (
-            progress_bar(tr("Reading")) as progress,
-            export.export(
-                session,
-                Options(max_size=max_size).with_bit_search(progress),
-                with_subagents=output_format in ("html", "zip"),
-                as_whole_logs=output_format == "zip",
-            ) as family,
-        ):
-            shown, found = masked(family, mask, with_secrets=mask_secrets) if mask or mask_secrets else (family, 0)
-            if not (mask_secrets or redact):
-                found = _secrets_seen(shown, output_format, excerpt)
-            data = _document(redacted(shown) if redact else shown, output_format, excerpt, compressed=suffix == ".zstd")
+        excerpt = Excerpt.parse(turns, with_tools=not no_tools, with_reasoning=not no_reasoning)
+        with progress_bar(tr("Reading")) as progress:
+            options = Options(max_size=max_size).with_bit_search(progress)
+            document = document_of(session, output, output_format, excerpt, Hiding(mask, mask_secrets, redact), options)
         chatter = Page(sys.stderr)
-        for finding in losses(family.top.contents.result):
+        for finding in losses(document.session):
             chatter.line((tr("Warning: {detail}", detail=finding.detail), "warn"))
-        if family.unreadable and output_format == "zip":
-            logs = plural(family.unreadable, "subagent log")
+        if document.unreadable_subagents and document.format == "zip":
+            logs = plural(document.unreadable_subagents, "subagent log")
             chatter.line((tr("Warning: {logs} could not be read.", logs=logs), "warn"))
-        _say_of_secrets(chatter, found, are_masked=mask_secrets)
+        _say_of_secrets(chatter, document.secrets, are_masked=mask_secrets)
         if output:
-            chatter.line(tr("Wrote {path}", path=short_path(write_output(output, data).path)))
+            chatter.line(tr("Wrote {path}", path=short_path(write_output(output, document.data).path)))
         else:
-            _print(data, output_format)
+            _print(document.data, document.format)

@@ -26,6 +26,7 @@ from sessiondoctor._run.options import Options
 @common.since
 @common.target_format
 @format_option("text", "json")
+@click.option("--titles", is_flag=True, help="With --format json: add each session's title and workspace.")
 @common.jobs
 @homes.home
 @homes.all_homes
@@ -38,6 +39,7 @@ def list_sessions(
     since: timedelta | None,
     target_format: Format,
     output_format: str,
+    titles: bool,
     all_homes: bool,
     jobs: int | None,
     max_size: int,
@@ -64,6 +66,7 @@ def list_sessions(
             lambda page: list_text.write(
                 page, report, Invocation(paths, target_format, verbose, only_recent=since is not None), search
             ),
+            with_titles=titles,
         )
 
 

@@ -61,8 +61,10 @@ def _out_of_reach(home: Path, unreadable: dict[Path, OSError]) -> Iterator[FileR
         yield FileResult(path, home, error=error)
 
 
-def backup(named: PathOrId, progress: Progress | None = None, *, dry_run: bool = False) -> Backup:
-    home, unreadable = default_home(), dict[Path, OSError]()
+def backup(
+    named: PathOrId, progress: Progress | None = None, *, named_home: PathOrId | None = None, dry_run: bool = False
+) -> Backup:
+    home, unreadable = absolute(named_home) if named_home else default_home(), dict[Path, OSError]()
     folder = BackupFolder(absolute(named), home, dry_run=dry_run)
     originals = list({original.name: original for original in reversed(list(originals_in(home, unreadable)))}.values())
     originals.reverse()

@@ -5,12 +5,15 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct, structs
 
+from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.directories import is_local
 from sessiondoctor._formats.format import Format, numbered
 from sessiondoctor._formats.route import Route
 from sessiondoctor._formats.vocabulary import PERMISSIONS
+from sessiondoctor._language import tr
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._rules.shared.accepted import present_route
 from sessiondoctor._rules.shared.progress import latest, newest_first, open_among, unfinished_goal
@@ -27,6 +30,18 @@ class Wishes(NamedTuple):
 
     route: Route | None = None
     title: str | None = None
+
+    @classmethod
+    def parse(cls, model: str | None, title: str | None) -> "Wishes":
+        route = None
+        if model is not None:
+            provider, _, name = well_formed(model).partition("/")  # a model's name may have more slashes
+            route = Route(provider.strip(), name.strip())
+            if not all(route):
+                raise DoctorError(tr("give a provider and a model, such as deepseek-official/deepseek-flash"))
+        if title is not None and not title.strip():
+            raise DoctorError(tr("give a title that is not empty"))
+        return cls(route, title and " ".join(well_formed(title).split()))
 
 
 class NotKept(NamedTuple):

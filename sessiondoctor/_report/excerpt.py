@@ -63,6 +63,10 @@ class Excerpt(NamedTuple):
     with_tools: bool = True
     with_reasoning: bool = True
 
+    @classmethod
+    def parse(cls, turns: str | None, *, with_tools: bool, with_reasoning: bool) -> "Excerpt":
+        return cls(None if turns is None else TurnRange.parse(turns), with_tools, with_reasoning)
+
     def of(self, entries: Iterable[TimelineEntry]) -> Iterable[TimelineEntry]:
         """Raises DoctorError at the end if none of the turns was there."""
         chosen = _within(self.turns, entries) if self.turns else entries

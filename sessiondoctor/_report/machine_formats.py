@@ -1,4 +1,4 @@
-"""JSON, JUnit and GitHub annotations. None holds a title or any text of a conversation."""
+"""JSON, JUnit and GitHub annotations. None holds any text of a conversation, nor a title unless asked to."""
 
 import json
 import os
@@ -17,7 +17,7 @@ def _finding(session: SessionResult, finding: Finding) -> Json:
     return {"file": session.file, "entry": session.entry, **public}
 
 
-def _session(session: SessionResult) -> Json:
+def _session(session: SessionResult, *, with_titles: bool) -> Json:
     plain = (
         "file",
         "entry",
@@ -33,20 +33,21 @@ def _session(session: SessionResult) -> Json:
     )
     return {
         **{key: getattr(session, key) for key in plain},
+        **({"title": session.title, "workspace": session.workspace} if with_titles else {}),
         "findings": [_finding(session, finding) for finding in session.findings],
         "cured": [_finding(session, finding) for finding in session.cured],
         "changes": [asdict(change) for change in session.changes],
     }
 
 
-def as_json(report: Report, error: str | None = None, more: Json | None = None) -> str:
+def as_json(report: Report, error: str | None = None, more: Json | None = None, *, with_titles: bool = False) -> str:
     document: Json = {
         "version": JSON_VERSION,
         "command": report.command,
         "exit_code": report.exit_code,
         "dry_run": report.dry_run,
         "error": error,
-        "sessions": list(map(_session, report.sessions)),
+        "sessions": [_session(session, with_titles=with_titles) for session in report.sessions],
     }
     return json.dumps(document | (more or {}), indent=2)
 

@@ -38,6 +38,7 @@ def report() -> dict:
         "health": one_of(*get_args(Health)),
         "outcome": one_of(*get_args(SessionOutcome)),
     }
+    session |= {"title?": text, "workspace?": text}
     session |= {"error": text, "findings": list_of(ref("finding")), "cured": list_of(ref("finding"))}
     run = {"home": NAME, "run": COUNT, "command": STRING, "time": STRING, "changes": COUNT, "standing": COUNT}
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
