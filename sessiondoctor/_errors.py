@@ -1,8 +1,10 @@
 """The errors that reach a user as a sentence."""
 
+import errno
 import os
 from collections.abc import Iterable
 
+from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._results import FileChange
@@ -67,11 +69,17 @@ def reason_for(error: OSError) -> str:
     return tr(error.strerror or str(error))
 
 
+def with_its_cause(text: str, error: OSError) -> str:
+    """`text` tells of the error. In dsh's shell, a refusal is the sandbox's."""
+    is_refusal = error.errno in (errno.EROFS, errno.EACCES, errno.EPERM)
+    return _sandbox.with_why_it_is_blocked(text) if is_refusal and _sandbox.is_in_dshs_shell() else text
+
+
 def as_doctor_error(error: Exception) -> DoctorError:
     if isinstance(error, DoctorError):
         return error
     if isinstance(error, OSError):
-        return DoctorError(reason_for(error) + (f": {error.filename}" if error.filename else ""))
+        return DoctorError(with_its_cause(reason_for(error) + (f": {error.filename}" if error.filename else ""), error))
     if isinstance(error, RecursionError):
         return OverLimit(tr("a row is nested more deeply than the limit"))
     if isinstance(error, MemoryError):

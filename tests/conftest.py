@@ -34,7 +34,7 @@ def home(tmp_path, monkeypatch, request):
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("LANGUAGE", "en")
     # Without bytecode, each process of the doctor would compile all of its source again.
-    for name in "COLUMNS", "GITHUB_ACTIONS", "SESSIONDOCTOR_DSH", "PYTHONDONTWRITEBYTECODE":
+    for name in "COLUMNS", "GITHUB_ACTIONS", "SESSIONDOCTOR_DSH", "DSH_SESSION_ID", "PYTHONDONTWRITEBYTECODE":
         monkeypatch.delenv(name, raising=False)
     if not request.node.get_closest_marker("oracle"):  # the oracle keeps its downloads in the real one
         for name in "HOME", "USERPROFILE":

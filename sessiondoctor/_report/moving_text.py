@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going_on, has_written, undo_hints
 from sessiondoctor._report.next_steps import closing
@@ -69,7 +70,8 @@ def moved(page: Page, report: Report, invocation: Invocation, old: str, new: str
             tr("No session is in {old}, and some are in {folder} already.", old=home_relative(old), folder=folder)
         )
     workspaces = {session.workspace for session in done if session.workspace}
-    for gone in sorted(workspace for workspace in workspaces if not files.is_folder(workspace)):
+    unseen = (workspace for workspace in workspaces if not files.is_folder(workspace))
+    for gone in sorted(workspace for workspace in unseen if not _sandbox.may_hide(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
     _ending(page, report, invocation, done)
 

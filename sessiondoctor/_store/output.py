@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sessiondoctor._errors import DoctorError, reason_for
+from sessiondoctor._errors import DoctorError, reason_for, with_its_cause
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange
@@ -26,5 +26,6 @@ def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChang
         if not dry_run:
             files.put(path, data, for_folder_owner=False)
     except OSError as error:
-        raise DoctorError(tr("cannot write {path}: {reason}", path=path, reason=reason_for(error))) from None
+        text = tr("cannot write {path}: {reason}", path=path, reason=reason_for(error))
+        raise DoctorError(with_its_cause(text, error)) from None
     return FileChange(path=str(path), sha256_before=before, sha256_after=files.sha256(data))

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sessiondoctor import _sandbox
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
@@ -279,6 +280,8 @@ def _add(resolver: _Resolver, text: str, *, empty_ok: bool) -> None:
         found = resolver.add_path(path)
     elif empty_ok and path in (usual, usual.parent):  # dsh makes them when it first starts
         found = False
+    elif (os.sep in text or "/" in text) and _sandbox.may_hide(path):
+        raise DoctorError(_sandbox.unseen(text))
     elif not text or os.sep in text or "/" in text:
         raise DoctorError(tr("{path} does not exist", path=text or tr("an empty path")))
     else:
@@ -310,6 +313,8 @@ def _default_roots(*, empty_ok: bool) -> list[Path]:
     if roots or empty_ok:
         return roots or [home / "sessions"]
     _refuse_sqlite(home)
+    if not home.exists() and _sandbox.may_hide(home):
+        raise DoctorError(_sandbox.unseen(home))
     message = tr("there is no dsh store at {root}; name one, or set DSH_HOME", root=store_roots(home)[0])
     for other in other_homes(home)[:1]:
         message = tr("{message}. There is one in {other}", message=message, other=other)

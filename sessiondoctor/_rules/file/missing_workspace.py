@@ -1,6 +1,7 @@
 import re
 from collections.abc import Iterator
 
+from sessiondoctor import _sandbox
 from sessiondoctor._formats.directories import is_foreign
 from sessiondoctor._formats.messages import body_of, texts_in
 from sessiondoctor._language import tr
@@ -30,6 +31,11 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds a session in a store whose workspace folder is gone. A path of another system is another fault."""
     cwd = exam.log.header.get("cwd")
     if exam.context.stored is None or not isinstance(cwd, str) or is_foreign(cwd) or files.is_folder(cwd):
+        return
+    if _sandbox.may_hide(cwd):
+        detail = tr("the project's folder cannot be seen from dsh's shell, whose sandbox may hide it")
+        advice = tr("To have it checked, run this command in a terminal of your own.")
+        yield Fault(None, detail, NOTE, advice=advice, outside_log=True)
         return
     advice = tr("Restore the folder, or say where the project is now.")
     if _has_failed_for_it(exam):
