@@ -7,6 +7,7 @@ from typing import Never, TypeVar
 from msgspec import Struct, structs
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
+from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import must_be_asked
 from sessiondoctor._results import Command, Finding
 from sessiondoctor._rules.fault import Fault, Line, StoreEntry
@@ -14,15 +15,17 @@ from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import AnyRule, View
 from sessiondoctor._rules.stages import Stage
 from sessiondoctor._store.workspaces import StoreStep
+from sessiondoctor._words import identifier
 
 _Kind = TypeVar("_Kind", bound="Outcome")
 
 
 def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Finding:
-    fix = fault.fix
+    fix, plugin = fault.fix, fault.plugin and identifier(fault.plugin)
     finding = Finding(
         rule=rule.id,
-        detail=fault.detail,
+        detail=tr("{detail} (from the plugin {name})", detail=fault.detail, name=plugin) if plugin else fault.detail,
+        _plugin=plugin,
         severity="note" if fault.impact is None else "problem",
         breaks=fault.impact.breaks(target_format) if fault.impact else (),
         row=fault.where.number if isinstance(fault.where, Line) else None,

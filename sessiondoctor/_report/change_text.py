@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
@@ -18,6 +19,7 @@ from sessiondoctor._report.sessions import (
     name_line,
     scan_command,
 )
+from sessiondoctor._report.shared_causes import shared_causes, told_in, write_cause
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
 
@@ -53,12 +55,28 @@ def cures_of(page: Page, report: Report, session: SessionResult, invocation: Inv
         page.line("    ", (line, _DIFF_STYLES.get(line[0], "plain")))
 
 
+def _with_nothing_else_to_tell(session: SessionResult) -> Sequence[Finding]:
+    has_more = session._diff or session.outcome == "created" or any(change.moved_to for change in session.changes)
+    return () if has_more else session.cured
+
+
+def _cures(page: Page, report: Report, invocation: Invocation, sessions: Sequence[SessionResult]) -> None:
+    causes = [] if invocation.verbose else list(shared_causes(sessions, _with_nothing_else_to_tell))
+    told = told_in(causes)
+    for of_subagents in False, True:
+        for session in (session for session in sessions if session.subagent == of_subagents):
+            untold = tuple(finding for finding in session.cured if id(finding) not in told)
+            if untold or not session.cured:
+                cures_of(page, report, replace(session, cured=untold), invocation)
+        for cause in (cause for cause in causes if cause.is_of_subagents == of_subagents):
+            write_cause(page, cause, _cure_in_words(cause.example, report), invocation)
+
+
 def _cured(page: Page, report: Report, invocation: Invocation, heading: str, sessions: Sequence[SessionResult]) -> None:
     """The heading may count the `{sessions}`."""
     if sessions:
         page.paragraph(heading.format(sessions=plural(len(sessions), "session")), style="good")
-    for session in sessions:
-        cures_of(page, report, session, invocation)
+    _cures(page, report, invocation, sessions)
 
 
 def _new_sessions(page: Page, report: Report, invocation: Invocation) -> None:
@@ -152,9 +170,7 @@ def _repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mend
     routine = [session for session in mended if all(finding.remedy == "migrate" for finding in session.cured)]
     routine = routine if len(routine) > LISTED_ONE_BY_ONE and not invocation.verbose else []
     counted = set(map(id, routine))
-    for session in mended:
-        if id(session) not in counted:
-            cures_of(page, report, session, invocation)
+    _cures(page, report, invocation, [session for session in mended if id(session) not in counted])
     cures: Counter[tuple[str, str]] = Counter()
     for session in routine:
         cures.update(list(dict.fromkeys((cured.rule, _cure_in_words(cured, report)) for cured in session.cured)))

@@ -1,12 +1,20 @@
 """The middle of a report: the sessions that have problems, worst first, and then the notes."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, Style, home_relative
-from sessiondoctor._report.sessions import Invocation, by_rule, findings, move_command, name_line
+from sessiondoctor._report.sessions import Invocation, by_rule, findings, move_command, name_line, sentence
+from sessiondoctor._report.shared_causes import (
+    SharedCause,
+    own_first,
+    shared_causes,
+    told_in,
+    what_keeps_causing,
+    write_cause,
+)
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._words import plural, with_commas
@@ -54,40 +62,81 @@ def _parents(page: Page, subagents: list[SessionResult], everyone: Sequence[Sess
 
 def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
     """Old logs that need only `migrate` come by the dozen, and most are subagents that the sidebar never shows."""
-    groups: dict[tuple[str, bool], list[SessionResult]] = defaultdict(list)
+    groups: dict[str, list[SessionResult]] = defaultdict(list)
     for session in sessions:
         for rule in by_rule(session.problems):
-            groups[rule, session.subagent].append(session)
-    for (rule, are_subagents), members in groups.items():
-        if are_subagents:
+            groups[rule].append(session)
+    for rule, members in groups.items():
+        if members[0].subagent:
             page.paragraph(tr("{logs}, hidden in the sidebar", logs=plural(len(members), "subagent log")), 2, tag=rule)
             _parents(page, members, everyone)
         else:
             page.paragraph(plural(len(members), "session"), 2, tag=rule)
+        for advice in what_keeps_causing([each for member in members for each in member.problems if each.rule == rule]):
+            page.paragraph(advice, 4)
+
+
+def _with_a_plain_cure(session: SessionResult) -> Iterator[Finding]:
+    """The others have something to say of their own session."""
+    for problem in session.problems:
+        is_plain = not (
+            problem.withdrawn or problem.caused_by or problem._restorable_from or problem.blame == "unknown"
+        )
+        if is_plain and problem.command and not (problem.allow and problem.command == "migrate"):
+            yield problem
+
+
+def _one_command_serves(cause: SharedCause, report: Report, invocation: Invocation) -> bool:
+    """Its `--allow` must reach no finding whose cost was not told with it."""
+    allowed, told = set(cause.example.allow), told_in([cause])
+    if allowed and (invocation.only_recent or invocation.is_filtered or report.command not in ("scan", "fix")):
+        return False
+    findings = (finding for session in report.sessions for finding in session.findings)
+    return all(id(finding) in told for finding in findings if allowed.intersection(finding.allow))
+
+
+def _shared_problem(page: Page, cause: SharedCause, invocation: Invocation) -> None:
+    example = cause.example
+    write_cause(page, cause, sentence(example.detail), invocation)
+    if example.allow:
+        if example.loses:
+            page.paragraph(tr("The cure loses {what}.", what=example.loses), 6)
+        page.line("      ", (invocation.command("fix", *(f"--allow {rule}" for rule in example.allow)), "good"))
+
+
+def _verb_for(session: SessionResult, report: Report, invocation: Invocation) -> str:
+    log_format = format_named(session.format)
+    is_old = log_format is not None and bool(log_format.upgrades_to(invocation.target_format))
+    return "migrate" if report.command == "migrate" and is_old and session.id else "fix"
+
+
+def _section(page: Page, sessions: list[SessionResult], report: Report, invocation: Invocation) -> None:
+    old = [
+        s for s in sessions if _section_of(s) == "upgrade" and s.home and all(p.remedy == "migrate" for p in s.problems)
+    ]
+    bulk = [] if invocation.verbose or len(old) <= _LISTED_ONE_BY_ONE else old
+    counted = set(map(id, bulk))
+    named = [session for session in sessions if id(session) not in counted]
+    shared = () if invocation.verbose else shared_causes(named, _with_a_plain_cure)
+    causes = [cause for cause in shared if _one_command_serves(cause, report, invocation)]
+    told = told_in(causes)
+    for of_subagents in False, True:
+        for session in (session for session in named if session.subagent == of_subagents):
+            untold = [problem for problem in session.problems if id(problem) not in told]
+            if untold or not session.problems:
+                name_line(page, session, invocation)
+                findings(page, session, untold, invocation, _verb_for(session, report, invocation))
+        for cause in (cause for cause in causes if cause.is_of_subagents == of_subagents):
+            _shared_problem(page, cause, invocation)
+        _in_bulk(page, [session for session in bulk if session.subagent == of_subagents], report.sessions)
 
 
 def problem_sections(page: Page, report: Report, invocation: Invocation) -> None:
     for keys, heading, style in _sections(report):
-        sessions = [session for session in report.sessions if _section_of(session) in keys]
-        if not sessions:
-            continue
-        page.line()
-        page.line((heading, style))
-        old = [
-            s for s in sessions if keys == ("upgrade",) and s.home and all(p.remedy == "migrate" for p in s.problems)
-        ]
-        bulk = [] if invocation.verbose or len(old) <= _LISTED_ONE_BY_ONE else old
-        counted = set(map(id, bulk))
-        for session in (session for session in sessions if id(session) not in counted):
-            name_line(page, session, invocation)
-            log_format = format_named(session.format)
-            is_old = (
-                report.command == "migrate"
-                and log_format is not None
-                and bool(log_format.upgrades_to(invocation.target_format))
-            )
-            findings(page, session, session.problems, invocation, "migrate" if is_old and session.id else "fix")
-        _in_bulk(page, bulk, report.sessions)
+        if sessions := [session for session in report.sessions if _section_of(session) in keys]:
+            page.line()
+            page.line((heading, style))
+            _section(page, sessions, report, invocation)
 
 
 def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]:
@@ -119,7 +168,7 @@ def note_section(page: Page, sessions: Sequence[SessionResult], invocation: Invo
     if having:
         page.line()
         page.line((tr("Notes"), "heading"))
-    for session in sessions:
+    for session in own_first(sessions):
         if own := [note for note in shown_notes(session, invocation) if note.rule not in common]:
             name_line(page, session, invocation)
             findings(page, session, own, invocation)

@@ -56,6 +56,7 @@ class Fault(Struct, Generic[Built], frozen=True):
     fix: Fix[Built] | None = None
     advice: str | None = None
     quote: str | None = None
+    plugin: str | None = None  # that wrote the row
     may_have_run: tuple[str, ...] = ()  # the tool calls whose effects the user should check
     is_minor: bool = False  # a note that so many sound logs have that the text report shows it only on request
     blame: Blame | None = None  # if it says why the last turns failed

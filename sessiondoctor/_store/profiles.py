@@ -1,9 +1,10 @@
-"""What dsh's profiles say about the store, and which of their plugins bring a second copy of dsh's tools."""
+"""What dsh's profiles say about the store, and about their plugins."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,6 +95,30 @@ def plugins_in(home: Path) -> tuple[str, ...]:
     """What the user has added to any profile."""
     names = {name for profile in profiles_in(home) for name in _needs(package_at(profile))}
     return tuple(sorted(name for name in names if not name.startswith("@deepseek-ai/")))
+
+
+@lru_cache(maxsize=1024)
+def _names_the_type(folder: Path, version: str, event_type: str) -> bool:
+    """Whether the package's own code has it in quotes. `version` only keeps the cache true."""
+    quoted = re.compile(b"[\"'`]" + re.escape(event_type.encode(errors="replace")) + b"[\"'`]")
+    for parent, subfolders, names in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if name != "node_modules"]
+        for name in names:
+            with suppress(OSError, DoctorError):
+                if name.endswith((".js", ".mjs", ".cjs")) and quoted.search(files.read(Path(parent, name))):
+                    return True
+    return False
+
+
+def plugin_that_writes(event_type: str, home: Path) -> str | None:
+    """A row does not say who wrote it. This is the installed plugin whose code names its type, if only one does."""
+    if "/" not in event_type:  # a plain word may be in any code
+        return None
+    places = ((name, profile / "node_modules" / name) for name in plugins_in(home) for profile in profiles_in(home))
+    names = {
+        name for name, folder in places if _names_the_type(folder, str(package_at(folder).get("version")), event_type)
+    }
+    return names.pop() if len(names) == 1 else None
 
 
 def _is_a_real_copy(folder: Path | None) -> bool:

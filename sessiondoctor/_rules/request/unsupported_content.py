@@ -13,7 +13,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import lone_surrogate
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.attachments import digest_of
 from sessiondoctor._words import identifier
@@ -80,7 +80,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             )
             name = identifier(dig(odd[0], "type"))
             detail = tr("a message holds a block of type {name}, which dsh cannot send", name=name)
-            yield Fault(row, with_its_plugin(detail, event), exam.impact_once_dsh_builds_requests, fix)
+            yield Fault(row, detail, exam.impact_once_dsh_builds_requests, fix, plugin=plugin_in(event))
 
 
 RULE = Rule(

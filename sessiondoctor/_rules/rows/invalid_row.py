@@ -15,7 +15,7 @@ from sessiondoctor._rules.rows._rebuild import has_text, rebuilt
 from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import setting_aside
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 _WORDED_AT_MOST = 20  # finding the words for a failure is slow
@@ -43,7 +43,7 @@ def _refused_rows(exam: Exam) -> Iterator[Fault]:
             detail = tr("in {subject}, {complaint}", subject=subject, complaint=complaint)
         is_central = name in BOUNDARIES or name == "tool/call" or name in exam.format.message_types
         blocks = is_central and (exam.refused[row] == NO_OPEN or row in exam.unfollowed)
-        yield Fault(row, with_its_plugin(detail, event), exam.refused[row], _cure(exam, row), blocks=blocks)
+        yield Fault(row, detail, exam.refused[row], _cure(exam, row), blocks=blocks, plugin=plugin_in(event))
 
 
 def _unknown_sandbox_mode(exam: Exam) -> Iterator[Fault]:

@@ -8,7 +8,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import descriptor_version, preset_origin, source_kind, source_members, thought_signature
 from sessiondoctor._rules.rows._unconvertible import unconvertible_rows
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 _KNOWN_SHAPES = (descriptor_version, preset_origin, thought_signature, source_kind, source_members)
@@ -29,8 +29,8 @@ def check(exam: Exam) -> Iterator[Fault]:
             worded.add(name)
             complaint = schemas.complaint("upgradable", exam.format, name, event)
             detail = tr("in {name}, {complaint}", name=name, complaint=complaint)
-        detail = with_its_plugin(detail, exam.current_event(row))
-        yield Fault(row, detail, exam.impact_once_checked, Fix.by_migration(tr("Carried the row over as it is.")))
+        fix: Fix = Fix.by_migration(tr("Carried the row over as it is."))
+        yield Fault(row, detail, exam.impact_once_checked, fix, plugin=plugin_in(exam.current_event(row)))
 
 
 RULE = Rule(

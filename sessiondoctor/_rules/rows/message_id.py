@@ -15,7 +15,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import bad_citation
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 _HOLDING_COPIES = (INBOX, "session/title-llm-request")
@@ -52,7 +52,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     fix = Fix.safe(tr("Gave the message an id."), partial(_identified, exam))
     for row, event in exam.refused_events(*_HOLDING_COPIES, *exam.format.message_types):
         if any(map(_lacks_id, messages_in(event))):
-            yield Fault(row, with_its_plugin(tr("a message has no id"), event), exam.refused[row], fix)
+            yield Fault(row, tr("a message has no id"), exam.refused[row], fix, plugin=plugin_in(event))
 
 
 RULE = Rule(

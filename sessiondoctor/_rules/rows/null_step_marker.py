@@ -11,7 +11,7 @@ from sessiondoctor._rules.fault import NO_SEND, Fault, or_else
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -41,8 +41,7 @@ def check(exam: Exam) -> Iterator[Fault]:
                 tr("Made it a plugin's message; what it withdrew stays withdrawn."), partial(_as_note, exam, row)
             )
             detail = tr("a plugin wrote a reply whose turn and step are null, so dsh cannot compact the session")
-            detail = with_its_plugin(detail, exam.log.event(row))
-            yield Fault(row, detail, impact, fix)
+            yield Fault(row, detail, impact, fix, plugin=plugin_in(exam.log.event(row)))
 
 
 RULE = Rule(

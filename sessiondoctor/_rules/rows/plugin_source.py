@@ -10,7 +10,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import message_id
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -29,7 +29,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         if build():
             fix = Fix.safe(tr("Gave the message its plugin's own kind."), build)
             detail = tr("a message's source.kind is `plugin`, which dsh 0.2 no longer takes")
-            yield Fault(row, with_its_plugin(detail, exam.log.event(row)), impact, fix)
+            yield Fault(row, detail, impact, fix, plugin=plugin_in(exam.log.event(row)))
 
 
 RULE = Rule(

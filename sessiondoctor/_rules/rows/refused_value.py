@@ -11,7 +11,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import missing_wrapper, null_usage, string_result, turn_end_reason
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft, Reply
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 _WORKING_DIRECTORY = "working-directory/change"
@@ -72,7 +72,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             harm, detail = _harm(exam, row)
             impact = or_else(exam.refused.get(row, HARMLESS), harm)
             fix = Fix.safe(tr("Gave the value the type that dsh wants."), partial(_mended, exam, row))
-            yield Fault(row, with_its_plugin(detail, exam.log.event(row)), impact, fix)
+            yield Fault(row, detail, impact, fix, plugin=plugin_in(exam.log.event(row)))
 
 
 RULE = Rule(

@@ -6,7 +6,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.rule import LaterCheck, Rule
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -20,10 +20,14 @@ def check(exam: Exam) -> Iterator[Fault]:
     for kind, rows in by_kind.items():
         complaint = schemas.complaint("session", exam.format, kind, exam.current_event(rows[0]))
         detail = tr("in {kind}, {complaint}", kind=kind, complaint=complaint)
-        detail = with_its_plugin(detail, exam.current_event(rows[0]))
         if len(rows) > 1:
             detail = tr("{detail}, like {rows}", detail=detail, rows=plural(len(rows) - 1, "other row"))
-        yield Fault(rows[0], tr("{detail}; dsh tolerates it", detail=detail), NOTE)
+        yield Fault(
+            rows[0],
+            tr("{detail}; dsh tolerates it", detail=detail),
+            NOTE,
+            plugin=plugin_in(exam.current_event(rows[0])),
+        )
 
 
 # It is about single rows, but finding its words is slow, so it waits until no cure is left to run.

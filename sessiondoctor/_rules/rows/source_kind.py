@@ -9,7 +9,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 _CLASSIFIED_SOURCES = """
@@ -29,7 +29,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row in rows_with_shape(exam, remove_shape):
         fix: Fix = Fix.by_migration(tr("Carried the source over."))
         detail = tr("a message has a source.kind that dsh's converter does not know")
-        yield Fault(row, with_its_plugin(detail, exam.log.event(row)), exam.impact_once_checked, fix)
+        yield Fault(row, detail, exam.impact_once_checked, fix, plugin=plugin_in(exam.log.event(row)))
 
 
 RULE = Rule(

@@ -12,7 +12,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rows._unconvertible import rows_with_shape
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import identifier, listed
 
@@ -39,7 +39,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fix: Fix = Fix.by_migration(tr("Carried the source's members over."))
         event = exam.current_event(row)
         detail = tr("dsh's converter refuses {members} in a message's source", members=listed(_own_members(event)))
-        yield Fault(row, with_its_plugin(detail, event), exam.impact_once_checked, fix)
+        yield Fault(row, detail, exam.impact_once_checked, fix, plugin=plugin_in(event))
 
 
 RULE = Rule(

@@ -12,7 +12,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import plugin_source as plugin_source_rule
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import mended
-from sessiondoctor._rules.shared.plugins import with_its_plugin
+from sessiondoctor._rules.shared.plugins import plugin_in
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -27,8 +27,9 @@ def check(exam: Exam) -> Iterator[Fault]:
     for row, event in exam.refused_events("system/message"):
         build = partial(mended, exam, row, partial(_give_dshs_source, exam.format))
         if build():
-            detail = with_its_plugin(tr("a system message names a source that dsh 0.2 does not take"), event)
-            yield Fault(row, detail, exam.refused[row], Fix.safe(tr("Gave it the source of dsh's own prompt."), build))
+            detail = tr("a system message names a source that dsh 0.2 does not take")
+            fix = Fix.safe(tr("Gave it the source of dsh's own prompt."), build)
+            yield Fault(row, detail, exam.refused[row], fix, plugin=plugin_in(event))
 
 
 RULE = Rule(

@@ -11,6 +11,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._store.profiles import plugin_that_writes
 from sessiondoctor._words import identifier, plural
 
 
@@ -56,6 +57,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             tr("dsh does not know the type {name} ({rows})", name=name, rows=plural(len(rows), "row")),
             impact,
             fix,
+            plugin=plugin_that_writes(kind, exam.context.stored.home) if exam.context.stored else None,
         )
 
 

@@ -2,8 +2,6 @@
 
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.messages import messages_in
-from sessiondoctor._language import tr
-from sessiondoctor._words import identifier
 
 _NO_PLUGINS = ("user", "model", "tool")
 
@@ -15,7 +13,5 @@ def plugin_of(source: object) -> str | None:
     return string(dig(source, "plugin")) if kind == "plugin" else kind.removeprefix("plugin:")
 
 
-def with_its_plugin(detail: str, event: Json) -> str:
-    names = (plugin_of(message.get("source")) for message in messages_in(event))
-    name = next(filter(None, names), None)
-    return tr("{detail} (from the plugin {name})", detail=detail, name=identifier(name)) if name else detail
+def plugin_in(event: Json) -> str | None:
+    return next(filter(None, (plugin_of(message.get("source")) for message in messages_in(event))), None)
