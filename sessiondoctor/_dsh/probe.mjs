@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
 import { readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
-import { dirname } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { compileFunction } from "node:vm";
@@ -71,6 +71,15 @@ threads.Worker = function (script, options) {
   return path.endsWith(".cjs") ? verifiedHere(path, options.workerData) : new Worker(path, options);
 };
 syncBuiltinESMExports();
+
+// To load the small library for its lock, a build on PyPI first unpacks all of dsh's packages. One file will do.
+const { dlopen } = process;
+process.dlopen = (module, path, ...flags) => {
+  if (!process.pkg || !path.includes("node-addon-system")) return dlopen(module, path, ...flags);
+  const copy = join(settings.scratch, `${randomUUID()}.node`);
+  writeFileSync(copy, readFileSync(path));
+  return dlopen(module, copy, ...flags);
+};
 
 // What dsh writes here is thrown away, so it need not wait for the disk.
 const anyFile = await require("node:fs/promises").open(fileURLToPath(import.meta.url));
