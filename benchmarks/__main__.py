@@ -71,14 +71,16 @@ def speed(homes):
 
 
 def asking(homes):
-    table("Work", "Doctor", "dsh's loading", "With its start", "Doctor's share of that", "Target")
-    for version, release in (0, 0), (3, 3), (4, 4), (3, 4):
-        home, ours, theirs = homes.many(version), [], []
-        for _ in range(2):
-            ours.append(Doctor(home, "scan", "--dsh", str(runtime(release))).run().seconds)
-            theirs.append(real_dsh("load", release, home))
-        (loading, whole), work = min(theirs), f"`scan --dsh` {dsh.RELEASES[release]}, 100 v{version} logs"
-        row(work, f"{min(ours):.1f} s", f"{loading:.1f} s", f"{whole:.1f} s", f"{min(ours) / whole:.2f}×", "1.5×")
+    """All times are whole runs, with their starts."""
+    table("Work", "Doctor", "dsh reads the logs", "dsh opens the chats", "Target")
+    for version, release in (0, 0), (3, 3), (4, 4):
+        home, rounds = homes.many(version), []
+        for _ in range(3):
+            ours = Doctor(home, "scan", "--dsh", str(runtime(release))).run().seconds
+            rounds.append((ours, *(real_dsh(verb, release, home)[1] for verb in ("load", "open"))))
+        ours, *theirs = map(min, zip(*rounds, strict=True))
+        work = f"`scan --dsh` {dsh.RELEASES[release]}, 100 v{version} logs"
+        row(work, f"{ours:.1f} s", *(f"{seconds:.1f} s, {ours / seconds:.2f}×" for seconds in theirs), "1.5×")
 
 
 def against(work, cost, reference, what, target):

@@ -1,7 +1,9 @@
 import gc
+import math
 import os
 import subprocess
 import sys
+from itertools import groupby
 
 import pytest
 from click.testing import CliRunner
@@ -20,6 +22,16 @@ settings.load_profile("seeded")
 DOCTOR = [sys.executable, "-m", "sessiondoctor"]
 WINDOWS = sys.platform == "win32"
 posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, metavar="N", help="run each test with at most N of its cases, evenly spread")
+
+
+def pytest_collection_modifyitems(config, items):
+    if most := config.getoption("cases"):
+        tests = [list(cases) for _, cases in groupby(items, lambda item: item.nodeid.partition("[")[0])]
+        items[:] = [case for cases in tests for case in cases[:: math.ceil(len(cases) / most)]]
 
 
 def pytest_collection_finish():

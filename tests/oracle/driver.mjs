@@ -1,7 +1,7 @@
 // A dsh plugin that runs a list of jobs inside the real runtime and writes one JSON line per job.
 import { randomUUID } from "node:crypto";
 import { EventEmitter } from "node:events";
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync, readFileSync, writeFileSync } from "node:fs";
 import { createRequire, syncBuiltinESMExports } from "node:module";
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -33,6 +33,15 @@ threads.Worker = function (entry, options) {
   return isVerifier && !plan.is_timed ? inThisThread(path, options.workerData) : new Worker(path, options);
 };
 syncBuiltinESMExports();
+
+// Before it loads the library for its lock, a build on PyPI compares all of dsh's packages with an unpacked copy.
+const { dlopen } = process;
+process.dlopen = (module, path, ...flags) => {
+  if (plan.is_timed || !path.includes("node-addon-system")) return dlopen(module, path, ...flags);
+  const copy = `${plan.out}.${randomUUID()}.node`;
+  writeFileSync(copy, readFileSync(path));
+  return dlopen(module, copy, ...flags);
+};
 
 const optionsFor = (route) => ({ provider: "deepseek-official", model: plan.model, ...route });
 const report = (row) => appendFileSync(plan.out, JSON.stringify(row) + "\n");
@@ -132,6 +141,15 @@ const jobs = {
       try { await handle.read(); } finally { await handle.close(); }
     } else await store.inspect(id);
     return { stage: "loaded", seconds: (performance.now() - started) / 1000 };
+  },
+
+  // As when a user opens its chat.
+  async open(ctx, { id }) {
+    const started = performance.now();
+    const handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: optionsFor() });
+    ctx.get("sessionProjections").snapshot(handle.agent.session);
+    await handle.dispose();
+    return { stage: "opened", seconds: (performance.now() - started) / 1000 };
   },
 
   async migrate(ctx, { id }) {

@@ -31,8 +31,13 @@ def _asked_for(key, jobs):
 
 
 @contextmanager
-def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False, is_timed=False):
-    """The dsh process, and the file in which it answers each job with a line. If it `is_timed`, nothing is sped up."""
+def running(
+    release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, plain=False, is_timed=False, is_sandboxed=False
+):
+    """The dsh process, and the file in which it answers each job with a line.
+
+    If it `is_timed`, nothing is sped up. If it `is_sandboxed`, it has its default permissions.
+    """
     if unknown := {name for names in _asked_for("rules", jobs) for name in names} - RULES.keys() - JUDGES.keys():
         raise ValueError(f"no such gateway rules: {sorted(unknown)}")  # or a typo would pass for a stuck session
     cwd.mkdir(exist_ok=True)
@@ -56,7 +61,9 @@ def running(release, home, jobs, *, cwd=WORKSPACE, reject=None, lenient=False, p
         if any(job["op"] == "views" for job in jobs):
             rows.append({"insert": [{"id": name, "name": f"@deepseek-ai/dsh-{name}"} for name in _VIEWS_OF_THE_WEB]})
         patch.write_text(json.dumps([*rows, {"insert": [{"id": "oracle", "name": driver.as_uri()}]}]))
-        env = environment(home, scratch, provider) | {"ORACLE_PLAN": str(plan)}
+        env = environment(home, scratch, provider, is_timed=is_timed) | {"ORACLE_PLAN": str(plan)}
+        if is_sandboxed:
+            del env["DSH_PERMISSION_MODE"]
         command = [runtime(release), "--profile", "sdk", "--patch", patch]
         quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         with subprocess.Popen(command, cwd=cwd, env=env, **quiet) as process:

@@ -14,8 +14,9 @@ ROUTES = {
 _RETRY_AT_ONCE = {"mode": "normal", "backoff": {"initialDelayMs": 1, "maxDelayMs": 1}}  # as often as ever
 
 
-def environment(home, scratch, provider):
-    return {
+def environment(home, scratch, provider, *, is_timed=False):
+    compiled = {} if is_timed else {"NODE_COMPILE_CACHE": str(CACHE / "compiled")}
+    return compiled | {
         "PATH": os.environ["PATH"],
         "HOME": str(scratch),
         "XDG_CACHE_HOME": str(CACHE),
