@@ -11,13 +11,11 @@ def run() -> None:
     atexit.register(gc.freeze)
     try:
         from sessiondoctor._cli.main import main
-        from sessiondoctor._cli.starting import as_typed
-        from sessiondoctor._own_command import set_own_command
-        from sessiondoctor._store.own_program import own_program
+        from sessiondoctor._cli.starting import as_it_was_started
     except KeyboardInterrupt:
         sys.exit(130)
-    set_own_command(as_typed(own_program()))
-    main()
+    with as_it_was_started():
+        main()
 
 
 if __name__ == "__main__":

@@ -9,8 +9,18 @@ from typing import Any
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import copying, exporting, keeping, language, moving, reading, repairing
-from sessiondoctor._cli.common import epilog
+from sessiondoctor._cli import (
+    copying,
+    exporting,
+    homes,
+    keeping,
+    language,
+    moving,
+    reading,
+    repairing,
+    starting,
+)
+from sessiondoctor._cli.common import epilog, failures
 from sessiondoctor._cli.help import translated
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
@@ -55,7 +65,10 @@ class _Doctor(click.Group):
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         with language.speaking_with_click(language.chosen_by(sys.argv[1:] if args is None else args)):
-            return click.Group.main(translated(self), args, *more, **options)
+            group = translated(self)
+            if starting.is_at_a_terminal():
+                group.invoke_without_command, group.no_args_is_help = True, False
+            return click.Group.main(group, args, *more, **options)
 
 
 @click.group(
@@ -69,5 +82,15 @@ class _Doctor(click.Group):
     ),
 )
 @click.version_option(__version__, prog_name="sessiondoctor")
-def main() -> None:
-    """Find out why a DeepSeek Harness (dsh) session is stuck, and repair it. Works offline."""
+@homes.home
+@click.pass_context
+def main(context: click.Context) -> None:
+    """Find out why a DeepSeek Harness (dsh) session is stuck, and repair it. Works offline.
+
+    Without a command, at a terminal, it finds your sessions and leads you through their repair.
+    """
+    if context.invoked_subcommand is None:
+        with failures("doctor"):
+            from sessiondoctor._cli.guide.tour import tour
+
+            sys.exit(tour())

@@ -2,9 +2,16 @@
 
 import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
 
-from sessiondoctor._report.page import quoted, short_path
-from sessiondoctor._store.own_program import OwnProgram
+from sessiondoctor._cli import language
+from sessiondoctor._language import speaking, tr
+from sessiondoctor._own_command import set_own_command
+from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._store.own_program import IS_FROZEN, OwnProgram, own_program
 
 
 def for_windows_shells(path: str) -> str:
@@ -13,7 +20,7 @@ def for_windows_shells(path: str) -> str:
     return "\\".join([start, *(name if re.fullmatch(r"[\w.~-]*", name) else f'"{name}"' for name in names)])
 
 
-def as_typed(program: OwnProgram) -> str:
+def _as_typed(program: OwnProgram) -> str:
     """The words that start it from the current folder."""
     typed = program.name_on_the_path()
     if typed is None:
@@ -24,3 +31,39 @@ def as_typed(program: OwnProgram) -> str:
         else:
             typed = quoted(path if "/" in path else "./" + path)
     return " ".join([typed, *program.arguments])
+
+
+def is_at_a_terminal() -> bool:
+    return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+def _has_a_window_of_its_own() -> bool:
+    """As after a double-click: no shell is there, so the window closes when the program ends."""
+    if not (IS_FROZEN and is_at_a_terminal()):
+        return False
+    if sys.platform == "win32":
+        import ctypes
+
+        return bool(ctypes.windll.kernel32.GetConsoleProcessList((ctypes.c_ulong * 2)(), 2) == 1)
+    return os.getsid(0) == os.getpid()
+
+
+@contextmanager
+def _keeping_its_window_open() -> Iterator[None]:
+    """Commands are then printed for a terminal that the user has yet to open, which starts in their own folder."""
+    from sessiondoctor._cli.guide.questions import wait_for_enter
+
+    if len(sys.argv) == 1:
+        os.chdir(Path.home())
+    try:
+        yield
+    finally:
+        with speaking(language.chosen_by(sys.argv[1:])), suppress(EOFError, KeyboardInterrupt):
+            wait_for_enter(Page(sys.stdout), tr("Press Enter to close this window"))
+
+
+@contextmanager
+def as_it_was_started() -> Iterator[None]:
+    with _keeping_its_window_open() if _has_a_window_of_its_own() else nullcontext():
+        set_own_command(_as_typed(own_program()))
+        yield

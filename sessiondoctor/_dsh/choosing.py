@@ -1,6 +1,7 @@
 """Which dsh the user means."""
 
 import re
+from pathlib import Path
 
 from sessiondoctor._dsh.process import DshProcess, NoAnswer
 from sessiondoctor._errors import DoctorError
@@ -30,17 +31,30 @@ def _release(version: str) -> str:
     return re.sub(r"[-.](?=[a-z])|(?<=[a-z])\.", "", version)
 
 
-def _the_installed_one() -> Program:
-    found, failures = [], []
-    for program in usual_programs(default_home()):
+def _releases_among(programs: list[Program]) -> tuple[list[Program], list[DoctorError]]:
+    """The first program of each release, and why the others are no dsh."""
+    found: dict[str, Program] = {}
+    failures = []
+    for program in programs:
         try:
-            found.append(program._replace(version=_version_of(program)))
+            version = _version_of(program)
         except DoctorError as failure:  # other programs are called dsh too
             failures.append(failure)
+        else:
+            found.setdefault(_release(version), program._replace(version=version))
+    return list(found.values()), failures
+
+
+def installed_releases(home: Path) -> list[Program]:
+    return _releases_among(usual_programs(home))[0]
+
+
+def _the_installed_one() -> Program:
+    found, failures = _releases_among(usual_programs(default_home()))
     if not found:
         missing = tr("no dsh was found on PATH, in npm's or pip's places, or in a desktop app; give --dsh its path")
         raise failures[0] if failures else DoctorError(missing)
-    if len({_release(program.version or "") for program in found}) > 1:
+    if len(found) > 1:
         each = with_commas(f"{program.path} ({program.version})" for program in found)
         raise DoctorError(tr("several releases of dsh are installed: {each}; give --dsh the one you use", each=each))
     return found[0]

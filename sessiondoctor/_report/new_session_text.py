@@ -139,14 +139,24 @@ def _obstacles(page: Page, rescue: Rescue) -> str:
     return then
 
 
+def _of_its_history(page: Page, rescue: Rescue) -> None:
+    state_text.write(page, rescue.state)
+    if rescue.may_have_run:
+        _may_have_run(page, rescue.may_have_run)
+    if rescue.dialogue.left_out:
+        _left_out(page, rescue.dialogue.left_out)
+
+
+def cautions(page: Page, rescue: Rescue) -> None:
+    """What to know before going on in the new session."""
+    _of_its_history(page, rescue)
+    _obstacles(page, rescue)
+
+
 def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
     what = tr("a new session of about {number:,} tokens", number=rescue.retelling.tokens)
     if _opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
-        state_text.write(page, rescue.state)
-        if rescue.may_have_run:
-            _may_have_run(page, rescue.may_have_run)
-        if rescue.dialogue.left_out:
-            _left_out(page, rescue.dialogue.left_out)
+        _of_its_history(page, rescue)
     _ending(page, rescue.report, invocation, _obstacles(page, rescue))

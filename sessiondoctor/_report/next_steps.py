@@ -1,5 +1,6 @@
 """The end of a report: what to run next."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.asking import dsh_cannot_upgrade
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._store.installations import installed_format
 
@@ -26,6 +28,17 @@ class Advice(NamedTuple):
 
 def needs(session: SessionResult, remedy: str) -> bool:
     return any(problem.remedy == remedy for problem in session.problems)
+
+
+def needs_migration(session: SessionResult) -> bool:
+    return needs(session, "migrate") or any(note.rule == dsh_cannot_upgrade.RULE.id for note in session.findings)
+
+
+def choices_in(session: SessionResult) -> list[Finding]:
+    """The cures that wait for consent, unless a backup or a free test should come first."""
+    if any(problem._restorable_from for problem in session.problems):
+        return []
+    return [problem for problem in session.problems if problem.remedy == "opt-in" and problem.blame != "unknown"]
 
 
 def needs_a_move(found: Iterable[Finding]) -> bool:
@@ -73,7 +86,7 @@ def _migrating(sessions: Sequence[SessionResult], invocation: Invocation) -> Ite
         yield Advice(words, invocation._replace(target_format=own).command("fix"))
 
 
-def _needs_a_way_out(session: SessionResult) -> bool:
+def needs_a_way_out(session: SessionResult) -> bool:
     """It has a problem that no cure and no advice deals with, or one whose cure a provider may still reject."""
     if session.error or session.outcome == "created" or not (session.id or session.home is None):
         return False
@@ -98,17 +111,15 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
     findings = [finding for session in sessions for finding in session.findings]
     if any(finding.blame == "unknown" and finding.remedy != "fix" for finding in findings):
         yield Advice(tr("make the test above in dsh, then run"), invocation.command("scan"))
-    restorable = [any(problem._restorable_from for problem in session.problems) for session in sessions]
-    if any(restorable):
+    if any(problem._restorable_from for session in sessions for problem in session.problems):
         yield Advice(tr("quit dsh, then run the --from commands above"))
-    others = (session for session, is_restorable in zip(sessions, restorable, strict=True) if not is_restorable)
-    if any(problem.remedy == "opt-in" and problem.blame != "unknown" for each in others for problem in each.problems):
+    if any(map(choices_in, sessions)):
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)
     if any(needs_a_move(session.problems) for session in sessions):
         yield Advice(tr("run the move command above, with the project's folder for NEW_FOLDER"))
-    for session in list(filter(_needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
+    for session in list(filter(needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
         yield from _ways_out(session, invocation)
 
 
@@ -126,6 +137,14 @@ def write_advice(page: Page, steps: Iterable[Advice]) -> None:
             page.line(margin, "  ", (command, "good"))
 
 
+def _words_in_the_sidebar(page: Page, report: Report) -> None:
+    """The doctor puts an English label before the title of a session that it makes, in any language."""
+    created = (session for session in report.sessions if session.outcome == "created" and report.command != "import")
+    labels = (re.match(r"[A-Z][A-Za-z0-9 ]*(?=: )", session.title or "") for session in created)
+    for label in dict.fromkeys(label[0] for label in labels if label and not report.dry_run):
+        page.paragraph(tr("In dsh's sidebar, look for the title that starts with {label}.", label=f'"{label}"'))
+
+
 def closing(
     page: Page,
     report: Report,
@@ -136,6 +155,7 @@ def closing(
     must_run_again: bool = False,
 ) -> None:
     """`then` is what to do with the sessions that a command has `changed`, once nothing stands in the way."""
+    _words_in_the_sidebar(page, report)
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
     spread = Counter(rule for session in worst for rule in by_rule(session.problems))
     if spread:

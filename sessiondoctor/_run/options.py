@@ -69,10 +69,14 @@ class Options(Struct, frozen=True, kw_only=True):
             )
 
 
+def dsh_named_by_variable() -> str | None:
+    return os.environ.get(_DSH_VARIABLE, "").strip() or None
+
+
 @contextmanager
 def with_own_dsh(named: str | os.PathLike[str] | None, options: Options) -> Iterator[Options]:
     """With the dsh that the caller or the environment names, if either does. It sets the target."""
-    chosen = os.environ.get(_DSH_VARIABLE, "").strip() or None if named is None else os.fspath(named)
+    chosen = dsh_named_by_variable() if named is None else os.fspath(named)
     if chosen is None:
         yield options
         return

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from sessiondoctor._formats.format import NEWEST, TARGETS, Format, format_named
 from sessiondoctor._store.layout import LOG_NAME, SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
 from sessiondoctor._store.profiles import profiles_in, root_set_in
 
@@ -50,6 +51,14 @@ def distant_root_of(path: Path, home: Path, roots: Iterable[Path]) -> Path | Non
 def logs_in(home: Path) -> Iterator[Path]:
     """Every generation of every session."""
     return (log for root in store_roots(home) for log in root.glob("*/*/session*") if LOG_NAME.fullmatch(log.name))
+
+
+def newest_format_in(place: Path) -> Format:
+    """That of the oldest dsh that reads every log of a home, or of a store."""
+    logs = (*logs_in(place), *place.glob("*/*/session*"))
+    names = filter(None, (LOG_NAME.fullmatch(log.name) for log in logs))
+    newest = format_named(max((int(name[1] or 0) for name in names), default=None)) or NEWEST
+    return next(target for target in TARGETS if target.reads(newest))
 
 
 def session_folders_in(root: Path) -> list[Path]:

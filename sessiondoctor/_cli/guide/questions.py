@@ -1,0 +1,76 @@
+"""Puts questions at the terminal. Each raises EOFError once the input is closed."""
+
+import sys
+import time
+import unicodedata
+from collections.abc import Callable, Sequence
+
+from sessiondoctor._language import tr
+from sessiondoctor._report.page import Page
+
+_YES = ("y", "yes", "是", "好", "要")
+_NO = ("n", "no", "否", "不", "不要")
+_SECONDS_BETWEEN_LOOKS = 1.0
+
+
+def _next_line() -> str:
+    try:
+        line = sys.stdin.buffer.readline()
+    except OSError:  # the window was closed
+        raise EOFError from None
+    if not line.endswith(b"\n"):
+        raise EOFError
+    # A Chinese keyboard may send wide letters.
+    return unicodedata.normalize("NFKC", line.decode(sys.stdin.encoding, "replace")).strip().lower()
+
+
+def _answer_to(page: Page, hint: str) -> str:
+    sys.stdout.write(page.printable(hint) + " > ")
+    sys.stdout.flush()
+    return _next_line()
+
+
+def agrees(page: Page, question: str, *, by_default: bool) -> bool:
+    page.line()
+    page.paragraph(question, style="heading")
+    hint = tr("Press Enter for yes, or type n") if by_default else tr("Press Enter for no, or type y")
+    while (answer := _answer_to(page, hint)) not in ("", *_YES, *_NO):
+        pass
+    return answer in _YES if answer else by_default
+
+
+def choice(page: Page, question: str, options: Sequence[str], default: int) -> int:
+    """Options count from 0 here, and from 1 on the screen."""
+    page.paragraph(question, style="heading")
+    numbers = [str(number) for number in range(1, len(options) + 1)]
+    for number, option in zip(numbers, options, strict=True):
+        page.line(f"  {number}  ", page.clipped(option, page.columns - 6))
+    hint = tr("Press Enter for {number}, or type another number", number=numbers[default])
+    while (answer := _answer_to(page, hint)) not in ("", *numbers):
+        pass
+    return numbers.index(answer) if answer else default
+
+
+def _has_input_within(seconds: float) -> bool:
+    if sys.platform == "win32":
+        import msvcrt
+
+        time.sleep(seconds)
+        return bool(msvcrt.kbhit())
+    import select
+
+    return bool(select.select([sys.stdin], [], [], seconds)[0])
+
+
+def wait_until(is_ready: Callable[[], bool]) -> None:
+    """What is typed meanwhile answers no later question."""
+    while True:
+        if _has_input_within(_SECONDS_BETWEEN_LOOKS):
+            _next_line()
+        if is_ready():
+            return
+
+
+def wait_for_enter(page: Page, hint: str) -> None:
+    page.line()
+    _answer_to(page, hint)

@@ -1,0 +1,145 @@
+"""The questions about one store, in their order: repairs that lose nothing, those that do, copies, and undo."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sessiondoctor._cli.guide.questions import agrees
+from sessiondoctor._cli.guide.steps import Steps, places_of
+from sessiondoctor._commands import undo
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
+from sessiondoctor._report import guide_text
+from sessiondoctor._report.guide_state import Visited
+from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
+from sessiondoctor._report.page import Page
+from sessiondoctor._results import Command, SessionResult
+from sessiondoctor._words import plural
+
+_Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed
+
+
+def _backups_for(session: SessionResult) -> list[str]:
+    return [problem._restorable_from for problem in session.problems if problem._restorable_from]
+
+
+def _choice_for(session: SessionResult) -> _Choice | None:
+    """A subagent's log is worth a question only if it keeps other sessions from working."""
+    choices = choices_in(session)
+    if not choices or (session.subagent and not breaks_the_list([session])):
+        return None
+    if choices[0].command == "migrate":  # which writes all or nothing
+        return "migrate", tuple(dict.fromkeys(rule for choice in choices for rule in choice.allow))
+    return "fix", choices[0].allow
+
+
+class Visit:
+    def __init__(self, page: Page, steps: Steps, visited: Visited) -> None:
+        self._page, self._steps, self._visited = page, steps, visited
+        self._store = visited.store
+
+    @property
+    def _ill(self) -> list[SessionResult]:
+        return [session for session in self._visited.left if not session.error]
+
+    def _look_again(self) -> None:
+        """Only at what was wrong or is new, since asking dsh takes time. A cure of the list may have moved folders."""
+        known = self._visited.sessions
+        is_wider = breaks_the_list(known) or any(session.id is None for session in known)
+        places = [str(self._store)] if is_wider else places_of([*known, *self._visited.created])
+        self._visited.take(self._steps.scanned(places))
+
+    def _to_migrate(self) -> list[SessionResult]:
+        return list(filter(needs_migration, self._ill)) if self._steps.can_migrate else []
+
+    def _repair_without_loss(self) -> None:
+        for backup in dict.fromkeys(backup for session in self._ill for backup in _backups_for(session)):
+            self._steps.restore([session for session in self._ill if backup in _backups_for(session)], backup)
+            self._look_again()
+        if fixable := [session for session in self._ill if needs(session, "fix")]:
+            self._steps.cure("fix", fixable)
+            self._look_again()
+        self._migrate()
+
+    def _migrate(self) -> None:
+        if old := self._to_migrate():
+            self._steps.cure("migrate", old)
+            self._look_again()
+
+    def _offer_repairs_without_loss(self) -> bool:
+        """False if the user wants none."""
+        curable = [session for session in self._ill if needs(session, "fix") or _backups_for(session)]
+        if not (number := len(places_of([*curable, *self._to_migrate()]))):
+            return True
+        if not agrees(self._page, guide_text.offer_without_loss(number, len(self._visited.left)), by_default=True):
+            return False
+        self._repair_without_loss()
+        return True
+
+    def _offer_cure(self, choice: _Choice, sessions: Sequence[SessionResult]) -> None:
+        """The cost comes from a dry run, so that it is all that the consent would reach."""
+        command, allow = choice
+        losing = guide_text.costs_in(self._steps.foreseen(command, sessions, allow))
+        if losing:
+            guide_text.costs(self._page, losing)
+        if losing and agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
+            self._steps.cure(command, sessions, allow)
+            self._look_again()
+            self._migrate()
+
+    def _offer_lossy_cures(self) -> None:
+        """One cure may bring the need for another to light."""
+        asked: set[tuple[str, _Choice]] = set()
+        while True:
+            alike: dict[tuple[_Choice, str | None], list[SessionResult]] = defaultdict(list)
+            for session in self._ill:
+                if (choice := _choice_for(session)) and (session.file, choice) not in asked:
+                    alike[choice, choices_in(session)[0].loses].append(session)
+            if not alike:
+                return
+            (choice, _), sessions = next(iter(alike.items()))
+            asked.update((session.file, choice) for session in sessions)
+            self._offer_cure(choice, sessions)
+
+    def _offer_copies(self) -> None:
+        stuck = [
+            session
+            for session in self._ill
+            if session.id and not session.subagent and guide_text.cannot_go_on(session)
+            if (needs_a_way_out(session) or choices_in(session)) and session.id not in self._visited.copies
+        ]
+        if not stuck:
+            return
+        guide_text.about_copies(self._page, stuck)
+        if not agrees(
+            self._page, tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session")), by_default=True
+        ):
+            return
+        for session in stuck:
+            try:
+                guide_text.rescued(self._page, self._steps.rescue(session))
+            except DoctorError as error:
+                guide_text.failure(self._page, error, session)
+        self._look_again()
+        self._migrate()
+
+    def _offer_undo(self) -> None:
+        """Run after run. One whose sessions have gone on since is not offered, as that would need --force."""
+        for run in reversed([run for run in undo.history([self._store]) if run.standing]):
+            foreseen = undo.undo([self._store], run.run, force=False, dry_run=True)
+            if not foreseen.sessions or foreseen.exit_code in (1, 2):
+                return
+            guide_text.last_run(self._page, run, foreseen)
+            if not agrees(self._page, tr("Undo that?"), by_default=False):
+                return
+            if self._steps.undo(self._store, run.run).exit_code:
+                return
+
+    def run(self) -> None:
+        found = self._steps.scanned([str(self._store)])
+        self._visited.begin(found, undo.history([self._store]))
+        guide_text.what_is_wrong(self._page, found, self._visited)
+        if self._offer_repairs_without_loss():
+            self._offer_lossy_cures()
+            self._offer_copies()
+        if not self._visited.reports:
+            self._offer_undo()

@@ -1,0 +1,63 @@
+"""What the bare command knows of one store, as its questions go on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sessiondoctor._commands.undo import RunSummary
+from sessiondoctor._formats.format import DEFAULT_TARGET, Format
+from sessiondoctor._report.next_steps import breaks_the_list, needs_migration
+from sessiondoctor._report.shared_causes import own_first
+from sessiondoctor._results import Finding, Report, SessionResult
+
+
+def troubles_of(session: SessionResult) -> list[Finding]:
+    """Its problems, and the notes that explain why it does not work."""
+    return [finding for finding in session.findings if finding.severity == "problem" or finding.blame]
+
+
+def needs_help(session: SessionResult) -> bool:
+    return bool(session.error or troubles_of(session) or needs_migration(session))
+
+
+@dataclass
+class Visited:
+    store: Path
+    target_format: Format = DEFAULT_TARGET
+    dsh: str | None = None  # the path of the one that was asked
+    sessions: list[SessionResult] = field(default_factory=list)  # that need help now
+    at_first: list[SessionResult] = field(default_factory=list)  # that needed it before anything was changed
+    reports: list[Report] = field(default_factory=list)  # of the verbs that may have written
+    earlier_copies: dict[str, SessionResult] = field(default_factory=dict)  # by the id of the rescued session
+    has_failed: bool = False
+
+    def begin(self, found: Report, runs: Sequence[RunSummary]) -> None:
+        rescued = {session for run in runs if run.command == "rescue" and run.standing for session in run.sessions}
+        self.earlier_copies = {session.parent or "": session for session in found.sessions if session.id in rescued}
+        self.take(found)
+        self.at_first = self.sessions
+
+    def take(self, scanned: Report) -> None:
+        self.sessions = own_first(filter(needs_help, scanned.sessions))
+
+    @property
+    def created(self) -> list[SessionResult]:
+        return [session for report in self.reports for session in report.sessions if session.outcome == "created"]
+
+    @property
+    def copies(self) -> dict[str, SessionResult]:
+        """In which a stuck session goes on, by its id."""
+        rescues = (report for report in self.reports if report.command == "rescue")
+        new = (session for report in rescues for session in report.sessions if session.outcome == "created")
+        return self.earlier_copies | {session.parent or "": session for session in new}
+
+    @property
+    def left(self) -> list[SessionResult]:
+        """Those that need help, and have no copy either. What breaks the list keeps its copy from working too."""
+        return [session for session in self.sessions if session.id not in self.copies or breaks_the_list([session])]
+
+    @property
+    def exit_code(self) -> int:
+        if self.has_failed or any(session.error for session in self.sessions):
+            return 2
+        return int(any(session.problems for session in self.left))
