@@ -164,4 +164,4 @@ def test_only_read_log_uses_the_readers():
 def test_there_is_one_file_for_each_verb_and_no_other():
     files = {path.stem for path in SOURCES if layer_of(path) == "_commands"} - {"__init__"}
     spelled_otherwise = {"import": "importing", "list": "listing"}
-    assert files == {spelled_otherwise.get(verb, verb) for verb in main.commands.keys() - {"completion"}}
+    assert files == {spelled_otherwise.get(verb, verb) for verb in main.commands.keys() - {"completion", "mcp"}}

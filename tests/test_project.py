@@ -108,6 +108,8 @@ def test_every_imported_package_is_declared():
 
     providers, needed = packages_distributions(), names(project["dependencies"])
     extras = project["optional-dependencies"]
-    assert undeclared(imported("sessiondoctor"), needed) == {"typing_extensions"}  # which only mypy imports
+    assert undeclared(imported("sessiondoctor"), needed | names(extras["mcp"])) == {
+        "typing_extensions"
+    }  # which only mypy imports
     assert undeclared(imported("tests", "benchmarks"), needed | names(extras["test"] + extras["servers"])) == set()
-    assert undeclared(imported("tools"), needed | names(extras["test"] + extras["fuzz"])) == set()
+    assert undeclared(imported("tools"), needed | names(extras["test"] + extras["fuzz"] + extras["program"])) == set()

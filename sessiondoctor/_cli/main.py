@@ -18,6 +18,7 @@ from sessiondoctor._cli import (
     moving,
     reading,
     repairing,
+    serving,
     starting,
 )
 from sessiondoctor._cli.common import epilog, failures
@@ -42,6 +43,7 @@ _COMMANDS = (
     reading.explain,
     exporting.export,
     reading.info,
+    serving.mcp,
     reading.completion,
 )
 

@@ -53,6 +53,11 @@ def _no_answer(is_only_a_wrapper: bool, sessions: int) -> DoctorError:
     return DoctorError(sentences(known, found))
 
 
+def verdict_on(pasted: str) -> Verdict | None:
+    """By its words alone: nothing that it names is looked at."""
+    return verdict_on_pasted(unwrappings_of(pasted[-_LONGEST_ERROR:]))
+
+
 def explain(pasted: str, options: Options, progress: Progress | None = None) -> Explanation:
     unwrapped = unwrappings_of(pasted[-_LONGEST_ERROR:])
     verdict, named = verdict_on_pasted(unwrapped), sessions_named_in(unwrapped)

@@ -40,7 +40,7 @@ def _rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
         page.line()
 
 
-def _from_its_words(page: Page, verdict: Verdict) -> None:
+def from_its_words(page: Page, verdict: Verdict) -> None:
     if verdict.blame == "setup" and verdict.setup_error:
         _setup_error(page, tr("The log is not at fault."), verdict.setup_error)
         return
@@ -62,7 +62,7 @@ def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocatio
     # The log may know better than the words whose fault a failed turn is.
     has_own_verdict = any(finding.blame for session in report.sessions for finding in session.findings)
     if verdict and verdict.blame == "setup" and verdict.setup_error and not has_own_verdict:
-        _from_its_words(page, verdict)
+        from_its_words(page, verdict)
     page.paragraph(tr("The error names a session on this machine, so the doctor has checked it."))
     scan_text.write(page, report, invocation)
     is_sound = not any(
@@ -106,7 +106,7 @@ def write(page: Page, explanation: Explanation, target_format: Format) -> None:
         _from_the_log(page, verdict, report, Invocation(paths, target_format))
         return
     assert verdict is not None
-    _from_its_words(page, verdict)
+    from_its_words(page, verdict)
     is_setup = verdict.blame == "setup" and verdict.setup_error
     words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
     write_advice(page, [Advice(words, Invocation(target_format=target_format).command("scan"))])

@@ -2,14 +2,19 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store.homes import session_folders_in, store_roots
 from sessiondoctor._store.installations import other_homes
-from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name
+from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name, id_of_folder
+from sessiondoctor._store.selection import ids_matching
+from sessiondoctor._words import plural
 
 _MOST_TRIED = 20
 _LONGEST_PATH = 2000
@@ -53,3 +58,16 @@ def sessions_named_in(readings: Sequence[str]) -> list[Path]:
         if with_logs := [folder for folder in dict.fromkeys(folders) if any(folder.glob("session*.jsonl*"))]:
             return with_logs
     return []
+
+
+def folders_with_id(text: str, home: Path) -> list[Path]:
+    """Of the one session of this home whose id holds the text. The text is never taken for a path."""
+    by_id = defaultdict(list)
+    for folder in (folder for root in store_roots(home) for folder in session_folders_in(root)):
+        by_id[id_of_folder(folder.name)].append(folder)
+    ids = ids_matching(text, by_id) if text else set()
+    if len(ids) != 1:
+        raise DoctorError(
+            tr("give the id of one session; that matches {sessions}", sessions=plural(len(ids), "session"))
+        )
+    return by_id[ids.pop()]
