@@ -5,6 +5,7 @@ from functools import cache
 from graphlib import TopologicalSorter
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Generic, NamedTuple, cast
 
 from sessiondoctor._errors import DoctorError
@@ -18,7 +19,8 @@ from sessiondoctor._rules.stages import AnyStage, Stage
 
 @cache
 def _rules_in(stage: AnyStage) -> list[AnyRule]:
-    names = sorted(path.stem for path in Path(__file__).with_name(stage.folder).glob("[!_]*.py"))
+    modules = iter_modules([str(Path(__file__).with_name(stage.folder))])  # which also works in the frozen program
+    names = sorted(module.name for module in modules if not module.name.startswith("_"))
     found = (import_module(f"{__package__}.{stage.folder}.{name}").RULE for name in names)
     in_order = TopologicalSorter({rule: rule.after for rule in found}).static_order()
     return [rule for rule in in_order if rule.stage is stage]

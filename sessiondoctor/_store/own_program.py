@@ -1,4 +1,4 @@
-"""Where this program is, and whether PATH leads to it."""
+"""Where this program is, whether PATH leads to it, and what differs if it is frozen."""
 
 import os
 import shutil
@@ -30,3 +30,13 @@ def own_program() -> OwnProgram:
     if os.path.basename(script) == "__main__.py":
         return OwnProgram(sys.executable, ("-m", "sessiondoctor"))
     return OwnProgram(script.removesuffix(".exe") + ".exe" if sys.platform == "win32" else script)
+
+
+def users_environment() -> dict[str, str]:
+    """The frozen program puts its own libraries first, and dsh's Node may not start with those."""
+    variables = dict(os.environ)
+    if IS_FROZEN and sys.platform == "linux":
+        variables.pop("LD_LIBRARY_PATH", None)
+        if before := variables.get("LD_LIBRARY_PATH_ORIG"):
+            variables["LD_LIBRARY_PATH"] = before
+    return variables

@@ -10,6 +10,7 @@ from pathlib import Path
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._store.attachments import image_path
+from sessiondoctor._store.own_program import users_environment
 
 PROFILE = "sessiondoctor"
 NO_SUCH_PROVIDER = "http://provider.invalid"
@@ -37,8 +38,9 @@ class ScratchHome:
         self.put(self.home / "profiles" / PROFILE / "cordis.patch.yml", b"[]")
 
     def environment(self) -> dict[str, str]:
+        users = users_environment()
         return {
-            **{name: os.environ[name] for name in _OF_LAUNCHERS if name in os.environ},
+            **{name: users[name] for name in _OF_LAUNCHERS if name in users},
             **dict.fromkeys(_OF_FOLDERS, str(self.folder)),
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONDONTWRITEBYTECODE": "1",

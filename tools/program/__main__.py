@@ -1,0 +1,80 @@
+"""Builds the doctor as a program that needs no Python, for this system: `python -m tools.program [FOLDER]`.
+
+It needs `pip install '.[program]'`. FOLDER, by default `dist`, gets the program's folder, that as an archive, and the
+archive's checksum. It is a folder and not one file, since one file would unpack itself at every start.
+"""
+
+import hashlib
+import os
+import shutil
+import sys
+import sysconfig
+import tempfile
+from pathlib import Path
+
+import PyInstaller.__main__
+
+import sessiondoctor
+
+ROOT = Path(__file__).resolve().parents[2]
+PACKAGE = ROOT / "sessiondoctor"
+# Our dependencies import these only for features that we do not use.
+UNUSED = (
+    "tkinter",
+    "numpy",
+    "IPython",
+    "setuptools",
+    "pytest",
+    "mypy",
+    "hypothesis",
+    "typer",
+    "zstandard.backend_cffi",
+    "zstandard._cffi",
+    "PIL._avif",
+    "PIL._imagingcms",
+    "PIL._imagingft",
+)
+
+
+def _modules():
+    """All of ours, since the rules are found and loaded by name."""
+    paths = (path.relative_to(ROOT).with_suffix("") for path in sorted(PACKAGE.rglob("*.py")))
+    return [".".join(path.parts).removesuffix(".__init__") for path in paths]
+
+
+def _data():
+    """Each with the folder that it has in a wheel."""
+    own = (path for suffix in ("mo", "mjs", "css") for path in PACKAGE.rglob(f"*.{suffix}"))
+    return [(ROOT / "schemas", "sessiondoctor/_schemas"), *((path, path.parent.relative_to(ROOT)) for path in own)]
+
+
+def frozen(into):
+    """Returns the program's folder."""
+    with tempfile.TemporaryDirectory() as work:
+        PyInstaller.__main__.run(
+            [
+                str(Path(__file__).with_name("entry.py")),
+                *("--name=doctor", "--onedir", "--console", "--noconfirm", "--noupx", "--log-level=WARN"),
+                *(["--strip"] if sys.platform == "linux" else []),
+                *(f"--paths={ROOT}", f"--distpath={into}", f"--workpath={work}", f"--specpath={work}"),
+                *(f"--hidden-import={module}" for module in _modules()),
+                *(f"--add-data={source}{os.pathsep}{folder}" for source, folder in _data()),
+                *(f"--exclude-module={module}" for module in UNUSED),
+            ]
+        )
+    shutil.copy(ROOT / "LICENSE", into / "doctor")
+    return into / "doctor"
+
+
+def packed(folder):
+    """A tar file keeps the links and the permissions that Linux and macOS need."""
+    name = f"sessiondoctor-{sessiondoctor.__version__}-{sysconfig.get_platform()}"
+    kind = "zip" if sys.platform == "win32" else "gztar"
+    archive = Path(shutil.make_archive(str(folder.with_name(name)), kind, folder.parent, folder.name))
+    checksum = f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  {archive.name}\n"
+    archive.with_name(f"{archive.name}.sha256").write_text(checksum, encoding="ascii", newline="\n")
+    return archive
+
+
+if __name__ == "__main__":
+    print(packed(frozen(Path(sys.argv[1] if sys.argv[1:] else "dist").resolve())))
