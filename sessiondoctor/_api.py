@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES, FEWEST_TOKENS
 from sessiondoctor._results import Report
 
@@ -23,7 +24,7 @@ def _doctor_errors() -> Iterator[None]:
 
 def _at_least(least: int, name: str, number: int | None) -> int | None:
     if number is not None and number < least:
-        raise DoctorError(f"{name} must be at least {least}")
+        raise DoctorError(tr("{name} must be at least {least}", name=name, least=least))
     return number
 
 
@@ -183,7 +184,7 @@ def import_sessions(
     from sessiondoctor._run import options
 
     if not sources:
-        raise DoctorError("name what to import")
+        raise DoctorError(tr("name what to import"))
     chosen = options.Options(
         target_format=options.chosen_format(target), allow=options.allowed(allow), dry_run=dry_run, max_size=max_size
     )

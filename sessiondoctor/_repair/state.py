@@ -38,9 +38,9 @@ class Wishes(NamedTuple):
             provider, _, name = well_formed(model).partition("/")  # a model's name may have more slashes
             route = Route(provider.strip(), name.strip())
             if not all(route):
-                raise DoctorError(tr("give a provider and a model, such as deepseek-official/deepseek-flash"))
+                raise DoctorError(tr("--model takes a provider and a model, such as deepseek-official/deepseek-flash"))
         if title is not None and not title.strip():
-            raise DoctorError(tr("give a title that is not empty"))
+            raise DoctorError(tr("--title needs some text"))
         return cls(route, title and " ".join(well_formed(title).split()))
 
 
