@@ -1,5 +1,5 @@
-#!/usr/bin/env bash
-# Runs the quick tests of this checkout on Windows CPython under Wine. Arguments go to pytest.
+# shellcheck shell=bash
+# Sets up Windows CPython under Wine, for the scripts beside this file, which source it.
 # Needs x86-64 Debian, Python 3.11+ with pip, and micromamba. It installs Wine and mingw with apt if they are missing,
 # and all else into $SESSIONDOCTOR_WINE_CACHE. $SESSIONDOCTOR_WINE_PYTHON picks the Python version.
 set -euo pipefail
@@ -29,11 +29,12 @@ if [ ! -e "$python/.complete" ]; then
     touch "$python/.complete"
 fi
 
-# pip reads markers for this system, so it misses colorama, which pytest and click need on Windows.
+# pip reads markers for this system, so it misses what pytest, click, mcp and PyInstaller need on Windows.
 wanted=$(python3 -c '
 import tomllib
 project = tomllib.load(open("pyproject.toml", "rb"))["project"]
-print(*project["dependencies"], *project["optional-dependencies"]["test"], "colorama", sep="\n")')
+extras, on_windows = project["optional-dependencies"], ["colorama", "pywin32", "pywin32-ctypes", "pefile"]
+print(*project["dependencies"], *extras["test"], *extras["program"], *on_windows, sep="\n")')
 packages=$python/Lib/site-packages
 if [ "$wanted" != "$(cat "$packages/.wanted" 2>/dev/null)" ]; then
     rm -rf "$packages"
@@ -52,12 +53,15 @@ if [ ! -e "$WINEPREFIX/.complete" ]; then
     touch "$WINEPREFIX/.complete"
 fi
 
+WINEPATH="Z:$python;Z:$python/Library/bin"
+export WINEPATH=${WINEPATH//\//\\}
+
+# Pipes on all three streams: under Wine, Python may fail to start on a redirected file.
+windows_python() {
+    : | wine "$python/python.exe" "$@" 2>&1 | cat
+}
+
 # pytest would remove the folders of earlier runs through Wine, which is very slow.
 scratch=$(mktemp -d "$WINEPREFIX/drive_c/run-XXXX")
 trap 'rm -rf "$scratch"' EXIT
 export PYTEST_DEBUG_TEMPROOT="C:\\${scratch##*/}"
-
-WINEPATH="Z:$python;Z:$python/Library/bin"
-export WINEPATH=${WINEPATH//\//\\}
-# Pipes on all three streams: under Wine, Python may fail to start on a redirected file.
-: | wine "$python/python.exe" -m pytest -q -m 'not oracle' "$@" 2>&1 | cat
