@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -237,6 +238,33 @@ def test_what_no_verb_mends_gets_its_advice_and_no_question(name, advice, home):
     BY_NAME[name].write(home)
     done = guided()
     assert done.questions == [] and advice in done.said.partition("Not repaired")[2]
+
+
+@pytest.mark.parametrize("name", ["header_gone.v4", "list_of_zeros.v3"])
+def test_no_copy_is_offered_that_a_broken_list_would_hide(name, home):
+    BY_NAME[name].write(home)
+    declined = guided()
+    assert len(declined.questions) == 1 and "answer y" in declined.said and "Now start dsh" not in declined.said
+    assert guided({COST: "y\n"}).exit_code == 0
+
+
+def test_a_session_that_breaks_the_list_for_good_gets_a_copy_and_is_to_be_moved_out(home, tmp_path):
+    folder = BY_NAME["header_gone.v4"].write(home).path(home).parents[1]
+    folder.rename(folder.with_name("--no-such-workspace--"))
+    old = re.search(r"desktop:\s+(.*)", guided().shown)[1]
+    shutil.move(old, tmp_path / "desktop")
+    assert list(health_in(home).values()) == ["healthy"]
+
+
+def test_a_home_whose_only_log_was_renamed_is_visited(home):
+    BY_NAME["the_only_log_was_renamed.v3"].write(home)
+    assert guided().exit_code == 0 and list(health_in(home).values()) == ["healthy"]
+
+
+def test_an_empty_home_is_no_error(home, app_home):
+    home.mkdir()
+    put(app_home, DANGLING)
+    assert guided().exit_code == 0 and commands_run_in(app_home) == ["fix"]
 
 
 def test_a_title_stays_text(home):

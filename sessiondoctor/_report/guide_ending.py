@@ -1,12 +1,14 @@
 """The end of the bare command: what was done, what is left, what to do in dsh, and how to undo."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
+from sessiondoctor._formats.format import NEWEST
 from sessiondoctor._language import tr
 from sessiondoctor._report import guide_text
 from sessiondoctor._report.change_text import has_written, undo_command
 from sessiondoctor._report.guide_state import Visited, troubles_of
-from sessiondoctor._report.next_steps import breaks_the_list, needs_a_move
+from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_a_move
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import Invocation, calls_that_may_have_run, move_command, sentence
 from sessiondoctor._report.shared_causes import what_keeps_causing
@@ -59,6 +61,18 @@ def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
         guide_text.titles(page, new)
 
 
+def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
+    if any(choices_in(session) and (not session.subagent or breaks_the_list([session])) for session in sessions):
+        page.paragraph(tr("To have it repaired at the cost that was named, start the doctor again, and answer y."), 4)
+    if moves := dict.fromkeys(move_command(session) for session in sessions if needs_a_move(session.problems)):
+        page.paragraph(tr("Put the project's folder for NEW_FOLDER, and run:"), 4)
+        for command in moves:
+            page.line("      ", (command, "good"))
+    for session in (session for session in sessions if session.id in visited.copies):
+        page.paragraph(tr("It has a copy now. So that dsh works again, move this folder to your desktop:"), 4)
+        page.line("      ", short_path(str(Path(session.file).parent)))
+
+
 def _left(page: Page, visited: Visited) -> None:
     page.line()
     page.paragraph(tr("Not repaired, in {path}", path=short_path(str(visited.store))), style="heading")
@@ -70,8 +84,7 @@ def _left(page: Page, visited: Visited) -> None:
             page.paragraph(sentence(error), 4)
         for advice in what_keeps_causing([trouble for session in sessions for trouble in troubles_of(session)]):
             page.paragraph(advice, 4)
-        for command in dict.fromkeys(move_command(each) for each in sessions if needs_a_move(each.problems)):
-            page.line("    ", (command, "good"))
+        _ways_on(page, sessions, visited)
     invocation = Invocation([short_path(str(visited.store))], visited.target_format, dsh=visited.dsh)
     page.line(tr("For the details, run:"))
     page.line("  ", (invocation.command("scan"), "good"))
@@ -102,7 +115,8 @@ def write(page: Page, visits: Sequence[Visited]) -> None:
         text = tr("Now start dsh, open the session and send a message. If dsh is running, quit it and start it again.")
         page.paragraph(text, style="heading")
     _how_to_undo(page, visits)
-    if any(visited.dsh is None and not visited.at_first and not visited.reports for visited in visits):
+    by_the_logs = (visited for visited in visits if visited.dsh is None and visited.target_format is not NEWEST)
+    if any(not visited.at_first and not visited.reports for visited in by_the_logs):
         page.paragraph(
             tr(
                 "If a session has stopped working since you updated dsh, say hello in a new chat, and then start the "

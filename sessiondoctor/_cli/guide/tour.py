@@ -14,6 +14,7 @@ from sessiondoctor._report import guide_ending, guide_text
 from sessiondoctor._report.guide_state import Visited
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._run.options import Options, dsh_named_by_variable, with_own_dsh
+from sessiondoctor._store import files
 from sessiondoctor._store.dsh_programs import Program
 from sessiondoctor._store.installations import all_stores
 from sessiondoctor._store.layout import default_home, named_home
@@ -25,7 +26,7 @@ def _options_for(page: Page, store: Path, installed: list[Program], running: Exi
     """With the store's dsh, if it answers."""
     named = dsh_named_by_variable()
     program, target_format = dsh_of(page, store, [] if named else installed)
-    options = Options(target_format=target_format, jobs=None)
+    options = Options(target_format=target_format, jobs=None, empty_ok=True)
     try:
         options = running.enter_context(with_own_dsh(named or (program and program.path), options))
     except DoctorError as error:
@@ -50,14 +51,19 @@ def _visit(page: Page, visited: Visited, installed: list[Program]) -> None:
         guide_text.failure(page, as_doctor_error(error))
 
 
+def _stores() -> list[Path]:
+    """The usual home counts even if it seems to have no log, since that may be what is wrong with it."""
+    usual = [default_home()] if files.is_folder(default_home()) else []
+    return usual if named_home() else list(dict.fromkeys([*usual, *all_stores()]))
+
+
 def tour() -> int:
     """Returns the exit code."""
     page, visits = Page(sys.stdout), list[Visited]()
     page.paragraph(
         tr("The doctor looks for dsh sessions that are stuck. It asks before it changes anything. Ctrl-C stops it.")
     )
-    stores = [home] if (home := named_home()) else all_stores()
-    if not stores:
+    if not (stores := _stores()):
         guide_text.no_home(page, default_home())
         return 2
     try:

@@ -32,6 +32,14 @@ def _choice_for(session: SessionResult) -> _Choice | None:
     return "fix", choices[0].allow
 
 
+def _would_go_on_in_a_copy(session: SessionResult) -> bool:
+    if session.id is None or session.subagent or not guide_text.cannot_go_on(session):
+        return False
+    if choices_in(session):  # one that was declined. If it would have mended the list, dsh would not show the copy.
+        return not breaks_the_list([session])
+    return needs_a_way_out(session)
+
+
 class Visit:
     def __init__(self, page: Page, steps: Steps, visited: Visited) -> None:
         self._page, self._steps, self._visited = page, steps, visited
@@ -104,8 +112,7 @@ class Visit:
         stuck = [
             session
             for session in self._ill
-            if session.id and not session.subagent and guide_text.cannot_go_on(session)
-            if (needs_a_way_out(session) or choices_in(session)) and session.id not in self._visited.copies
+            if _would_go_on_in_a_copy(session) and session.id not in self._visited.copies
         ]
         if not stuck:
             return
@@ -122,9 +129,9 @@ class Visit:
         self._look_again()
         self._migrate()
 
-    def _offer_undo(self) -> None:
+    def _offer_undo(self, runs: Sequence[undo.RunSummary]) -> None:
         """Run after run. One whose sessions have gone on since is not offered, as that would need --force."""
-        for run in reversed([run for run in undo.history([self._store]) if run.standing]):
+        for run in reversed([run for run in runs if run.standing]):
             foreseen = undo.undo([self._store], run.run, force=False, dry_run=True)
             if not foreseen.sessions or foreseen.exit_code in (1, 2):
                 return
@@ -136,10 +143,11 @@ class Visit:
 
     def run(self) -> None:
         found = self._steps.scanned([str(self._store)])
-        self._visited.begin(found, undo.history([self._store]))
+        runs = undo.history([self._store]) if found.sessions else []
+        self._visited.begin(found, runs)
         guide_text.what_is_wrong(self._page, found, self._visited)
         if self._offer_repairs_without_loss():
             self._offer_lossy_cures()
             self._offer_copies()
         if not self._visited.reports:
-            self._offer_undo()
+            self._offer_undo(runs)
