@@ -253,7 +253,8 @@ def test_a_session_that_breaks_the_list_for_good_gets_a_copy_and_is_to_be_moved_
     folder.rename(folder.with_name("--no-such-workspace--"))
     old = re.search(r"desktop:\s+(.*)", guided().shown)[1]
     shutil.move(old, tmp_path / "desktop")
-    assert list(health_in(home).values()) == ["healthy"]
+    health = health_in(home)
+    assert set(health.values()) == {"healthy"} and any(title.startswith("Rescued") for title in health)
 
 
 def test_a_home_whose_only_log_was_renamed_is_visited(home):
