@@ -4,11 +4,16 @@ import json
 import re
 import shutil
 import subprocess
+import sys
+from contextlib import ExitStack
 
 import pytest
 
 import sessiondoctor
-from sessiondoctor._report.page import width
+from sessiondoctor._cli.guide import questions
+from sessiondoctor._cli.guide.steps import Steps
+from sessiondoctor._report.page import Page, width
+from sessiondoctor._run.options import Options
 from sessiondoctor._store.lock import session_lock
 
 from .cases import CASES
@@ -202,6 +207,30 @@ def test_an_apps_home_is_not_migrated_for_a_dsh_that_may_not_be_its_own(app_home
     assert "say hello in a new chat" in done.said
     guided({WHICH: "1\n"})
     assert commands_run_in(app_home) == ["migrate"]
+
+
+def test_of_several_releases_the_default_is_the_oldest_that_reads_the_logs(home, tmp_path):
+    recorded("full", 3).write(home)
+    for place, version in (
+        (".npm-global/lib", "0.2.1"),
+        (".bun/install/global", "0.1.2"),
+        (".config/yarn/global", "0.1.5"),
+    ):
+        folder = package(tmp_path / "user" / place, version).parents[1]
+        (folder / "package.json").write_text(json.dumps({"version": version, "bin": {"dsh": "lib/bin.js"}}))
+    (question,) = guided().questions
+    assert re.findall(r"dsh (0\S+)", question) == ["0.1.2", "0.1.5", "0.2.1"] and "Enter for 2," in question
+
+
+def test_it_tries_again_if_dsh_opens_a_session_at_the_last_moment(home, monkeypatch):
+    log, reports = put(home, DANGLING), []
+    steps = Steps(Page(sys.stdout), Options(), reports)
+    monkeypatch.setattr(steps, "_wait_for_dsh", lambda verb: None)
+    with ExitStack() as in_dsh:
+        in_dsh.enter_context(session_lock(log.parent))
+        monkeypatch.setattr(questions, "wait_for_enter", lambda page, hint: in_dsh.close())
+        report = steps.cure("fix", sessiondoctor.scan().sessions)
+    assert report.sessions[0].outcome == "repaired" and reports == [report]
 
 
 def test_without_a_dsh_a_new_chat_tells_of_the_upgrade(home):

@@ -14,6 +14,7 @@ from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._store.lock import session_lock
 
 from .cases import CASES
+from .cases.registry import add_failed_turns
 from .conftest import doctor, process
 from .logs import ROOT, recorded, snapshot
 
@@ -99,6 +100,11 @@ def test_no_answer_holds_a_title_or_a_word_of_the_conversation(case, tools, home
     private += (event["data"]["title"] for event in untouched.of("session/title"))
     answers = tools.scan() + tools.rescue(case.name) + tools.fix()
     assert private and [text for text in private if json.dumps(text)[1:-1] in answers] == []
+
+
+def test_a_providers_error_is_not_quoted_since_it_may_repeat_the_prompt(tools, home):
+    add_failed_turns(recorded("full", 4).until(1), 2, "We will not discuss the merger").write(home)
+    assert "merger" in doctor("scan").stdout and "merger" not in tools.scan()
 
 
 def test_a_large_home_gets_a_short_answer(tools, home):
