@@ -78,6 +78,12 @@ def test_a_logs_text_and_the_machine_formats_keep_their_words(home, tmp_path):
     assert "`doctor undo --list`" in json.loads(printed_by(script, "undo", "--run", 9, "--format", "json"))["error"]
 
 
+@posix_only
+def test_it_starts_in_a_folder_that_is_gone(tmp_path):
+    script = script_in(tmp_path / "bin")
+    assert "version" in pasted(f"mkdir gone; cd gone; rmdir ../gone; {script} --version").stdout
+
+
 def test_every_message_starts_its_commands_with_a_backtick():
     """That is how they are found."""
     unmarked = re.compile(rf"(?<![`\w])(?<![Tt]he )doctor (?:{'|'.join(main.commands)})\b")

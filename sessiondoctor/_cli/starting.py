@@ -54,7 +54,8 @@ def _keeping_its_window_open() -> Iterator[None]:
     from sessiondoctor._cli.guide.questions import wait_for_enter
 
     if len(sys.argv) == 1:
-        os.chdir(Path.home())
+        with suppress(OSError):
+            os.chdir(Path.home())
     try:
         yield
     finally:
@@ -65,5 +66,6 @@ def _keeping_its_window_open() -> Iterator[None]:
 @contextmanager
 def as_it_was_started() -> Iterator[None]:
     with _keeping_its_window_open() if _has_a_window_of_its_own() else nullcontext():
-        set_own_command(_as_typed(own_program()))
+        with suppress(OSError, RuntimeError):  # the current folder is gone, or the user has no folder
+            set_own_command(_as_typed(own_program()))
         yield

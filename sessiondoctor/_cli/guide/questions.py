@@ -11,6 +11,7 @@ from sessiondoctor._report.page import Page
 _YES = ("y", "yes", "是", "好", "要")
 _NO = ("n", "no", "否", "不", "不要")
 _SECONDS_BETWEEN_LOOKS = 1.0
+_CTRL_Z = "\x1a"  # which ends the input on Windows
 
 
 def _next_line() -> str:
@@ -51,24 +52,26 @@ def choice(page: Page, question: str, options: Sequence[str], default: int) -> i
     return numbers.index(answer) if answer else default
 
 
-def _has_input_within(seconds: float) -> bool:
+def _pause() -> None:
+    """What is typed meanwhile answers no later question."""
     if sys.platform == "win32":
         import msvcrt
 
-        time.sleep(seconds)
-        return bool(msvcrt.kbhit())
-    import select
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        while msvcrt.kbhit():
+            if msvcrt.getwch() == _CTRL_Z:
+                raise EOFError
+    else:
+        import select
 
-    return bool(select.select([sys.stdin], [], [], seconds)[0])
+        if select.select([sys.stdin], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
+            _next_line()
 
 
 def wait_until(is_ready: Callable[[], bool]) -> None:
-    """What is typed meanwhile answers no later question."""
-    while True:
-        if _has_input_within(_SECONDS_BETWEEN_LOOKS):
-            _next_line()
-        if is_ready():
-            return
+    _pause()
+    while not is_ready():
+        _pause()
 
 
 def wait_for_enter(page: Page, hint: str) -> None:
