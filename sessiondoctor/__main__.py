@@ -14,7 +14,7 @@ def run() -> None:
         from sessiondoctor._cli.starting import as_it_was_started
     except KeyboardInterrupt:
         sys.exit(130)
-    with as_it_was_started():
+    with as_it_was_started(main.commands):
         main()
 
 

@@ -76,6 +76,7 @@ def test_started_without_a_shell_it_keeps_its_window_open(tmp_path):
     (tmp_path / "user").mkdir()
     done = guided(program=[PROGRAM])
     assert done.exit_code == 0 and "close this window" in done.questions[-1] and "2 healthy" in output_of("scan")
+    assert guided({}, "scan", program=[PROGRAM]).questions == []  # or a scheduled backup would never end
     assert "close this window" not in guided(program=["/bin/sh", "-c", '"$0"; true', PROGRAM]).said
 
 

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -53,7 +53,7 @@ def _keeping_its_window_open() -> Iterator[None]:
     """Commands are then printed for a terminal that the user has yet to open, which starts in their own folder."""
     from sessiondoctor._cli.guide.questions import wait_for_enter
 
-    if len(sys.argv) == 1:
+    if len(sys.argv) == 1:  # an argument may be a relative path
         with suppress(OSError):
             os.chdir(Path.home())
     try:
@@ -64,8 +64,10 @@ def _keeping_its_window_open() -> Iterator[None]:
 
 
 @contextmanager
-def as_it_was_started() -> Iterator[None]:
-    with _keeping_its_window_open() if _has_a_window_of_its_own() else nullcontext():
+def as_it_was_started(verbs: Iterable[str]) -> Iterator[None]:
+    """With a verb it never waits at the end: a scheduler gives it a window of its own too."""
+    is_double_clicked = set(verbs).isdisjoint(sys.argv[1:]) and _has_a_window_of_its_own()
+    with _keeping_its_window_open() if is_double_clicked else nullcontext():
         with suppress(OSError, RuntimeError):  # the current folder is gone, or the user has no folder
             set_own_command(_as_typed(own_program()))
         yield

@@ -7,8 +7,8 @@ from sessiondoctor._formats.format import NEWEST
 from sessiondoctor._language import tr
 from sessiondoctor._report import guide_text
 from sessiondoctor._report.change_text import has_written, undo_command
-from sessiondoctor._report.guide_state import Visited, troubles_of
-from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_a_move
+from sessiondoctor._report.guide_state import Visited, choices_to_offer, troubles_of
+from sessiondoctor._report.next_steps import breaks_the_list, needs_a_move
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import Invocation, calls_that_may_have_run, move_command, sentence
 from sessiondoctor._report.shared_causes import what_keeps_causing
@@ -62,7 +62,7 @@ def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
 
 
 def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
-    if any(choices_in(session) and (not session.subagent or breaks_the_list([session])) for session in sessions):
+    if any(map(choices_to_offer, sessions)):
         page.paragraph(tr("To have it repaired at the cost that was named, start the doctor again, and answer y."), 4)
     if moves := dict.fromkeys(move_command(session) for session in sessions if needs_a_move(session.problems)):
         page.paragraph(tr("Put the project's folder for NEW_FOLDER, and run:"), 4)

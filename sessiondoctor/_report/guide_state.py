@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sessiondoctor._commands.undo import RunSummary
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
-from sessiondoctor._report.next_steps import breaks_the_list, needs_migration
+from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_migration
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
 
@@ -18,6 +18,11 @@ def troubles_of(session: SessionResult) -> list[Finding]:
 
 def needs_help(session: SessionResult) -> bool:
     return bool(session.error or troubles_of(session) or needs_migration(session))
+
+
+def choices_to_offer(session: SessionResult) -> list[Finding]:
+    """A subagent's log is worth a question only if it keeps other sessions from working."""
+    return [] if session.subagent and not breaks_the_list([session]) else choices_in(session)
 
 
 @dataclass

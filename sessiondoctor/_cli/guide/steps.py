@@ -70,11 +70,9 @@ class Steps:
     def _curing(self, command: Command, places: Sequence[str], allow: Iterable[str] = ()) -> _Verb:
         def verb(options: Options, progress: Progress | None) -> Report:
             options = structs.replace(options, allow=frozenset(allow))
-            return (
-                migrate.migrate(places, options, progress)
-                if command == "migrate"
-                else fix.fix(places, options, progress)
-            )
+            if command == "migrate":
+                return migrate.migrate(places, options, progress)
+            return fix.fix(places, options, progress)
 
         return verb
 

@@ -9,7 +9,7 @@ from sessiondoctor._commands import undo
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._report import guide_text
-from sessiondoctor._report.guide_state import Visited
+from sessiondoctor._report.guide_state import Visited, choices_to_offer
 from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Command, SessionResult
@@ -23,9 +23,7 @@ def _backups_for(session: SessionResult) -> list[str]:
 
 
 def _choice_for(session: SessionResult) -> _Choice | None:
-    """A subagent's log is worth a question only if it keeps other sessions from working."""
-    choices = choices_in(session)
-    if not choices or (session.subagent and not breaks_the_list([session])):
+    if not (choices := choices_to_offer(session)):
         return None
     if choices[0].command == "migrate":  # which writes all or nothing
         return "migrate", tuple(dict.fromkeys(rule for choice in choices for rule in choice.allow))
@@ -87,9 +85,10 @@ class Visit:
         """The cost comes from a dry run, so that it is all that the consent would reach."""
         command, allow = choice
         losing = guide_text.costs_in(self._steps.foreseen(command, sessions, allow))
-        if losing:
-            guide_text.costs(self._page, losing)
-        if losing and agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
+        if not losing:
+            return
+        guide_text.costs(self._page, losing)
+        if agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
             self._steps.cure(command, sessions, allow)
             self._look_again()
             self._migrate()
@@ -117,9 +116,8 @@ class Visit:
         if not stuck:
             return
         guide_text.about_copies(self._page, stuck)
-        if not agrees(
-            self._page, tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session")), by_default=True
-        ):
+        question = tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session"))
+        if not agrees(self._page, question, by_default=True):
             return
         for session in stuck:
             try:
