@@ -9,6 +9,8 @@ import shutil
 import pytest
 
 import sessiondoctor
+from sessiondoctor._repair import restoring
+from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store import files
 
 from .cases.stores import write_workspaces
@@ -270,6 +272,20 @@ def test_a_copy_that_cannot_vouch_for_the_whole_hole_gives_nothing(flaw, home, t
     before = log.read_bytes()
     doctor("fix", "--from", other, code=1)
     assert log.read_bytes() == before
+
+
+@pytest.mark.parametrize("flaw", [None, "no header", "a hole of its own", "another first row"])
+def test_a_lost_start_comes_only_from_a_copy_that_is_whole_up_to_the_same_row(flaw):
+    lines = recorded("full", 4).until(1).text().splitlines()
+    spoilt = {
+        None: lines,
+        "no header": lines[1:],
+        "a hole of its own": lines[:2] + lines[3:],
+        "another first row": [*lines[:5], lines[5].replace(b'"time":', b'"time":1'), *lines[6:]],
+    }
+    file = LogFile(compressed=True, lines=lines[5:], line_numbers=range(1, len(lines) - 4), context=None)
+    whole = restoring.restored(file, [restoring.OtherCopy(spoilt[flaw])])
+    assert (whole and list(whole.file.lines)) == (None if flaw else lines)
 
 
 def test_a_sound_log_is_not_lengthened_from_a_copy(home, copy):

@@ -5,14 +5,16 @@ import json
 import os
 import re
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
 import sessiondoctor
 from sessiondoctor._commands import prune
+from sessiondoctor._store import lock
 
 from .cases.stores import write_workspaces
-from .conftest import doctor
+from .conftest import doctor, symlink
 from .homes import change_sidebar, go_on, sessions_in, sidebar, sidebar_document, take_over_by_sqlite
 from .logs import Session, content, family, pack, recorded, snapshot
 from .test_targets import held
@@ -286,3 +288,37 @@ def test_a_subagent_that_is_named_with_its_parent_is_removed_once(home):
         session.write(home)
     doctor("remove", *(session.id for session in reversed(sessions)), code=0)
     assert sessions_in(home) == {}
+
+
+@pytest.mark.parametrize(
+    "what", ["doctor/backups/0001", "doctor/set-aside/*/unwanted", f"attachments/v1/*/*/{UNCITED}"]
+)
+def test_prune_leaves_a_link_and_what_it_leads_to(what, home, tmp_path):
+    for name in "unwanted", "wanted":
+        short(name).write(home)
+    doctor("remove", "unwanted", code=0)
+    uncited_attachment(home)
+    age(home)
+    (link,) = home.glob(what)
+    (tmp_path / "outside").mkdir()
+    symlink(link, link.rename(tmp_path / "outside" / link.name))
+    before = snapshot(tmp_path / "outside", without=())
+    doctor("prune", "--yes", code=0)
+    assert link.is_symlink() and snapshot(tmp_path / "outside", without=()) == before
+
+
+def test_no_other_doctor_writes_between_prunes_plan_and_its_deleting(home, monkeypatch):
+    short("wanted").write(home)
+    events, home_lock = [], lock.home_lock
+
+    @contextmanager
+    def watched(folder):
+        with home_lock(folder):
+            yield
+        events.append("released")
+
+    monkeypatch.setattr(lock, "home_lock", watched)
+    for name in "old_runs", "uncited_attachments":
+        monkeypatch.setattr(prune, name, lambda *_, name=name: events.append(name) or [])
+    doctor("prune", "--yes", code=0)
+    assert events == ["old_runs", "uncited_attachments", "released"]
