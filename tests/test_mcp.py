@@ -83,6 +83,11 @@ def test_the_session_that_is_open_is_left_alone(tools, home):
     assert session["outcome"] == "in-use" and log.read_bytes() == before
 
 
+def test_a_home_that_is_not_there_is_no_healthy_one(tools):
+    with pytest.raises(ToolError, match="does not exist"):
+        tools.scan()
+
+
 def test_a_dry_run_writes_nothing(tools, home):
     DANGLING.write(home)
     before = snapshot(home, without=())

@@ -26,6 +26,11 @@ def helping(*calls):
     return {"op": "record", "id": "helper", "steps": [{"say": "Mend it.", "replies": [*replies, {"text": "Done."}]}]}
 
 
+def add_the_printed_row(home):
+    row = process("mcp", "--print-config").stdout.decode()
+    (home / "cordis.patch.yml").write_text(row + f"      env: {{PYTHONPATH: {ROOT}}}\n")  # to this checkout
+
+
 def results_in(home):
     return [body(event)["content"][0]["text"] for event in sessions_in(home)["helper"].of("tool/result")]
 
@@ -33,8 +38,7 @@ def results_in(home):
 def test_a_session_is_repaired_through_mcp_and_goes_on_in_the_same_dsh(home):
     DANGLING.write(home)
     LOSSY.write(home)
-    row = process("mcp", "--print-config").stdout.decode()
-    (home / "cordis.patch.yml").write_text(row + f"      env: {{PYTHONPATH: {ROOT}}}\n")
+    add_the_printed_row(home)
     calls = [
         ("mcp__doctor__scan", {}),
         ("mcp__doctor__fix", {"session": DANGLING.name}),
@@ -48,6 +52,16 @@ def test_a_session_is_repaired_through_mcp_and_goes_on_in_the_same_dsh(home):
     assert scanned["checked"] == {"stuck": 2, "healthy": 1} and fixed["sessions"][0]["outcome"] == "repaired"
     assert sessions_in(home)["helper"].of("sandbox/mode")[-1]["data"]["mode"] == "workspace-write"
     assert dsh.errors(dsh.ask("continue", 4, home, [rescued["sessions"][0]["id"]])) == {}
+
+
+def test_the_session_that_asks_stays_locked(home):
+    case = next(case for case in CASES if case.rule == "reused-call-id" and case.version == 4)
+    session = case.untouched().named("helper")
+    case.build(session, home, True)
+    session.write(home)
+    add_the_printed_row(home)
+    dsh.run(4, home, [helping(("mcp__doctor__fix", {})) | {"resume": True}], is_sandboxed=True)
+    assert json.loads(results_in(home)[-1])["sessions"][0]["outcome"] == "in-use"
 
 
 def test_in_dshs_shell_a_blocked_fix_says_why_and_a_hidden_project_is_not_called_gone():

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import subprocess
 import sys
 
@@ -47,6 +48,8 @@ def test_a_program_that_is_not_on_the_path_is_named_by_its_place(folder, home, t
     assert "Undid run" in pasted(re.search("Undo: (.*)", repaired)[1]).stdout
     in_a_sentence = re.search("`(.*) --allow oversize[^`]*`", printed_by(script, "explain", "oversize-history"))[1]
     assert "Repaired and rechecked" in pasted(in_a_sentence).stdout
+    hint = re.search("Try '(.*)' for help", pasted(f"{shlex.quote(str(script))} scan --nope").stderr)[1]
+    assert "TARGET" in pasted(hint).stdout
     example = printed_by(script, "--help").partition("Examples:\n")[2].splitlines()[0]
     assert "1 healthy" in pasted(example).stdout
 

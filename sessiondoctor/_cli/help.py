@@ -9,7 +9,7 @@ import click
 
 from sessiondoctor._cli import language
 from sessiondoctor._language import tr
-from sessiondoctor._own_command import respelled
+from sessiondoctor._own_command import own_command, respelled
 from sessiondoctor._report.page import wrapped
 
 _AnyCommand = TypeVar("_AnyCommand", bound=click.Command)
@@ -63,6 +63,11 @@ class _Formatter(click.HelpFormatter):
 
 class _Context(click.Context):
     formatter_class = _Formatter
+
+    @property
+    def command_path(self) -> str:
+        """For the usage line, and the hint after an error."""
+        return super().command_path if self.parent else own_command()
 
 
 def translated(command: _AnyCommand, change: Callable[[str], str] = tr) -> _AnyCommand:

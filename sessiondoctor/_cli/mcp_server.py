@@ -37,7 +37,7 @@ class Tools:
 
     @contextmanager
     def _working(self, *, dry_run: bool = False) -> Iterator[Options]:
-        options = Options(target_format=self._target_format, dry_run=dry_run, empty_ok=True)
+        options = Options(target_format=self._target_format, dry_run=dry_run)
         try:
             with self._one_at_a_time, with_own_dsh(self._dsh, options) as options:
                 yield options

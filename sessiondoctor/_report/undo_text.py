@@ -9,6 +9,7 @@ from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, short_id, short_path
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import Invocation, backup_folder, name_line
+from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._words import plural, with_commas
 
@@ -23,7 +24,7 @@ def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequ
     subject = plural(len(restored), "session") if are_sessions else plural(len(restored), "file")
     page.line((heading.format(runs=with_commas(runs), sessions=subject), "good"))
     if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
-        for session in restored:
+        for session in own_first(restored):
             name_line(page, session, invocation)
     changes = ((session.home or "", change) for session in restored for change in session.changes)
     for home, run in sorted({(home, change.run) for home, change in changes if change.backup and change.run}):
