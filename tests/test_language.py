@@ -81,7 +81,8 @@ def test_every_fault_is_told_in_chinese_but_the_logs_get_the_same_bytes(case, ho
 @pytest.mark.parametrize("words", [["rescue", "full", "--tokens", 500], ["rewind", "full"]])
 def test_a_new_session_is_written_in_english(words, home):
     recorded("full", 3).write(home)
-    assert english_in(doctor(*words, "--lang", "zh", code=0).stdout) == []
+    output = doctor(*words, "--lang", "zh", code=0).stdout
+    assert english_in(output) == [] and re.search('找以英文 "(Rescued|To turn [0-9]+)" 开头的标题', output)
     (new,) = home.glob("sessions/*/session-*/*.zstd")
     assert set(CHINESE.findall(text_of(new).decode())) <= set(recorded("full", 3).text().decode())
     assert Session.read(new).of("session/title")[-1]["data"]["title"].isascii()

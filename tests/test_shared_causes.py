@@ -62,7 +62,8 @@ def test_no_plugin_is_blamed_if_two_name_the_type(home, many):
 def test_one_command_is_not_offered_if_it_would_reach_a_cost_that_was_not_told(home):
     for name in "w", "x", "y", "z":
         with_a_plugins_row(f"own-{name}").write(home)
-    assert "doctor fix --allow" not in doctor("scan", "--since", "1d", code=1).stdout
+    for option in "--since=1d", "--exclude=other", "--ignore=schema":
+        assert "doctor fix --allow" not in doctor("scan", option, code=1).stdout
     flagged = with_a_plugins_row("unlistable")
     flagged.write(home).parent.rename(flagged.path(home).parent.with_name("renamed"))
     report = doctor("scan", code=1).stdout

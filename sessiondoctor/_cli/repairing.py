@@ -96,6 +96,7 @@ def scan(
             verbose,
             dsh=options.dsh_as_named,
             is_filtered=bool(select or ignore),
+            has_exclusions=bool(exclude),
             asks_for_notes=bool(select) or fail_on == "note",
             only_recent=since is not None,
             needs_empty_ok=empty_ok and not _has_sessions(report),

@@ -89,7 +89,8 @@ def _with_a_plain_cure(session: SessionResult) -> Iterator[Finding]:
 def _one_command_serves(cause: SharedCause, report: Report, invocation: Invocation) -> bool:
     """Its `--allow` must reach no finding whose cost was not told with it."""
     allowed, told = set(cause.example.allow), told_in([cause])
-    if allowed and (invocation.only_recent or invocation.is_filtered or report.command not in ("scan", "fix")):
+    is_only_a_part = invocation.only_recent or invocation.is_filtered or invocation.has_exclusions
+    if allowed and (is_only_a_part or report.command not in ("scan", "fix")):
         return False
     findings = (finding for session in report.sessions for finding in session.findings)
     return all(id(finding) in told for finding in findings if allowed.intersection(finding.allow))

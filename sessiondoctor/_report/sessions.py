@@ -41,6 +41,7 @@ class Invocation(NamedTuple):
     importing: str | None = None  # the import command, for logs that it has not brought in
     is_filtered: bool = False  # by --select or --ignore
     only_recent: bool = False  # by --since
+    has_exclusions: bool = False  # by --exclude
     asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
     needs_empty_ok: bool = False  # a home may have a fault before it has a session
     copies_in: str | None = None  # as given to --from
