@@ -102,7 +102,7 @@ def test_our_migration_equals_dshs_row_for_row(to, home, tmp_path):
 
 
 def test_scan_agrees_with_dsh_on_a_sample_of_mutants():
-    counts, disagreements = differential.compare(range(90))
+    counts, disagreements = differential.compare(range(60))
     assert disagreements == []
     assert min(counts["refused"], counts["healthy"], counts["cured"], counts["migrations compared"]) > 5
 

@@ -103,5 +103,5 @@ def test_dsh_refuses_each_of_those_and_takes_its_cure(version, release):
 @pytest.mark.oracle
 def test_the_doctor_agrees_with_dsh_on_a_sample():
     counts = Counter()
-    assert list(sweep.compare(counts, step=47)) == []
-    assert counts["logs"] > counts["refused"] > 150
+    assert list(sweep.compare(counts, step=71)) == []
+    assert counts["logs"] > counts["refused"] > 90

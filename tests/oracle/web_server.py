@@ -25,7 +25,11 @@ def serving(release, home):
     with Provider([], reject=None, lenient=False) as provider, tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         patch, output = scratch / "patch.yml", scratch / "output.txt"
-        patch.write_text(json.dumps([*patch_rows(home, _SWITCHED_OFF), routes_row(provider)]))
+        rows = [*patch_rows(home, _SWITCHED_OFF), routes_row(provider)]
+        if release == 3:
+            plugin = Path(shutil.copy(Path(__file__).with_name("early_exit.mjs"), scratch))
+            rows.append({"insert": [{"id": "early-exit", "name": plugin.as_uri()}]})
+        patch.write_text(json.dumps(rows))
         node = files("playwright") / "driver/node"
         command = [node, entry_point(release), "--profile", "web", "--patch", patch, "--no-open", "--port", "0"]
         env = environment(home, scratch, provider)
