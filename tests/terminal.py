@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import signal
 import struct
 import subprocess
 
@@ -17,6 +18,10 @@ class Terminal:
         import fcntl
         import termios
 
+        def take_the_terminal():
+            fcntl.ioctl(0, termios.TIOCSCTTY)
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background ignores it
+
         self._keyboard, screen = os.openpty()
         fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
         self.process = subprocess.Popen(
@@ -24,7 +29,7 @@ class Terminal:
             **dict.fromkeys(("stdin", "stdout", "stderr"), screen),
             env=(os.environ if env is None else env) | {"NO_COLOR": "1", "PYTHONUTF8": "1"},
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
+            preexec_fn=take_the_terminal,
         )
         os.close(screen)
         self.shown = ""
