@@ -88,13 +88,18 @@ def has_written(report: Report) -> bool:
     return not report.dry_run and any(session.changes for session in report.sessions)
 
 
+def runs_of(report: Report) -> list[tuple[str, int]]:
+    """Each home that it wrote to, with the number that the run has there."""
+    runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
+    return sorted(runs)
+
+
 def undo_command(home: str, run: int) -> str:
     return own_command("undo", home_address(home), f"--run {run:04}")
 
 
 def undo_hints(page: Page, report: Report, label: str) -> None:
-    runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
-    for home, run in sorted(runs):
+    for home, run in runs_of(report):
         page.line(label, backup_folder(home, run))
         page.line(tr("Undo: "), undo_command(home, run))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from sessiondoctor._formats.format import NEWEST
 from sessiondoctor._language import tr
 from sessiondoctor._report import guide_text
-from sessiondoctor._report.change_text import has_written, undo_command
+from sessiondoctor._report.change_text import has_written, runs_of, undo_command
 from sessiondoctor._report.guide_state import Visited, choices_to_offer, troubles_of
 from sessiondoctor._report.next_steps import breaks_the_list, needs_a_move
 from sessiondoctor._report.page import Page, short_path
@@ -91,10 +91,7 @@ def _left(page: Page, visited: Visited) -> None:
 
 
 def _how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
-    changes = (
-        (each.home or "", change) for report in _repairs(visits) for each in report.sessions for change in each.changes
-    )
-    if runs := list(dict.fromkeys((home, change.run) for home, change in changes if change.run)):
+    if runs := [run for report in _repairs(visits) for run in runs_of(report)]:
         page.paragraph(tr("To undo, start the doctor again, and it will offer to. Or run, in this order:"))
         for home, run in reversed(runs):
             page.line("  ", undo_command(home, run))

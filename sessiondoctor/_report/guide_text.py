@@ -34,19 +34,19 @@ def cannot_go_on(session: SessionResult) -> bool:
     return any(set(problem.breaks) - {"history"} for problem in session.problems)
 
 
-def title_line(page: Page, session: SessionResult, indent: int = 2) -> None:
+def title_line(page: Page, session: SessionResult) -> None:
     """The title comes first and gets the room, since the sidebar shows nothing else."""
     if session.id is None:
-        page.line(" " * indent, page.clipped(short_path(session.file), page.columns - indent - 1, keep_end=True))
+        page.line("  ", page.clipped(short_path(session.file), page.columns - 3, keep_end=True))
         return
     folder = page.clipped(home_relative(session.workspace or ""), 24, keep_end=True)
-    room = page.columns - indent - width(folder) - 5
+    room = page.columns - width(folder) - 7
     name = (
         f'"{page.clipped(session.title, room)}"'
         if session.title
         else page.clipped(f"{tr('(untitled)')} {short_id(session.id)}", room)
     )
-    page.line(" " * indent, name, "  ", (folder, "faint"))
+    page.line("  ", name, "  ", (folder, "faint"))
 
 
 def titles(page: Page, sessions: Sequence[SessionResult], *, most: int | None = None) -> None:

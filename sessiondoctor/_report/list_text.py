@@ -49,7 +49,7 @@ def disk_size(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 999_500 else f"{size / 1e3:.0f} kB"
 
 
-def _when(milliseconds: int | None, *, with_time: bool) -> str:
+def local_time(milliseconds: int | None, *, with_time: bool) -> str:
     with suppress(OverflowError, ValueError, OSError):
         if milliseconds:
             return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M" if with_time else "%Y-%m-%d")
@@ -91,7 +91,7 @@ class _Table:
         own_id = short_id(session.id or "").removeprefix("session-")
         size: _Cell = (disk_size(session.size), "plain")
         return [
-            (_when(session.last_activity, with_time=self._is_wide), "plain"),
+            (local_time(session.last_activity, with_time=self._is_wide), "plain"),
             (_format(session), "plain"),
             *([size] if self._is_wide else []),
             _health(session),

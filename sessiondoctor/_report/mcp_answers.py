@@ -2,14 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._commands.rescue import Rescue
 from sessiondoctor._own_command import own_command
 from sessiondoctor._report import new_session_json
-from sessiondoctor._report.change_text import has_written, undo_command
+from sessiondoctor._report.change_text import has_written, runs_of, undo_command
+from sessiondoctor._report.list_text import local_time
 from sessiondoctor._report.next_steps import choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.sessions import by_rule
 from sessiondoctor._results import Finding, Report, SessionResult
@@ -27,18 +26,11 @@ def _one_of_each_rule(findings: Sequence[Finding], members: Sequence[str]) -> li
     ]
 
 
-def _last_active(session: SessionResult) -> str | None:
-    with suppress(OverflowError, ValueError, OSError):
-        if session.last_activity:
-            return datetime.fromtimestamp(session.last_activity / 1000).isoformat(" ", "minutes")
-    return None
-
-
 def _session(session: SessionResult) -> Json:
     members = {
         "id": session.id,
         "subagent": session.subagent,
-        "last_active": _last_active(session),
+        "last_active": local_time(session.last_activity, with_time=True),
         "health": session.health,
         "outcome": session.outcome,
         "error": session.error,
@@ -74,13 +66,12 @@ def answer(report: Report) -> Json:
         if session.outcome != "unchanged" or any(not finding._is_minor for finding in session.findings)
     ]
     notable.sort(key=lambda session: (session.subagent, session.health == "healthy", -(session.last_activity or 0)))
-    runs = {(session.home or "", change.run) for session in report.sessions for change in session.changes if change.run}
     return {
         "checked": Counter(session.health for session in report.sessions if session.id),
         "sessions": list(map(_session, notable[:_MOST_SESSIONS])),
         "sessions_not_shown": len(notable[_MOST_SESSIONS:]),
         "next": list(_next_steps(report)),
-        "undo_by_the_user": [undo_command(home, run) for home, run in sorted(runs)],
+        "undo_by_the_user": [undo_command(home, run) for home, run in runs_of(report)],
     }
 
 
