@@ -19,8 +19,8 @@ from sessiondoctor._run.survey import faults_of_the_list
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachments import Wanted
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import default_home
+from sessiondoctor._store.listing import generations
 from sessiondoctor._store.project_folders import workspace_path
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source

@@ -11,9 +11,9 @@ from sessiondoctor._store.backup_folder import LastBackup, last_backup
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.homes import existing_roots, store_roots
 from sessiondoctor._store.installations import Installation, installations, other_homes, sessions_in
-from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.journal import backups, numbered_folders
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.profiles import SecondCopy, second_copies
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sqlite import databases

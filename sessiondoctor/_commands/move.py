@@ -21,8 +21,8 @@ from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import faults_of_the_list
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.inventory import Folder, Store, generations
 from sessiondoctor._store.layout import workspace_key
+from sessiondoctor._store.listing import Folder, Store, generations
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import source_of

@@ -14,8 +14,8 @@ from sessiondoctor._run.prune_plan import old_generations, uncited_attachments
 from sessiondoctor._run.results import FileResult, report
 from sessiondoctor._store import files
 from sessiondoctor._store.homes import existing_roots
-from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.prunable import (
     PRUNED_SESSIONS,
     Prunable,

@@ -15,8 +15,8 @@ from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import shared_change
 from sessiondoctor._run.results import Result, failed, report
 from sessiondoctor._run.sessions import describe
-from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.layout import set_aside_path
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename

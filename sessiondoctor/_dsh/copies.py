@@ -11,8 +11,8 @@ from sessiondoctor._formats.format import NEWEST, format_named
 from sessiondoctor._results import SessionResult
 from sessiondoctor._store.attachment_sources import ImageFinder
 from sessiondoctor._store.attachments import HomeImages
-from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
+from sessiondoctor._store.listing import generations
 from sessiondoctor._store.scratch_home import Content
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write

@@ -29,7 +29,7 @@ from sessiondoctor._rules.fix import Fix, Safety
 from sessiondoctor._rules.shared.shapes import SHAPES, places_of
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
-from sessiondoctor._store.inventory import Store, peek_header
+from sessiondoctor._store.listing import Store, peek_header
 from sessiondoctor._store.reading import readable_lines
 
 

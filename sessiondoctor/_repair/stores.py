@@ -13,8 +13,8 @@ from sessiondoctor._results import Finding
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault, StoreEntry
 from sessiondoctor._rules.registry import Inspection, inspections
-from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import link_in_store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.steps import Rename, Write
 from sessiondoctor._store.workspaces import Enter, StoreStep
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sessiondoctor._rules.views.log_file import LogFile
     from sessiondoctor._rules.views.recovery import Recovery
     from sessiondoctor._rules.views.reversal import Reversal
-    from sessiondoctor._store.inventory import Store
+    from sessiondoctor._store.listing import Store
     from sessiondoctor._store.workspaces import StoreStep
 
 _View = TypeVar("_View")

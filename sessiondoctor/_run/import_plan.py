@@ -46,7 +46,7 @@ from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, a
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.homes import store_roots
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import Choices

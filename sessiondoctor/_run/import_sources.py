@@ -11,8 +11,8 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._run.results import FileResult
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import logs_behind, peek_header
 from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.listing import logs_behind, peek_header
 from sessiondoctor._store.selection import Chosen, Selection, ids_matching
 from sessiondoctor._store.sidebar_data import SidebarData
 from sessiondoctor._store.sources import Source, source_of, source_of_file

@@ -16,7 +16,7 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.sessions import examined
 from sessiondoctor._store import files
-from sessiondoctor._store.inventory import Folder, Store
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.prunable import DIGEST, Prunable, files_that_may_cite, kept_logs, old_attachments
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.sqlite import databases

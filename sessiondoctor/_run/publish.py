@@ -19,8 +19,8 @@ from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import hides_the_session
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import default_home, id_of_folder
+from sessiondoctor._store.listing import generations
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 from sessiondoctor._store.stored_log import StoredLog

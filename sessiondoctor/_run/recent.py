@@ -11,7 +11,7 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.views.log_file import is_a_header
 from sessiondoctor._store import files
-from sessiondoctor._store.inventory import Folder, Store
+from sessiondoctor._store.listing import Folder, Store
 
 
 def has_changed(paths: Iterable[Path], since: timedelta) -> bool:

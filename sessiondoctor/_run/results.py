@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from sessiondoctor._errors import InUse, PartlyDone, as_doctor_error
 from sessiondoctor._paths import plain
 from sessiondoctor._results import FileChange, Finding, Report, SessionOutcome, SessionResult
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.zipped_homes import Unpacked
 
 _DISK_FULL = (errno.ENOSPC, errno.EDQUOT)

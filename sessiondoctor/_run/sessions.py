@@ -20,8 +20,8 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.results import failed, result_at
-from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.listing import peek_header
 from sessiondoctor._store.sources import Source
 
 Planner = Callable[[OpenSession], Plan]

@@ -14,7 +14,7 @@ from sessiondoctor._rules.fault import StoreEntry
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.results import FileResult
 from sessiondoctor._store import files
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.selection import Chosen
 from sessiondoctor._store.steps import Rename, Step
 from sessiondoctor._store.transaction import FAILURES, Transaction

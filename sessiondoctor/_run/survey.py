@@ -23,7 +23,7 @@ from sessiondoctor._run.recent import has_changed, is_worth_reading
 from sessiondoctor._run.results import FileResult, Result
 from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
 from sessiondoctor._store.workspaces import LIST_FILE

@@ -17,8 +17,8 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.views.reversal import Reversal
 from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed
 from sessiondoctor._store import caches, files, records
-from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.listing import peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, PastRun
 from sessiondoctor._store.steps import Remove, Rename, Step

@@ -15,9 +15,9 @@ from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files, records
 from sessiondoctor._store.homes import existing_roots, locate
-from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home, id_of_folder
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.records import Change, PastRun
 from sessiondoctor._store.selection import Chosen, PathOrId, ids_matching
 

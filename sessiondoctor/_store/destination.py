@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._store.homes import store_roots
-from sessiondoctor._store.inventory import Generation, Store
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
+from sessiondoctor._store.listing import Generation, Store
 
 
 class Destination(Struct, frozen=True):

@@ -10,8 +10,8 @@ from msgspec import Struct
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import Folder, Store, peek_header
 from sessiondoctor._store.layout import folder_name, is_link, workspace_key
+from sessiondoctor._store.listing import Folder, Store, peek_header
 from sessiondoctor._store.reading import readable_lines
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._store import files
 from sessiondoctor._store.homes import store_roots
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.reading import readable_lines
 
 _READ_HOWEVER_OLD = 200  # logs, since a copy or a wrong clock can leave a file with a time before that of its rows

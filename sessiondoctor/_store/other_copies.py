@@ -11,8 +11,8 @@ from sessiondoctor._store.attachments import HomeImages
 from sessiondoctor._store.backup_folder import last_backup
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.homes import folders_of
-from sessiondoctor._store.inventory import log_files_in
 from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.listing import log_files_in
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of_file
 

@@ -7,8 +7,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files
-from sessiondoctor._store.inventory import is_store_root
 from sessiondoctor._store.layout import LOG_SUFFIXES
+from sessiondoctor._store.listing import is_store_root
 
 
 def write_output(path: Path, data: bytes, *, dry_run: bool = False) -> FileChange:

@@ -20,8 +20,8 @@ from sessiondoctor._store.attachments import ExportImages
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.homes import existing_roots, folder_names_in, locate, store_roots
 from sessiondoctor._store.installations import other_homes
-from sessiondoctor._store.inventory import Store, is_store_root
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home, id_of_folder
+from sessiondoctor._store.listing import Store, is_store_root
 from sessiondoctor._store.recognising import (
     HEAD_BYTES,
     has_dshs_name,

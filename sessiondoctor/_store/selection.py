@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._store import archives
-from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.layout import SUBAGENTS_FOLDER
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.zipped_homes import Unpacked
 from sessiondoctor._words import plural

@@ -9,8 +9,8 @@ from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name, log_name, set_aside_path
+from sessiondoctor._store.listing import Folder, Generation, Store, peek_header
 from sessiondoctor._store.neighbours import Neighbours
 from sessiondoctor._store.stored_log import Relocation, StoredLog
 from sessiondoctor._store.zipped_homes import Unpacked

@@ -12,8 +12,8 @@ from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._store import caches
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.inventory import Generation, generations, peek_header
 from sessiondoctor._store.layout import BRANCH_MARK, id_of_folder, workspace_key
+from sessiondoctor._store.listing import Generation, generations, peek_header
 from sessiondoctor._store.neighbours import Neighbours
 from sessiondoctor._store.reading import readable_lines
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from pathlib import PurePosixPath
 
 from sessiondoctor._codec.values import string
-from sessiondoctor._store.inventory import generations
 from sessiondoctor._store.layout import LOG_NAME, SUBAGENTS_FOLDER
+from sessiondoctor._store.listing import generations
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of
 

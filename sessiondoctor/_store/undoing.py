@@ -11,9 +11,9 @@ from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
 from sessiondoctor._store.homes import logs_in, store_roots
-from sessiondoctor._store.inventory import peek_header
 from sessiondoctor._store.journal import RECORD
 from sessiondoctor._store.layout import set_aside_path
+from sessiondoctor._store.listing import peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote, folder_of
 from sessiondoctor._store.steps import Remove, Rename, Step, Write

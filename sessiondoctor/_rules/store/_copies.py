@@ -10,8 +10,8 @@ from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._store.inventory import Folder, Generation, Store
 from sessiondoctor._store.layout import set_aside_path
+from sessiondoctor._store.listing import Folder, Generation, Store
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.workspaces import StoreStep

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.workspaces import LIST_FILE, Workspaces
 
 

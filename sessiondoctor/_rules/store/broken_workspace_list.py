@@ -13,8 +13,8 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
-from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import OWN_FOLDER
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.steps import Rename, Write
 from sessiondoctor._store.workspaces import ARCHIVED, LIST_FILE, PINNED, UNIT_VERSION, StoreStep, is_list_of_ids
 

@@ -13,8 +13,8 @@ from sessiondoctor._rules.rule import LaterCheck, Rule
 from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import Store, peek_header
 from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.listing import Store, peek_header
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import StoreStep

@@ -5,7 +5,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store._copies import second_folder
 from sessiondoctor._store.duplicates import deduplicated, is_in_place
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.workspaces import StoreStep
 
 

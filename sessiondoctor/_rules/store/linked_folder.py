@@ -4,7 +4,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._store.inventory import Store, logs_behind, peek_header
+from sessiondoctor._store.listing import Store, logs_behind, peek_header
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 

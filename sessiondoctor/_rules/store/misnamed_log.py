@@ -8,8 +8,8 @@ from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import stray_log
 from sessiondoctor._rules.store._copies import loss_of, renaming
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.inventory import Store
 from sessiondoctor._store.layout import backup_name, log_name
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.workspaces import StoreStep
 

@@ -12,8 +12,8 @@ from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import misnamed_log
 from sessiondoctor._rules.store._copies import moving_out
 from sessiondoctor._store.duplicates import deduplicated, is_in_place
-from sessiondoctor._store.inventory import Folder, Store
 from sessiondoctor._store.layout import is_link
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.workspaces import StoreStep
 

@@ -9,8 +9,8 @@ from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.backup_folder import last_backup
 from sessiondoctor._store.homes import folder_names_in, session_folders_in, store_roots
-from sessiondoctor._store.inventory import Store, log_files_in, peek_header
 from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.listing import Store, log_files_in, peek_header
 from sessiondoctor._store.prunable import removed_ids
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural

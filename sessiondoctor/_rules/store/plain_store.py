@@ -4,7 +4,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._store.inventory import Store
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.profiles import asks_for_plain_logs
 from sessiondoctor._store.workspaces import StoreStep
 

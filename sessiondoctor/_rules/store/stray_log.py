@@ -17,8 +17,8 @@ from sessiondoctor._rules.store._copies import loss_of, moving_out, renaming
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.inventory import Folder, Generation, Store, peek_header
 from sessiondoctor._store.layout import backup_name
+from sessiondoctor._store.listing import Folder, Generation, Store, peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.workspaces import StoreStep

@@ -9,7 +9,7 @@ from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.store import broken_workspace_list, misplaced_folder
 from sessiondoctor._rules.store._sidebar import sidebar_of
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.inventory import Folder, Store
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.workspaces import Enter, StoreStep
 
 

@@ -21,7 +21,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.homes import folders_of
-from sessiondoctor._store.inventory import Generation, generations, log_files_in, peek_header
+from sessiondoctor._store.listing import Generation, generations, log_files_in, peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote
 from sessiondoctor._store.steps import Rename
