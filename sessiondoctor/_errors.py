@@ -3,11 +3,15 @@
 import errno
 import os
 from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
 
 from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._results import FileChange
+
+Obstacle = Literal["missing", "relative", "computed", "link", "sqlite", "unreadable"]
 
 
 class DoctorError(Exception):
@@ -28,6 +32,18 @@ class InSqlite(DoctorError):
         super().__init__(
             tr("dsh keeps the session in its SQLite store, which the doctor does not read; this log is stale")
         )
+
+
+class OutOfReach(DoctorError):
+    """A place that may hold sessions, and why the doctor cannot see them."""
+
+    def __init__(self, path: Path, kind: Obstacle, reason: str, spelling: str | None = None) -> None:
+        """`spelling` is how a profile names the store, if `path` is only that profile's patch."""
+        super().__init__(reason)
+        self.path, self.kind, self.spelling = path, kind, spelling or plain(path)
+
+    def with_its_path(self) -> str:
+        return tr("{place}: {text}", place=plain(self.path), text=self)
 
 
 class InUse(DoctorError):

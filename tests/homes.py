@@ -8,7 +8,7 @@ import zipfile
 from pathlib import PureWindowsPath
 
 from .cases.registry import add_reply
-from .logs import RECORDED, Session, line, pack
+from .logs import RECORDED, Session, line, pack, recorded
 
 
 def write_at(session, home, cwd):
@@ -113,3 +113,40 @@ def zipped(folder, *, by_the_finder=False):
             if by_the_finder and path.is_file():
                 archive.writestr(f"__MACOSX/{name.with_name('._' + name.name).as_posix()}", b"\0\5\x16\7 Mac OS X")
     return folder.with_suffix(".zip")
+
+
+def set_root(folder, root):
+    """`folder` is a home or a profile. `root` is a path, or the value as the patch spells it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    value = root if isinstance(root, str) else json.dumps(str(root))
+    (folder / "cordis.patch.yml").write_text(f"- id: session-persistence-jsonl\n  config:\n    root: {value}\n")
+
+
+def write_in(session, root):
+    """Write a session into any store, and nothing beside it."""
+    path = root.joinpath(*session.path(root).parts[-3:])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(session.frames()))
+    return path
+
+
+def short(name, version=4):
+    return recorded("full", version).until(1).named(name)
+
+
+def pictured(name, version=4):
+    """A session that cites an image."""
+    return recorded("full", version).until(5).named(name)
+
+
+def image_of(home):
+    """The file that `pictured` cites."""
+    text = pictured("any").text().decode()
+    (recorded_image,) = (path for path in RECORDED.glob("attachments/v1/objects/*/*") if path.name in text)
+    return home / recorded_image.relative_to(RECORDED)
+
+
+def install_dsh(user, version):
+    """The file by which an installed dsh tells its version."""
+    (package := user / ".npm-global/lib/node_modules/@deepseek-ai/dsh").mkdir(parents=True, exist_ok=True)
+    (package / "package.json").write_text(json.dumps({"name": "@deepseek-ai/dsh", "version": version}))

@@ -9,14 +9,9 @@ import sessiondoctor
 
 from .cases.stores import write_workspaces
 from .conftest import doctor, rules_in
-from .homes import project, sidebar
+from .homes import project, set_root, sidebar
 from .logs import ROOT, export, recorded, snapshot
 from .test_dangling import write_cache
-
-
-def set_root(folder, root):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "cordis.patch.yml").write_text(f"- id: session-persistence-jsonl\n  config:\n    root: {root}\n")
 
 
 @pytest.fixture(params=["in the home", "deeper in the home", "elsewhere"])
@@ -71,13 +66,6 @@ def test_the_homes_own_patch_decides_where_a_new_session_goes(home, tmp_path):
     set_root(home, "!!js dshHomePath('of-the-home')")
     doctor("import", export(tmp_path / "gift.zip", recorded("fork", 4)), code=0)
     assert [path.parts[-3] for path in home.glob("*/*/fork")] == ["of-the-home"]
-
-
-@pytest.mark.parametrize("setting", ["logs", "!!js process.env.LOGS", "[unclosed"])
-def test_a_root_that_only_dsh_can_work_out_is_not_guessed(setting, home):
-    recorded("full", 4).write(home)
-    set_root(home / "profiles/web", setting)
-    assert len(sessiondoctor.scan().sessions) == 1
 
 
 def test_a_record_leads_only_into_a_store_that_the_home_names(home, tmp_path):

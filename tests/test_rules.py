@@ -19,6 +19,7 @@ TESTED_ELSEWHERE = {
     "only-copy",
     "linked-folder",
     "sqlite-store",
+    "store-out-of-reach",
     "downgrade",
     "refused-by-dsh",
     "held-by-a-copy",

@@ -48,12 +48,12 @@ def complete_rules(context: click.Context, parameter: click.Parameter, typed: st
 def complete_sessions(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from sessiondoctor._store.homes import folder_names_in
+    from sessiondoctor._store.inventory import Inventory
     from sessiondoctor._store.layout import default_home
 
     ids: set[str] = set()
     with suppress(OSError):
-        names = folder_names_in(default_home())
+        names = Inventory(default_home()).folders_by_id
         spellings = (short_id(name) if short_id(name).startswith(typed) else name for name in names)
         ids = {name for name in spellings if name.startswith(typed) and re.fullmatch(r"[\w.-]+", name, re.ASCII)}
     return [*sorted(ids)] or [CompletionItem(typed, type="file")]

@@ -57,8 +57,8 @@ all_homes = click.option("--all-homes", is_flag=True, help="Work on every home t
 
 def chosen_paths(paths: tuple[str, ...], *, in_all_homes: bool) -> tuple[str, ...]:
     from sessiondoctor._report.page import short_path
-    from sessiondoctor._store.installations import all_stores
+    from sessiondoctor._store import installations
 
     if in_all_homes and paths:
         raise DoctorError(tr("give either a TARGET or --all-homes"))
-    return tuple(short_path(str(place)) for place in all_stores()) if in_all_homes else paths
+    return tuple(short_path(str(place)) for place in installations.all_homes()) if in_all_homes else paths

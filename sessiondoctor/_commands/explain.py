@@ -14,7 +14,7 @@ from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import unknown_rule
 from sessiondoctor._rules.shared.verdict import Verdict
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._store.installations import all_stores
+from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.layout import named_home
 from sessiondoctor._store.mentions import sessions_named_in
 from sessiondoctor._words import plural, sentences
@@ -69,7 +69,7 @@ def explain(pasted: str, options: Options, progress: Progress | None = None) -> 
     symptom = None if is_only_a_wrapper else symptom_in(pasted)
     if _is_meant_for_a_rule(pasted) and not (symptom and pasted.isalpha()):
         raise unknown_rule(pasted)
-    homes = (home,) if (home := named_home()) else tuple(all_stores())
+    homes = (home,) if (home := named_home()) else tuple(all_homes())
     report = scan.scan(homes, structs.replace(options, jobs=None, empty_ok=True), progress) if homes else None
     if report is None or not report.sessions or not (symptom or _has_an_answer(report)):
         raise _no_answer(is_only_a_wrapper, len(report.sessions) if report else 0)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, PartlyDone, as_doctor_error
 from sessiondoctor._language import tr
+from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
 from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
@@ -20,7 +21,7 @@ from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachments import Wanted
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.listing import generations
+from sessiondoctor._store.listing import Store, generations
 from sessiondoctor._store.project_folders import workspace_path
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
@@ -66,16 +67,20 @@ def _write(transaction: Transaction, into: Destination, planned: PlannedImport) 
         return failed(replace(new.result, _cancelled_prompts=()), error)
 
 
-def _list_in_the_sidebar(transaction: Transaction, plan: ImportPlan, sessions: list[SessionResult]) -> list[Result]:
+def _list_in_the_sidebar(
+    transaction: Transaction, into: Destination, plan: ImportPlan, sessions: list[SessionResult]
+) -> list[Result]:
     """Also those that were there: a run that was stopped may not have got as far as the list."""
-    home = plan.stores[0].home
+    home = into.home
     in_the_home = (session for session in sessions if session.home and not session.error)
     entries = [
         entry._replace(choices=plan.choices.get(entry.session, Choices())) for entry in sidebar_entries(in_the_home)
     ]
     if not entries:
         return []
-    return [*faults_of_the_list(plan.stores[0])] or [shared_change(transaction, home, partial(entering, home, entries))]
+    return [*faults_of_the_list(Store.read(home, into.root, DECODED_BYTES))] or [
+        shared_change(transaction, home, partial(entering, home, entries))
+    ]
 
 
 def import_sessions(
@@ -98,5 +103,5 @@ def import_sessions(
         plan.finish()
         brought = _bring_attachments(transaction, into.home, plan, options.max_size)
     sessions = [_write(transaction, into, planned) for planned in plan.planned.values()] + plan.unchanged
-    listed = _list_in_the_sidebar(transaction, plan, sessions)
+    listed = _list_in_the_sidebar(transaction, into, plan, sessions)
     return report("import", [*sessions[:1], brought, *sessions[1:], *listed, *unread], dry_run=options.dry_run)

@@ -4,19 +4,18 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._errors import OutOfReach
 from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
 from sessiondoctor._store.backup_folder import LastBackup, last_backup
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.homes import existing_roots, store_roots
-from sessiondoctor._store.installations import Installation, installations, other_homes, sessions_in
+from sessiondoctor._store.installations import Installation, installations, other_homes
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups, numbered_folders
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
-from sessiondoctor._store.listing import Folder, Store
+from sessiondoctor._store.listing import Folder
 from sessiondoctor._store.profiles import SecondCopy, second_copies
 from sessiondoctor._store.selection import PathOrId
-from sessiondoctor._store.sqlite import databases
 
 
 class FormatUse(NamedTuple):
@@ -29,7 +28,7 @@ class Info(NamedTuple):
     home: Path
     has_store: bool
     compressed: bool
-    sqlite_stores: list[Path]
+    out_of_reach: list[OutOfReach]
     formats: list[FormatUse]
     attachment_bytes: int
     runs: int
@@ -51,17 +50,18 @@ def _use_by_format(folders: list[Folder]) -> list[FormatUse]:
 
 def info(named_home: PathOrId | None) -> Info:
     home = absolute(named_home) if named_home else default_home()
-    stores = [Store.read(home, root, DECODED_BYTES) for root in existing_roots(home)]
+    inventory = Inventory(home)
+    stores = inventory.stores
     return Info(
         home=home,
         has_store=bool(stores),
         compressed=stores[0].compressed if stores else True,
-        sqlite_stores=list(dict.fromkeys(found for root in store_roots(home) for found in databases(root))),
-        formats=_use_by_format([folder for store in stores for folder in store.folders.values()]),
+        out_of_reach=inventory.out_of_reach,
+        formats=_use_by_format(inventory.folders),
         attachment_bytes=files.bytes_under(home / "attachments"),
         runs=len(numbered_folders(backups(home))),
         backup_bytes=files.bytes_under(home / OWN_FOLDER),
-        other_homes={other: sessions_in(other) for other in other_homes(home)},
+        other_homes={other: len(Inventory(other).folders) for other in other_homes(home)},
         installations=installations(home),
         second_copies=list(second_copies(home)),
         last_backup=last_backup(home),

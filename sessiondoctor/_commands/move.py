@@ -12,16 +12,18 @@ from sessiondoctor._codec.substitute import substituted
 from sessiondoctor._errors import EXTERNAL, DoctorError, PartlyDone
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._paths import absolute
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import shared_change
-from sessiondoctor._run.results import FileResult, Result, failed, report
+from sessiondoctor._run.results import FileResult, Result, failed, public_results, report
 from sessiondoctor._run.sessions import describe
-from sessiondoctor._run.survey import faults_of_the_list
+from sessiondoctor._run.survey import faults_of_the_list, stores_left_out
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.layout import workspace_key
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.layout import default_home, workspace_key
 from sessiondoctor._store.listing import Folder, Store, generations
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId
@@ -124,21 +126,20 @@ def _move_all(stores: Sequence[Store], folder_move: FolderMove, options: Options
     return [*results] if is_the_same_failure else [*results, shared]
 
 
-def _stores_of(home: PathOrId | None, options: Options) -> list[Store]:
+def move(folder_move: FolderMove, home: PathOrId | None, options: Options) -> Report:
     with open_sessions([home] if home else [], options) as selection:
         stores = [chosen.store for chosen in selection.stores.values()]
-        if selection.outside_homes or len({store.home for store in stores}) != 1:
+        homes, named = sorted({store.home for store in stores}), Inventory(absolute(home or default_home()))
+        if selection.outside_homes or not homes or (len(homes) > 1 and not set(homes) <= set(named.homes)):
             raise DoctorError(tr("{home} is not a dsh home", home=home))
-        return stores
-
-
-def move(folder_move: FolderMove, home: PathOrId | None, options: Options) -> Report:
-    stores = _stores_of(home, options)
+    by_home = [[store for store in stores if store.home == each] for each in homes]
     # With a list that dsh refuses, the sidebar could not follow.
-    results = faults_of_the_list(stores[0]) or _move_all(stores, folder_move, options)
-    done = report("move", results, dry_run=options.dry_run)
+    results: list[Result] = [fault for own in by_home for fault in faults_of_the_list(own[0])]
+    results = results or [result for own in by_home for result in _move_all(own, folder_move, options)]
+    is_idle = not public_results(results)
+    done = report("move", [*results, *stores_left_out(selection)], dry_run=options.dry_run)
     cwds = (cwd for store in stores for cwd in store.workspaces.values())
-    if not done.sessions and not any(map(folder_move.has_arrived, cwds)):
+    if is_idle and not any(map(folder_move.has_arrived, cwds)):
         raise DoctorError(
             tr("no session has the workspace {old}, or one under it; `doctor list` shows them", old=folder_move.old[0])
         )

@@ -13,7 +13,7 @@ from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.prune_plan import old_generations, uncited_attachments
 from sessiondoctor._run.results import FileResult, report
 from sessiondoctor._store import files
-from sessiondoctor._store.homes import existing_roots
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.prunable import (
@@ -73,7 +73,7 @@ def prune(older_than: timedelta, options: Options, progress: Progress | None = N
         raise DoctorError(tr("{path} does not exist", path=home))
     transaction = Transaction("prune", dry_run=options.dry_run)
     with transaction.locked(home):
-        stores = [Store.read(home, root, options.max_size) for root in existing_roots(home)]
+        stores = Inventory(home, options.max_size).stores
         going = list(old_runs(home, before))
         spared = folders_of_runs_that_stay(home, {item.path for item in going})
         going += _generations(stores, spared, before, options, progress)

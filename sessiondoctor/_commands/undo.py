@@ -1,6 +1,6 @@
 """`undo`: takes a run's changes back. It keeps what it replaces or removes, and refuses where dsh would miss that."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,7 +12,8 @@ from sessiondoctor._results import Report
 from sessiondoctor._run.results import FileResult, Result, report
 from sessiondoctor._run.taking_back import TakingBack
 from sessiondoctor._run.undo_scopes import Scope, scopes_of
-from sessiondoctor._store import records
+from sessiondoctor._store import files, records
+from sessiondoctor._store.journal import RECORD
 from sessiondoctor._store.records import Change, PastRun, Unreadable
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.transaction import Transaction
@@ -58,10 +59,21 @@ def _undo_in(scope: Scope, transaction: Transaction, wanted_run: int | None, *, 
     return []
 
 
-def undo(paths: Iterable[PathOrId], run: int | None, *, force: bool, dry_run: bool = False) -> Report:
+def _last_recorded_at(scope: Scope) -> float:
+    standing = (change for run in records.runs(scope.home) for change in run.changes if change.stands())
+    return next((files.modified_at(change.folder / RECORD) for change in standing), 0)
+
+
+def _one_home_of(scopes: list[Scope], run: int | None) -> list[Scope]:
+    """Among a home and those of its agents. A number means a run of the first."""
+    return [max(scopes, key=_last_recorded_at)] if run is None and len(scopes) > 1 else scopes[:1]
+
+
+def undo(paths: Sequence[PathOrId], run: int | None, *, force: bool, dry_run: bool = False) -> Report:
     transaction = Transaction("undo", dry_run=dry_run)
     try:
-        results = [result for scope in scopes_of(paths) for result in _undo_in(scope, transaction, run, force=force)]
+        scopes = scopes_of(paths) if paths else _one_home_of(scopes_of(paths), run)
+        results = [result for scope in scopes for result in _undo_in(scope, transaction, run, force=force)]
     except OSError as error:
         raise as_doctor_error(error) from None
     return report("undo", results, dry_run=dry_run)

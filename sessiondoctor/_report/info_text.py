@@ -22,7 +22,7 @@ def _versions() -> dict[str, str]:
 
 def _store(page: Page, info: Info) -> None:
     if not info.has_store:
-        page.line("  ", tr("It has no sessions."))
+        page.line("  ", tr("No session can be seen.") if info.out_of_reach else tr("It has no sessions."))
         return
     rows = [("  " + tr("Format"), tr("Sessions"), tr("On disk"))]
     rows += [(f"  v{use.format}", f"{use.sessions:,}", disk_size(use.bytes)) for use in info.formats]
@@ -42,8 +42,8 @@ def write(page: Page, info: Info) -> None:
         page.line("  ", tr("Last backup: {time} UTC, to {path}", time=when, path=folder))
     elif info.has_store:
         page.line("  ", tr("It has no backup; `doctor backup DIR` makes one."))
-    for path in info.sqlite_stores:
-        page.paragraph(tr("dsh's SQLite store is not read: {path}", path=short_path(str(path))), 2, "warn")
+    for place in info.out_of_reach:
+        page.paragraph(tr("Out of reach: {path}: {reason}.", path=short_path(str(place.path)), reason=place), 2, "warn")
     page.line()
     page.line((tr("Installed dsh"), "heading"))
     for found in info.installations:
@@ -66,7 +66,8 @@ def as_json(info: Info) -> str:
         **_versions(),
         "home": plain(info.home),
         "compressed": info.compressed,
-        "sqlite_stores": list(map(plain, info.sqlite_stores)),
+        "sqlite_stores": [plain(place.path) for place in info.out_of_reach if place.kind == "sqlite"],
+        "out_of_reach": [{"path": plain(place.path), "reason": str(place)} for place in info.out_of_reach],
         "formats": [use._asdict() for use in info.formats],
         "attachment_bytes": info.attachment_bytes,
         "runs": info.runs,

@@ -45,8 +45,7 @@ from sessiondoctor._store.attachment_sources import attachments_to_bring
 from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, attachments_in
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.homes import store_roots
-from sessiondoctor._store.listing import Store
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import Choices
@@ -132,7 +131,7 @@ def _cancellations(exam: Exam) -> list[Insert]:
 class ImportPlan:
     def __init__(self, into: Destination, workspace: str | None, options: Options) -> None:
         self._into, self._workspace, self._options = into, workspace, options
-        self.stores = [Store.read(into.home, root, options.max_size) for root in store_roots(into.home)]
+        self.stores = [store for store in Inventory(into.home, options.max_size).stores if store.home == into.home]
         folders = ((store, folder) for store in reversed(self.stores) for folder in deduplicated(store).keepers)
         self._folders = {folder.id: (store, folder) for store, folder in folders}
         self._copies: dict[str, _SecondCopy] = {}  # by the id of the original

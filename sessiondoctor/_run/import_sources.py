@@ -7,17 +7,21 @@ from typing import NamedTuple
 from msgspec import structs
 
 from sessiondoctor._codec.values import count
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._language import tr
+from sessiondoctor._errors import DoctorError, OutOfReach
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._run.results import FileResult
+from sessiondoctor._run.survey import stores_left_out
+from sessiondoctor._store import files
 from sessiondoctor._store.files import size_of
+from sessiondoctor._store.inventory import parts_out_of_reach, sqlite_stores_at
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import logs_behind, peek_header
 from sessiondoctor._store.selection import Chosen, Selection, ids_matching
 from sessiondoctor._store.sidebar_data import SidebarData
 from sessiondoctor._store.sources import Source, source_of, source_of_file
-from sessiondoctor._store.sqlite import databases
 from sessiondoctor._words import plural
+
+_BEHIND_A_LINK = tr_later("it is a link with sessions behind it; name the folder that it leads to")
 
 
 class Candidate(NamedTuple):
@@ -52,19 +56,17 @@ def _candidates_in(chosen: Chosen) -> Iterator[Candidate]:
         seen.add(session_id)
 
 
-def _out_of_reach(chosen: Chosen) -> Iterator[tuple[Path, Exception]]:
+def _unread_parts(chosen: Chosen) -> Iterator[OutOfReach]:
     store = chosen.store
-    yield from ((path, error) for path, error in store.unlistable.items() if chosen.includes(path))
     ids = {folder.id for folder in store.folders.values()}
-    for link in filter(chosen.includes, store.links):
-        if any(peek_header(log).get("id") not in ids for log in logs_behind(link, store.root)):
-            yield link, DoctorError(tr("it is a link with sessions behind it; name the folder that it leads to"))
+    for part in parts_out_of_reach(store):
+        behind = logs_behind(part.path, store.root) if part.kind == "link" and files.is_folder(part.path) else None
+        if chosen.includes(part.path) and (
+            behind is None or any(peek_header(log).get("id") not in ids for log in behind)
+        ):
+            yield part if behind is None else OutOfReach(part.path, "link", tr(_BEHIND_A_LINK))
     if store.root in chosen.scopes:
-        for path in databases(store.root):
-            yield (
-                path,
-                DoctorError(tr("it is dsh's SQLite store, which the doctor does not read; export its sessions in dsh")),
-            )
+        yield from sqlite_stores_at(store.root)
 
 
 def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResult]]:
@@ -72,11 +74,12 @@ def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResu
     if selection.unreadable:
         raise DoctorError(next(iter(selection.unreadable.values())))
     candidates: list[Candidate] = []
-    unread = []
+    unread: list[FileResult] = []
     for chosen in selection.stores.values():
         candidates += _candidates_in(chosen)
-        for path, error in _out_of_reach(chosen):
-            unread.append(structs.replace(FileResult.in_store(chosen.store, path), home=None, error=error))
+        unread += (FileResult(part.path, None, chosen.store.unpacked, error=part) for part in _unread_parts(chosen))
+    reported = {result.path for result in unread}
+    unread += (structs.replace(each, home=None) for each in stores_left_out(selection) if each.path not in reported)
     candidates += map(Candidate, selection.loose)
     return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread
 

@@ -10,10 +10,11 @@ from msgspec import Struct, field, structs
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.outcomes import finding_of
+from sessiondoctor._repair.outcomes import finding_of, findings_at
 from sessiondoctor._repair.prognosis import foresee
 from sessiondoctor._repair.stores import StorePatient
 from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
 from sessiondoctor._run.opening import open_sessions
@@ -106,7 +107,18 @@ def survey(selection: Selection, options: Options) -> Survey:
             found.sources.append(source)
     for path, why in selection.unreadable.items():
         found.files.append(FileResult(path, error=DoctorError(why)))
+    found.files += stores_left_out(selection)
     return found
+
+
+def stores_left_out(selection: Selection) -> list[FileResult]:
+    """One that the system refuses to read is an error, as such a log is. The others get a note."""
+    return [
+        FileResult(place.path, home, error=place)
+        if place.kind == "unreadable"
+        else FileResult(place.path, home, findings=findings_at(stages.READING, place))
+        for place, home in selection.out_of_reach.items()
+    ]
 
 
 def results_of(

@@ -9,12 +9,12 @@ from msgspec import Struct, field
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files, records
-from sessiondoctor._store.homes import existing_roots, locate
+from sessiondoctor._store.homes import locate
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home, id_of_folder
 from sessiondoctor._store.listing import Store
@@ -31,7 +31,7 @@ class Scope(Struct, dict=True):
     @cached_property
     def _parents(self) -> dict[str, str]:
         stores = [chosen.store for chosen in self.chosen]
-        stores = stores or [Store.read(self.home, root, DECODED_BYTES) for root in existing_roots(self.home)]
+        stores = stores or Inventory(self.home).stores
         subagents = (pair for store in stores for pair in store.subagents.items())
         return {child.id: parent for parent, children in subagents for child in children}
 
@@ -89,9 +89,11 @@ class _Scopes:
                 scope.chosen.append(chosen)
 
     def add_default(self) -> None:
-        if files.is_folder(backups(default_home())):
-            self._of(default_home()).is_whole = True
-        else:
+        """An agent's home has runs of its own."""
+        homes = [home for home in Inventory(default_home()).homes if files.is_folder(backups(home))]
+        for home in homes:
+            self._of(home).is_whole = True
+        if not homes:
             self._add_sessions([])
 
     def add(self, text: str) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
 from sessiondoctor._store.listing import Generation, Store
 
@@ -19,8 +19,11 @@ class Destination(Struct, frozen=True):
     @classmethod
     def in_home(cls, home: Path, max_size: int) -> "Destination":
         """The home need not exist yet."""
-        store = Store.read(home, store_roots(home)[0], max_size)
-        return cls(home, store.root, True, store.compressed)
+        return cls.at(home, Inventory(home).first_root, max_size)
+
+    @classmethod
+    def at(cls, home: Path, root: Path, max_size: int) -> "Destination":
+        return cls(home, root, True, Store.read(home, root, max_size).compressed)
 
     def path_for(self, header: Json) -> Path:
         folder = self.root / workspace_key(header.get("cwd")) / folder_name(header["id"])

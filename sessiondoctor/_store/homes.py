@@ -1,43 +1,62 @@
-"""Which stores belong to a home, and which home to a store. A profile may keep its logs outside `sessions`."""
+"""Which stores a home names, and which home a store belongs to. To learn what they hold, use `Inventory`."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
-from sessiondoctor._formats.format import NEWEST, TARGETS, Format, format_named
-from sessiondoctor._store.layout import LOG_NAME, SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
-from sessiondoctor._store.profiles import profiles_in, root_set_in
+from sessiondoctor._store.layout import SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
+from sessiondoctor._store.profiles import store_settings
 
 _PROFILES_WITH_A_SIDEBAR = ("web", "desktop")
 
 
 def is_home(folder: Path) -> bool:
-    return folder == default_home() or any((folder / name).exists() for name in SIGNS_OF_A_HOME)
+    return folder == default_home() or any(os.path.exists(folder / name) for name in SIGNS_OF_A_HOME)
+
+
+def _own_roots(home: Path) -> list[Path]:
+    usual, settings = home / "sessions", store_settings(home)
+    chosen = {folder: in_its_patch[-1].root for folder, in_its_patch in settings.items() if in_its_patch}
+    by_profile = {folder.name: chosen.get(folder) or usual for folder in settings if folder != home}
+    with_a_sidebar = [by_profile[name] for name in _PROFILES_WITH_A_SIDEBAR if name in by_profile]
+    agreed = list(by_profile.values()) if len(set(by_profile.values())) == 1 else []
+    every_named = (setting.root for in_a_patch in settings.values() for setting in in_a_patch)
+    # The home's own patch is applied last, and so overrules those of its profiles.
+    return list(filter(None, [chosen.get(home), *with_a_sidebar, *agreed, usual, *every_named]))
+
+
+def homes_by_root(home: Path) -> dict[Path, Path]:
+    """Each store that the home names, whether or not it exists, with the home that has its caches and attachments.
+
+    Some apps keep a store for each agent, and some a whole home. The first store is where the user looks for a new
+    session.
+    """
+    named = [(root, home) for root in _own_roots(home)]
+    for agent in sorted(home.glob("agents/*")):
+        if is_home(agent):
+            named += ((root, agent) for root in _own_roots(agent))
+        elif os.path.lexists(agent / "sessions"):
+            named.append((agent / "sessions", home))
+    spellings = {os.path.realpath(home / "sessions"): (home / "sessions", home)}
+    return dict(spellings.setdefault(os.path.realpath(pair[0]), pair) for pair in named)
 
 
 def store_roots(home: Path) -> list[Path]:
-    """Whether or not they exist yet. The first is the one in which the user would look for a new session."""
-    usual = home / "sessions"
-    by_profile = {folder.name: root_set_in(folder, home) or usual for folder in profiles_in(home)}
-    with_a_sidebar = [by_profile[name] for name in _PROFILES_WITH_A_SIDEBAR if name in by_profile]
-    agreed = list(by_profile.values()) if len(set(by_profile.values())) == 1 else []
-    # The home's own patch is applied last, and so overrules those of its profiles.
-    roots = filter(None, [root_set_in(home, home), *with_a_sidebar, *agreed, usual, *by_profile.values()])
-    spellings = {os.path.realpath(usual): usual}
-    return list(dict.fromkeys(spellings.setdefault(os.path.realpath(root), root) for root in roots))
-
-
-def existing_roots(home: Path) -> list[Path]:
-    return [root for root in store_roots(home) if root.is_dir()]
+    return list(homes_by_root(home))
 
 
 def locate(root: Path) -> tuple[Path, Path]:
     """The home of a store, and the store's root as that home spells it. A bare copy gets the folder above it."""
-    for home in (*filter(is_home, root.parents[:3]), default_home()):
-        for own in store_roots(home):
+    for candidate in (*filter(is_home, root.parents[:3]), default_home()):
+        for own, home in homes_by_root(candidate).items():
             if os.path.realpath(own) == os.path.realpath(root):
                 return home, own
     return root.parent, root
+
+
+def can_hold_a_store(root: Path) -> bool:
+    """Whether the folder exists, or could be made on a disk that is evidently there."""
+    return root.is_dir() or os.path.ismount(root.parent) or any(root.parent.glob("*"))
 
 
 def distant_root_of(path: Path, home: Path, roots: Iterable[Path]) -> Path | None:
@@ -46,28 +65,6 @@ def distant_root_of(path: Path, home: Path, roots: Iterable[Path]) -> Path | Non
     inside = (root for root in distant if path.is_relative_to(root))
     set_aside = (root for root in distant if path.is_relative_to(set_aside_path(root, root)))
     return next(inside, None) or next(set_aside, None)
-
-
-def logs_in(home: Path) -> Iterator[Path]:
-    """Every generation of every session."""
-    return (log for root in store_roots(home) for log in root.glob("*/*/session*") if LOG_NAME.fullmatch(log.name))
-
-
-def newest_format_in(place: Path) -> Format:
-    """That of the oldest dsh that reads every log of a home, or of a store."""
-    logs = (*logs_in(place), *place.glob("*/*/session*"))
-    names = filter(None, (LOG_NAME.fullmatch(log.name) for log in logs))
-    newest = format_named(max((int(name[1] or 0) for name in names), default=None)) or NEWEST
-    return next(target for target in TARGETS if target.reads(newest))
-
-
-def session_folders_in(root: Path) -> list[Path]:
-    return [folder for folder in root.glob("*/*") if folder.is_dir()]
-
-
-def folder_names_in(home: Path) -> list[str]:
-    """Of all sessions, without reading any log."""
-    return [folder.name for root in store_roots(home) for folder in session_folders_in(root)]
 
 
 def folders_of(session_id: str, root: Path) -> list[Path]:

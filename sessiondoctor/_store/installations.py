@@ -12,8 +12,8 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import Format, written_by
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
-from sessiondoctor._store.homes import logs_in
-from sessiondoctor._store.layout import LOG_NAME, default_home, dshs_own_home
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.layout import default_home, dshs_own_home
 from sessiondoctor._store.profiles import package_at, profiles_in
 
 _PACKAGE = "node_modules/@deepseek-ai/dsh"
@@ -51,7 +51,7 @@ def _application_data() -> Path:
     return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
 
 
-def _usual_homes() -> Iterator[Path]:
+def usual_homes() -> Iterator[Path]:
     yield default_home()
     yield dshs_own_home()
     yield from sorted(absolute("~").glob(".dsh*"))
@@ -63,23 +63,16 @@ def _usual_homes() -> Iterator[Path]:
                 yield absolute(home)
 
 
-def sessions_in(home: Path) -> int:
-    return len({log.parent for log in logs_in(home)})
-
-
 def other_homes(home: Path) -> list[Path]:
     """Those that have sessions."""
-    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(_usual_homes()))}
+    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(usual_homes()))}
     by_store.pop(os.path.realpath(home / "sessions"), None)
-    return [other for other in reversed(by_store.values()) if any(logs_in(other))]
+    return [other for other in reversed(by_store.values()) if Inventory(other).folders]
 
 
-def all_stores() -> list[Path]:
-    """Each home that has sessions, and the stores that some apps keep for each of their agents."""
-    homes = [default_home(), *other_homes(default_home())]
-    of_agents = (root for home in homes for root in sorted(home.glob("agents/*/sessions")))
-    with_logs = (root for root in of_agents if any(LOG_NAME.fullmatch(log.name) for log in root.glob("*/*/session*")))
-    return [*(home for home in homes if any(logs_in(home))), *with_logs]
+def all_homes() -> list[Path]:
+    """Each one that has sessions."""
+    return [*([default_home()] if Inventory(default_home()).folders else []), *other_homes(default_home())]
 
 
 class Installation(NamedTuple):

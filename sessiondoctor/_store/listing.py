@@ -139,11 +139,11 @@ class Store(Struct, eq=False, dict=True):
         return Store.read(self.home, self.root, self.max_size, self.unpacked)
 
     def _real_folders(self, entries: list[Path]) -> Iterator[Path]:
-        for entry in filter(Path.is_dir, entries):
-            if is_link(entry):
+        for entry in entries:
+            if not is_link(entry):
+                yield from [entry] if entry.is_dir() else []
+            elif not os.path.isfile(entry):  # one that leads nowhere may lead to a disk that is not mounted
                 self.links.append(entry)
-            else:
-                yield entry
 
     def _add_workspace(self, key: Path) -> None:
         entries = _entries(key)

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -10,9 +9,9 @@ from pathlib import Path
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._store.homes import session_folders_in, store_roots
 from sessiondoctor._store.installations import other_homes
-from sessiondoctor._store.layout import LOG_NAME, default_home, folder_name, id_of_folder
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.layout import LOG_NAME, default_home
 from sessiondoctor._store.selection import ids_matching
 from sessiondoctor._words import plural
 
@@ -36,13 +35,12 @@ def _logs_named_in(text: str) -> Iterator[Path]:
         yield from map(absolute, islice(found, 1))
 
 
-def _folders_of(session_id: str, home: Path) -> list[Path]:
-    keys = [key for root in store_roots(home) for key in root.glob("*")]
+def _folders_of(session_id: str, inventory: Inventory) -> list[Path]:
+    by_id = inventory.folders_by_id
     if cut_short := _CUT_SHORT.fullmatch(session_id):
-        found = [folder for key in keys for folder in key.glob(f"{folder_name(cut_short[1])}*")]
+        found = [folder.path for name in by_id if name.startswith(cut_short[1]) for folder in by_id[name]]
         return found if len(found) == 1 else []
-    names = (folder_name(session_id), folder_name(f"session-{session_id}"))
-    return [key / name for key in keys for name in names if os.path.isdir(key / name)]
+    return [folder.path for name in (session_id, f"session-{session_id}") for folder in by_id.get(name, ())]
 
 
 def sessions_named_in(readings: Sequence[str]) -> list[Path]:
@@ -53,21 +51,18 @@ def sessions_named_in(readings: Sequence[str]) -> list[Path]:
     ids = list(dict.fromkeys(ids))[:_MOST_TRIED]
     if not ids:
         return []
-    for home in (default_home(), *other_homes(default_home())):
-        folders = [folder for session_id in ids for folder in _folders_of(session_id, home)]
-        if with_logs := [folder for folder in dict.fromkeys(folders) if any(folder.glob("session*.jsonl*"))]:
-            return with_logs
+    for inventory in map(Inventory, (default_home(), *other_homes(default_home()))):
+        if folders := [folder for session_id in ids for folder in _folders_of(session_id, inventory)]:
+            return list(dict.fromkeys(folders))
     return []
 
 
 def folders_with_id(text: str, home: Path) -> list[Path]:
     """Of the one session of this home whose id holds the text. The text is never taken for a path."""
-    by_id = defaultdict(list)
-    for folder in (folder for root in store_roots(home) for folder in session_folders_in(root)):
-        by_id[id_of_folder(folder.name)].append(folder)
+    by_id = Inventory(home).folders_by_id
     ids = ids_matching(text, by_id) if text else set()
     if len(ids) != 1:
         raise DoctorError(
             tr("give the id of one session; that matches {sessions}", sessions=plural(len(ids), "session"))
         )
-    return by_id[ids.pop()]
+    return [folder.path for folder in by_id[ids.pop()]]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._store import files
-from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.reading import readable_lines
 
@@ -27,11 +27,13 @@ class Neighbours(NamedTuple):
 
     def _newest_first(self) -> list[tuple[float, Path]]:
         found = []
-        for root in store_roots(self.home) if self.in_a_home else [self.root]:
-            with suppress(OSError):
-                for folder in Store.read(self.home, root, self.max_size).folders.values():
-                    with suppress(OSError):
-                        found.append((files.modified_at(folder.current.path), folder.current.path))
+        with suppress(OSError):
+            stores = (
+                Inventory(self.home).stores if self.in_a_home else [Store.read(self.home, self.root, self.max_size)]
+            )
+            for folder in (folder for store in stores for folder in store.folders.values()):
+                with suppress(OSError):
+                    found.append((files.modified_at(folder.current.path), folder.current.path))
         return sorted(found, reverse=True)
 
     def logs_changed_since(self, seconds: float) -> Iterator[Sequence[bytes]]:

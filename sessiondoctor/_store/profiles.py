@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from sessiondoctor._codec.values import Json, dig, objects
 from sessiondoctor._errors import DoctorError
@@ -15,13 +15,16 @@ from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
 
 _TOOLS = "@deepseek-ai/dsh-tools"
-_PATCH = "cordis.patch.yml"
+PATCH = "cordis.patch.yml"
+_USUAL_ROOT = "dshHomePath('sessions')"
 _PERSISTENCE = "session-persistence"
 _QUOTED = r"""["']([^"'\0]*)["']"""
 
 
 def profiles_in(home: Path) -> list[Path]:
-    return sorted(folder for folder in home.glob("profiles/*") if folder.name != "node_modules" and folder.is_dir())
+    return sorted(
+        folder for folder in home.glob("profiles/*") if folder.name != "node_modules" and os.path.isdir(folder)
+    )
 
 
 def package_at(folder: Path) -> Json:
@@ -30,44 +33,73 @@ def package_at(folder: Path) -> Json:
     return {}
 
 
-def _configs(rows: Any) -> Iterator[Json]:
+class _Code(str):
+    """A value with the tag `!!js`, which dsh runs."""
+
+
+class StoreSetting(NamedTuple):
+    """What one row of a patch says about where logs are kept."""
+
+    patch: Path
+    kind: Literal["known", "relative", "computed", "sqlite", "unreadable"]
+    spelling: str = ""  # of the root, as the patch has it
+    root: Path | None = None  # only if it is known
+    is_plain: bool = False  # its logs are not compressed
+
+
+def _parse_patch(text: bytes) -> Any:
+    """Raises ValueError if it is not YAML."""
+    import yaml
+
+    class Loader(yaml.BaseLoader):
+        pass
+
+    Loader.add_constructor("tag:yaml.org,2002:js", lambda _, node: _Code(node.value))
+    try:
+        return yaml.load(text, Loader)
+    except yaml.YAMLError as error:
+        raise ValueError from error
+
+
+def _persistence_rows(rows: Any) -> Iterator[Json]:
     for row in objects(rows):
-        if _PERSISTENCE in f"{row.get('id')} {row.get('name')}" and isinstance(row.get("config"), dict):
-            yield row["config"]
-        yield from _configs(row.get("insert"))
+        if _PERSISTENCE in f"{row.get('id')} {row.get('name')}" and "config" in row:
+            yield row
+        yield from _persistence_rows(row.get("insert"))
 
 
-def _store_configs(folder: Path) -> list[Json]:
-    """What the patch of a home or of a profile says about the store."""
-    with suppress(OSError, DoctorError):
-        text = files.read_if_present(folder / _PATCH) or b""
-        if _PERSISTENCE.encode() in text:
-            import yaml
-
-            with suppress(yaml.YAMLError):  # dsh would not start with it either
-                return list(_configs(yaml.load(text, yaml.BaseLoader)))  # which reads `!!js` code as text
-    return []
-
-
-def _root_in(config: Json, home: Path) -> Path | None:
-    """None for a relative path, which depends on where dsh starts, and for code that only dsh can run."""
-    named = str(config.get("root", "dshHomePath('sessions')")).strip()
-    if re.fullmatch(rf"dshHomePath\((?:\s*{_QUOTED}\s*,?)+\)", named):
-        return absolute(home.joinpath(*re.findall(_QUOTED, named)))
-    return absolute(named) if os.path.isabs(named) and "\0" not in named else None
+def _setting_of(row: Json, patch: Path, home: Path) -> StoreSetting:
+    config = row["config"]
+    if "sqlite" in f"{row.get('id')} {row.get('name')}":
+        return StoreSetting(patch, "sqlite")
+    value = config.get("root", _USUAL_ROOT) if isinstance(config, dict) else config or _USUAL_ROOT
+    spelling, is_plain = str(value).strip(), dig(config, "compression") == "none"
+    if re.fullmatch(rf"dshHomePath\((?:\s*{_QUOTED}\s*,?)+\)", spelling):
+        return StoreSetting(patch, "known", spelling, absolute(home.joinpath(*re.findall(_QUOTED, spelling))), is_plain)
+    if os.path.isabs(spelling) and "\0" not in spelling:
+        return StoreSetting(patch, "known", spelling, absolute(spelling), is_plain)
+    return StoreSetting(patch, "computed" if isinstance(value, _Code) else "relative", spelling)
 
 
-def root_set_in(folder: Path, home: Path) -> Path | None:
-    """The store that the patch in this folder names, if it does."""
-    configs = _store_configs(folder)
-    return _root_in(configs[-1], home) if configs else None
+def _settings_in(folder: Path, home: Path) -> list[StoreSetting]:
+    patch = folder / PATCH
+    try:
+        text = files.read_if_present(patch) or b""
+        rows = _parse_patch(text) if _PERSISTENCE.encode() in text else []
+        return [_setting_of(row, patch, home) for row in _persistence_rows(rows)]
+    except (OSError, DoctorError, ValueError, RecursionError):
+        return [StoreSetting(patch, "unreadable")]
+
+
+def store_settings(home: Path) -> dict[Path, list[StoreSetting]]:
+    """Those of the home and of each profile, by the folder of the patch. In a patch, the last one counts."""
+    return {folder: _settings_in(folder, home) for folder in (home, *profiles_in(home))}
 
 
 def asks_for_plain_logs(home: Path, root: Path) -> bool:
     """Whether a patch of the home, or of one of its profiles, turns this store's compression off."""
-    configs = (config for folder in (home, *profiles_in(home)) for config in _store_configs(folder))
-    roots = (_root_in(config, home) for config in configs if config.get("compression") == "none")
-    return any(plain and os.path.realpath(plain) == os.path.realpath(root) for plain in roots)
+    settings = (setting for in_a_patch in store_settings(home).values() for setting in in_a_patch)
+    return any(each.is_plain and os.path.realpath(str(each.root)) == os.path.realpath(root) for each in settings)
 
 
 class SecondCopy(NamedTuple):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sessiondoctor import _sandbox
-from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
+from sessiondoctor._errors import DoctorError, OutOfReach, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
 from sessiondoctor._paths import absolute
@@ -18,9 +18,10 @@ from sessiondoctor._store import archives, files, zipped_homes
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import ExportImages
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.homes import existing_roots, folder_names_in, locate, store_roots
+from sessiondoctor._store.homes import is_home, locate, store_roots
 from sessiondoctor._store.installations import other_homes
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home, id_of_folder
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
 from sessiondoctor._store.listing import Store, is_store_root
 from sessiondoctor._store.recognising import (
     HEAD_BYTES,
@@ -76,7 +77,7 @@ class _Resolver:
     def _places_by_id(self) -> dict[str, list[tuple[Path, Path]]]:
         """The root and the folder of each session of the home."""
         places: dict[str, list[tuple[Path, Path]]] = {}
-        for store in map(self._store_at, existing_roots(default_home())):
+        for store in map(self._store_at, Inventory(default_home()).roots):
             for folder in store.folders.values():
                 places.setdefault(folder.id, []).append((store.root, folder.path))
         return places
@@ -84,7 +85,7 @@ class _Resolver:
     def add_session_id(self, text: str) -> None:
         ids = sorted(ids_matching(text, self._places_by_id))
         if not ids:
-            raise _unknown_id(text, store_roots(default_home())[0])
+            raise _unknown_id(text)
         if len(ids) > 1:
             shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
             raise DoctorError(
@@ -114,6 +115,20 @@ class _Resolver:
         self.selection.named_files.add(path)
         return self._add_file(path, None, named=True)
 
+    def note_what_is_out_of_reach(self, inventory: Inventory) -> None:
+        if inventory.home not in self.selection.out_of_reach.values():
+            self.selection.out_of_reach |= dict.fromkeys(inventory.stores_out_of_reach, inventory.home)
+
+    def _add_stores_at(self, folder: Path) -> bool | None:
+        """Adds the folder if it is a store, or else its stores. Says whether they hold a log, or None for no store."""
+        if is_store_root(folder):
+            return self._choose(folder, folder)
+        inventory = Inventory(folder)
+        roots = list(filter(is_store_root, inventory.roots))
+        if roots or is_home(folder):
+            self.note_what_is_out_of_reach(inventory)
+        return any([self._choose(root, root) for root in roots]) if roots else None  # noqa: C419 (each is chosen)
+
     def _search(self, top: Path) -> bool:
         found = False
         images: dict[Path, ExportImages | None] = {}
@@ -123,9 +138,8 @@ class _Resolver:
 
         for name, subfolders, names in os.walk(top, onerror=unlistable):
             folder = Path(name)
-            if roots := _stores_at(folder):
-                for root in roots:
-                    found |= self._choose(root, root)
+            if (has_logs := self._add_stores_at(folder)) is not None:
+                found |= has_logs
                 subfolders.clear()
                 continue
             is_export = any(map(LOG_NAME.fullmatch, names))
@@ -224,13 +238,20 @@ class _Resolver:
         return bool(piped)
 
 
-def _unknown_id(text: str, root: Path) -> DoctorError:
-    message = tr("{text} is neither a path nor the id of a session in {root}", text=text, root=root)
+def _with_what_is_out_of_reach(message: str, places: Iterable[OutOfReach]) -> DoctorError:
+    for place in places:
+        message = tr("{message}. A store is out of reach: {place}", message=message, place=place.with_its_path())
+    return DoctorError(message)
+
+
+def _unknown_id(text: str) -> DoctorError:
+    inventory = Inventory(default_home())
+    message = tr("{text} is neither a path nor the id of a session in {root}", text=text, root=inventory.first_root)
     for home in other_homes(default_home()):
-        if ids_matching(text, set(map(id_of_folder, folder_names_in(home)))):
+        if ids_matching(text, Inventory(home).folders_by_id):
             spelling = f'"{home}"' if " " in str(home) else home
             return DoctorError(tr("{message}. Another home has it: add --home {home}", message=message, home=spelling))
-    return DoctorError(message)
+    return _with_what_is_out_of_reach(message, inventory.stores_out_of_reach)
 
 
 def _never(path: Path) -> bool:
@@ -253,11 +274,6 @@ def _in_store(path: Path) -> tuple[Path, Path] | None:
         if is_named_so and is_store_root(chain[depth]):
             return chain[depth], scope
     return None
-
-
-def _stores_at(folder: Path) -> list[Path]:
-    """The folder itself, or those that it is the home of."""
-    return [folder] if is_store_root(folder) else list(filter(is_store_root, store_roots(folder)))
 
 
 def _refuse_other_archives(name: str, head: bytes) -> None:
@@ -291,7 +307,8 @@ def _add(resolver: _Resolver, text: str, *, empty_ok: bool) -> None:
         return
     _refuse_sqlite(default_home() if path == usual else path)
     if not empty_ok or text == "-" or path.is_file():
-        raise DoctorError(tr("{path} holds no dsh session log", path=tr("standard input") if text == "-" else text))
+        message = tr("{path} holds no dsh session log", path=tr("standard input") if text == "-" else text)
+        raise _with_what_is_out_of_reach(message, resolver.selection.out_of_reach)
     resolver.add_empty_home(path)
 
 
@@ -305,9 +322,8 @@ def _add_all(resolver: _Resolver, texts: list[str], *, empty_ok: bool) -> None:
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
 
 
-def _default_roots(*, empty_ok: bool) -> list[Path]:
-    home = default_home()
-    roots = existing_roots(home)
+def _default_roots(inventory: Inventory, *, empty_ok: bool) -> list[Path]:
+    home, roots = inventory.home, inventory.roots
     if len(roots) > 1:
         return list(filter(is_store_root, roots)) or roots[:1]
     if roots or empty_ok:
@@ -315,10 +331,10 @@ def _default_roots(*, empty_ok: bool) -> list[Path]:
     _refuse_sqlite(home)
     if not home.exists() and _sandbox.may_hide(home):
         raise DoctorError(_sandbox.unseen(home))
-    message = tr("there is no dsh store at {root}; name one, or set DSH_HOME", root=store_roots(home)[0])
+    message = tr("there is no dsh store at {root}; name one, or set DSH_HOME", root=inventory.first_root)
     for other in other_homes(home)[:1]:
         message = tr("{message}. There is one in {other}", message=message, other=other)
-    raise DoctorError(message)
+    raise _with_what_is_out_of_reach(message, inventory.stores_out_of_reach)
 
 
 @contextmanager
@@ -326,11 +342,16 @@ def resolved(
     paths: Iterable[PathOrId], max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
 ) -> Iterator[Selection]:
     """Its archives can be read until the block ends."""
-    texts = list(dict.fromkeys(os.fspath(path) for path in paths)) or list(map(str, _default_roots(empty_ok=empty_ok)))
+    texts = list(dict.fromkeys(os.fspath(path) for path in paths))
+    whole_home = None if texts else Inventory(default_home())
+    if whole_home:
+        texts = list(map(str, _default_roots(whole_home, empty_ok=empty_ok)))
     tops = [absolute(""), *map(absolute, texts)] if exclude else []
     with ExitStack() as temporary:
         resolver = _Resolver(max_size, partial(matches_any, globs=exclude, tops=tops), temporary)
         try:
+            if whole_home:
+                resolver.note_what_is_out_of_reach(whole_home)
             _add_all(resolver, texts, empty_ok=empty_ok)
             yield resolver.selection
         finally:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct, field
 
-from sessiondoctor._errors import DoctorError
+from sessiondoctor._errors import DoctorError, OutOfReach
 from sessiondoctor._language import tr
 from sessiondoctor._store import archives
 from sessiondoctor._store.layout import SUBAGENTS_FOLDER
@@ -46,6 +46,7 @@ class Selection(Struct):
     stores: dict[Path, Chosen] = field(default_factory=dict)
     loose: list[Source] = field(default_factory=list)
     unreadable: dict[Path, str] = field(default_factory=dict)
+    out_of_reach: dict[OutOfReach, Path] = field(default_factory=dict)  # stores of the named homes, with the home
     named_logs: list[Path] = field(default_factory=list)  # in a store
     named_files: set[Path] = field(default_factory=set)  # outside any
     zipped_homes: list[ZippedHome] = field(default_factory=list)

@@ -14,7 +14,7 @@ from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files, lock
-from sessiondoctor._store.homes import distant_root_of, store_roots
+from sessiondoctor._store.homes import can_hold_a_store, distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, OWN_FOLDER, id_of_folder, link_in_store
 from sessiondoctor._store.records import Change
@@ -184,6 +184,16 @@ class Transaction:
                 if link := self._link_on_the_way(home, path):
                     raise DoctorError(tr("{link} is a link, and the doctor changes nothing through one", link=link))
 
+    def _refuse_a_missing_disk(self, home: Path, steps: Sequence[Step]) -> None:
+        """What is written under an empty mount point is hidden once the disk is back."""
+        for root in self._roots(home):
+            if (
+                not root.is_relative_to(home)
+                and any(step.path.is_relative_to(root) for step in steps)
+                and not can_hold_a_store(root)
+            ):
+                raise DoctorError(tr("the store {root} is not there; mount its disk, or create that folder", root=root))
+
     @contextmanager
     def _guarding(self, home: Path, steps: Sequence[Step]) -> Iterator[None]:
         if not self._in_zip_files and any(name.startswith(FOLDER_PREFIX) for name in home.parts):
@@ -201,6 +211,7 @@ class Transaction:
         if not steps:
             return ()
         self._refuse_links(home, steps)
+        self._refuse_a_missing_disk(home, steps)
         with self._guarding(home, steps):
             if self.dry_run:
                 return tuple(_receipt(step, None, None) for step in steps)

@@ -10,7 +10,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
-from sessiondoctor._store.homes import logs_in, store_roots
+from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import RECORD
 from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.listing import peek_header
@@ -63,12 +64,15 @@ def has_moved_on(log: Path) -> bool:
 
 
 def still_needed(changes: Sequence[Change], leaving: Collection[Path], written_later: Collection[Path]) -> list[Change]:
-    """Those that brought an attachment which another session has since come to use. dsh stores equal files once."""
+    """Those that brought an attachment which another session may have come to use. dsh stores equal files once."""
     brought = [change for change in changes if change.attachments]
     if not brought:
         return []
     since = (brought[0].folder / RECORD).stat().st_mtime
-    logs = (log for log in logs_in(brought[0].home) if log not in leaving and log.is_file())
+    if (inventory := Inventory(brought[0].home)).out_of_reach:
+        return brought
+    paths = (log.path for folder in inventory.folders for log in folder.logs)
+    logs = (log for log in paths if log not in leaving and log.is_file())
     newer = (log for log in logs if log in written_later or log.stat().st_mtime >= since)
     cited = {wanted.digest for log in newer for wanted in attachments_in(readable_lines(log, DECODED_BYTES))}
     return [change for change in brought if not cited.isdisjoint(change.attachments[0].path.parts[-2:])]

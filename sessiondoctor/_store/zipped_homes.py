@@ -14,13 +14,13 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._store import archives
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_SUFFIXES, OWN_FOLDER, SIGNS_OF_A_HOME, is_a_renamed_log
+from sessiondoctor._store.profiles import PATCH
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo
 
 FOLDER_PREFIX = "sessiondoctor-unpacked-"
 _READ_IN_A_HOME = ("storages", "attachments")
-_PATCH = "cordis.patch.yml"
 
 Names = tuple[str, ...]
 
@@ -57,7 +57,7 @@ def _is_of(root: Names, names: Names) -> bool:
         return True
     home = root[:-1]
     is_in_the_home = names[: len(home)] == home and len(names) > len(home)
-    return is_in_the_home and (names[len(home)] in _READ_IN_A_HOME or names[-1] == _PATCH)
+    return is_in_the_home and (names[len(home)] in _READ_IN_A_HOME or names[-1] == PATCH)
 
 
 def _path_for(names: Names, top: Path) -> Path:

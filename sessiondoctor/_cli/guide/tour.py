@@ -16,7 +16,7 @@ from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._run.options import Options, dsh_named_by_variable, with_own_dsh
 from sessiondoctor._store import files
 from sessiondoctor._store.dsh_programs import Program
-from sessiondoctor._store.installations import all_stores
+from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.layout import default_home, named_home
 
 _INTERRUPTED = 130
@@ -54,7 +54,7 @@ def _visit(page: Page, visited: Visited, installed: list[Program]) -> None:
 def _stores() -> list[Path]:
     """The usual home counts even if it seems to have no log, since that may be what is wrong with it."""
     usual = [default_home()] if files.is_folder(default_home()) else []
-    return usual if named_home() else list(dict.fromkeys([*usual, *all_stores()]))
+    return usual if named_home() else list(dict.fromkeys([*usual, *all_homes()]))
 
 
 def tour() -> int:

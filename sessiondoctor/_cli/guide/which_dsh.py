@@ -9,7 +9,7 @@ from sessiondoctor._formats.format import Format, written_by
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._store.dsh_programs import Program
-from sessiondoctor._store.homes import newest_format_in
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import default_home
 
 
@@ -35,7 +35,7 @@ def _oldest_first(program: Program) -> float:
 
 
 def dsh_of(page: Page, store: Path, installed: Sequence[Program]) -> UsersDsh:
-    newest, programs = newest_format_in(store), sorted(installed, key=_oldest_first)
+    newest, programs = Inventory(store).newest_format(), sorted(installed, key=_oldest_first)
     fitting = [program for program in programs if _fits(program, store, newest)]
     program = fitting[0] if fitting else None
     if programs and (len(programs) > 1 or not fitting):

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from typing import Never
 
-from sessiondoctor._errors import InSqlite, OverLimit
+from sessiondoctor._errors import InSqlite, OutOfReach, OverLimit
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HARMLESS, HEADER, Fault
@@ -10,7 +10,7 @@ from sessiondoctor._rules.rule import Rule
 
 def check(error: Exception) -> Iterator[Fault[Never]]:
     """Finds a log that the system does not let us read."""
-    if not isinstance(error, OverLimit | InSqlite):
+    if not isinstance(error, OverLimit | InSqlite | OutOfReach):
         yield Fault(HEADER, tr("the log was not checked: {error}", error=error), HARMLESS)
 
 

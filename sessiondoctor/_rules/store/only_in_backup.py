@@ -8,7 +8,8 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store.backup_folder import last_backup
-from sessiondoctor._store.homes import folder_names_in, session_folders_in, store_roots
+from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import Store, log_files_in, peek_header
 from sessiondoctor._store.prunable import removed_ids
@@ -20,8 +21,8 @@ _NAMED = 5
 
 def _lost(store: Store, backup: Path) -> list[str]:
     """A subagent comes back with its parent."""
-    here = set(folder_names_in(store.home))
-    gone = [folder for folder in session_folders_in(backup / "sessions") if folder.name not in here]
+    here = {folder.path.name for folder in Inventory(store.home).folders}
+    gone = [folder.path for folder in Inventory(backup).folders if folder.path.name not in here]
     headers = {id_of_folder(folder.name): peek_header(logs[0]) for folder in gone if (logs := log_files_in(folder))}
     ids = {session_id for session_id, header in headers.items() if header.get("origin") != "subagent"}
     return sorted(ids - removed_ids(store.home)) if ids else []
