@@ -4,8 +4,9 @@
 1, and is what users see.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct, structs
 
@@ -37,6 +38,10 @@ class Log(Struct, frozen=True, dict=True):
     @cached_property
     def size(self) -> int:
         return sum(map(len, self.lines)) + len(self.lines)
+
+    def all_lines(self) -> Iterator[bytes]:
+        """The header's too."""
+        return chain([self.header_line], self.lines)
 
     def event(self, row: int) -> Json:
         """A fresh copy, free to change."""

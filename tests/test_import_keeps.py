@@ -10,10 +10,11 @@ import sessiondoctor
 
 from .cases.registry import add_reply, queued
 from .cases.stores import write_workspaces
-from .conftest import doctor, posix_only, symlink
+from .conftest import doctor, posix_only, rules_in, symlink
 from .homes import (
     change_sidebar,
     open_chat,
+    pictured,
     project,
     sessions_in,
     sidebar,
@@ -23,7 +24,7 @@ from .homes import (
     write_sidebar,
     zipped,
 )
-from .logs import KEY, VERSIONS, Session, export, pack, recorded, snapshot
+from .logs import KEY, VERSIONS, Session, content, export, pack, recorded, snapshot
 
 DEMO = os.path.realpath("/tmp/demo")
 
@@ -256,6 +257,19 @@ def test_a_log_that_dsh_would_not_find_arrives_too(hide, pack_up, home, tmp_path
 
 
 @posix_only
+@pytest.mark.parametrize("kind", ["reasoning", "image", "tool-call"])
+def test_a_longer_log_that_lacks_a_part_of_a_message_does_not_replace_the_homes(kind, home, tmp_path):
+    log = pictured("s").write(home)
+    before, longer = log.read_bytes(), add_reply(pictured("s"))
+    if kind == "tool-call":
+        longer.replace_text("notes.txt", "other.txt")
+    for event in longer.of("tool/result") + longer.of("assistant/message") if kind != "tool-call" else ():
+        content(event)[:] = [block for block in content(event) if block["type"] != kind]
+        event["data"] |= {"stream": []} if "stream" in event["data"] else {}
+    assert "second-copy" in rules_in(sessiondoctor.import_sessions(export(tmp_path / "longer.zip", longer)))
+    assert log.read_bytes() == before
+
+
 def test_sessions_behind_a_link_are_named_and_the_advice_works(home, tmp_path):
     other, behind = tmp_path / "other", turns(1).named("behind").write(tmp_path / "disk").parent
     turns(1).write(other)

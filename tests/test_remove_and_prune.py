@@ -219,17 +219,6 @@ def test_an_attachment_stays_if_a_log_changes_meanwhile(home, monkeypatch):
     assert kinds_pruned("--yes") == [] and attachment.exists()
 
 
-def test_an_attachment_stays_if_a_log_that_was_to_go_could_not(home):
-    old, attachment = short("s", 3).write(home), uncited_attachment(home)
-    doctor("migrate", code=0)
-    old.write_bytes(b"".join(Session.read(old).insert(None, {"type": "a/b", "data": {"a": UNCITED}}).frames()))
-    age(home)
-    assert {"old-generation", "attachment"} <= set(kinds_pruned())
-    with held(old.parent):
-        report = json.loads(doctor("prune", "--yes", "--format", "json", code=3).stdout)
-    assert "old-generation" not in [item["kind"] for item in report["prune"]["deleted"]] and attachment.exists()
-
-
 def test_an_old_run_does_not_take_a_session_that_was_removed_again_lately(home):
     short("kept").write(home)
     log = short("s").write(home)

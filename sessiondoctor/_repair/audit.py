@@ -13,8 +13,7 @@ from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps, is_utf8, loads_object, well_formed
 from sessiondoctor._codec.values import Json
-from sessiondoctor._conversation.comparing import absent_from
-from sessiondoctor._conversation.messages import prompts_and_replies
+from sessiondoctor._conversation.comparing import ALL_BUT_WHAT_WAS_SAID, missing_from
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats import citations
 from sessiondoctor._formats.builders import SET_ASIDE
@@ -270,5 +269,5 @@ def audit_store(before: Store, after: Store, fixes: Sequence[Fix[object]]) -> No
         if path in remaining or path in discarded or path.parent in discarded:
             continue
         kept = (readable_lines(other, after.max_size) for other in remaining if remaining[other] == session)
-        if absent_from(kept, prompts_and_replies(readable_lines(path, before.max_size))):
+        if missing_from(kept, readable_lines(path, before.max_size), accepting=ALL_BUT_WHAT_WAS_SAID):
             raise CannotFix(tr("{name} holds messages that would be in no other log", name=path.name))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from sessiondoctor._conversation.comparing import user_rows
+from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
@@ -36,6 +36,8 @@ def in_place_of(present: Log, path: Path, context: LogContext) -> LogFile:
     if log.format.upgrades_to(present.format) and context.convert:
         log = context.convert(file, present.format)
         file = LogFile.of(log, file.context)
-    if log.format is not present.format or user_rows(present.lines) - user_rows(log.lines):
+    if log.format is not present.format or missing_from(
+        [log.all_lines()], present.all_lines(), accepting=[Kind.DETAIL]
+    ):
         raise CannotFix(tr("the log has rows that {name} lacks", name=path.name))
     return file

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
 from sessiondoctor._codec.values import Json, string
-from sessiondoctor._conversation.comparing import message_digests
+from sessiondoctor._conversation.comparing import ALL_BUT_WHAT_WAS_SAID, missing_from
 from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._edit import editor
 from sessiondoctor._edit.edits import Insert
@@ -101,10 +101,6 @@ class _CannotCompare(Exception):
 
     def __init__(self, result: SessionResult) -> None:
         self.result = result
-
-
-def _continues(longer: list[str], shorter: list[str]) -> bool:
-    return longer[: len(shorter)] == shorter
 
 
 def _in_workspace(log: Log, cwd: str | None) -> Log:
@@ -200,7 +196,7 @@ class ImportPlan:
             if not upgraded.succeeds:
                 return tr("it cannot be brought to the format of the session here without a choice")
             log = upgraded.after[0].patient.require_exam().log
-        own = own_content(held.patient, log.lines)
+        own = own_content(held.patient, log)
         return tr("the session here holds {what}", what=own) if own else log
 
     def _copy_of_its_parent(self, header: Json) -> _SecondCopy | None:
@@ -213,11 +209,14 @@ class ImportPlan:
         exam = incoming.exam
         log, why_a_copy = second_copies.under(exam.log, parent_id) if parent_id else exam.log, None
         while held := self._held(log.header["id"]):
-            repaired, unrepaired = message_digests(exam.log.lines), message_digests(incoming.as_found)
-            theirs = message_digests(held.patient.file.lines)
-            if held.header and (_continues(theirs, repaired) or _continues(theirs, unrepaired)):
+            theirs = held.patient.file.lines
+            news = missing_from([theirs], exam.log.all_lines(), accepting=ALL_BUT_WHAT_WAS_SAID)
+            if held.header and not (
+                news and missing_from([theirs], incoming.as_found, accepting=ALL_BUT_WHAT_WAS_SAID)
+            ):
                 return held
-            is_longer = _continues(repaired, theirs) or _continues(unrepaired, theirs)
+            ours = exam.log.all_lines(), incoming.as_found
+            is_longer = not missing_from(ours, theirs, accepting=ALL_BUT_WHAT_WAS_SAID)
             has_that_parent = parent_id is None or held.header.get("parentSession") == parent_id
             if not (is_longer and has_that_parent):
                 why_a_copy = why_a_copy or tr("the session here went another way")
@@ -226,7 +225,7 @@ class ImportPlan:
             else:
                 why_a_copy = why_a_copy or longer
             # Named after where they part, so that a later import of the same conversation finds this copy.
-            parting = next((ours for ours, other in zip_longest(repaired, theirs) if ours != other), "")
+            parting = news[0].message if news else ""
             log = second_copies.second_copy(exam, f"{log.header['id']}-imported-{digest(parting)[:8]}", parent_id)
         return _Decision(incoming, _in_workspace(log, self._workspace), None, why_a_copy)
 

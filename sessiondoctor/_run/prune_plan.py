@@ -1,6 +1,5 @@
 """Proves, from the logs, which old generations and attachments nothing needs any more."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,8 +7,7 @@ from pathlib import Path
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import LogText, read_log
 from sessiondoctor._codec.slices import chunks
-from sessiondoctor._conversation.comparing import absent_from, message_digests, user_rows
-from sessiondoctor._conversation.messages import Role, messages_among
+from sessiondoctor._conversation.comparing import missing_from
 from sessiondoctor._errors import EXTERNAL, DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._run.opening import OpenSession
@@ -40,16 +38,6 @@ def _read_whole(path: Path, options: Options) -> LogText | None:
     return None
 
 
-def _holds_every_message(newer: Sequence[bytes], older: Sequence[bytes]) -> bool:
-    """By id, and by time and text. A prompt that only ever waited in the queue counts too."""
-    if Counter(message_digests(older)) - Counter(message_digests(newer)):
-        return False
-    lost_rows = user_rows(older) - user_rows(newer)
-    if any(kind == "agent/inbox/spliced" for kind, _ in lost_rows):
-        return False
-    return not absent_from([newer], messages_among(older, Role.USER, Role.MODEL, Role.TOOL))
-
-
 def old_generations(store: Store, folder: Folder, before: float, options: Options) -> Iterator[Prunable]:
     source = source_of(store, folder)
     assert source.stored is not None
@@ -62,7 +50,7 @@ def old_generations(store: Store, folder: Folder, before: float, options: Option
             return
         for path in older:
             old_digest, text = files.hash_of(path), _read_whole(path, options)
-            if old_digest and text and _holds_every_message(patient.file.lines, text.lines):
+            if old_digest and text and not missing_from([patient.file.lines], text.lines):
                 based_on = ((source.path, digest), (path, old_digest))
                 yield Prunable("old-generation", path, files.size_of(path), folder.id, based_on=based_on)
 

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sessiondoctor._codec.jsjson import dumps, loads_object
-from sessiondoctor._codec.values import dig
+from sessiondoctor._conversation.comparing import missing_from
 from sessiondoctor._errors import EXTERNAL
-from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._language import tr
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
@@ -18,17 +16,10 @@ from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
 
-def _essence(line: bytes) -> bytes:
-    event = loads_object(line)
-    return dumps(without_numbering(event)) if event else line
-
-
 def _rows_of_its_own(store: Store, copy: Path, kept: Path) -> int:
-    """Seqs aside, since a repair may have renumbered either."""
-    theirs = readable_lines(kept, store.max_size)
-    differing = set(readable_lines(copy, store.max_size)).difference(theirs)
-    differing = {line for line in differing if dig(loads_object(line), "type") != "session" and b"{" in line}
-    return len(set(map(_essence, differing)).difference(map(_essence, theirs))) if differing else 0
+    lines = readable_lines(copy, store.max_size)
+    rows = {loss.row for loss in missing_from([readable_lines(kept, store.max_size)], lines)}
+    return len([row for row in rows if b"{" in lines[row]])  # other text is no row
 
 
 def loss_of(store: Store, copy: Generation, kept: Sequence[Generation], where: str) -> str | None:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from sessiondoctor._conversation.comparing import user_rows
+from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._edit.edits import SplitOff, TakeOver
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
@@ -10,7 +10,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import LaterCheck, Rule
-from sessiondoctor._rules.shared.other_files import is_contained_in, messages_only_in
+from sessiondoctor._rules.shared.other_files import messages_only_in
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.layout import log_name
@@ -52,8 +52,7 @@ def check(store: Store) -> Iterator[Fault[StoreStep]]:
 
 def _cure(exam: Exam, stored: StoredLog, copy: Path) -> Fix:
     is_same_format = format_named(peek_header(copy).get("version")) is exam.format
-    has_all_rows = not user_rows(exam.log.lines) - user_rows(stored.lines_of(copy))
-    if is_same_format and has_all_rows and is_contained_in(exam, stored, copy):
+    if is_same_format and not missing_from([stored.lines_of(copy)], exam.log.all_lines(), accepting=[Kind.DETAIL]):
         return Fix.safe(
             tr("Went on from {name}, which holds all of the log and more.", name=copy.name), lambda: [TakeOver(copy)]
         )

@@ -3,8 +3,7 @@ from typing import Never
 
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._conversation.comparing import Holdings
-from sessiondoctor._conversation.messages import prompts_and_replies
+from sessiondoctor._conversation.comparing import ALL_BUT_MESSAGES, missing_from
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import plain
@@ -30,10 +29,11 @@ def _readings(copies: Iterator[Slices]) -> Iterator[Sequence[bytes]]:
 def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
     if reversal.has_its_archive(log.step):
         return False
-    own_lines, holdings = readable_lines(log.path, DECODED_BYTES), Holdings()
+    own_lines, copies = readable_lines(log.path, DECODED_BYTES), []
     for lines in _readings(reversal.remaining_copies(log)):
-        holdings.add(lines)
-        if (lines or log.step.before) and all(map(holdings.has_the_origin_of, prompts_and_replies(own_lines))):
+        copies.append(lines)
+        # The run may have changed anything else, and taking that back is what undo is for.
+        if (lines or log.step.before) and not missing_from(copies, own_lines, accepting=ALL_BUT_MESSAGES):
             return False
     return True
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from functools import cached_property
-from itertools import chain
 
 from msgspec import structs
 
@@ -39,7 +38,7 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
         """The file that writing a log would give."""
         return cls(
             compressed=context.compressed,
-            lines=gathered(chain([log.header_line], log.lines)),
+            lines=gathered(log.all_lines()),
             line_numbers=range(1, len(log.lines) + 2),
             context=context,
             is_stray=context.is_stray,

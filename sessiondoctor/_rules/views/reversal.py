@@ -11,7 +11,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import string
-from sessiondoctor._conversation.comparing import user_rows
+from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._errors import EXTERNAL, CannotFix
 from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
@@ -63,7 +63,7 @@ def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
         converted = convert(Exam(log, LogContext()), log_format)
     except CannotFix:
         return False
-    return user_rows(readable_lines(newer.path, DECODED_BYTES)) <= user_rows(converted.lines)
+    return not missing_from([converted.all_lines()], readable_lines(newer.path, DECODED_BYTES), accepting=[Kind.DETAIL])
 
 
 class WrittenLog(Struct, frozen=True):
