@@ -77,10 +77,20 @@ def duration(context: click.Context, parameter: click.Parameter, text: str | Non
     return timedelta(seconds=sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, text)))
 
 
+def long_duration(context: click.Context, parameter: click.Parameter, text: str) -> timedelta | None:
+    """For a time that is usually months. There, people mean months by `m`, which `duration` reads as minutes."""
+    if re.search(r"[0-9] ?m", text.lower()) and "h" not in text.lower().partition("m")[0]:
+        raise click.BadParameter(tr("m would mean minutes; give the time in days or weeks, such as 180d or 26w"))
+    try:
+        return duration(context, parameter, text)
+    except click.BadParameter:
+        raise click.BadParameter(tr("give a time such as 12h, 90d or 26w")) from None
+
+
 def in_words(span: timedelta) -> str:
     """As `duration` reads it."""
     seconds = round(span.total_seconds())
-    unit = next(unit for unit in "dhms" if seconds % _SECONDS[unit] == 0)
+    unit = next(unit for unit in "dhs" if seconds % _SECONDS[unit] == 0)
     return f"{seconds // _SECONDS[unit]}{unit}"
 
 

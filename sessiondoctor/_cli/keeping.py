@@ -75,8 +75,8 @@ def remove(sessions: tuple[str, ...], dry_run: bool, output_format: str, verbose
     metavar="DURATION",
     default="30d",
     show_default=True,
-    callback=common.duration,
-    help="Only what has not been written for this long.",
+    callback=common.long_duration,
+    help="Only what has not been written for this long, such as 90d or 26w.",
 )
 @click.option("--yes", is_flag=True, help="Delete. Without it, only say what would go.")
 @common.dry_run
@@ -88,8 +88,8 @@ def remove(sessions: tuple[str, ...], dry_run: bool, output_format: str, verbose
 def prune(older_than: timedelta, yes: bool, dry_run: bool, output_format: str, max_size: int, verbose: bool) -> None:
     """Free disk space. With --yes it deletes for good.
 
-    It takes the doctor's old backups, removed sessions, attachments that no log cites, and old logs whose every
-    message is in a sound newer one.
+    It takes the doctor's old backups, removed sessions with the attachments that only they cited, and old logs of which
+    a sound newer one holds all.
     """
     with failures("prune", output_format):
         from sessiondoctor._commands import prune
@@ -97,13 +97,20 @@ def prune(older_than: timedelta, yes: bool, dry_run: bool, output_format: str, m
         from sessiondoctor._report.sessions import Invocation
 
         with progress_bar(tr("Reading")) as progress:
-            done = prune.prune(older_than, Options(dry_run=dry_run or not yes, max_size=max_size), progress)
+            report, done = prune.prune(older_than, Options(dry_run=dry_run or not yes, max_size=max_size), progress)
         invocation = Invocation(verbose=verbose)
         again = invocation.command("prune", "--older-than", common.in_words(older_than), "--yes")
-        items = [{"kind": item.kind, "path": plain(item.path), "bytes": item.size} for item in done.deleted]
+        facts = {
+            "deleted": [{"kind": item.kind, "path": plain(item.path), "bytes": item.size} for item in done.deleted],
+            "kept": [{"path": plain(path), "reason": plain(reason)} for path, reason in done.kept],
+            "why_attachments_stay": done.why_attachments_stay,
+            "cut_off": round(done.cut_off * 1000),
+            "bytes_too_recent": done.bytes_too_recent,
+            "still_held_in": list(map(plain, done.still_held_in)),
+        }
         finish(
-            done.report,
+            report,
             output_format,
-            lambda page: keeping_text.pruned(page, done, invocation, again),
-            more=lambda: {"prune": {"deleted": items, "why_attachments_stay": done.why_attachments_stay}},
+            lambda page: keeping_text.pruned(page, report, done, invocation, again),
+            more=lambda: {"prune": facts},
         )

@@ -1,7 +1,10 @@
-"""How much of a log that dsh may still be writing is complete. Nothing is decoded."""
+"""Where the frames of a log end: its last complete one, or those that it once had. Nothing is decoded."""
+
+from collections.abc import Iterator
+from contextlib import suppress
 
 from sessiondoctor._codec import frames
-from sessiondoctor._codec.slices import Slices, Window
+from sessiondoctor._codec.slices import Slices, Window, chunks
 from sessiondoctor._limits import MIB
 
 
@@ -29,3 +32,30 @@ def complete_size(log: Slices) -> int:
     except frames.NotAFrame:
         pass
     return size
+
+
+def _pieces(log: Slices) -> Iterator[bytes]:
+    """Each frame, or each line of a plain log; then all that follows the last whole frame."""
+    data, at = Window(log), 0
+    if frames.looks_like_text(data[:4]):
+        yield from (line for chunk in chunks(log) for line in chunk.splitlines(keepends=True))
+        return
+    with suppress(frames.Torn, frames.NotAFrame):
+        while at < len(data):
+            end = frames.frame_end(data, at)
+            yield from chunks(data, at, end)
+            at = end
+    yield from chunks(log, at)
+
+
+def size_of_start(log: Slices, digest: str) -> int | None:
+    """How long the start of a log is that has this hash, if any has. dsh appends whole frames, or whole lines."""
+    import hashlib
+
+    seen, size = hashlib.sha256(), 0
+    for piece in _pieces(log):
+        seen.update(piece)
+        size += len(piece)
+        if seen.hexdigest() == digest:
+            return size
+    return None

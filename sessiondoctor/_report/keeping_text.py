@@ -1,12 +1,13 @@
 """The terminal's account of backup, remove and prune."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from sessiondoctor._commands.backup import Backup
 from sessiondoctor._commands.prune import Prune
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
-from sessiondoctor._report.list_text import disk_size
+from sessiondoctor._report.list_text import disk_size, local_time
 from sessiondoctor._report.next_steps import Advice, closing, write_advice
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._report.sections import problem_sections
@@ -69,24 +70,34 @@ def _about(kind: Kind, items: Sequence[Prunable]) -> tuple[str, str]:
     match kind:
         case "removed-session":
             return plural(len(items), "removed session"), tr("Gives up the sessions themselves.")
+        case "session-data":
+            what = tr("Data about removed sessions, in {places}", places=plural(len(items), "place"))
+            return what, tr("Gives up their caches, schedules, feedback and other copies in this home.")
         case "backup":
             what = tr("Backups of {runs}", runs=plural(len(items), "run"))
             return what, tr("Gives up the undo of those runs, and all that they replaced or took out.")
         case "old-generation":
-            gives_up = tr("Gives up opening those sessions in an older dsh. Every message is in the newer log.")
+            gives_up = tr("Gives up opening those sessions in an older dsh. The newer log holds all of each.")
             return plural(len(items), "old log"), gives_up
         case "attachment":
-            return plural(len(items), "attachment"), tr("No log in this home cites them.")
+            return plural(len(items), "attachment"), tr("Only the removed sessions cited them.")
 
 
-def pruned(page: Page, done: Prune, invocation: Invocation, again: str) -> None:
-    """`again` is the command that deletes."""
-    report, by_kind = done.report, dict[Kind, list[Prunable]]()
+def _paths(page: Page, paths: Sequence[Path], invocation: Invocation) -> None:
+    shown = paths if invocation.verbose else paths[:LISTED_ONE_BY_ONE]
+    for path in shown:
+        page.line("    ", (short_path(str(path)), "faint"))
+    if len(paths) > len(shown):
+        page.paragraph(tr("And {places}; -v lists them.", places=plural(len(paths) - len(shown), "more place")), 4)
+
+
+def _deleted(page: Page, report: Report, done: Prune, invocation: Invocation) -> None:
+    by_kind = dict[Kind, list[Prunable]]()
     for item in done.deleted:
         by_kind.setdefault(item.kind, []).append(item)
     freed = disk_size(sum(item.size for item in done.deleted))
     if not done.deleted:
-        page.line(tr("There is nothing to prune."))
+        page.line(tr("Nothing was pruned.") if report.exit_code else tr("There is nothing to prune."))
     elif report.dry_run:
         page.line((tr("Would delete for good, and free {size}", size=freed), "heading"))
     else:
@@ -97,8 +108,32 @@ def pruned(page: Page, done: Prune, invocation: Invocation, again: str) -> None:
         page.paragraph(gives_up, 4, "warn")
         for item in items if invocation.verbose or kind == "removed-session" else ():
             page.line("    ", (short_path(str(item.path)), "faint"))
+
+
+def _what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
+    by_reason = dict[str, list[Path]]()
+    for path, reason in done.kept:
+        by_reason.setdefault(reason, []).append(path)
+    for reason, paths in by_reason.items():
+        page.paragraph(tr("Kept, because {reason}:", reason=reason))
+        _paths(page, paths, invocation)
     if done.why_attachments_stay:
-        page.paragraph(tr("Every attachment stays, since {why}.", why=done.why_attachments_stay))
+        page.paragraph(tr("The attachments of the removed sessions stay, since {why}.", why=done.why_attachments_stay))
+    if done.still_held_in:
+        text = tr("These backups and copies may still hold what was said in the removed sessions:")
+        page.paragraph(text, style="warn")
+        _paths(page, done.still_held_in, invocation)
+    if done.bytes_too_recent:
+        size = disk_size(done.bytes_too_recent)
+        page.paragraph(tr("Another {size} stays only because of its age; --older-than 0s takes that too.", size=size))
+
+
+def pruned(page: Page, report: Report, done: Prune, invocation: Invocation, again: str) -> None:
+    """`again` is the command that deletes."""
+    cut_off = local_time(max(round(done.cut_off * 1000), 1), with_time=True)
+    page.paragraph(tr("Only what was last written before {time} is pruned.", time=cut_off), style="faint")
+    _deleted(page, report, done, invocation)
+    _what_stays(page, done, invocation)
     problem_sections(page, report, invocation)
     if report.dry_run and done.deleted:
         page.line()

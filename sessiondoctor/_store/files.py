@@ -298,7 +298,7 @@ def delete(path: Path) -> None:
     import shutil
 
     if path.is_dir() and not path.is_symlink():
-        for record in path.glob("*/record.json"):
+        for record in (*path.glob("record.json"), *path.glob("*/record.json")):
             record.unlink()
         shutil.rmtree(path)
     else:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sessiondoctor._store.layout import SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
+from sessiondoctor._store.layout import BACKUP_INDEX, SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
 from sessiondoctor._store.profiles import store_settings
 
 _PROFILES_WITH_A_SIDEBAR = ("web", "desktop")
@@ -12,6 +12,12 @@ _PROFILES_WITH_A_SIDEBAR = ("web", "desktop")
 
 def is_home(folder: Path) -> bool:
     return folder == default_home() or any(os.path.exists(folder / name) for name in SIGNS_OF_A_HOME)
+
+
+def backup_around(home: Path) -> Path | None:
+    """The folder of `doctor backup` that this home is, or that it is an agent's home in."""
+    candidates = (home, *(home.parents[1:2] if home.parent.name == "agents" else ()))
+    return next((folder for folder in candidates if os.path.exists(folder / BACKUP_INDEX)), None)
 
 
 def _own_roots(home: Path) -> list[Path]:

@@ -16,6 +16,7 @@ SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
 NAMED_HOME = "_SESSIONDOCTOR_HOME"  # the variable that holds `--home` while a command runs
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
+BACKUP_INDEX = "doctor-backup.json"  # marks a folder as one of `doctor backup`
 SUBAGENTS_FOLDER = "subagents"  # in an export
 _RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
 BRANCH_MARK = "-branch-"  # in the id of a session that was split off another

@@ -75,6 +75,10 @@ class Change(Struct, frozen=True):
     def is_finished(self) -> bool:
         return (self.folder / DONE).exists()
 
+    @property
+    def is_undone(self) -> bool:
+        return (self.folder / UNDONE).exists()
+
     def now_at(self, step: Wrote | Rename) -> Path:
         """Where a step's file is now, given which of the change's moves have been made and not yet taken back."""
         path = step.destination if isinstance(step, Rename) else step.path
@@ -96,7 +100,7 @@ class Change(Struct, frozen=True):
 
     def stands(self) -> bool:
         """False once it is undone, and for a run that was stopped before it changed anything."""
-        if (self.folder / UNDONE).exists():
+        if self.is_undone:
             return False
         finished = self.is_finished
         for step in self.main_steps:

@@ -1,4 +1,4 @@
-"""Finds a dsh that runs on a home and may take no lock. It only reads the system's list of processes."""
+"""Finds a dsh that runs on a home. It only reads the system's list of processes."""
 
 import os
 import re
@@ -54,7 +54,7 @@ def _takes_locks(process: "psutil.Process", word: str) -> bool:
     return log_format is not None and log_format.takes_lock
 
 
-def dsh_without_locks(home: Path) -> RunningDsh | None:
+def running_dsh(home: Path, *, only_without_locks: bool = False) -> RunningDsh | None:
     """A process that the system hides from this user is not seen."""
     if os.environ.get(OVERRULE):
         return None
@@ -65,6 +65,6 @@ def dsh_without_locks(home: Path) -> RunningDsh | None:
             if (word := dsh_among(process.cmdline())) is None:
                 continue
             is_here = plain(os.path.realpath(_home_of(process))) == plain(os.path.realpath(home))
-            if is_here and not _takes_locks(process, word):
+            if is_here and not (only_without_locks and _takes_locks(process, word)):
                 return RunningDsh(process.pid, _file_name(word))
     return None

@@ -6,7 +6,7 @@ Every guard of a write stands here, so that no command can forget one.
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse, PartlyDone
@@ -18,7 +18,7 @@ from sessiondoctor._store.homes import can_hold_a_store, distant_root_of, store_
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, OWN_FOLDER, id_of_folder, link_in_store
 from sessiondoctor._store.records import Change
-from sessiondoctor._store.running import dsh_without_locks
+from sessiondoctor._store.running import running_dsh
 from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
 from sessiondoctor._store.zipped_homes import FOLDER_PREFIX
@@ -30,6 +30,7 @@ _RUNNING = tr_later(
     "dsh is running on this home (process {pid}, {name}), and may have this old log open without a lock; quit it, also "
     "in the system tray, or add --even-if-running if you know that it has not"
 )
+_ANY_DSH = tr_later("dsh is running on this home (process {pid}, {name}); quit dsh, then run the command again")
 
 # The logs from which a change was worked out, each with the hash that it must still have.
 BasedOn = Mapping[Path, str]
@@ -146,11 +147,12 @@ class Transaction:
         self._journals: dict[Path, Journal] = {}
         self._held: set[Path] = set()
         self._roots = cache(store_roots)
-        self._dsh_without_locks = cache(dsh_without_locks)
+        self._dsh_without_locks = cache(partial(running_dsh, only_without_locks=True))
 
     def _link_on_the_way(self, home: Path, path: Path) -> Path | None:
         root = distant_root_of(path, home, self._roots(home))
-        return link_in_store(root.parent if root else home, path)
+        above = root.parent if root else home
+        return link_in_store(above, path) if path.is_relative_to(above) else None
 
     def _hold(self, stack: ExitStack, path: Path, lock_of_it: AbstractContextManager[None]) -> None:
         stack.enter_context(lock_of_it)
@@ -232,7 +234,7 @@ class Transaction:
             return receipts
 
     def refresh(self, steps: Sequence[Write]) -> None:
-        """For the caches of another home. dsh rebuilds what this takes out, so there is nothing to undo."""
+        """Rewrites caches, and keeps no copy: dsh rebuilds what this takes out, or the user wants it deleted."""
         if not self.dry_run:
             for step in steps:
                 _perform(step, {})
@@ -243,6 +245,17 @@ class Transaction:
             with self.locked(home):
                 files.make_folder(home / OWN_FOLDER)
                 files.put(home / OWN_FOLDER / name, data)
+
+    def refuse_a_running_dsh(self, homes: Iterable[Path], folders: Iterable[Path]) -> None:
+        """Any dsh on these homes, seen by its process or by its lock on one of these sessions."""
+        for dsh in filter(None, map(running_dsh, homes)):
+            raise InUse(tr(_ANY_DSH, name=dsh.name, pid=dsh.pid))
+        for folder in folders:
+            try:
+                with lock.session_lock(folder, create=False):
+                    pass
+            except InUse:
+                raise InUse(tr("dsh is running on this home; quit dsh, then run the command again")) from None
 
     def delete_for_good(self, home: Path, path: Path, based_on: BasedOn) -> None:
         """The one change that keeps nothing."""

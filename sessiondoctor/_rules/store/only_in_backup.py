@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
@@ -12,7 +13,7 @@ from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import Store, log_files_in, peek_header
-from sessiondoctor._store.prunable import removed_ids
+from sessiondoctor._store.removals import Removals
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
@@ -25,7 +26,7 @@ def _lost(store: Store, backup: Path) -> list[str]:
     gone = [folder.path for folder in Inventory(backup).folders if folder.path.name not in here]
     headers = {id_of_folder(folder.name): peek_header(logs[0]) for folder in gone if (logs := log_files_in(folder))}
     ids = {session_id for session_id, header in headers.items() if header.get("origin") != "subagent"}
-    return sorted(ids - removed_ids(store.home)) if ids else []
+    return sorted(filterfalse(Removals(store.home).has, ids)) if ids else []
 
 
 def check(store: Store) -> Iterator[Fault[StoreStep]]:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import string
+from sessiondoctor._codec.whole_frames import size_of_start
 from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._errors import EXTERNAL, CannotFix
 from sessiondoctor._formats.events import needs_no_user
@@ -28,27 +28,12 @@ from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.undoing import has_moved_on
 
 
-def _appended(blob: bytes, digest: str) -> bytes | None:
-    """What follows the start that has this hash. dsh appends whole frames, or whole lines."""
-    import hashlib
-
-    seen, start = hashlib.sha256(), 0
-    compressed = blob.startswith(frames.MAGIC)
-    with suppress(frames.Torn, frames.NotAFrame, ValueError):
-        while seen.hexdigest() != digest:
-            end = frames.frame_end(blob, start) if compressed else blob.index(b"\n", start) + 1
-            seen.update(blob[start:end])
-            start = end
-        return blob[start:]
-    return None
-
-
 def _was_only_opened(path: Path, digest: str) -> bool:
     """Whether all that was appended is what dsh writes by itself. Bytes that cannot be read may be anything."""
-    added = _appended(files.read(path), digest)
-    if added is None:
+    data = files.slices(path)
+    if (written := size_of_start(data, digest)) is None:
         return False
-    text = read_log(added)
+    text = read_log(data[written:])
     is_whole = not text.damage and not text.ends_mid_line
     return is_whole and all(needs_no_user(loads_object(line)) for line in text.lines)
 

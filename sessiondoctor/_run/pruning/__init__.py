@@ -1,0 +1,1 @@
+"""The evidence on which `prune` deletes: one module for each kind of file."""
