@@ -190,7 +190,7 @@ def import_sessions(
     )
     folder = None if workspace is None else os.fspath(workspace)
     with _doctor_errors(), options.with_own_dsh(dsh, chosen) as chosen:
-        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only))
+        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only)).report
 
 
 def export(
@@ -238,9 +238,17 @@ def list_sessions(
         return listing(targets, search, chosen, None, in_tools=tools)
 
 
-def backup(folder: _PathOrId, *, home: _PathOrId | None = None, dry_run: bool = False) -> Report:
-    """Bring the copy of the home's sessions in `folder` up to date."""
+def backup(
+    folder: _PathOrId,
+    *,
+    home: _PathOrId | None = None,
+    stores: Iterable[_PathOrId] = (),
+    start_anew: bool = False,
+    dry_run: bool = False,
+) -> Report:
+    """Bring the copy of the home's sessions in `folder` up to date. `stores` are those that no profile leads to."""
     from sessiondoctor._commands import backup
 
     with _doctor_errors():
-        return backup.backup(folder, named_home=home, dry_run=dry_run).report
+        told = [stores] if isinstance(stores, str | os.PathLike) else list(stores)
+        return backup.backup(folder, named_home=home, stores=told, start_anew=start_anew, dry_run=dry_run)[0]

@@ -42,6 +42,11 @@ class OutOfReach(DoctorError):
         super().__init__(reason)
         self.path, self.kind, self.spelling = path, kind, spelling or plain(path)
 
+    @property
+    def can_be_located(self) -> bool:
+        """Whether the user could help by saying where the store is."""
+        return self.kind in ("relative", "computed", "missing")
+
     def with_its_path(self) -> str:
         return tr("{place}: {text}", place=plain(self.path), text=self)
 

@@ -60,6 +60,12 @@ def home(tmp_path, monkeypatch, request):
     return tmp_path / "home"
 
 
+@pytest.fixture
+def copy(tmp_path):
+    """A folder for `doctor backup`."""
+    return tmp_path / "my backup"
+
+
 def symlink(link, target):
     """Windows needs a privilege for it, and Wine reports success but makes none."""
     try:

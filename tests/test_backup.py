@@ -1,5 +1,7 @@
-"""`backup`, the restore by `import`, and `fix --from`."""
+"""`backup` copies every store, and vouches only for what it has checked."""
 
+import errno
+import hashlib
 import json
 import os
 import re
@@ -9,44 +11,26 @@ import shutil
 import pytest
 
 import sessiondoctor
-from sessiondoctor._repair import restoring
-from sessiondoctor._rules.views.log_file import LogFile
-from sessiondoctor._store import files
+from sessiondoctor._store import backup_index, files
 
+from .backups import changed, overwrite, restored, zero_a_frame
 from .cases.stores import write_workspaces
-from .conftest import doctor, rules_in
-from .homes import change_sidebar, go_on, project, sessions_in, sidebar, sidebar_document
-from .logs import VERSIONS, Session, export, family, pack, recorded, snapshot, text_of
+from .conftest import doctor, posix_only, rules_in, symlink
+from .homes import (
+    change_sidebar,
+    go_on,
+    image_of,
+    pictured,
+    project,
+    set_root,
+    short,
+    sidebar,
+    sidebar_document,
+    write_in,
+)
+from .logs import Session, family, pack, recorded, snapshot, text_of
 from .test_targets import held
-
-
-@pytest.fixture
-def copy(tmp_path):
-    return tmp_path / "my backup"
-
-
-def changed(copy, *flags, code=0):
-    report = json.loads(doctor("backup", copy, *flags, "--format", "json", code=code).stdout)
-    return [change for session in report["sessions"] for change in session["changes"]]
-
-
-def restored(copy, home, *flags, code=0):
-    shutil.rmtree(home)
-    doctor("import", copy, *flags, code=code)
-    return sessions_in(home)
-
-
-def zero_a_frame(path, nth):
-    pieces = Session.read(path).frames()
-    assert path.read_bytes().startswith(b"".join(pieces[: nth + 1]))
-    with path.open("r+b") as file:
-        file.seek(sum(map(len, pieces[:nth])) + 10)
-        file.write(bytes(len(pieces[nth]) // 2))
-
-
-def follow(output):
-    (command,) = re.findall(r"^ +doctor (fix .*--from .*)", output, re.MULTILINE)
-    doctor(*shlex.split(command.replace("\\", "/")), code=0)
+from .unseen_stores import ALL_UNSEEN, a_computed_root, a_missing_disk, a_relative_root, refuse_to_list
 
 
 def test_it_copies_logs_attachments_and_the_list_and_nothing_else(home, copy):
@@ -193,133 +177,305 @@ def test_scan_notes_a_session_that_only_the_backup_has_unless_it_was_removed(hom
     assert rules_in(sessiondoctor.scan()) == set()
 
 
-@pytest.mark.parametrize("nth", [0, 2, -1])
-@pytest.mark.parametrize("version", VERSIONS)
-def test_a_zeroed_sector_gets_the_very_rows_back_and_later_turns_stay(version, nth, home, copy):
-    session = recorded("full", version).until(3)
+def prose(*words, code):
+    return " ".join(doctor(*words, code=code).output.split())
+
+
+def facts(copy, *flags, code=0):
+    return json.loads(doctor("backup", copy, *flags, "--format", "json", code=code).stdout)["backup"]
+
+
+def logs_in(folder):
+    return sorted(path.read_bytes() for path in folder.rglob("*.zstd"))
+
+
+def test_it_copies_every_store_and_both_logs_of_one_id(home, copy, tmp_path):
+    roots = [home / "web", tmp_path / "disk/sessions", home / "agents/a1/sessions", home / "agents/a2/sessions"]
+    recorded("full", 4).named("same").write(home)
+    for nth, root in enumerate(roots, 1):
+        write_in(recorded("full", 4).until(nth).named("same"), root)
+    set_root(home / "profiles/web", "!!js dshHomePath('web')"), set_root(home / "profiles/work", roots[1])
+    pictured("own").write(home / "agents/a2")
+    assert facts(copy)["sessions"] == 6
+    assert logs_in(copy) == sorted(logs_in(home) + logs_in(roots[1])) and image_of(copy / "agents/a2").exists()
+    assert changed(copy) == [] and len(sessiondoctor.list_sessions(copy).sessions) == 6
+
+
+def test_attached_files_are_copied_too_also_through_a_link(home, copy, tmp_path):
+    short("s").write(home)
+    digest = hashlib.sha256(b"words").hexdigest()
+    names = [f"attachments/v1/file-objects/{digest[:2]}/{digest}", f"attachments/v1/files/{digest[:2]}/{digest}/a.txt"]
+    for name in names:
+        (home / name).parent.mkdir(parents=True)
+        (home / name).write_bytes(b"words")
+    symlink((home / names[0]).parent, (home / names[0]).parent.rename(tmp_path / "linked"))
+    changed(copy)
+    assert [(copy / name).read_bytes() for name in names] == [b"words", b"words"]
+
+
+def attachments_on_a_missing_disk(home, patch):
+    shutil.rmtree(home / "attachments")
+    symlink(home / "attachments", home.parent / "disk")
+
+
+@pytest.mark.parametrize("hide", [*ALL_UNSEEN, attachments_on_a_missing_disk])
+def test_a_store_that_is_out_of_reach_is_named_even_with_quiet_and_the_rest_is_copied(hide, home, copy, monkeypatch):
+    short("seen").write(home)
+    hide(home, monkeypatch)
+    output = prose("backup", copy, "--quiet", code=1)
+    assert "Out of reach" in output and "up to date" not in output and list(copy.glob("sessions/*/seen/*.zstd"))
+    assert "It lacks the stores" in prose("info", code=0)
+
+
+def test_a_store_in_the_home_that_has_lost_every_session_is_out_of_reach(home, copy):
+    short("seen").write(home)
+    log = write_in(short("mounted"), home / "web")
+    set_root(home / "profiles/web", "!!js dshHomePath('web')")
+    changed(copy)
+    shutil.rmtree(log.parents[1])
+    assert "may not be mounted" in prose("backup", copy, code=1)
+
+
+@pytest.mark.parametrize("what", ["a log", "attachments"])
+def test_a_file_that_cannot_be_read_is_an_error(what, home, copy, monkeypatch):
+    log = short("s").write(home)
+    if what == "a log":
+        symlink(log.with_name("session.v3.jsonl.zstd"), home / "nowhere")
+    else:
+        refuse_to_list(home / "attachments/v1/objects", monkeypatch)
+    assert "lacks what is named" in prose("backup", copy, code=2) and list(copy.glob("sessions/*/s/*v4*"))
+
+
+@pytest.mark.parametrize(
+    ("hide", "root", "named"),
+    [
+        (a_relative_root, "shop/.sessions", "shop/.sessions"),
+        (a_relative_root, "shop/.sessions", "shop"),
+        (a_computed_root, "other/sessions", "other"),
+        (a_missing_disk, "mounted/here", "mounted/here"),
+    ],
+)
+def test_store_says_where_one_is_and_every_verb_then_knows_it(hide, root, named, home, copy, tmp_path):
+    short("seen").write(home)
+    log = write_in(short("told"), tmp_path / root)
+    hide(home, None)
+    (command,) = re.findall(r"doctor (backup .*STORE)", doctor("backup", copy, code=1).stdout)
+    doctor(*shlex.split(command.replace("STORE", named).replace("\\", "/")), "--dry-run", code=0)
+    doctor("backup", copy, code=1)
+    doctor(*shlex.split(command.replace("STORE", named).replace("\\", "/")), code=0)
+    assert log.read_bytes() in logs_in(copy) and facts(copy)["sessions"] == 2
+    assert {session.id for session in sessiondoctor.scan().sessions} == {"seen", "told"}
+
+
+def test_one_store_does_not_stand_for_two_and_a_relative_one_is_told_by_its_name(home, copy, tmp_path):
+    short("seen").write(home)
+    a_relative_root(home, None), a_computed_root(home, None)
+    for project_name in "shop", "site":
+        write_in(short(project_name), tmp_path / project_name / ".sessions")
+    output = prose("backup", copy, "--store", "shop", "--store", "site", "--store", home / "sessions", code=1)
+    assert "by code" in output and ".sessions" not in output and len(logs_in(copy)) == 3
+
+
+def test_a_told_store_that_is_gone_is_out_of_reach_until_its_line_is_deleted(home, copy, tmp_path):
+    short("seen").write(home)
+    write_in(short("told"), tmp_path / "logs")
+    assert "no store of dsh" in prose("backup", copy, "--store", home / "attachments", code=2)
+    assert "may not be mounted" in prose("backup", copy, "--store", "absent", code=1)
+    doctor("backup", copy, "--store", "logs", code=0)
+    shutil.rmtree("logs")
+    assert "delete its line" in prose("backup", copy, code=1)
+    (home / "doctor/stores").write_text("")
+    doctor("backup", copy, code=0)
+
+
+def test_a_disk_that_is_back_at_its_own_place_needs_no_other(home, copy, tmp_path):
+    short("seen").write(home)
+    write_in(short("told"), tmp_path / "elsewhere/sessions")
+    a_missing_disk(home, None)
+    doctor("backup", copy, "--store", "elsewhere", code=0)
+    os.rename("elsewhere", "disk")
+    assert facts(copy)["sessions"] == len(logs_in(copy)) == 2
+
+
+@pytest.mark.parametrize("which", ["sessions/*/s/*.zstd", "attachments/v1/objects/*/*"])
+def test_a_damaged_copy_is_replaced_from_the_home(which, home, copy):
+    pictured("s").write(home)
+    changed(copy)
+    wanted = snapshot(copy, without=["doctor-backup.json"])
+    overwrite(min(copy.glob(which)), 20, 10)
+    assert "would be copied again: 1 file" in prose("backup", copy, "--dry-run", code=0)
+    assert "and copied again: 1 file" in prose("backup", copy, "--quiet", code=0)
+    assert snapshot(copy, without=["doctor-backup.json"]) == wanted
+
+
+@pytest.mark.parametrize("harm", ["deleted", "emptied"])
+def test_a_damaged_copy_that_the_home_cannot_replace_is_an_error_until_it_is_moved_out(harm, home, copy):
+    short("kept").write(home)
+    log = short("lost").write(home)
+    changed(copy)
+    shutil.rmtree(log.parent) if harm == "deleted" else log.write_bytes(b"")
+    overwrite(damaged := copy / log.relative_to(home), 300)
+    for _ in range(2):
+        assert "copy is damaged" in prose("backup", copy, code=2)
+    damaged.rename("aside")
+    changed(copy)
+
+
+def test_each_run_rereads_a_share_and_every_copy_within_30_runs(home, copy, monkeypatch):
+    monkeypatch.setattr(backup_index, "_FEW_FILES", 0)
+    session = short("s")
+    for nth in range(45):
+        write_in(session.named(f"s{nth}"), home / "sessions")
+    changed(copy)
+    wanted = logs_in(copy)
+    for path in copy.rglob("*.zstd"):
+        overwrite(path, 300)
+    assert [facts(copy)["replaced"] for _ in range(23)] == [2] * 22 + [1] and logs_in(copy) == wanted
+
+
+def test_a_copy_is_overdue_after_30_runs_however_many_others_have_gone():
+    sizes = dict.fromkeys("abc", 2**30)
+    copies = {name: backup_index.Copy(2**30, "", checked) for name, checked in zip("abc", (2, 1, 3), strict=True)}
+    assert backup_index.Index(runs=31, copies=copies).due_for_a_check(sizes) == ["b"]
+    assert backup_index.Index(runs=32, copies=copies).due_for_a_check(sizes) == ["b", "a"]
+
+
+def test_a_log_that_a_disk_spoils_in_silence_never_reaches_the_backup(home, copy, monkeypatch):
+    log = short("s").write(home)
+    changed(copy)
+    index = json.loads((copy / "doctor-backup.json").read_bytes())
+    overwrite(log, 300)
+    facts = log.stat()
+    index["files"][log.relative_to(home).as_posix()] = [facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns]
+    (copy / "doctor-backup.json").write_text(json.dumps(index))
+    assert changed(copy) == []
+
+
+@posix_only
+def test_a_rewrite_that_keeps_the_size_and_the_time_is_copied(home, copy):
+    log = short("s").write(home, plain=True)
+    changed(copy)
+    before = log.stat()
+    while log.stat().st_ctime_ns == before.st_ctime_ns:
+        log.write_bytes(short("s").replace_text("Reading.", "Looking.").text())
+        os.utime(log, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert len(changed(copy)) == 1
+
+
+def test_a_log_that_changed_beyond_its_first_megabyte_keeps_its_earlier_copy(home, copy):
+    session = short("s").replace_text("Reading.", "x" * 2**20 + "A")
+    session.write(home, plain=True)
+    changed(copy)
+    session.replace_text("xA", "xB").write(home, plain=True)
+    assert changed(copy)[0]["backup"]
+
+
+def test_a_log_with_an_unfinished_frame_is_not_noted_as_copied_whole(home, copy):
+    log = short("s").write(home)
+    whole, half = log.read_bytes(), pack(b'{"type":"turn/start"}\n')[:-6]
+    log.write_bytes(whole + half)
+    changed(copy)
+    assert log.relative_to(home).as_posix() not in json.loads((copy / "doctor-backup.json").read_bytes())["files"]
+
+
+def test_a_copy_that_cannot_be_read_is_replaced_only_by_a_log_that_holds_all_of_it(home, copy, monkeypatch):
+    session = recorded("full", 4).until(3)
     log = session.write(home)
     changed(copy)
-    if nth >= 0:
-        go_on(log)
-    wanted, damaged_at = text_of(log), nth % len(session.frames())
-    with log.open("r+b") as file:
-        file.seek(sum(map(len, session.frames()[:damaged_at])) + 10)
-        file.write(bytes(len(session.frames()[damaged_at]) // 2))
-    before = snapshot(home)
-    follow(doctor("scan", code=1).stdout)
-    assert text_of(log) == wanted
-    doctor("undo", code=0)
-    assert snapshot(home) == before
+    own, open_regular = copy / log.relative_to(home), files.open_regular
+    inode = own.stat().st_ino
 
+    def failing(path):
+        if path == own and own.stat().st_ino == inode:
+            raise OSError(errno.EIO, "Input/output error")
+        return open_regular(path)
 
-@pytest.mark.parametrize("spoil", [lambda frame: b"", lambda frame: bytes(len(frame)), lambda frame: frame[:-9]])
-def test_frames_that_are_lost_in_two_places_come_back_byte_for_byte(spoil, home, copy):
-    session = recorded("full", 4).until(3)
-    log = session.write(home)
-    changed(copy)
-    sound, whole = session.frames(), log.read_bytes()
-    log.write_bytes(b"".join(spoil(frame) if nth in (2, 3, 6) else frame for nth, frame in enumerate(sound)))
-    doctor("fix", "--from", copy, "--jobs", 2, code=0)
-    assert log.read_bytes() == whole
-
-
-def test_a_sound_frame_never_gives_way_to_the_copys(home, copy):
-    session = recorded("full", 4).until(3)
-    log = session.write(home)
-    changed(copy)
-    before = session.replace_text("Reading.", "Looking.").write(home).read_bytes()
-    doctor("fix", "--from", copy, code=0)
-    assert log.read_bytes() == before
-
-
-def test_frames_that_a_repair_took_out_do_not_come_back(home, copy):
-    session = recorded("full", 4).until(3)
-    log, sound = session.write(home), session.frames()
-    log.write_bytes(b"".join([*sound[:5], sound[2], *sound[5:]]))
-    changed(copy)
-    before = session.write(home).read_bytes()
-    doctor("fix", "--from", copy, code=0)
-    assert log.read_bytes() == before
-
-
-def with_a_hole(session):
-    holed = session.copy()
-    del holed.events[20:30]
-    return holed
-
-
-def test_a_hole_is_filled_from_an_export_but_not_from_a_log_that_differs_beside_it(home, tmp_path):
-    session = recorded("full", 4).until(3)
-    log = with_a_hole(session).write(home)
-    for row in 19, 30:
-        other = session.copy()
-        other.events[row]["time"] += 1
-        doctor("fix", "--from", export(tmp_path / f"{row}.zip", other), code=1)
-    assert "Restored 10 rows" in doctor("fix", "--from", export(tmp_path / "same.zip", session), code=0).stdout
-    assert text_of(log) == session.text()
-
-
-@pytest.mark.parametrize("flaw", ["a hole of its own", "an unreadable line", "it goes on another way"])
-def test_a_copy_that_cannot_vouch_for_the_whole_hole_gives_nothing(flaw, home, tmp_path):
-    session = recorded("full", 4).until(3)
-    log, lines = with_a_hole(session).write(home), session.text().splitlines(keepends=True)
-    spoilt = {
-        "a hole of its own": lines[:24] + lines[26:],
-        "an unreadable line": [*lines[:24], b"?\n", *lines[25:]],
-        "it goes on another way": [*lines[:31], b"?\n"],
-    }
-    (other := tmp_path / "other.jsonl").write_bytes(b"".join(spoilt[flaw]))
-    before = log.read_bytes()
-    doctor("fix", "--from", other, code=1)
-    assert log.read_bytes() == before
-
-
-@pytest.mark.parametrize("flaw", [None, "no header", "a hole of its own", "another first row"])
-def test_a_lost_start_comes_only_from_a_copy_that_is_whole_up_to_the_same_row(flaw):
-    lines = recorded("full", 4).until(1).text().splitlines()
-    spoilt = {
-        None: lines,
-        "no header": lines[1:],
-        "a hole of its own": lines[:2] + lines[3:],
-        "another first row": [*lines[:5], lines[5].replace(b'"time":', b'"time":1'), *lines[6:]],
-    }
-    file = LogFile(compressed=True, lines=lines[5:], line_numbers=range(1, len(lines) - 4), context=None)
-    whole = restoring.restored(file, [restoring.OtherCopy(spoilt[flaw])])
-    assert (whole and list(whole.file.lines)) == (None if flaw else lines)
-
-
-def test_a_sound_log_is_not_lengthened_from_a_copy(home, copy):
-    session = recorded("full", 4).until(3)
+    monkeypatch.setattr(files, "open_regular", failing)
+    session.copy().until(1).write(home)
+    changed(copy, code=2)
     session.write(home)
+    assert len(changed(copy)) == 1 and own.read_bytes() == log.read_bytes()
+
+
+def test_a_copy_that_does_not_read_back_is_an_error(home, copy, monkeypatch):
+    short("s").write(home)
+    put = files.put
+    monkeypatch.setattr(
+        files, "put", lambda path, data, **how: put(path, b"?" if path.suffix == ".zstd" else data, **how)
+    )
+    assert "does not read back" in prose("backup", copy, code=2)
+
+
+@pytest.mark.parametrize("damage", [b"", b"[]", b'{"files": 5}', b'{"copies": {"a": ["b"]}}'])
+def test_a_damaged_index_costs_only_a_comparison(damage, home, copy):
+    short("s").write(home)
     changed(copy)
-    with_a_hole(session.until(2)).write(home)
-    doctor("fix", "--from", copy, code=0)
-    assert sessions_in(home)["full"].text() == session.until(2).text()
+    (copy / "doctor-backup.json").write_bytes(damage)
+    assert changed(copy) == [] and facts(copy)["reread"] == 3
 
 
-def test_scan_also_looks_in_the_doctors_own_backups(home):
-    session = recorded("crashed", 3)
-    log = session.write(home)
-    doctor("fix", code=0)
-    repaired = Session.read(log)
-    holed = repaired.copy()
-    del holed.events[5:8]
-    holed.write(home)
-    follow(doctor("scan", code=1).stdout)
-    assert text_of(log) == repaired.text()
+@pytest.mark.parametrize("is_the_mount_point", [False, True])
+def test_a_backup_that_has_vanished_is_not_started_again_unasked(is_the_mount_point, home, tmp_path):
+    short("s").write(home)
+    folder = tmp_path / ("nas" if is_the_mount_point else "nas/dsh")
+    changed(folder), changed(tmp_path / "second")
+    os.rename("nas", "unmounted")
+    os.mkdir("nas")
+    assert "--start-anew" in prose("backup", folder, "--quiet", code=2) and os.listdir("nas") == []
+    doctor("backup", folder, "--start-anew", code=0)
+    doctor("backup", folder, code=0)
 
 
-@pytest.mark.parametrize("is_damaged", [False, True])
-def test_a_lost_attachment_comes_back_for_every_session(is_damaged, home, copy):
-    for name in "ab":
-        recorded("full", 4).until(5).named(name).write(home)
+def fill_the_disk(patch):
+    put = files.put
+
+    def failing(path, data, **how):
+        if path.suffix == ".zstd":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        put(path, data, **how)
+
+    patch.setattr(files, "put", failing)
+
+
+def last_backup():
+    return json.loads(doctor("info", "--format", "json").stdout)["info"]["last_backup"]
+
+
+def test_a_run_that_failed_is_not_the_last_backup(home, copy, tmp_path, monkeypatch):
+    log = short("s").write(home)
+    for folder in copy, copy, tmp_path / "another":
+        before = last_backup()
+        go_on(log)
+        with monkeypatch.context() as patch:
+            fill_the_disk(patch)
+            changed(folder, code=2)
+        assert last_backup() == before and "failed" in doctor("info").stdout
+        changed(copy)
+        assert last_backup()["folder"] == str(copy) and "failed" not in doctor("info").stdout
+
+
+@posix_only
+def test_only_root_gives_the_copies_to_the_owner_of_the_folder(home, copy, monkeypatch):
+    """A user cannot, and a group's folder belongs to somebody else."""
+    short("s").write(home)
+    handed_over = []
+    monkeypatch.setattr(os, "geteuid", lambda: 4321)
+    monkeypatch.setattr(files, "_hand_over", lambda target, owner: handed_over.append(os.fstat(target).st_ino))
     changed(copy)
-    wanted, text = snapshot(home), recorded("full", 4).text().decode()
-    (image,) = (path for path in home.glob("attachments/v1/objects/*/*") if path.name in text)
-    image.unlink()
-    if is_damaged:
-        image.write_bytes(b"?")
-    assert "--from" in doctor("scan", code=1).stdout
-    doctor("fix", "--from", copy, "--dry-run", code=0)
-    doctor("fix", "--from", copy, "--allow", "all", "--jobs", 2, code=0)
-    assert snapshot(home) == wanted
+    assert not {path.stat().st_ino for path in copy.rglob("*")} & set(handed_over)
+
+
+def test_only_the_first_run_says_what_is_not_in_the_backup(home, copy):
+    short("s").write(home)
+    said = ["keys, settings, skills and instructions" in prose("backup", copy, code=0) for _ in range(2)]
+    assert said == [True, False]
+
+
+def test_a_home_without_sessions_is_an_error_unless_they_were_removed(home, copy):
+    log = short("s").write(home)
+    changed(copy)
+    log.parent.rename("aside")
+    assert "there is no session" in prose("backup", copy, code=2)
+    os.rename("aside", log.parent)
+    doctor("remove", "s", code=0)
+    assert len(changed(copy)) == 1

@@ -15,6 +15,7 @@ import sessiondoctor
 from sessiondoctor._run.pruning import attachments, plan
 from sessiondoctor._store import lock
 
+from .backups import overwrite
 from .cases.registry import queued
 from .cases.stores import write_workspaces
 from .conftest import doctor, posix_only, symlink
@@ -233,12 +234,6 @@ def repaired(home, session=None):
     log = session.write(home, b"".join(session.frames()) + bytes(100))
     doctor("fix", code=0)
     return log
-
-
-def overwrite(path, at):
-    with path.open("r+b") as file:
-        file.seek(at)
-        file.write(b"?" * 40)
 
 
 LOSSES = {

@@ -31,6 +31,7 @@ TESTED_ELSEWHERE = {
     "full-access",
     "left-behind",
     "second-copy",
+    "restored-store",
 }
 
 

@@ -164,6 +164,8 @@ class Home(RuleBasedStateMachine):
         before, copy, restored = snapshot(self.home), self.top / "copy", self.top / "restored"
         assert run("backup", copy, "--dry-run") == run("backup", copy)
         assert snapshot(self.home) == before
+        if self.has_removed or list(self.home.glob("doctor/backups/*/*/undone")):
+            self.backed_up = set()
         self.backed_up |= marks_under(self.home / "sessions")
         run("import", copy, "--home", restored)
         assert self.backed_up <= marks_in(current_logs(restored))

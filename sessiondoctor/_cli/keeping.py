@@ -15,22 +15,34 @@ _CODES = "0 all done, 2 could not run, 3 a session is in use"
 
 @click.command(
     epilog=epilog(
-        "0 up to date, 2 could not run or could not copy a file",
+        "0 up to date, 1 a store is out of reach, 2 could not run or could not copy a file",
         "doctor backup ~/Dropbox/dsh",
         "doctor import ~/Dropbox/dsh --only 9456f203",
     )
 )
 @click.argument("folder", metavar="DIR")
+@click.option(
+    "--store", "stores", multiple=True, metavar="DIR", help="Where a store is that is out of reach. Repeatable."
+)
+@click.option("--start-anew", is_flag=True, help="Make a new backup where the last one has vanished.")
 @common.dry_run
 @common.quiet
 @format_option("text", "json")
 @homes.home
 @common.verbose
-def backup(folder: str, dry_run: bool, quiet: bool, output_format: str, verbose: bool) -> None:
+def backup(
+    folder: str,
+    stores: tuple[str, ...],
+    start_anew: bool,
+    dry_run: bool,
+    quiet: bool,
+    output_format: str,
+    verbose: bool,
+) -> None:
     """Keep a copy of your sessions elsewhere. dsh may be running.
 
-    DIR gets the logs, the attachments and the sidebar's list, and no keys or settings. Nothing in it is ever deleted.
-    `doctor import DIR` restores them.
+    DIR gets the logs of every store, the attachments, the schedules and the sidebar's list, and no keys or settings.
+    No sound copy in it is ever deleted. `doctor import DIR` restores them.
     """
     with failures("backup", output_format):
         from sessiondoctor._commands import backup
@@ -38,13 +50,19 @@ def backup(folder: str, dry_run: bool, quiet: bool, output_format: str, verbose:
         from sessiondoctor._report.sessions import Invocation
 
         with progress_bar(tr("Copying"), quiet=quiet) as progress:
-            done = backup.backup(folder, progress, dry_run=dry_run)
+            report, done = backup.backup(folder, progress, stores=stores, start_anew=start_anew, dry_run=dry_run)
+        facts = {
+            "folder": plain(done.folder),
+            "sessions": done.sessions,
+            "reread": done.reread,
+            "replaced": done.replaced,
+        }
         finish(
-            done.report,
+            report,
             output_format,
-            lambda page: keeping_text.backed_up(page, done, Invocation(verbose=verbose)),
-            quiet=quiet,
-            more=lambda: {"backup": {"folder": plain(done.folder), "sessions": done.sessions}},
+            lambda page: keeping_text.backed_up(page, report, done, Invocation(verbose=verbose)),
+            quiet=quiet and not done.replaced,
+            more=lambda: {"backup": facts},
         )
 
 

@@ -52,7 +52,12 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
 )
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @click.option("--workspace", metavar="DIR", help="The project's folder on this machine.  [default: as in the log]")
-@click.option("--only", multiple=True, metavar="ID", help="Only this session, with its subagents. Repeatable.")
+@click.option(
+    "--only",
+    multiple=True,
+    metavar="ID",
+    help="Only this session, with its subagents, even if it was removed. Repeatable.",
+)
 @common.home
 @common.dry_run
 @common.allow
@@ -89,11 +94,17 @@ def import_sessions(
 
         options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
-            report = importing.import_sessions(sources, home, workspace, options, progress, only=only)
+            report, removed = importing.import_sessions(sources, home, workspace, options, progress, only=only)
         given = {"--workspace": workspace, "--home": home, "--dsh": dsh}
         flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value]
         again = own_command("import", *map(quoted, sources), *(f"--only {quoted(each)}" for each in only), *flags)
         invocation = Invocation(
             [home] if home else [], options.target_format, verbose, importing=again, dsh=options.dsh_as_named
         )
-        finish(report, output_format, lambda page: moving_text.imported(page, report, invocation), asked=options.dsh)
+        finish(
+            report,
+            output_format,
+            lambda page: moving_text.imported(page, report, invocation, removed),
+            more=lambda: {"import": {"removed": removed}},
+            asked=options.dsh,
+        )

@@ -20,6 +20,13 @@ def chunks(data: Slices, start: int = 0, stop: int | None = None) -> Iterator[by
     return (data[at : min(at + MIB, stop)] for at in range(start, stop, MIB))
 
 
+def continues(longer: Slices, start: Slices) -> bool:
+    """Whether the one begins with all of the other."""
+    if len(start) > len(longer):
+        return False
+    return all(ours == theirs for ours, theirs in zip(chunks(longer, 0, len(start)), chunks(start), strict=True))
+
+
 class Spliced:
     """A sequence of new bytes and of ranges of the original."""
 

@@ -1,9 +1,11 @@
 """`import`: brings exports, loose logs and other homes into a home. Nothing is written until all have been read."""
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, PartlyDone, as_doctor_error
 from sessiondoctor._language import tr
@@ -11,7 +13,7 @@ from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, Report, SessionResult
 from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
-from sessiondoctor._run.import_sources import chosen_by_id, import_sources
+from sessiondoctor._run.import_sources import Candidate, chosen_by_id, id_of, import_sources, without_removed
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
@@ -20,14 +22,18 @@ from sessiondoctor._run.survey import faults_of_the_list
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachments import Wanted
 from sessiondoctor._store.destination import Destination
+from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.listing import Store, generations
+from sessiondoctor._store.own_stores import OwnStore, own_store_for
 from sessiondoctor._store.project_folders import workspace_path
-from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._store.removals import Removals
+from sessiondoctor._store.schedules import restoring_schedules
+from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import FAILURES, Transaction
-from sessiondoctor._store.workspaces import Choices, entering
+from sessiondoctor._store.workspaces import Choices, Enter, Workspaces
 
 
 def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) -> list[Write]:
@@ -38,25 +44,44 @@ def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) 
     return [Write("attachment", path, data, made_from=file.origin) for path in missing]
 
 
-def _bring_attachments(transaction: Transaction, home: Path, plan: ImportPlan, max_size: int) -> SharedReceipts:
+def _bring_attachments(
+    transaction: Transaction, plans: Sequence[ImportPlan], max_size: int
+) -> Iterator[SharedReceipts]:
     """Before any log, since a session whose image is missing is stuck."""
-    changes: list[FileChange] = []
-    try:
-        for wanted, file in plan.attachments.items():
-            with transaction.locked(home):
-                changes += transaction.commit(home, None, _attachment_writes(home, wanted, file, max_size))
-    except PartlyDone as error:
-        raise as_doctor_error(error.reason) from None
-    return SharedReceipts(home, tuple(changes))
+    for home in dict.fromkeys(plan.into.home for plan in plans):
+        attachments = {
+            wanted: file for plan in plans if plan.into.home == home for wanted, file in plan.attachments.items()
+        }
+        changes: list[FileChange] = []
+        try:
+            for wanted, file in attachments.items():
+                with transaction.locked(home):
+                    changes += transaction.commit(home, None, _attachment_writes(home, wanted, file, max_size))
+        except PartlyDone as error:
+            raise as_doctor_error(error.reason) from None
+        yield SharedReceipts(home, tuple(changes))
+
+
+def _bring_schedules(transaction: Transaction, plan: ImportPlan) -> Iterator[Result]:
+    """Only for sessions that the home lacks: in the others, the user may have cancelled them since.
+
+    So they come before the logs, or a run that was stopped could not be finished.
+    """
+    new = {session_id for session_id, planned in plan.planned.items() if planned.replaced is None}
+    for backup, ids in plan.restored.items():
+        if ids & new:
+            yield shared_change(
+                transaction, plan.into.home, partial(restoring_schedules, plan.into.home, backup, ids & new)
+            )
 
 
 def _write(transaction: Transaction, into: Destination, planned: PlannedImport) -> SessionResult:
-    new, replaced = planned
+    new, replaced, older = planned
     try:
         refuse_what_dsh_refuses([new])
         with transaction.locked(into.home, [replaced.path.parent] if replaced else []):
             if replaced is None:
-                steps = steps_for_new_sessions(into, [new])
+                steps = [*steps_for_new_sessions(into, [new]), *older]
             elif generations(replaced.path.parent)[-1].path != replaced.path:
                 raise ChangedMeanwhile
             else:
@@ -67,20 +92,89 @@ def _write(transaction: Transaction, into: Destination, planned: PlannedImport) 
         return failed(replace(new.result, _cancelled_prompts=()), error)
 
 
+def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool) -> list[Write]:
+    """A restored session gets the place that it had. `is_all` if the home has no other session."""
+    workspaces, ids = Workspaces.read(home), {entry.session for entry in entries}
+    for backup in dict.fromkeys(backup for plan in plans for backup in plan.restored):
+        earlier, restored = Workspaces.read(backup), (each for plan in plans for each in plan.restored.get(backup, ()))
+        workspaces.take_from(earlier, ids.intersection(restored), is_all=is_all)
+        if is_all:
+            workspaces.initialise_like(earlier)
+    for entry in entries:
+        workspaces.enter(entry)
+    return workspaces.writes()
+
+
 def _list_in_the_sidebar(
-    transaction: Transaction, into: Destination, plan: ImportPlan, sessions: list[SessionResult]
+    transaction: Transaction, plans: Sequence[ImportPlan], sessions: Sequence[SessionResult], *, is_all: bool
 ) -> list[Result]:
-    """Also those that were there: a run that was stopped may not have got as far as the list."""
-    home = into.home
-    in_the_home = (session for session in sessions if session.home and not session.error)
-    entries = [
-        entry._replace(choices=plan.choices.get(entry.session, Choices())) for entry in sidebar_entries(in_the_home)
-    ]
+    """Of one home. Also those that were there: a run that was stopped may not have got as far as the list."""
+    into, choices = plans[0].into, {key: value for plan in plans for key, value in plan.choices.items()}
+    in_the_home = (session for session in sessions if session.home == str(into.home) and not session.error)
+    entries = [entry._replace(choices=choices.get(entry.session, Choices())) for entry in sidebar_entries(in_the_home)]
     if not entries:
         return []
-    return [*faults_of_the_list(Store.read(home, into.root, DECODED_BYTES))] or [
-        shared_change(transaction, home, partial(entering, home, entries))
+    faults = faults_of_the_list(Store.read(into.home, into.root, DECODED_BYTES))
+    return [*faults] or [
+        shared_change(transaction, into.home, partial(_listing, into.home, plans, entries, is_all=is_all))
     ]
+
+
+class _Routes:
+    """Says which store of the home each log goes to."""
+
+    def __init__(self, selection: Selection, target: Inventory) -> None:
+        self._first, self._removals = OwnStore(target.home, target.first_root), cache(Removals)
+        stores = (chosen.store for chosen in selection.stores.values())
+        self._by_source = {store: own_store_for(store, selection.whole_homes, target) for store in stores}
+
+    def store_for(self, candidate: Candidate) -> OwnStore:
+        return self._by_source[candidate.store] if candidate.store else self._first
+
+    def is_removed(self, candidate: Candidate) -> bool:
+        """From the home that it would go to, perhaps after the last backup."""
+        own = self.store_for(candidate)
+        return self._removals(own.home).has(id_of(candidate), own.root)
+
+
+def _plans_for(
+    candidates: Sequence[Candidate], routes: _Routes, target: Inventory, workspace: str | None, options: Options
+) -> list[ImportPlan]:
+    by_root: dict[Path, list[Candidate]] = defaultdict(list)
+    for candidate in candidates:
+        by_root[routes.store_for(candidate).root].append(candidate)
+    spread = Counter(each for group in by_root.values() for each in set(map(id_of, group))) if len(by_root) > 1 else {}
+    twins, plans = {session_id for session_id, stores in spread.items() if stores > 1}, []
+    for group in by_root.values():
+        plans.append(plan := ImportPlan(routes.store_for(group[0]), target.stores, twins, workspace, options))
+        for candidate in group:
+            plan.take(candidate._replace(own_store=routes.store_for(candidate)))
+        plan.finish()
+    return plans
+
+
+def _carry_out(plans: Sequence[ImportPlan], options: Options, *, is_all: bool) -> list[Result]:
+    transaction = Transaction("import", dry_run=options.dry_run)
+    for plan in plans:
+        transaction.note_stores(
+            plan.into.home, [plan.own_store.to_note] if plan.own_store.to_note and plan.planned else []
+        )
+    shared: list[Result] = [*_bring_attachments(transaction, plans, options.max_size)]
+    sessions: list[SessionResult] = []
+    for plan in plans:
+        shared += _bring_schedules(transaction, plan)
+        sessions += [_write(transaction, plan.into, planned) for planned in plan.planned.values()] + plan.unchanged
+    listed: list[Result] = []
+    for home in dict.fromkeys(plan.into.home for plan in plans):
+        listed += _list_in_the_sidebar(
+            transaction, [plan for plan in plans if plan.into.home == home], sessions, is_all=is_all
+        )
+    return [*sessions[:1], *shared, *sessions[1:], *listed]
+
+
+class Import(NamedTuple):
+    report: Report
+    removed: list[str]  # the ids of the sessions of a backup that stayed away, without their subagents
 
 
 def import_sessions(
@@ -91,17 +185,19 @@ def import_sessions(
     progress: Progress | None = None,
     *,
     only: Sequence[str] = (),
-) -> Report:
+) -> Import:
     options = options.with_bit_search(progress) if options.allows_bit_search else options
-    into = Destination.in_home(absolute(home) if home else default_home(), options.max_size)
-    transaction = Transaction("import", dry_run=options.dry_run)
-    plan = ImportPlan(into, workspace and workspace_path(workspace), options)
+    target, workspace = (
+        Inventory(absolute(home) if home else default_home(), options.max_size),
+        workspace and workspace_path(workspace),
+    )
     with open_sessions(paths, options) as selection:
-        candidates, unread = import_sources(selection)
-        for candidate in chosen_by_id(candidates, only) if only else candidates:
-            plan.take(candidate)
-        plan.finish()
-        brought = _bring_attachments(transaction, into.home, plan, options.max_size)
-    sessions = [_write(transaction, into, planned) for planned in plan.planned.values()] + plan.unchanged
-    listed = _list_in_the_sidebar(transaction, into, plan, sessions)
-    return report("import", [*sessions[:1], brought, *sessions[1:], *listed, *unread], dry_run=options.dry_run)
+        (found, unread), routes = import_sources(selection), _Routes(selection, target)
+        candidates = chosen_by_id(found, only) if only else without_removed(found, selection, routes.is_removed)
+        coming = set(map(id_of, candidates)) if len(candidates) < len(found) and not only else None
+        away = (each for each in found if coming is not None and id_of(each) not in coming)
+        removed = sorted({id_of(each) for each in away if each.source.header().get("origin") != "subagent"})
+        plans = _plans_for(candidates, routes, target, workspace, options)
+        restored = {each for plan in plans for ids in plan.restored.values() for each in ids}
+        results = _carry_out(plans, options, is_all=target.folders_by_id.keys() <= restored)
+    return Import(report("import", [*results, *unread], dry_run=options.dry_run), removed)

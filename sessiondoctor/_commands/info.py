@@ -7,11 +7,11 @@ from typing import NamedTuple
 from sessiondoctor._errors import OutOfReach
 from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
-from sessiondoctor._store.backup_folder import LastBackup, last_backup
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.installations import Installation, installations, other_homes
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups, numbered_folders
+from sessiondoctor._store.last_backup import LastBackup, last_backup
 from sessiondoctor._store.layout import OWN_FOLDER, default_home
 from sessiondoctor._store.listing import Folder
 from sessiondoctor._store.profiles import SecondCopy, second_copies

@@ -4,6 +4,7 @@ import platform
 import sys
 
 from sessiondoctor import __version__
+from sessiondoctor._codec.values import Json
 from sessiondoctor._commands.info import Info
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
@@ -13,6 +14,7 @@ from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import scan_command
 from sessiondoctor._results import Report
 from sessiondoctor._rules.shared.second_tools_copy import removal_of
+from sessiondoctor._store.last_backup import LastBackup
 from sessiondoctor._words import plural
 
 
@@ -32,14 +34,33 @@ def _store(page: Page, info: Info) -> None:
     page.line("  ", tr("The logs are compressed.") if info.compressed else tr("The logs are plain."))
 
 
+def _backup(page: Page, backup: LastBackup) -> None:
+    def shown(time: str) -> str:
+        return time[:16].replace("T", " ")
+
+    if backup.time:
+        page.line(
+            "  ", tr("Last backup: {time} UTC, to {path}", time=shown(backup.time), path=short_path(str(backup.folder)))
+        )
+    if backup.failed_at:
+        page.paragraph(tr("The run of `doctor backup` at {time} UTC failed.", time=shown(backup.failed_at)), 2, "warn")
+    elif backup.stores_lacking:
+        page.paragraph(tr("It lacks the stores that were out of reach."), 2, "warn")
+
+
+def _backup_as_json(backup: LastBackup | None) -> Json | None:
+    if backup is None or backup.time is None:
+        return None
+    return {"folder": plain(backup.folder), "time": backup.time, "stores_lacking": backup.stores_lacking}
+
+
 def write(page: Page, info: Info) -> None:
     page.line("sessiondoctor {sessiondoctor}, Python {python}, {system}".format_map(_versions()))
     page.line()
     page.line((tr("Home: "), "heading"), short_path(str(info.home)))
     _store(page, info)
-    if backup := info.last_backup:
-        when, folder = backup.time[:16].replace("T", " "), short_path(str(backup.folder))
-        page.line("  ", tr("Last backup: {time} UTC, to {path}", time=when, path=folder))
+    if info.last_backup:
+        _backup(page, info.last_backup)
     elif info.has_store:
         page.line("  ", tr("It has no backup; `doctor backup DIR` makes one."))
     for place in info.out_of_reach:
@@ -71,7 +92,8 @@ def as_json(info: Info) -> str:
         "formats": [use._asdict() for use in info.formats],
         "attachment_bytes": info.attachment_bytes,
         "runs": info.runs,
-        "last_backup": info.last_backup and {"folder": plain(info.last_backup.folder), "time": info.last_backup.time},
+        "last_backup": _backup_as_json(info.last_backup),
+        "backup_failed_at": info.last_backup and info.last_backup.failed_at,
         "backup_bytes": info.backup_bytes,
         "other_homes": [{"home": plain(home), "sessions": number} for home, number in info.other_homes.items()],
         "dsh": [found._asdict() | {"path": plain(found.path)} for found in info.installations],

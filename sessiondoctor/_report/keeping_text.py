@@ -1,6 +1,7 @@
 """The terminal's account of backup, remove and prune."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sessiondoctor._commands.backup import Backup
@@ -11,14 +12,35 @@ from sessiondoctor._report.list_text import disk_size, local_time
 from sessiondoctor._report.next_steps import Advice, closing, write_advice
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import Invocation, name_line
+from sessiondoctor._report.sessions import Invocation, name_line, sentence
 from sessiondoctor._results import Report
 from sessiondoctor._store.prunable import Kind, Prunable
 from sessiondoctor._words import plural
 
 
-def backed_up(page: Page, done: Backup, invocation: Invocation) -> None:
-    report, folder = done.report, short_path(str(done.folder))
+def _rereading(page: Page, report: Report, done: Backup) -> None:
+    if done.reread:
+        page.paragraph(tr("Reread {files} that earlier runs had copied.", files=plural(done.reread, "file")), 2)
+    if done.replaced:
+        text = (
+            tr("Damaged in the backup, and would be copied again: {files}. Check that disk.")
+            if report.dry_run
+            else tr("Damaged in the backup, and copied again: {files}. Check that disk.")
+        )
+        page.paragraph(text.format(files=plural(done.replaced, "file")), 2, "warn")
+
+
+def _out_of_reach(page: Page, done: Backup) -> None:
+    if done.out_of_reach:
+        page.line()
+        page.line((tr("Out of reach, and not backed up"), "bad"))
+    for place in done.out_of_reach:
+        page.line("  ", (short_path(str(place.path)), "heading"))
+        page.paragraph(sentence(str(place)), 4)
+
+
+def backed_up(page: Page, report: Report, done: Backup, invocation: Invocation) -> None:
+    folder = short_path(str(done.folder))
     logs, attachments = plural(done.copied_logs, "log"), plural(done.copied_attachments, "attachment")
     if report.dry_run:
         text = tr("Would copy {logs} and {attachments} to {path}", logs=logs, attachments=attachments, path=folder)
@@ -32,12 +54,16 @@ def backed_up(page: Page, done: Backup, invocation: Invocation) -> None:
         page.paragraph(text, 2)
         for path in kept if invocation.verbose else ():
             page.line("    ", (short_path(path), "faint"))
-    problem_sections(page, report, invocation)
+    _rereading(page, report, done)
+    _out_of_reach(page, done)
+    problem_sections(page, replace(report, sessions=tuple(each for each in report.sessions if each.error)), invocation)
     page.line()
+    if done.is_first_run:
+        page.paragraph(tr("Not in the backup: your keys, settings, skills and instructions. Copy those yourself."))
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))
     elif report.exit_code:
-        page.paragraph(tr("The backup lacks the files above."), style="bad")
+        page.paragraph(tr("The backup lacks what is named above."), style="bad")
     else:
         page.paragraph(
             tr("The backup is up to date with the home's {sessions}.", sessions=plural(done.sessions, "session"))
@@ -45,6 +71,9 @@ def backed_up(page: Page, done: Backup, invocation: Invocation) -> None:
         write_advice(
             page, [Advice(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))]
         )
+    if any(place.can_be_located for place in done.out_of_reach):
+        command = invocation.command("backup", quoted(folder), "--store STORE")
+        write_advice(page, [Advice(tr("mount the disk, or put the store's folder for STORE and run"), command)])
 
 
 def removed(page: Page, report: Report, invocation: Invocation) -> None:

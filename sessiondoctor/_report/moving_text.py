@@ -7,12 +7,12 @@ from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, cures_of, going_on, has_written, undo_hints
 from sessiondoctor._report.next_steps import closing
-from sessiondoctor._report.page import Page, home_relative
+from sessiondoctor._report.page import Page, home_relative, short_id
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._store import files
-from sessiondoctor._words import plural
+from sessiondoctor._words import plural, with_commas
 
 
 def _named(page: Page, report: Report, heading: str, sessions: Sequence[SessionResult], invocation: Invocation) -> None:
@@ -82,7 +82,7 @@ def _attachments_in(report: Report) -> int:
     return len([path for path in paths if path.parts[-5:-3] == ("attachments", "v1")])
 
 
-def imported(page: Page, report: Report, invocation: Invocation) -> None:
+def imported(page: Page, report: Report, invocation: Invocation, removed: Sequence[str]) -> None:
     new, updated, there = (_with_outcome(report, outcome) for outcome in ("created", "updated", "unchanged"))
     if report.dry_run:
         headings = tr("Would import {sessions}"), tr("Would import newer turns of {sessions}")
@@ -95,6 +95,10 @@ def imported(page: Page, report: Report, invocation: Invocation) -> None:
         page.line(heading.format(attachments=plural(brought, "attachment")))
     if there:
         page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
+    if removed:
+        ids = [*map(short_id, removed[:LISTED_ONE_BY_ONE]), *(["..."] if len(removed) > LISTED_ONE_BY_ONE else [])]
+        text = tr("Left out, because you had removed them: {ids}. `--only ID` brings one back.", ids=with_commas(ids))
+        page.paragraph(text)
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
     _cancelled_prompts(page, report, invocation)

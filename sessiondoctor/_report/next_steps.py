@@ -10,7 +10,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, Style, short_path, width
-from sessiondoctor._report.sessions import Invocation, by_rule, home_address, releases_of
+from sessiondoctor._report.sessions import Invocation, by_rule, home_address, move_command, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.asking import dsh_cannot_upgrade
@@ -105,6 +105,16 @@ def _ways_out(session: SessionResult, invocation: Invocation) -> Iterator[Advice
         yield Advice(tr("then move the old session's folder out of the store"))
 
 
+def _moves_after_an_import(report: Report) -> list[Advice]:
+    """On another machine the projects lie elsewhere, and dsh 0.2 runs no turn without a session's folder."""
+    arrived = (
+        session for session in report.sessions if session.home and report.command == "import" and not report.dry_run
+    )
+    commands = list(dict.fromkeys(move_command(session) for session in arrived if needs_a_move(session.findings)))
+    words = tr("with the project's folder on this machine for NEW_FOLDER, run")
+    return [Advice(words, command) for command in commands[:_WAYS_OUT_SHOWN]]
+
+
 def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice]:
     sessions = report.sessions
     yield from _fixing(sessions, invocation)
@@ -117,7 +127,7 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)
-    if any(needs_a_move(session.problems) for session in sessions):
+    if any(needs_a_move(session.problems) for session in sessions) and not _moves_after_an_import(report):
         yield Advice(tr("run the move command above, with the project's folder for NEW_FOLDER"))
     for session in list(filter(needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
         yield from _ways_out(session, invocation)
@@ -170,6 +180,8 @@ def closing(
         steps.insert(0, Advice(tr("quit dsh, then run this command again")))
     elif changed and report.dry_run:
         steps.insert(0, Advice(tr("quit dsh, then run this command without --dry-run")))
+    elif moves := _moves_after_an_import(report):
+        steps += moves
     elif can_go_on and not breaks_the_list(report.sessions):
         steps.append(Advice(then))
     write_advice(page, steps)

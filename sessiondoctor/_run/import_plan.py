@@ -1,6 +1,7 @@
 """The first half of `import`: reads and repairs every log, and decides what becomes of it. It writes nothing."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -45,8 +46,11 @@ from sessiondoctor._store.attachment_sources import attachments_to_bring
 from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, attachments_in
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.listing import Store
+from sessiondoctor._store.own_stores import OwnStore
+from sessiondoctor._store.sidebar_data import SCHEDULES
 from sessiondoctor._store.sources import Source, source_of
+from sessiondoctor._store.steps import Write
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import Choices
 
@@ -61,6 +65,7 @@ class Replaced(NamedTuple):
 class PlannedImport(NamedTuple):
     new: NewSession
     replaced: Replaced | None
+    older: Sequence[Write] = ()  # the other generations of a restored session, which an older dsh may use
 
 
 class _Held(NamedTuple):
@@ -124,21 +129,40 @@ def _cancellations(exam: Exam) -> list[Insert]:
     return [Insert(len(exam.kinds), inbox_cancellation(name, len(queue))) for name, queue in queues if queue]
 
 
+def _older_generations(source: Source, newest: Write) -> list[Write]:
+    older = (path for path in (source.stored.older if source.stored else ()) if path.suffix == newest.path.suffix)
+    origin = source.unpacked.zip_file if source.unpacked else None
+    return [
+        Write("log", newest.path.with_name(path.name), files.slices(path), made_from=origin or path) for path in older
+    ]
+
+
 class ImportPlan:
-    def __init__(self, into: Destination, workspace: str | None, options: Options) -> None:
-        self._into, self._workspace, self._options = into, workspace, options
-        self.stores = [store for store in Inventory(into.home, options.max_size).stores if store.home == into.home]
-        folders = ((store, folder) for store in reversed(self.stores) for folder in deduplicated(store).keepers)
-        self._folders = {folder.id: (store, folder) for store, folder in folders}
+    """For the sessions that go to one store."""
+
+    def __init__(
+        self, own: OwnStore, stores: Sequence[Store], twins: Collection[str], workspace: str | None, options: Options
+    ) -> None:
+        """`stores` are those that the home has now. The ids of `twins` may stand in several of them."""
+        self.own_store, self._workspace, self._options = own, workspace, options
+        self.into = Destination.at(own.home, own.root, options.max_size)
+        same_home = sorted(
+            (store for store in stores if store.home == own.home), key=lambda store: store.root != own.root
+        )
+        folders = ((store, folder) for store in reversed(same_home) for folder in deduplicated(store).keepers)
+        self._folders = {
+            folder.id: (store, folder) for store, folder in folders if store.root == own.root or folder.id not in twins
+        }
         self._copies: dict[str, _SecondCopy] = {}  # by the id of the original
         self.planned: dict[str, PlannedImport] = {}
         self.unchanged: list[SessionResult] = []  # those that are there already, or cannot be imported
         self.attachments: dict[Wanted, Source] = {}
         self.choices: dict[str, Choices] = {}  # by the id in this home
+        self.restored: dict[Path, set[str]] = defaultdict(set)  # the ids that are as they were in each home of a backup
 
     def _held(self, session_id: str) -> _Held | None:
         planned, (store, folder) = self.planned.get(session_id), self._folders.get(session_id, (None, None))
-        into = Destination(store.home, store.root, True, store.compressed) if store else self._into
+        into = Destination(store.home, store.root, True, store.compressed) if store else self.into
         if planned:
             write = planned.new.write
             patient = OpenSession(Source(write.path), self._options, write.data).unexamined_patient()
@@ -164,7 +188,7 @@ class ImportPlan:
 
     def _plan(self, decision: _Decision) -> None:
         (candidate, exam, cured, _), log, held, why_a_copy = decision
-        into = held.into if held else self._into
+        into = held.into if held else self.into
         patient = self._as_it_will_be(log, into, source=candidate.source)
         if cancellations := _cancellations(patient.require_exam()):  # the log may be a stranger's
             patient = self._as_it_will_be(
@@ -174,14 +198,19 @@ class ImportPlan:
         new = shown_to_dsh(new, candidate.source, self._options)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
-        notes = findings_at(stages.IMPORTING, ImportedLog(log, prompts, why_a_copy, left_behind))
+        is_restored = candidate.backup is not None and held is None and log is exam.log
+        left_behind = [name for name in left_behind if not (is_restored and name == SCHEDULES)]
+        notes = findings_at(
+            stages.IMPORTING, ImportedLog(log, candidate.own_store or self.own_store, prompts, why_a_copy, left_behind)
+        )
         result = replace(new.result, findings=new.result.findings + notes, _cancelled_prompts=tuple(prompts))
         write, replaced = new.write, held.on_disk if held else None
         if replaced:
             path = replaced.path.with_name(write.path.name)
             write = write._replace(path=path, before=replaced.sha256 if path == replaced.path else None)
             result = replace(result, file=str(path), outcome="updated")
-        self.planned[log.header["id"]] = PlannedImport(new._replace(result=result, write=write), replaced)
+        older = _older_generations(candidate.source, write) if is_restored else []
+        self.planned[log.header["id"]] = PlannedImport(new._replace(result=result, write=write), replaced, older)
 
     def _in_place_of(self, held: _Held, log: Log) -> Log | str:
         """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
@@ -242,11 +271,13 @@ class ImportPlan:
             parent.children[here["id"]] = second_copies.as_child(incoming.exam.log)._replace(id=here["id"])
         if candidate.sidebar:
             self.choices[here["id"]] = candidate.sidebar.choices_for(header["id"])
+        if candidate.store and candidate.backup and (here["id"], here.get("cwd")) == (header["id"], header.get("cwd")):
+            self.restored[candidate.store.home].add(here["id"])
         if isinstance(decided, _Decision):
             self._plan(decided)
         elif not candidate.is_a_further_copy:
             there = replace(describe(candidate.source, incoming.exam), id=here["id"], workspace=here.get("cwd"))
-            self.unchanged.append(replace(there, file=str(decided.path), entry=None, home=str(self._into.home)))
+            self.unchanged.append(replace(there, file=str(decided.path), entry=None, home=str(self.into.home)))
 
     def _take(self, candidate: Candidate) -> None:
         source, consent = candidate.source, Consent(self._options.allow)
@@ -270,7 +301,7 @@ class ImportPlan:
             return
         for each in treatment, *treatment.branches:
             exam = each.patient.require_exam()
-            self.attachments |= attachments_to_bring(source, exam.log, self._into.home, self._options.max_size)
+            self.attachments |= attachments_to_bring(source, exam.log, self.into.home, self._options.max_size)
             as_found = exam.log.lines if treatment.branches else patient.file.lines
             self._settle(_Incoming(candidate._replace(source=source), exam, each.applied, as_found))
 

@@ -1,6 +1,6 @@
 """Finds every log that the arguments of `import` hold, also those that dsh itself would not find there."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,9 +13,11 @@ from sessiondoctor._run.results import FileResult
 from sessiondoctor._run.survey import stores_left_out
 from sessiondoctor._store import files
 from sessiondoctor._store.files import size_of
+from sessiondoctor._store.homes import backup_around
 from sessiondoctor._store.inventory import parts_out_of_reach, sqlite_stores_at
-from sessiondoctor._store.layout import id_of_folder
-from sessiondoctor._store.listing import logs_behind, peek_header
+from sessiondoctor._store.layout import REMOVED_MARK, id_of_folder
+from sessiondoctor._store.listing import Store, logs_behind, peek_header
+from sessiondoctor._store.own_stores import OwnStore
 from sessiondoctor._store.selection import Chosen, Selection, ids_matching
 from sessiondoctor._store.sidebar_data import SidebarData
 from sessiondoctor._store.sources import Source, source_of, source_of_file
@@ -27,7 +29,14 @@ _BEHIND_A_LINK = tr_later("it is a link with sessions behind it; name the folder
 class Candidate(NamedTuple):
     source: Source
     sidebar: SidebarData | None = None  # of the home that it comes from
+    store: Store | None = None  # that it comes from
+    own_store: OwnStore | None = None  # that it goes to
     is_a_further_copy: bool = False  # of another candidate. It is worth a word only if it holds more.
+
+    @property
+    def backup(self) -> Path | None:
+        """The folder of `doctor backup` that it comes from."""
+        return backup_around(self.store.home) if self.store else None
 
 
 def _loose_logs(chosen: Chosen, wanted: set[Path]) -> Iterator[tuple[Path, str]]:
@@ -48,11 +57,13 @@ def _candidates_in(chosen: Chosen) -> Iterator[Candidate]:
     store = chosen.store
     sidebar = SidebarData(store.home) if store.is_in_a_home else None
     wanted = {*chosen.folders, *store.descendants(folder.id for folder in chosen.folders)}
-    yield from (Candidate(source_of(store, folder), sidebar) for folder in store.folders.values() if folder in wanted)
+    yield from (
+        Candidate(source_of(store, folder), sidebar, store) for folder in store.folders.values() if folder in wanted
+    )
     seen = {folder.id for folder in wanted}
     for path, suggested_id in _loose_logs(chosen, {folder.path for folder in wanted}):
         session_id = peek_header(path).get("id", suggested_id)
-        yield Candidate(source_of_file(store, path, session_id), sidebar, is_a_further_copy=session_id in seen)
+        yield Candidate(source_of_file(store, path, session_id), sidebar, store, is_a_further_copy=session_id in seen)
         seen.add(session_id)
 
 
@@ -84,14 +95,14 @@ def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResu
     return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread
 
 
-def _id_of(candidate: Candidate) -> str:
+def id_of(candidate: Candidate) -> str:
     source = candidate.source
     return str(source.header().get("id") or id_of_folder(source.path.parent.name))
 
 
 def chosen_by_id(candidates: Sequence[Candidate], named: Sequence[str]) -> list[Candidate]:
     """With their subagents, which come after them."""
-    ids, wanted = list(map(_id_of, candidates)), set[str]()
+    ids, wanted = list(map(id_of, candidates)), set[str]()
     for text in named:
         matching = ids_matching(text, set(ids))
         if len(matching) != 1:
@@ -108,3 +119,22 @@ def chosen_by_id(candidates: Sequence[Candidate], named: Sequence[str]) -> list[
         if header.get("origin") == "subagent" and str(header.get("parentSession")) in wanted:
             wanted.add(session_id)
     return [candidate for candidate, session_id in zip(candidates, ids, strict=True) if session_id in wanted]
+
+
+def without_removed(
+    candidates: Sequence[Candidate], selection: Selection, is_removed: Callable[[Candidate], bool]
+) -> list[Candidate]:
+    """A backup keeps the sessions that the user removed. They stay away with their subagents, unless they are named."""
+    named = {scope for chosen in selection.stores.values() for scope in chosen.scopes}
+    coming: list[Candidate] = []
+    ids_away, ids_coming = set[str](), set[str]()
+    for candidate in candidates:
+        folder, is_away = candidate.source.path.parent, False
+        if candidate.backup and folder not in named:
+            header, session_id = candidate.source.header(), id_of(candidate)
+            parent = str(header.get("parentSession")) if header.get("origin") == "subagent" else ""
+            is_away = files.exists(folder / REMOVED_MARK) or (parent in ids_away and parent not in ids_coming)
+            is_away = is_away or is_removed(candidate)
+            (ids_away if is_away else ids_coming).add(session_id)
+        coming += [] if is_away else [candidate]
+    return coming

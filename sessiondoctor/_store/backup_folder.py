@@ -1,200 +1,190 @@
-"""The folder that `doctor backup` keeps: a second home, in plain files, from which nothing is ever deleted."""
+"""The folder that `doctor backup` keeps: a second home, in plain files. No sound copy in it is ever deleted."""
 
 import os
+import re
 import time
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
 
-from sessiondoctor._codec.jsjson import dumps, loads_object
-from sessiondoctor._codec.slices import Slices, Spliced, chunks
-from sessiondoctor._codec.values import string
+from sessiondoctor._codec.slices import Slices, Spliced, continues
 from sessiondoctor._codec.whole_frames import complete_size
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._results import FileChange
 from sessiondoctor._store import files
-from sessiondoctor._store.attachments import FOLDERS_OF_ATTACHMENTS
-from sessiondoctor._store.homes import store_roots
-from sessiondoctor._store.layout import LOG_NAME, LOG_SUFFIXES, OWN_FOLDER, SIGNS_OF_A_HOME, is_a_renamed_log
-from sessiondoctor._store.workspaces import LIST_FILE, Workspaces
+from sessiondoctor._store.backup_index import Copy, Index
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.layout import BACKUP_INDEX, REMOVED_MARK, SIGNS_OF_A_HOME
+from sessiondoctor._store.originals import Original, originals_in
 
-INDEX = "doctor-backup.json"  # marks the folder as ours, and says which files are as they were
-LAST_BACKUP = "last-backup.json"  # in the home's own folder of the doctor
+_EARLIER_MARKS = re.compile(r"(?:\.earlier-[0-9a-f]{8})+(?=\.json[^/]*$)")
 _STILL_BEING_WRITTEN = 600  # seconds. A log that has been unfinished for longer is broken, and is copied as it is.
 
 
-class Original(NamedTuple):
-    """A file of the home. Plain strings, since a run that finds nothing new does little but make these."""
-
-    path: str
-    name: str  # its path in the backup
-    stamp: list[int]  # changes whenever the file is written
-
-    @property
-    def is_a_log(self) -> bool:
-        return self.name.startswith("sessions/")
-
-
-class LastBackup(NamedTuple):
-    folder: Path
-    time: str
-
-
-def last_backup(home: Path) -> LastBackup | None:
-    with suppress(OSError, DoctorError):
-        noted = loads_object(files.read(home / OWN_FOLDER / LAST_BACKUP)) or {}
-        if (folder := string(noted.get("folder"))) and "\0" not in folder:
-            return LastBackup(Path(folder), string(noted.get("time")) or "")
-    return None
-
-
-def _files_under(folder: str, name: str, depth: int, unreadable: dict[Path, OSError]) -> Iterator[Original]:
-    """As for dsh, a link to a folder leads nowhere."""
-    try:
-        with os.scandir(folder) as entries:
-            for entry in sorted(entries, key=lambda entry: entry.name):
-                if entry.is_dir(follow_symlinks=False) and depth:
-                    yield from _files_under(entry.path, f"{name}/{entry.name}", depth - 1, unreadable)
-                elif entry.is_file() and not entry.name.endswith((".tmp", ".lock")):
-                    facts = entry.stat()
-                    stamp = [facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns]
-                    yield Original(entry.path, f"{name}/{entry.name}", stamp)
-    except FileNotFoundError:
-        pass
-    except OSError as error:
-        unreadable[Path(folder)] = error
-
-
-def originals_in(home: Path, unreadable: dict[Path, OSError]) -> Iterator[Original]:
-    """Attachments come last, so that all which the logs cite are among them."""
-    for root in store_roots(home):
-        for found in _files_under(str(root), "sessions", 2, unreadable):
-            name = found.name.rpartition("/")[2]
-            if name.endswith(LOG_SUFFIXES) or is_a_renamed_log(name):
-                yield found
-    for name in FOLDERS_OF_ATTACHMENTS:
-        yield from _files_under(str(home / name), name, 3, unreadable)
-
-
 def _complete_part(original: Original) -> Slices:
-    data = files.FileSlices(Path(original.path), original.stamp[0])
+    data = files.FileSlices(Path(original.path), original.size)
     if not original.is_a_log or time.time() - original.stamp[1] / 1e9 > _STILL_BEING_WRITTEN:
         return data
     return Spliced(data, [range(complete_size(data))])
 
 
-def _continues(data: Slices, copy: Path) -> bool:
-    if files.size_of(copy) > len(data):
-        return False
-    with files.open_regular(copy) as file:
-        return all(chunk.startswith(file.read(len(chunk))) for chunk in chunks(data))
+def name_for_an_earlier_copy(name: str, digest: str, *, is_superseded: bool = False) -> str:
+    """dsh ignores such a log. A restore takes in whatever only it holds, unless the user has had it replaced."""
+    folder, _, file = name.rpartition("/")
+    stem, dot, suffixes = file.partition(".json")
+    return f"{folder}/{stem}.earlier-{digest[:8]}{dot}{suffixes}{'.bak' if is_superseded else ''}"
 
 
-def _name_for_an_earlier_copy(folder: Path, name: str, digest: str) -> Path:
-    """dsh ignores such a log. `import` takes in whatever only it holds."""
-    stem, dot, suffixes = name.partition(".json")
-    return folder / f"{stem}.earlier-{digest[:8]}{dot}{suffixes}"
-
-
-def _refuse_a_wrong_place(folder: Path, home: Path) -> None:
+def refuse_a_wrong_place(folder: Path, inventory: Inventory) -> None:
     real = Path(os.path.realpath(folder))
-    if any(real.is_relative_to(os.path.realpath(own)) for own in (home, *store_roots(home))):
+    if any(real.is_relative_to(os.path.realpath(own)) for own in (inventory.home, *inventory.homes_by_root)):
         raise DoctorError(
             tr("{path} lies inside the home, and would be lost with it; choose another folder", path=folder)
         )
     if os.path.lexists(folder) and not folder.is_dir():
         raise DoctorError(tr("{path} is not a folder", path=folder))
-    if not (folder / INDEX).exists() and any((folder / name).exists() for name in ("sessions", *SIGNS_OF_A_HOME)):
+    if not (folder / BACKUP_INDEX).exists() and any(
+        (folder / name).exists() for name in ("sessions", *SIGNS_OF_A_HOME)
+    ):
         raise DoctorError(tr("{path} looks like a dsh home, and is no backup; choose an empty folder", path=folder))
 
 
 class BackupFolder:
-    def __init__(self, folder: Path, home: Path, *, dry_run: bool) -> None:
-        _refuse_a_wrong_place(folder, home)
-        self.folder, self._home, self._dry_run = folder, home, dry_run
-        self._stamps: dict[str, list[int]] = {}
+    """Make it under the folder's lock. Files are known by their names, which are paths with forward slashes."""
 
-    def begin(self) -> None:
-        """Call under the folder's lock. An index that cannot be read only costs a comparison of each file."""
-        text = files.read_if_present(self.folder / INDEX)
-        stamps = (loads_object(text or b"") or {}).get("files")
-        self._stamps = stamps if isinstance(stamps, dict) else {}
-        if text is None:
-            self._put(self.folder / INDEX, b"{}")
+    def __init__(self, folder: Path, *, dry_run: bool) -> None:
+        self.folder, self._dry_run = folder, dry_run
+        self.is_new = not files.exists(folder / BACKUP_INDEX)
+        if self.is_new:
+            self._put(folder / BACKUP_INDEX, b"{}")
+        self.index, self.unreadable = Index.read(folder), dict[Path, OSError]()
+        self.index.runs += 1
+        own = Inventory(folder)
+        names = {root: root.relative_to(folder).as_posix() for root in own.roots if root.is_relative_to(folder)}
+        self.held = {copy.name: copy for copy in originals_in(own, names, self.unreadable)}
+        self._moved_from: dict[str, str] = {}  # a dry run finds a copy where it was
+
+    def path_of(self, name: str) -> Path:
+        return self.folder / (self._moved_from.get(name, name) if self._dry_run else name)
 
     def _put(self, path: Path, data: Slices) -> None:
+        """The folder may be a group's, or on a share. Only root can give its files to the folder's owner."""
         if not self._dry_run:
             files.make_folder(path.parent)
-            files.put(path, data)
+            files.put(path, data, for_folder_owner=files.is_root())
+
+    def _put_copy(self, name: str, data: Slices, digest: str, *, is_a_log: bool) -> None:
+        self._put(self.folder / name, data)
+        if not self._dry_run and files.hash_of(self.folder / name) != digest:
+            raise DoctorError(tr("its copy in the backup does not read back as it was written"))
+        self.held[name] = Original(str(self.folder / name), name, [len(data)], is_a_log)
+        self.index.copies[name] = Copy(len(data), digest, self.index.runs)
+
+    def make_home(self, name: str) -> None:
+        """An agent's home is known by its folder `storages`."""
+        if not self._dry_run:
+            files.make_folder(self.folder / name / "storages")
 
     def is_current(self, original: Original) -> bool:
-        if self._stamps.get(original.name) != original.stamp:
-            return False
+        held = self.held.get(original.name)
+        return held is not None and held.size == original.size and self.index.files.get(original.name) == original.stamp
+
+    def _hash_of(self, name: str) -> str | None:
+        """None if there is no such copy, or the disk cannot give it back."""
         try:
-            return os.stat(f"{self.folder}/{original.name}").st_size == original.stamp[0]
+            return files.hash_of(self.path_of(name))
+        except PermissionError:
+            raise
         except OSError:
+            return None
+
+    def is_sound(self, name: str) -> bool | None:
+        """Rereads a copy. None if its hash had never been noted."""
+        digest, noted = self._hash_of(name), self.index.copies.get(name)
+        if digest and (noted is None or noted.sha256 == digest):
+            self.index.copies[name] = Copy(self.held[name].size, digest, self.index.runs)
+            return True if noted else None
+        return False
+
+    def _starts_with_what_was_copied(self, data: Slices, name: str) -> bool:
+        """By the noted hash, so it also holds for a copy that the disk has spoilt since."""
+        noted = self.index.copies.get(name)
+        if noted is None or noted.size > len(data):
             return False
+        return files.sha256(Spliced(data, [range(noted.size)])) == noted.sha256
 
-    def _keep(self, copy: Path, digest: str) -> Path:
-        kept = _name_for_an_earlier_copy(copy.parent, copy.name, digest)
-        if not self._dry_run and files.hash_of(kept) != digest:
-            files.copy(copy, files.free_name(kept), digest)
-        return kept
+    def _keep(self, original: Original, old: Slices, *, is_superseded: bool) -> str:
+        """Returns the path under which the old copy stays."""
+        digest = files.sha256(old)
+        kept = name_for_an_earlier_copy(original.name, digest, is_superseded=is_superseded)
+        while files.hash_of(self.folder / kept) not in (None, digest):
+            kept = name_for_an_earlier_copy(kept.removesuffix(".bak"), digest, is_superseded=is_superseded)
+        self._put_copy(kept, old, digest, is_a_log=original.is_a_log)
+        return plain(self.folder / kept)
 
-    def update(self, original: Original) -> FileChange | None:
-        """None if the copy was as it should be."""
-        data, copy = _complete_part(original), self.folder / original.name
-        before, after, kept, change = files.hash_of(copy), files.sha256(data), None, None
+    def update(self, original: Original, is_superseded: Callable[[Path], bool]) -> FileChange | None:
+        """None if the copy was as it should be. `is_superseded` is asked of a copy that the log does not continue."""
+        name, data, copy = original.name, _complete_part(original), self.path_of(original.name)
+        before, after, change = self._hash_of(name), files.sha256(data), None
         # An attachment is named after its content, so a copy that fits its name is the sound one.
-        if len(data) and before != after and (original.is_a_log or before not in copy.parts[-2:]):
-            if before and not _continues(data, copy):
-                kept = plain(self._keep(copy, before))
-            self._put(copy, data)
-            change = FileChange(path=plain(copy), sha256_before=before, sha256_after=after, backup=kept)
-        if len(data) == original.stamp[0]:
-            self._stamps[original.name] = original.stamp
+        if before and (before == after or (not original.is_a_log and before in name.split("/")[-2:])):
+            self.index.copies[name] = Copy(files.size_of(copy), before, self.index.runs)
+        elif len(data):
+            kept = None
+            may_hold_more = files.exists(copy) and not self._starts_with_what_was_copied(data, name)
+            if may_hold_more and not continues(data, old := files.slices(copy)):
+                kept = self._keep(original, old, is_superseded=is_superseded(copy))
+            self._put_copy(name, data, after, is_a_log=original.is_a_log)
+            change = FileChange(path=plain(self.folder / name), sha256_before=before, sha256_after=after, backup=kept)
+        if len(data) == original.size:
+            self.index.files[name] = original.stamp
         return change
 
-    def follow_moves(self, logs: list[Original]) -> Iterator[FileChange]:
-        """A session's copies go along to its new workspace, or a restore could put it back in the old one."""
-        folders = {original.name.rpartition("/")[0] for original in logs}
-        by_id = {folder.rpartition("/")[2]: folder for folder in folders if folder.count("/") == 2}
-        for name in list(self._stamps):
-            folder, _, file = name.rpartition("/")
-            new_folder = by_id.get(folder.rpartition("/")[2]) if name.startswith("sessions/") else None
-            if new_folder is None or folder in folders or not LOG_NAME.fullmatch(file) or ".." in name.split("/"):
-                continue
-            for old in sorted((self.folder / folder).glob("session*")):
-                kept = _name_for_an_earlier_copy(self.folder / new_folder, old.name, files.hash_of(old) or "")
-                kept = files.free_name(kept)
-                if not self._dry_run:
-                    files.move(old, kept)
-                yield FileChange(path=plain(old), moved_to=plain(kept))
-            del self._stamps[name]
+    def move_copy(self, name: str, new_name: str) -> FileChange:
+        new_path = files.free_name(self.folder / new_name)
+        new_name = new_path.relative_to(self.folder).as_posix()
+        if not self._dry_run:
+            files.move(self.folder / name, new_path)
+        self._moved_from[new_name] = self._moved_from.pop(name, name)
+        self.held[new_name] = self.held.pop(name)._replace(name=new_name)
+        self.index.files.pop(name, None)
+        if name in self.index.copies:
+            self.index.copies[new_name] = self.index.copies.pop(name)
+        return FileChange(path=plain(self.folder / name), moved_to=plain(new_path))
 
-    def update_the_list(self) -> FileChange | None:
-        """Sessions that are gone from the home keep their place in it. A broken list never replaces a sound one."""
-        path = self.folder / LIST_FILE
-        own, earlier = files.read_if_present(self._home / LIST_FILE), files.read_if_present(path)
-        if own is None or own == earlier:
-            return None
-        workspaces = Workspaces(self.folder, own)
-        if workspaces.is_broken and earlier is not None:
-            return None
-        workspaces.keep_the_others_of(Workspaces(self.folder, earlier))
-        data = next((write.data[:] for write in workspaces.writes()), own)
-        if data == earlier:
-            return None
-        self._put(path, data)
+    def is_marked_removed(self, session_folder: str) -> bool:
+        return os.path.lexists(os.path.join(self.folder, *session_folder.split("/"), REMOVED_MARK))
+
+    def mark(self, session_folder: str, *, is_removed: bool) -> FileChange:
+        path, empty = self.folder / session_folder / REMOVED_MARK, files.sha256(b"")
+        if is_removed:
+            self._put(path, b"")
+            return FileChange(path=plain(path), sha256_after=empty)
+        if not self._dry_run:
+            files.delete(path)
+        return FileChange(path=plain(path), sha256_before=empty)
+
+    def replace_document(self, name: str, data: bytes | None) -> Iterable[FileChange]:
+        """For dsh's lists, of which only the newest is of use. None leaves it as it is."""
+        earlier = files.read_if_present(self.folder / name)
+        if data is None or data == earlier:
+            return ()
+        self._put(self.folder / name, data)
         before = None if earlier is None else files.sha256(earlier)
-        return FileChange(path=plain(path), sha256_before=before, sha256_after=files.sha256(data))
+        return [FileChange(path=plain(self.folder / name), sha256_before=before, sha256_after=files.sha256(data))]
 
-    def finish(self) -> bytes:
-        """Returns the note by which the home knows of this backup."""
-        now = datetime.now(UTC).isoformat(timespec="seconds")
-        self._put(self.folder / INDEX, dumps({"time": now, "files": self._stamps}))
-        return dumps({"folder": plain(self.folder), "time": now})
+    def log_sizes(self) -> dict[str, int]:
+        """The most that the backup holds of each log, in its copy or in an earlier one that a restore would take in."""
+        sizes: dict[str, int] = {}
+        for name, copy in self.held.items():
+            if copy.is_a_log and not name.endswith(".bak"):
+                own_name = _EARLIER_MARKS.sub("", name)
+                sizes[own_name] = max(copy.size, sizes.get(own_name, 0))
+        return sizes
+
+    def save_index(self) -> None:
+        index = self.index
+        index.files = {name: stamp for name, stamp in index.files.items() if name in self.held}
+        index.copies = {name: copy for name, copy in index.copies.items() if name in self.held}
+        self._put(self.folder / BACKUP_INDEX, index.as_text())

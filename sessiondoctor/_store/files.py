@@ -89,6 +89,10 @@ def is_folder(path: Path | str) -> bool:
     return os.path.isdir(path)
 
 
+def has_entries(folder: Path) -> bool:
+    return os.path.isdir(folder) and any(folder.iterdir())
+
+
 def is_same_folder(one: Path, other: Path) -> bool:
     return one.is_dir() and one.samefile(other)
 
@@ -156,6 +160,10 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
+def is_root() -> bool:
+    return sys.platform != "win32" and os.geteuid() == 0
+
+
 def _hand_over(target: int | Path, owner: os.stat_result) -> None:
     if sys.platform != "win32" and ((own := os.stat(target)).st_uid, own.st_gid) != (owner.st_uid, owner.st_gid):
         try:
@@ -173,7 +181,7 @@ def make_folder(folder: Path, *, exclusive: bool = False) -> None:
         folder.mkdir(0o777 if sys.platform == "win32" else 0o700, exist_ok=not exclusive)
         sync_folder(folder.parent)
     # Also if it was there already: a crash may have come between these two steps.
-    if sys.platform != "win32" and os.geteuid() == folder.lstat().st_uid == 0 and not folder.is_symlink():
+    if is_root() and folder.lstat().st_uid == 0 and not folder.is_symlink():
         _hand_over(folder, folder.parent.stat())
 
 

@@ -4,7 +4,15 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from sessiondoctor._store.layout import BACKUP_INDEX, SIGNS_OF_A_HOME, default_home, folder_name, set_aside_path
+from sessiondoctor._store.layout import (
+    BACKUP_INDEX,
+    OTHER_STORES,
+    SIGNS_OF_A_HOME,
+    default_home,
+    folder_name,
+    set_aside_path,
+)
+from sessiondoctor._store.noted_stores import noted_stores
 from sessiondoctor._store.profiles import store_settings
 
 _PROFILES_WITH_A_SIDEBAR = ("web", "desktop")
@@ -28,10 +36,12 @@ def _own_roots(home: Path) -> list[Path]:
     agreed = list(by_profile.values()) if len(set(by_profile.values())) == 1 else []
     every_named = (setting.root for in_a_patch in settings.values() for setting in in_a_patch)
     # The home's own patch is applied last, and so overrules those of its profiles.
-    return list(filter(None, [chosen.get(home), *with_a_sidebar, *agreed, usual, *every_named]))
+    roots = filter(None, [chosen.get(home), *with_a_sidebar, *agreed, usual, *every_named])
+    in_a_backup = sorted(home.glob(f"{OTHER_STORES}/*")) if backup_around(home) else []
+    return [*roots, *in_a_backup]
 
 
-def homes_by_root(home: Path) -> dict[Path, Path]:
+def homes_by_root(home: Path, further_roots: Iterable[Path] = ()) -> dict[Path, Path]:
     """Each store that the home names, whether or not it exists, with the home that has its caches and attachments.
 
     Some apps keep a store for each agent, and some a whole home. The first store is where the user looks for a new
@@ -43,6 +53,9 @@ def homes_by_root(home: Path) -> dict[Path, Path]:
             named += ((root, agent) for root in _own_roots(agent))
         elif os.path.lexists(agent / "sessions"):
             named.append((agent / "sessions", home))
+    for own in dict.fromkeys(own for _, own in named):
+        named += ((store.root, own) for store in noted_stores(own))
+    named += ((root, home) for root in further_roots)
     spellings = {os.path.realpath(home / "sessions"): (home / "sessions", home)}
     return dict(spellings.setdefault(os.path.realpath(pair[0]), pair) for pair in named)
 

@@ -4,7 +4,7 @@ A store that cannot be seen never counts as empty. The facts about each store ar
 """
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from sessiondoctor._errors import OutOfReach, reason_for
 from sessiondoctor._formats.format import NEWEST, TARGETS, Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._paths import plain
 from sessiondoctor._store.homes import homes_by_root
-from sessiondoctor._store.layout import id_of_folder, is_link, set_aside_path
+from sessiondoctor._store.layout import OWN_FOLDER, id_of_folder, is_link, set_aside_path
 from sessiondoctor._store.listing import Folder, Store
+from sessiondoctor._store.noted_stores import NOTED_STORES, NotedStore, noted_stores
 from sessiondoctor._store.profiles import StoreSetting, store_settings
 from sessiondoctor._store.sqlite import databases
 
@@ -39,7 +41,7 @@ def _unknown_root(setting: StoreSetting) -> OutOfReach:
     return OutOfReach(setting.patch, "computed", tr("it names a store by code that only dsh can run"), setting.spelling)
 
 
-def _why_unlistable(folder: Path) -> OutOfReach | None:
+def why_unlistable(folder: Path) -> OutOfReach | None:
     """None also if there is no such folder."""
     try:
         os.scandir(folder).close()
@@ -54,7 +56,7 @@ def _why_unlistable(folder: Path) -> OutOfReach | None:
 def _why_not_read(root: Path, home: Path) -> OutOfReach | None:
     """dsh makes a store when it first needs it. So one that is absent from the home's own disk has no sessions yet."""
     inside = [folder for folder in (*reversed(root.parents), root) if home in folder.parents]
-    if found := next(filter(None, map(_why_unlistable, inside or [root])), None):
+    if found := next(filter(None, map(why_unlistable, inside or [root])), None):
         return found
     if inside and not any(map(is_link, inside)):
         return None
@@ -63,6 +65,12 @@ def _why_not_read(root: Path, home: Path) -> OutOfReach | None:
     if not any(root.iterdir()) and not any(set_aside_path(root, root).glob("*/*")):
         return OutOfReach(root, "missing", tr("the store is empty; its disk may not be mounted"))
     return None
+
+
+def _with_how_to_forget(place: OutOfReach, home: Path) -> OutOfReach:
+    file = home / OWN_FOLDER / NOTED_STORES
+    reason = tr("{reason}. If it is gone for good, delete its line in {file}", reason=place, file=file)
+    return OutOfReach(place.path, place.kind, reason)
 
 
 def sqlite_stores_at(root: Path) -> Iterator[OutOfReach]:
@@ -79,9 +87,10 @@ def parts_out_of_reach(store: Store) -> Iterator[OutOfReach]:
 class Inventory:
     """It reads each fact when that is first asked for, and then keeps it."""
 
-    def __init__(self, home: Path, max_size: int = DECODED_BYTES) -> None:
-        self.home, self._max_size = home, max_size
-        self.homes_by_root = homes_by_root(home)
+    def __init__(self, home: Path, max_size: int = DECODED_BYTES, told: Sequence[NotedStore] = ()) -> None:
+        """`told` are stores that the user names now, and that the home may not have noted yet."""
+        self.home, self._max_size, self._told = home, max_size, told
+        self.homes_by_root = homes_by_root(home, [store.root for store in told])
 
     @property
     def homes(self) -> list[Path]:
@@ -97,6 +106,14 @@ class Inventory:
     def unread_roots(self) -> dict[Path, OutOfReach]:
         reasons = {root: _why_not_read(root, self.home) for root in self.homes_by_root}
         return {root: reason for root, reason in reasons.items() if reason}
+
+    @cached_property
+    def noted(self) -> list[NotedStore]:
+        return [*(store for home in self.homes for store in noted_stores(home)), *self._told]
+
+    @cached_property
+    def settings(self) -> list[StoreSetting]:
+        return [each for home in self.homes for in_a_patch in store_settings(home).values() for each in in_a_patch]
 
     @cached_property
     def roots(self) -> list[Path]:
@@ -121,12 +138,19 @@ class Inventory:
         return found
 
     def _stores_out_of_reach(self) -> Iterator[OutOfReach]:
-        yield from self.unread_roots.values()
-        for home in self.homes:
-            settings = (setting for in_a_patch in store_settings(home).values() for setting in in_a_patch)
-            yield from (_unknown_root(setting) for setting in settings if setting.root is None)
+        """A noted store takes the place of the one that it stands for: either may be where the disk is mounted now."""
+        noted = {store.root: store for store in self.noted}
+        located = {store.stands_for for store in noted.values()}
+        read = {plain(root) for root in self.roots} | {noted[root].stands_for for root in self.roots if root in noted}
+        for root, place in self.unread_roots.items():
+            if root not in noted:
+                yield from [place] if plain(root) not in read else []
+            elif noted[root].stands_for not in set(map(plain, self.roots)):
+                yield _with_how_to_forget(place, self.homes_by_root[root])
+        unknown = (setting for setting in self.settings if setting.root is None)
+        yield from (_unknown_root(setting) for setting in unknown if setting.spelling not in located)
         for parent in self.home / "agents", *(home / "profiles" for home in self.homes):
-            yield from filter(None, map(_why_unlistable, (parent, *sorted(parent.glob("*")))))
+            yield from filter(None, map(why_unlistable, (parent, *sorted(parent.glob("*")))))
         for root in self.homes_by_root:
             yield from sqlite_stores_at(root)
 

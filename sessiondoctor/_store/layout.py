@@ -12,11 +12,13 @@ from sessiondoctor._paths import absolute
 LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 KEY_NAME = re.compile(r"--.+--|_no-cwd")
-SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml")
+BACKUP_INDEX = "doctor-backup.json"  # marks a folder as one of `doctor backup`
+SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml", BACKUP_INDEX)
 NAMED_HOME = "_SESSIONDOCTOR_HOME"  # the variable that holds `--home` while a command runs
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
-BACKUP_INDEX = "doctor-backup.json"  # marks a folder as one of `doctor backup`
+OTHER_STORES = "stores"  # in a backup, it holds a folder for each store that is not called `sessions`
+REMOVED_MARK = "removed"  # in a backup, in the folder of a session that the user took out of the home
 SUBAGENTS_FOLDER = "subagents"  # in an export
 _RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
 BRANCH_MARK = "-branch-"  # in the id of a session that was split off another

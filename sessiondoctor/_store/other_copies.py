@@ -7,14 +7,15 @@ from pathlib import Path
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import records
 from sessiondoctor._store.attachments import HomeImages
-from sessiondoctor._store.backup_folder import last_backup
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.files import size_of
 from sessiondoctor._store.homes import backup_around, folders_of
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups
+from sessiondoctor._store.last_backup import last_backup
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import log_files_in, peek_header
 from sessiondoctor._store.prunable import logs_kept_by_the_doctor
@@ -49,10 +50,11 @@ def known_copies(home: Path, session_id: str) -> Iterator[tuple[Path, list[Sourc
 
 def _backups_that_hold(ids: Collection[str], home: Path) -> Iterator[Path]:
     """One that cannot be reached is named too, since it may."""
-    if backup := last_backup(home):
-        if not backup_around(backup.folder):
-            yield backup.folder
-        by_id = Inventory(backup.folder).folders_by_id
+    backup = last_backup(home)
+    for top in map(absolute, (backup.folder, *backup.other_folders) if backup else ()):
+        if not backup_around(top):
+            yield top
+        by_id = Inventory(top).folders_by_id
         yield from (folder.path for session_id in sorted(ids) for folder in by_id.get(session_id, ()))
 
 

@@ -33,6 +33,10 @@ class Removals:
                 self._set_aside.discard((log.path.parents[2], id_of_folder(log.path.parent.name)))
                 self.pruned.discard(id_of_folder(log.path.parent.name))
 
+    @property
+    def has_any(self) -> bool:
+        return bool(self.pruned or self._set_aside)
+
     def has(self, session_id: str, root: Path | None = None) -> bool:
         """Whether it was removed from this store, or else from any, and has not been imported again."""
         if session_id in self.pruned or root is not None:

@@ -115,8 +115,9 @@ class _Resolver:
         self.selection.named_files.add(path)
         return self._add_file(path, None, named=True)
 
-    def note_what_is_out_of_reach(self, inventory: Inventory) -> None:
-        if inventory.home not in self.selection.out_of_reach.values():
+    def note_whole_home(self, inventory: Inventory) -> None:
+        if inventory.home not in self.selection.whole_homes:
+            self.selection.whole_homes.append(inventory.home)
             self.selection.out_of_reach |= dict.fromkeys(inventory.stores_out_of_reach, inventory.home)
 
     def _add_stores_at(self, folder: Path) -> bool | None:
@@ -126,7 +127,7 @@ class _Resolver:
         inventory = Inventory(folder)
         roots = list(filter(is_store_root, inventory.roots))
         if roots or is_home(folder):
-            self.note_what_is_out_of_reach(inventory)
+            self.note_whole_home(inventory)
         return any([self._choose(root, root) for root in roots]) if roots else None  # noqa: C419 (each is chosen)
 
     def _search(self, top: Path) -> bool:
@@ -191,9 +192,11 @@ class _Resolver:
         self.selection.zipped_homes.append(ZippedHome(archive.archive, unpacked, paths))
         for names in roots:
             root = unpacked.top.joinpath(*names)
-            home = next((above for above in root.parents[:3] if root in store_roots(above)), root.parent)
+            homes_first = sorted(root.parents[:3], key=lambda above: not is_home(above))
+            home = next((above for above in homes_first if root in store_roots(above)), root.parent)
             store = Store.read(home, root, self._max_size, unpacked)
             self.selection.stores[root] = Chosen(store, _never, {root})
+            self.selection.whole_homes += [home] if root.parent == home else []
         return paths.keys()
 
     def _add_archive(self, archive: Source, *, is_expected: bool) -> bool:
@@ -351,7 +354,7 @@ def resolved(
         resolver = _Resolver(max_size, partial(matches_any, globs=exclude, tops=tops), temporary)
         try:
             if whole_home:
-                resolver.note_what_is_out_of_reach(whole_home)
+                resolver.note_whole_home(whole_home)
             _add_all(resolver, texts, empty_ok=empty_ok)
             yield resolver.selection
         finally:

@@ -47,6 +47,7 @@ class Selection(Struct):
     loose: list[Source] = field(default_factory=list)
     unreadable: dict[Path, str] = field(default_factory=dict)
     out_of_reach: dict[OutOfReach, Path] = field(default_factory=dict)  # stores of the named homes, with the home
+    whole_homes: list[Path] = field(default_factory=list)
     named_logs: list[Path] = field(default_factory=list)  # in a store
     named_files: set[Path] = field(default_factory=set)  # outside any
     zipped_homes: list[ZippedHome] = field(default_factory=list)

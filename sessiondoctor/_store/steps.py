@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from sessiondoctor._codec.slices import Slices
 
-Role = Literal["log", "cache", "workspaces", "attachment"]
+Role = Literal["log", "cache", "workspaces", "schedules", "attachment"]
 
 
 class Write(NamedTuple):

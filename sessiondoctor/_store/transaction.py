@@ -17,6 +17,7 @@ from sessiondoctor._store import files, lock
 from sessiondoctor._store.homes import can_hold_a_store, distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, OWN_FOLDER, id_of_folder, link_in_store
+from sessiondoctor._store.noted_stores import NOTED_STORES, NotedStore, text_with
 from sessiondoctor._store.records import Change
 from sessiondoctor._store.running import running_dsh
 from sessiondoctor._store.sqlite import Takeovers
@@ -245,6 +246,12 @@ class Transaction:
             with self.locked(home):
                 files.make_folder(home / OWN_FOLDER)
                 files.put(home / OWN_FOLDER / name, data)
+
+    def note_stores(self, home: Path, stores: Sequence[NotedStore]) -> None:
+        """From now on they are stores of the home, for its records too."""
+        if stores:
+            self.note(home, NOTED_STORES, text_with(home, stores))
+            self._roots.cache_clear()
 
     def refuse_a_running_dsh(self, homes: Iterable[Path], folders: Iterable[Path]) -> None:
         """Any dsh on these homes, seen by its process or by its lock on one of these sessions."""

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path, PureWindowsPath
@@ -63,6 +63,19 @@ def _new_document() -> Json:
 
 def _title_for(path: str) -> str:
     return PureWindowsPath(path).name or path  # it takes both kinds of slash
+
+
+def _merged(present: list[str], other: list[str], coming: Collection[str]) -> list[str]:
+    """`present` with the `coming` items of another list, each before the item that followed it there."""
+    known = set(present)
+    before: dict[str, list[str]] = {}
+    waiting: list[str] = []
+    for item in dict.fromkeys(other):
+        if item in coming:
+            waiting.append(item)
+        elif item in known:
+            before[item], waiting = waiting, []
+    return [*(each for item in present for each in (*before.get(item, ()), item)), *waiting]
 
 
 class Workspaces:
@@ -202,12 +215,52 @@ class Workspaces:
         for session_id in session_ids:
             self._give_marks(session_id, earlier.choices_for(session_id).marks)
 
-    def keep_the_others_of(self, earlier: "Workspaces") -> None:
-        """The sessions that only an earlier version of the list knows."""
-        known = dict.fromkeys([*earlier._by_session, *sorted(earlier._marked[ARCHIVED])])
-        others = [session for session in known if not self._knows(session)]
-        self.put_back(others, earlier)
-        self.mark_as(earlier, others)
+    def _copy_workspace(self, key: str, old: Json) -> Json:
+        """The workspace at the path of one in another list. A name that the user gave it here stays."""
+        if old["path"] not in self._by_path:
+            free_key = self._free_key(old["path"]) if key in self._table else key
+            self._add(free_key, old | {"sessionIds": []}, len(self._state["workspaceIds"]))
+        record = self._by_path[old["path"]]
+        if record.get("title") == _title_for(old["path"]):
+            record["title"] = old.get("title", record["title"])
+        return record
+
+    def take_from(self, other: "Workspaces", session_ids: Iterable[str], *, is_all: bool = False) -> None:
+        """Lists the sessions that this list does not know as the other does: in its workspaces, order and marks.
+
+        If that `is_all` of the other's home, its empty workspaces come too.
+        """
+        new = {session for session in session_ids if not self._knows(session) and other._knows(session)}
+        if not new:
+            return
+        present, coming_keys = list(self._state["workspaceIds"]), {}
+        for key in sorted(other._table, key=other._position_of):
+            old = other._table[key]
+            if (coming := new.intersection(old["sessionIds"])) or (is_all and not old["sessionIds"]):
+                record = self._copy_workspace(key, old)
+                record["sessionIds"] = _merged(record["sessionIds"], old["sessionIds"], coming)
+                self._by_session |= dict.fromkeys(coming, record)
+            if old["path"] in self._by_path:
+                coming_keys[key] = self._key_of(self._by_path[old["path"]])
+        in_order = list(coming_keys.values())
+        self._state["workspaceIds"] = _merged(present, in_order, set(self._state["workspaceIds"]) - set(present))
+        if default := coming_keys.get(str(other._state.get("defaultWorkspaceId"))):
+            self._state.setdefault("defaultWorkspaceId", default)
+        for mark, marked in self._marked.items():
+            if coming := (new & other._marked[mark]) - marked:
+                self._state[mark] = _merged(self._state.get(mark, []), other._state[mark], coming)
+                marked |= coming
+        self._entered += sorted(new)
+        self._is_sound, self._has_changed = self._is_sound or self._data is None, True
+
+    def keep_the_others_of(self, earlier: "Workspaces", is_gone: Callable[[str], bool]) -> None:
+        """The sessions that only an earlier version of the list knows, if they are gone from the home."""
+        self.take_from(earlier, filter(is_gone, [*earlier._by_session, *earlier._marked[ARCHIVED]]))
+
+    def initialise_like(self, other: "Workspaces") -> None:
+        """For a list that has every session. dsh sorts one that is not initialised by age."""
+        if other.is_initialised:
+            self._state["initialized"] = True
 
     def enter(self, entry: Enter) -> None:
         session_id, cwd, beside, choices, leaves_the_archive = entry

@@ -13,14 +13,23 @@ from msgspec import Struct
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._store import archives
-from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_SUFFIXES, OWN_FOLDER, SIGNS_OF_A_HOME, is_a_renamed_log
+from sessiondoctor._store.layout import (
+    BACKUP_INDEX,
+    KEY_NAME,
+    LOCK_NAME,
+    LOG_SUFFIXES,
+    OWN_FOLDER,
+    SIGNS_OF_A_HOME,
+    is_a_renamed_log,
+)
 from sessiondoctor._store.profiles import PATCH
 
 if TYPE_CHECKING:
     from zipfile import ZipInfo
 
 FOLDER_PREFIX = "sessiondoctor-unpacked-"
-_READ_IN_A_HOME = ("storages", "attachments")
+_READ_IN_A_HOME = ("storages", "attachments", BACKUP_INDEX)
+_DEEPEST_STORE = 3  # as in agents/NAME/sessions
 
 Names = tuple[str, ...]
 
@@ -55,9 +64,9 @@ def _is_of(root: Names, names: Names) -> bool:
     """Whether the doctor reads this file in a store's home. Keys and settings are never unpacked."""
     if names[: len(root)] == root:
         return True
-    home = root[:-1]
-    is_in_the_home = names[: len(home)] == home and len(names) > len(home)
-    return is_in_the_home and (names[len(home)] in _READ_IN_A_HOME or names[-1] == PATCH)
+    homes = (root[:-depth] for depth in range(1, _DEEPEST_STORE + 1))
+    in_homes = (names[len(home) :] for home in homes if names[: len(home)] == home and len(names) > len(home))
+    return any(rest[0] in _READ_IN_A_HOME or rest[-1] == PATCH for rest in in_homes)
 
 
 def _path_for(names: Names, top: Path) -> Path:

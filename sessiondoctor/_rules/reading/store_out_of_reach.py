@@ -11,8 +11,7 @@ from sessiondoctor._rules.rule import Rule
 def check(error: Exception) -> Iterator[Fault[Never]]:
     """Finds a store of the home that the doctor cannot see."""
     if isinstance(error, OutOfReach):
-        can_be_named = error.kind in ("relative", "computed")
-        advice = tr("To include it, give the command that store's folder.") if can_be_named else None
+        advice = tr("To include it, give the command that store's folder.") if error.can_be_located else None
         yield Fault(None, tr("its sessions were left out, because {reason}", reason=error), NOTE, advice=advice)
 
 

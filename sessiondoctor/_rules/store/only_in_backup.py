@@ -1,17 +1,17 @@
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import filterfalse
 from pathlib import Path
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._paths import absolute
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NOTE, Fault, StoreEntry
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._store.backup_folder import last_backup
-from sessiondoctor._store.homes import store_roots
+from sessiondoctor._store import files
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import id_of_folder
+from sessiondoctor._store.last_backup import own_last_backup
+from sessiondoctor._store.layout import REMOVED_MARK, id_of_folder
 from sessiondoctor._store.listing import Store, log_files_in, peek_header
 from sessiondoctor._store.removals import Removals
 from sessiondoctor._store.workspaces import StoreStep
@@ -20,20 +20,24 @@ from sessiondoctor._words import plural
 _NAMED = 5
 
 
-def _lost(store: Store, backup: Path) -> list[str]:
-    """A subagent comes back with its parent."""
-    here = {folder.path.name for folder in Inventory(store.home).folders}
+def _lost(store: Store, inventory: Inventory, backup: Path) -> list[str]:
+    """A subagent comes back with its parent. A session may also lie in a store that is out of reach."""
+    if not inventory.roots or store.root != inventory.roots[0] or inventory.unread_roots:
+        return []
+    here = {folder.path.name for folder in inventory.folders}
     gone = [folder.path for folder in Inventory(backup).folders if folder.path.name not in here]
+    gone = [folder for folder in gone if not files.exists(folder / REMOVED_MARK)]
     headers = {id_of_folder(folder.name): peek_header(logs[0]) for folder in gone if (logs := log_files_in(folder))}
     ids = {session_id for session_id, header in headers.items() if header.get("origin") != "subagent"}
-    return sorted(filterfalse(Removals(store.home).has, ids)) if ids else []
+    removals = [Removals(home) for home in inventory.homes] if ids else []
+    return sorted(each for each in ids if not any(removed.has(each) for removed in removals))
 
 
 def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds sessions that the last backup has, and the home has lost."""
     with suppress(OSError, DoctorError):  # only a note depends on it
-        backup = last_backup(store.home) if store.is_in_a_home and store.root == store_roots(store.home)[0] else None
-        if backup and (ids := _lost(store, backup.folder)):
+        backup = own_last_backup(store.home) if store.is_in_a_home else None
+        if backup and (ids := _lost(store, Inventory(store.home), absolute(backup.folder))):
             sessions, shown = plural(len(ids), "session"), ids if len(ids) <= _NAMED else [*ids[:_NAMED], "..."]
             detail = tr("the backup has {sessions} that the home lacks: {ids}", sessions=sessions, ids=", ".join(shown))
             advice = tr(

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from sessiondoctor._log import Log
+from sessiondoctor._store.own_stores import OwnStore
 
 
 class ImportedLog(Struct, frozen=True):
     log: Log
+    own_store: OwnStore
     cancelled_prompts: Sequence[str] = ()
     why_a_copy: str | None = None  # if it has an id of its own, since the home's log must stay
     files_left_behind: Sequence[str] = ()  # those of its old home's `storages` that name it

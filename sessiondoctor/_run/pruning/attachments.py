@@ -43,6 +43,10 @@ def _texts_of(path: Path, max_size: int) -> Iterator[bytes]:
 def _refuse_a_partial_view(inventory: Inventory, removals: Removals) -> None:
     for place in inventory.out_of_reach:
         raise DoctorError(tr("a store is out of reach: {place}", place=place.with_its_path()))
+    for setting in (setting for setting in inventory.settings if setting.kind == "relative"):
+        raise DoctorError(
+            tr("dsh may have made a store {root} in any folder that it was started in", root=setting.spelling)
+        )
     # An empty store inside the home may be a mount point too. The cache then knows sessions that no store has.
     for store in (store for store in inventory.stores if not store.folders):
         for session_id in session_data.cached_sessions(store.home) - inventory.folders_by_id.keys():

@@ -1,0 +1,1 @@
+"""The steps of `backup` besides the copying."""
