@@ -179,6 +179,13 @@ def keeping(homes):
         both(f"`prune --yes`, {what}", [Doctor(old(home), "prune", "--older-than", "0s", "--yes") for home in sound])
 
     table("Work", "Measured", "Target")
+    for harm in stores.HARMS:
+        home = homes.get(f"long-{harm}", stores.harmed_after_a_backup, longs[1], harm)
+        scan, fix = Doctor(home, "scan", exit_code=1).run(), Doctor(home, "fix").run()
+        work = f"Memory to scan and to fix the long log, {harm}, with a backup"
+        row(work, f"{scan.megabytes:.0f} and {fix.megabytes:.0f} MB", "under 150 MB to scan")
+    restore = Doctor(home, "import", f"{home}-backup").run()
+    row("Memory to restore it", f"{restore.megabytes:.0f} MB", "under 150 MB")
     with tempfile.TemporaryDirectory(dir=smalls[1].parent) as folder:
         again = Doctor(smalls[1], "backup", folder, in_place=True)
         again.run()

@@ -95,6 +95,20 @@ def long_log(home, log, laps, *, dangling=False, hole=False, torn=False):
         os.truncate(path, path.stat().st_size - 20)
 
 
+HARMS = {
+    "with a zeroed sector": lambda data: data[: len(data) // 2] + bytes(4096) + data[len(data) // 2 + 4096 :],
+    "zeroed from the middle": lambda data: data[: len(data) // 2].ljust(len(data), b"\0"),
+    "cut in the middle": lambda data: data[: len(data) // 2],
+}
+
+
+def harmed_after_a_backup(home, original, harm):
+    shutil.copytree(original, home)
+    assert sessiondoctor.backup(f"{home}-backup", home=home).exit_code == 0
+    (path,) = home.glob("sessions/*/*/*.zstd")
+    path.write_bytes(HARMS[harm](path.read_bytes()))
+
+
 def migrated(home, original):
     """Each session has its old log beside the new one, and the migration has left no record."""
     shutil.copytree(original, home)

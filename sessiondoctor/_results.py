@@ -50,7 +50,6 @@ class Finding:
     _is_minor: bool = field(default=False, repr=False, compare=False)
     _is_cured_by_move: bool = field(default=False, repr=False, compare=False)
     _means_missing_rows: bool = field(default=False, repr=False, compare=False)
-    _restorable_from: str | None = field(default=None, repr=False, compare=False)  # the folder for `fix --from`
     _plugin: str | None = field(default=None, repr=False, compare=False)  # that wrote the row
     _names_its_turns: bool = field(default=False, repr=False, compare=False)
 

@@ -93,7 +93,7 @@ def test_a_log_that_does_not_continue_its_copy_hides_no_turn(harm, home, copy):
     HARMS[harm](log)
     (change,) = changed(copy)
     assert text_of(type(log)(change["backup"])) == session.text()
-    assert restored(copy, home, code=int(harm == "zeroed"))["full"].said() == session.said()
+    assert restored(copy, home)["full"].said() == session.said()
 
 
 def test_an_emptied_log_and_a_dry_run_leave_the_backup_alone(home, copy):

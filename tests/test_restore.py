@@ -70,7 +70,7 @@ def test_each_session_returns_to_its_own_store(keeps_its_profiles, as_zip, roots
     report = sessiondoctor.import_sessions(source)
     assert report.exit_code == 0 and logs_under(tmp_path) == wanted and image_of(home / "agents/b").exists()
     assert ("restored-store" in rules_in(report)) != keeps_its_profiles
-    assert len(sessiondoctor.scan().sessions) == len(wanted)
+    assert len(sessiondoctor.scan().sessions) == len(wanted) and changed(copy) == []
     assert not any(session.changes for session in sessiondoctor.import_sessions(source).sessions)
     while sessiondoctor.undo().sessions:
         pass

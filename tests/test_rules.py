@@ -32,6 +32,7 @@ TESTED_ELSEWHERE = {
     "left-behind",
     "second-copy",
     "restored-store",
+    "backup-out-of-reach",
 }
 
 

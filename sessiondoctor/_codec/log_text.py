@@ -135,8 +135,12 @@ def read_log(
     is_named_compressed: bool = False,
     bit_search: BitSearch | None = None,
     follow: Follower | None = None,
+    salvage: bool = True,
 ) -> LogText:
-    """`follow` is called only for a large file, to spare its caller a second decoding."""
+    """`follow` is called only for a large file, to spare its caller a second decoding.
+
+    Salvaging holds the file in memory. A caller that has a better way asks for NotSound instead.
+    """
     head = data[: frames.TELLING_BYTES]
     compressed = frames.looks_compressed(head) or (is_named_compressed and not frames.looks_like_text(head))
     with suppress(sound.NotSound):
@@ -144,4 +148,6 @@ def read_log(
             with suppress(OverLimit):  # text that swells like no real log is measured before anyone works on it
                 return _streamed(data, compressed, min(max_size, SWELLING * len(data)), follow)
         return _streamed(data, compressed, max_size, None)
+    if not salvage:
+        raise sound.NotSound
     return _salvaged(data, compressed, max_size, bit_search)

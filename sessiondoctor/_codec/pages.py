@@ -4,6 +4,7 @@ import io
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache, partial
+from itertools import accumulate
 from typing import overload
 
 import zstandard
@@ -26,7 +27,7 @@ def _lines_of(page: Page) -> list[bytes]:
 
 
 class _PagedLines(Sequence[bytes]):
-    def __init__(self, lines_on: Callable[[int], list[bytes]], firsts: list[int], chosen: range) -> None:
+    def __init__(self, lines_on: Callable[[int], Sequence[bytes]], firsts: list[int], chosen: range) -> None:
         self._lines_on = lines_on
         self._firsts = firsts  # for each page, the number of lines before it
         self._chosen = chosen  # a slice shares the pages
@@ -97,3 +98,11 @@ def gathered(lines: Iterable[bytes]) -> Sequence[bytes]:
     for group in grouped(lines, PAGE_BYTES):
         collector.add(group)
     return collector.lines()
+
+
+def joined(*pieces: Sequence[bytes]) -> Sequence[bytes]:
+    """One after the other. The lines of a large log are not copied."""
+    if all(isinstance(piece, list) for piece in pieces):
+        return [line for piece in pieces for line in piece]
+    firsts = [0, *accumulate(map(len, pieces))]
+    return _PagedLines(pieces.__getitem__, firsts, range(firsts[-1]))

@@ -28,9 +28,9 @@ def continues(longer: Slices, start: Slices) -> bool:
 
 
 class Spliced:
-    """A sequence of new bytes and of ranges of the original."""
+    """A sequence of other bytes and of ranges of the original."""
 
-    def __init__(self, original: Slices, parts: Sequence[bytes | range]) -> None:
+    def __init__(self, original: Slices, parts: Sequence[Slices | range]) -> None:
         self._original, self._parts = original, parts
         self._starts = [0, *accumulate(map(len, parts))]
 
@@ -42,7 +42,7 @@ class Spliced:
         pieces = []
         while at < stop:
             index = bisect_right(self._starts, at) - 1
-            piece = self._parts[index][at - self._starts[index] : stop - self._starts[index]]
+            piece: bytes | range = self._parts[index][at - self._starts[index] : stop - self._starts[index]]
             pieces.append(self._original[piece.start : piece.stop] if isinstance(piece, range) else piece)
             at += len(piece)
         return b"".join(pieces)

@@ -13,7 +13,7 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.results import public_results, report
-from sessiondoctor._run.sessions import describe, examined, plan_scan
+from sessiondoctor._run.sessions import describe, plan_scan
 from sessiondoctor._run.survey import results_of
 from sessiondoctor._store.selection import PathOrId
 
@@ -31,7 +31,7 @@ def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
         result = replace(result, title=title_in(lines) or result.title)
         if not _has_in_its_title(result, wanted):
             return Plan(result)
-    return Plan(replace(examined(session.source, patient), _matching_line=line))
+    return Plan(replace(plan_scan(session, patient).result, _matching_line=line))
 
 
 def listing(

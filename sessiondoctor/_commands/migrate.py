@@ -18,9 +18,11 @@ from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import new_session
+from sessiondoctor._run.restoring import Recovered, plan_with_copies
 from sessiondoctor._run.results import Result, failed, report
 from sessiondoctor._run.sessions import describe, examined, plan_scan
 from sessiondoctor._run.survey import survey
+from sessiondoctor._store import files
 from sessiondoctor._store.layout import log_name
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
@@ -28,19 +30,10 @@ from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import Transaction
 
 
-def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
-    """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
-    source, options = session.source, session.options
-    assert source.stored is not None
-    stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
-    source, to = source._replace(stored=stored), options.target_format
-    session = structs.replace(session, source=source)
-    log_format = format_named(stored.generation.version) or NEWEST
-    if not log_format.upgrades_to(to):
-        return plan_scan(session.for_target(log_format))
-    if stored.is_stray or source.path.parent in held_back:
-        return plan_scan(session)
-    patient, source_hash = session.patient_and_hash()
+def _plan_upgrade(session: OpenSession, source_hash: str, recovered: Recovered) -> Plan:
+    source, options, patient = session.source, session.options, recovered.patient
+    stored, to = source.stored, options.target_format
+    assert stored is not None
     upgraded = upgrade(patient, options.allow)
     if not upgraded.succeeds:
         result = examined(source, patient, to_migrate=True)
@@ -64,6 +57,22 @@ def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
     pairs = zip(branches, upgraded.before.branches, strict=True)
     new_sessions = [new_session(source, branch, old.applied) for branch, old in pairs]
     return Plan(result, [write], source_hash, new_sessions=new_sessions)
+
+
+def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
+    """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
+    source, options = session.source, session.options
+    assert source.stored is not None
+    stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
+    source, to = source._replace(stored=stored), options.target_format
+    session = structs.replace(session, source=source)
+    log_format = format_named(stored.generation.version) or NEWEST
+    if not log_format.upgrades_to(to):
+        return plan_scan(session.for_target(log_format))
+    if stored.is_stray or source.path.parent in held_back:
+        return plan_scan(session)
+    source_hash = files.sha256(session.data)  # first, so that it vouches for no bytes that came later
+    return plan_with_copies(session, partial(_plan_upgrade, session, source_hash))
 
 
 def _waves(sources: list[Source]) -> list[list[Source]]:

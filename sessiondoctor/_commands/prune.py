@@ -13,13 +13,13 @@ from sessiondoctor._language import tr
 from sessiondoctor._results import FileChange, Report
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.pruning.attachments import digests_cited_in
+from sessiondoctor._run.pruning.other_copies import places_that_still_hold
 from sessiondoctor._run.pruning.plan import HomePlan
 from sessiondoctor._run.results import FileResult, report
 from sessiondoctor._store import files
 from sessiondoctor._store.homes import backup_around
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.other_copies import places_that_still_hold
 from sessiondoctor._store.prunable import Kept, Prunable
 from sessiondoctor._store.removals import PRUNED_SESSIONS, list_of_pruned
 from sessiondoctor._store.transaction import FAILURES, Transaction

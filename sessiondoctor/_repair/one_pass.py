@@ -15,7 +15,9 @@ from sessiondoctor._rules.views.log_file import is_of_a_known_format, read_log_f
 _MOST_ROWS = 2_000_000  # a log with more may be a bomb, and is measured before a replay fills the memory
 
 
-def replayed_while_read(data: Slices, context: LogContext, bit_search: BitSearch | None) -> LogPatient:
+def replayed_while_read(
+    data: Slices, context: LogContext, bit_search: BitSearch | None, *, salvage: bool = True
+) -> LogPatient:
     """A small or damaged log is replayed only once someone asks for the exam."""
     exam = None
 
@@ -29,5 +31,5 @@ def replayed_while_read(data: Slices, context: LogContext, bit_search: BitSearch
             )
             exam = replayed if next(arriving, None) is None else None
 
-    file = read_log_file(data, context, bit_search, replay)
+    file = read_log_file(data, context, bit_search, replay, salvage=salvage)
     return LogPatient.with_exam(file, exam) if exam else LogPatient(file)

@@ -1,4 +1,4 @@
-"""Puts the rows that a log has lost back, from another copy of it. No row that the log has is changed or dropped."""
+"""Puts the rows that a log has lost back, from another copy of it. It drops no row that a user or a model wrote."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec import structs
 
 from sessiondoctor._codec.jsjson import loads_object
-from sessiondoctor._codec.pages import gathered
+from sessiondoctor._codec.pages import joined
 from sessiondoctor._codec.reader import Damage
 from sessiondoctor._codec.values import Json, count, dig
-from sessiondoctor._formats.events import seq_key
+from sessiondoctor._formats.events import is_written_on_opening, seq_key
 from sessiondoctor._rules.views.log_file import LogFile, is_a_header
 
 _HEADER = range(-1, 0)  # in place of seqs, so that the first row follows it
@@ -27,9 +27,10 @@ def _seqs_of(event: Json | None) -> range | None:
 
 
 class OtherCopy:
-    def __init__(self, lines: Sequence[bytes], origin: Path | None = None) -> None:
+    def __init__(self, lines: Sequence[bytes], origin: Path | None = None, *, may_lengthen: bool = True) -> None:
         self.lines = lines
         self.origin = origin
+        self.may_lengthen = may_lengthen  # or its rows count only between two that the log has
 
     @cached_property
     def seqs(self) -> list[range | None]:
@@ -64,71 +65,107 @@ class Restored(NamedTuple):
     file: LogFile
     rows: int
     origin: Path | None  # of the last copy that gave rows
+    is_open_ended: bool  # the last of them end the log
 
 
-def _holes(file: LogFile, own: OtherCopy) -> Iterator[_Hole]:
+class _Filling(NamedTuple):
+    """Takes the place of the log's lines from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    lines: Sequence[bytes]
+    origin: Path | None
+
+
+def _holes(own: OtherCopy) -> Iterator[_Hole]:
+    """Nothing in a log tells whether it was cut, so its end is always one."""
     last, expected = None, _HEADER.start
     for at, seqs in enumerate(own.seqs):
         if seqs:
             if seqs.start > expected:
                 yield _Hole(last, at)
             last, expected = at, seqs.stop
-    if last is not None and any(damage.line > file.line_numbers[last] for damage in file.damage):
-        yield _Hole(last, None)
+    yield _Hole(last, None)
 
 
-def _filling(hole: _Hole, own: OtherCopy, other: OtherCopy) -> Sequence[bytes] | None:
+def _place_of(at: int, own: OtherCopy, other: OtherCopy) -> int | None:
+    seqs = own.seqs[at]
+    return other.place_of(own.lines[at], seqs) if seqs else None
+
+
+def _rows_between(before: int | None, after: int, own: OtherCopy, other: OtherCopy) -> Sequence[bytes] | None:
     """The other copy must have the row before the hole, and the row after it unless it ends right there."""
-
-    def place_of(at: int) -> int | None:
-        seqs = own.seqs[at]
-        return other.place_of(own.lines[at], seqs) if seqs else None
-
-    if hole.before is None:
-        stop = None if hole.after is None else place_of(hole.after)
+    stop = _place_of(after, own, other)
+    if before is None:
         is_whole = stop is not None and other.seqs[0] == _HEADER and other.unbroken_end(0) > stop
         return other.lines[:stop] if is_whole else None
-    if (start := place_of(hole.before)) is None:
+    if (start := _place_of(before, own, other)) is None:
         return None
     end = other.unbroken_end(start)
-    if hole.after is None:
-        return other.lines[start + 1 : end]
-    if (stop := place_of(hole.after)) is not None:
+    if stop is not None:
         return other.lines[start + 1 : stop] if start < stop < end else None
-    last, following = other.seqs[end - 1], own.seqs[hole.after]
+    last, following = other.seqs[end - 1], own.seqs[after]
     ends_right_there = end == len(other.lines) and last and following and last.stop == following.start
     return other.lines[start + 1 : end] if ends_right_there else None
 
 
+def _ending(last: int | None, file: LogFile, own: OtherCopy, other: OtherCopy) -> _Filling | None:
+    """The copy's rows after the log's last one. What dsh wrote on opening the shortened log gives way to them."""
+    if last is None:
+        has_a_header = other.lines and other.seqs[0] == _HEADER
+        return _Filling(0, 0, other.lines[: other.unbroken_end(0)], other.origin) if has_a_header else None
+    shared = last
+    while (start := _place_of(shared, own, other)) is None:
+        if not is_written_on_opening(loads_object(own.lines[shared]) or {}):
+            return None
+        shared -= 1
+    lines = other.lines[start + 1 : other.unbroken_end(start)]
+    if all(is_written_on_opening(loads_object(line) or {}) for line in lines) and shared != last:
+        return None
+    # Only in a plain file do the sizes show that its unreadable lines are no more than those rows.
+    is_covered = not file.compressed and sum(map(len, own.lines[last + 1 :])) <= sum(map(len, lines)) + len(lines)
+    return _Filling(shared + 1, len(own.lines) if is_covered else last + 1, lines, other.origin)
+
+
+def _filling(hole: _Hole, file: LogFile, own: OtherCopy, other: OtherCopy) -> _Filling | None:
+    if hole.after is None:
+        return _ending(hole.before, file, own, other) if other.may_lengthen else None
+    lines = _rows_between(hole.before, hole.after, own, other)
+    return _Filling(0 if hole.before is None else hole.before + 1, hole.after, lines, other.origin) if lines else None
+
+
+def _damage_after(file: LogFile, fillings: dict[_Hole, _Filling]) -> list[Damage]:
+    """Damage in a hole is gone with it. Unreadable bytes at the end may have held more than the copy, and stay."""
+    damage, shift = list(file.damage), 0
+    for (before, after), filling in fillings.items():
+        first = (0 if before is None else file.line_numbers[before]) + shift
+        last = first if after is None else file.line_numbers[after] + shift
+        added = len(filling.lines) - (filling.stop - filling.start)
+        left = (
+            each
+            for each in damage
+            if not (first < each.line <= last or (after is None and each.stretch.kind == "torn"))
+        )
+        damage, shift = [each._replace(line=each.line + added * (each.line > last)) for each in left], shift + added
+    return damage
+
+
 def restored(file: LogFile, others: Sequence[OtherCopy]) -> Restored | None:
     """None if no copy fills any hole. Lines in a hole that are no rows give way to the rows that stood there."""
-    own, origin = OtherCopy(file.lines), None
-    fillings: dict[_Hole, Sequence[bytes]] = {}
-    for hole in _holes(file, own):
-        for other in others:
-            if (filling := _filling(hole, own, other)) and len(filling) > len(fillings.get(hole, ())):
-                fillings[hole], origin = filling, other.origin
+    own, fillings, done = OtherCopy(file.lines), dict[_Hole, _Filling](), 0
+    pieces: list[Sequence[bytes]] = []
+    for hole in _holes(own):
+        found = (each for other in others if (each := _filling(hole, file, own, other)) and each.start >= done)
+        if (best := max(found, key=lambda each: len(each.lines), default=None)) and best.lines:
+            pieces += file.lines[done : best.start], best.lines
+            fillings[hole], done = best, best.stop
     if not fillings:
         return None
-    pieces: list[Sequence[bytes]] = []
-    damage: list[Damage] = list(file.damage)
-    done = shift = 0
-    for (before, after), filling in fillings.items():
-        start, stop = 0 if before is None else before + 1, len(file.lines) if after is None else after
-        first = (0 if before is None else file.line_numbers[before]) + shift
-        last = float("inf") if after is None else file.line_numbers[after] + shift
-        added = len(filling) - (stop - start)
-        damage = [
-            each._replace(line=each.line + added * (each.line > last))
-            for each in damage
-            if not first < each.line <= last
-        ]
-        pieces += file.lines[done:start], filling
-        done, shift = stop, shift + added
-    lines = gathered(line for piece in (*pieces, file.lines[done:]) for line in piece)
+    lines = joined(*pieces, file.lines[done:])
     whole = structs.replace(
         LogFile(compressed=file.compressed, lines=lines, line_numbers=range(1, len(lines) + 1), context=file.context),
-        damage=damage,
+        damage=_damage_after(file, fillings),
         is_stray=file.is_stray,
     )
-    return Restored(whole, sum(map(len, fillings.values())), origin)
+    last_hole, last = list(fillings.items())[-1]
+    return Restored(whole, sum(len(each.lines) for each in fillings.values()), last.origin, last_hole.after is None)

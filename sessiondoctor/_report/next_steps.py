@@ -35,9 +35,7 @@ def needs_migration(session: SessionResult) -> bool:
 
 
 def choices_in(session: SessionResult) -> list[Finding]:
-    """The cures that wait for consent, unless a backup or a free test should come first."""
-    if any(problem._restorable_from for problem in session.problems):
-        return []
+    """The cures that wait for consent, unless a free test should come first."""
     return [problem for problem in session.problems if problem.remedy == "opt-in" and problem.blame != "unknown"]
 
 
@@ -121,8 +119,6 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
     findings = [finding for session in sessions for finding in session.findings]
     if any(finding.blame == "unknown" and finding.remedy != "fix" for finding in findings):
         yield Advice(tr("make the test above in dsh, then run"), invocation.command("scan"))
-    if any(problem._restorable_from for session in sessions for problem in session.problems):
-        yield Advice(tr("quit dsh, then run the --from commands above"))
     if any(map(choices_in, sessions)):
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":

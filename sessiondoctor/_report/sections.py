@@ -79,9 +79,7 @@ def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[Sessi
 def _with_a_plain_cure(session: SessionResult) -> Iterator[Finding]:
     """The others have something to say of their own session."""
     for problem in session.problems:
-        is_plain = not (
-            problem.withdrawn or problem.caused_by or problem._restorable_from or problem.blame == "unknown"
-        )
+        is_plain = not (problem.withdrawn or problem.caused_by or problem.blame == "unknown")
         if is_plain and problem.command and not (problem.allow and problem.command == "migrate"):
             yield problem
 

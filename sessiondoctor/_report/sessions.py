@@ -51,7 +51,7 @@ class Invocation(NamedTuple):
         if self.importing and session and session.home is None and verb == "fix":
             return " ".join([self.importing, *flags])
         words = [address(session)] if session else list(map(quoted, self.paths))
-        if self.copies_in and verb == "fix" and "--from" not in flags:
+        if self.copies_in and verb == "fix":
             flags = (*flags, "--from", quoted(self.copies_in))
         if self.dsh and verb in ("scan", "fix", "migrate", "rescue", "rewind"):
             flags = (*flags, "--dsh", quoted(self.dsh))
@@ -193,8 +193,6 @@ def findings(
             page.line("      ", (move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
             page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)
-        if group[0]._restorable_from:
-            continue
         choices = [finding for finding in group if finding.remedy == "opt-in"]
         choice = next((finding for finding in choices if finding.caused_by not in groups), None)
         if choice:
@@ -205,8 +203,6 @@ def findings(
             page.line("      ", (_allowing(session, choice, invocation, verb), "good"))
         elif choices:
             page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
-    for folder in dict.fromkeys(filter(None, (finding._restorable_from for finding in shown))):
-        page.line("      ", (invocation.command("fix", "--from", quoted(short_path(folder)), session=session), "good"))
     if session.error and not any(rules()[finding.rule].stage is stages.READING for finding in shown):
         page.paragraph(sentence(session.error), 4)
 

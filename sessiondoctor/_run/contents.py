@@ -8,7 +8,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._run.sessions import examined, unchecked, without_collecting
+from sessiondoctor._run.sessions import plan_scan, unchecked, without_collecting
 
 
 def _patient(session: OpenSession) -> LogPatient:
@@ -22,7 +22,7 @@ def _result(session: OpenSession, patient: LogPatient) -> SessionResult:
         return unchecked(session.source, InSqlite())
     try:
         with without_collecting():
-            return examined(session.source, patient)
+            return plan_scan(session, patient).result
     except Exception as error:
         return unchecked(session.source, error)
 

@@ -2,18 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-
-from msgspec import structs
 
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
-from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import may_fail_to_convert
 from sessiondoctor._results import SessionResult
-from sessiondoctor._rules import stages
-from sessiondoctor._rules.views.recovery import Recovery
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.diff import row_changes
 from sessiondoctor._run.encoding import encoded
@@ -21,13 +17,12 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import findings_after, new_session
-from sessiondoctor._run.restoring import lost_attachments, with_lost_frames, with_lost_rows
+from sessiondoctor._run.restoring import Recovered, plan_with_copies
 from sessiondoctor._run.results import FileResult, Result, after_its_folder
 from sessiondoctor._run.sessions import describe, examined
 from sessiondoctor._run.store_fixes import fix_store
 from sessiondoctor._run.survey import survey
 from sessiondoctor._store import files
-from sessiondoctor._store.attachments import ExportImages, HomeImages
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source
@@ -44,17 +39,10 @@ def _steps(source: Source, patient: LogPatient, source_hash: str, data: Slices |
     return [Write("log", stored.generation.path if stored else source.path, data, source_hash)]
 
 
-def _plan(
-    session: OpenSession,
-    patient: LogPatient,
-    source_hash: str,
-    *,
-    has_new_rows: bool = False,
-    data: Slices | None = None,
-) -> Plan:
-    source, options = session.source, session.options
+def _plan(session: OpenSession, source_hash: str, recovered: Recovered) -> Plan:
+    source, options, patient = session.source, session.options, recovered.patient
     treatment = treat_log(patient, Consent(options.allow))
-    if treatment.obstacle or not (treatment.applied or has_new_rows):
+    if treatment.obstacle or not (treatment.applied or recovered.found.rows):
         if treatment.obstacle or treatment.problems or may_fail_to_convert(patient):
             return Plan(examined(source, patient))
         notes = tuple(outcome.finding for outcome in treatment.standing)
@@ -69,34 +57,8 @@ def _plan(
     if options.diff and (original := treatment.patient.file.log()):
         result = replace(result, _diff=tuple(row_changes(original, exam.log)))
     branches = [new_session(source, branch) for branch in treatment.branches]
-    steps = _steps(source, treatment.patient, source_hash, None if treatment.applied else data)
+    steps = _steps(source, treatment.patient, source_hash, None if treatment.applied else recovered.data)
     return Plan(result, steps, source_hash, exam.inherited, branches)
-
-
-def _with_origin(step: Step, origin: Path | None) -> Step:
-    """So that `undo` can tell that the restored rows are still held elsewhere."""
-    return step._replace(made_from=origin) if isinstance(step, Write) and step.role == "log" else step
-
-
-def _plan_with_other_copies(session: OpenSession) -> Plan:
-    """What the copies hold comes back first, so that no cure gives it up."""
-    source, source_hash = session.source, files.sha256(session.data)
-    spliced = with_lost_frames(session)
-    patient = spliced.patient if spliced else session.patient()
-    found = spliced.restored if spliced else with_lost_rows(patient, source.other_copies)
-    file = found.file if found else patient.file
-    writes = list(lost_attachments(source, file.lines, source.other_copies, session.options.max_size))
-    digests = frozenset(files.sha256(write.data) for write in writes)
-    if digests and isinstance(source.images, HomeImages):
-        file = structs.replace(file, context=file.context._replace(images=ExportImages(digests, source.images)))
-    patient = patient if file is patient.file else LogPatient(file)
-    plan = _plan(session, patient, source_hash, has_new_rows=bool(found), data=spliced.data if spliced else None)
-    recovery = Recovery(found.rows if found and plan.steps else 0, len(digests))
-    if not any(recovery):
-        return plan
-    result = replace(plan.result, outcome="repaired", cured=findings_at(stages.RESTORING, recovery) + plan.result.cured)
-    steps = [_with_origin(step, found.origin) for step in plan.steps] if found else plan.steps
-    return structs.replace(plan, result=result, steps=[*writes, *steps], source_hash=source_hash)
 
 
 def _with_copies(source: Source, copies: Mapping[str, tuple[Source, ...]]) -> Source:
@@ -105,9 +67,8 @@ def _with_copies(source: Source, copies: Mapping[str, tuple[Source, ...]]) -> So
 
 
 def plan_fix(session: OpenSession) -> Plan:
-    if session.source.other_copies:
-        return _plan_with_other_copies(session)
-    return _plan(session, *session.patient_and_hash())
+    source_hash = files.sha256(session.data)  # first, so that it vouches for no bytes that came later
+    return plan_with_copies(session, partial(_plan, session, source_hash), source_hash=source_hash)
 
 
 def fix_in_place(

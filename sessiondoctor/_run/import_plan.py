@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from msgspec import Struct, field, structs
 
+from sessiondoctor._codec import frames
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._conversation.comparing import ALL_BUT_WHAT_WAS_SAID, missing_from
 from sessiondoctor._conversation.messages import messages_of
@@ -39,7 +41,7 @@ from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
 from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import new_session
-from sessiondoctor._run.restoring import with_lost_rows
+from sessiondoctor._run.restoring import RowRecovery
 from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
@@ -85,6 +87,7 @@ class _Incoming(NamedTuple):
     exam: Exam
     cured: Sequence[Outcome]
     as_found: Sequence[bytes]  # its lines before any repair, since the home's copy may have the same faults
+    data: Slices | None  # its bytes, if it needed no repair
 
 
 class _Decision(NamedTuple):
@@ -187,14 +190,17 @@ class ImportPlan:
         return LogPatient.of(log, context._replace(dsh_answers=source.dsh_answers if source else ()))
 
     def _plan(self, decision: _Decision) -> None:
-        (candidate, exam, cured, _), log, held, why_a_copy = decision
+        (candidate, exam, cured, _, data), log, held, why_a_copy = decision
         into = held.into if held else self.into
         patient = self._as_it_will_be(log, into, source=candidate.source)
         if cancellations := _cancellations(patient.require_exam()):  # the log may be a stranger's
             patient = self._as_it_will_be(
                 editor.apply(patient.require_exam(), cancellations), into, source=candidate.source
             )
-        new = new_session(candidate.source, treat(patient, NOTHING), cured, into)
+        is_as_found = (
+            log is exam.log and not cancellations and data and frames.looks_compressed(data[:4]) == into.compressed
+        )
+        new = new_session(candidate.source, treat(patient, NOTHING), cured, into, data if is_as_found else None)
         new = shown_to_dsh(new, candidate.source, self._options)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
@@ -284,10 +290,13 @@ class ImportPlan:
         if source.stored:
             source = source._replace(stored=source.stored._replace(relocation=None))
         source = with_dshs_answers(source, self._options)
-        patient = OpenSession.of(source, self._options, at_once=True).unexamined_patient()
+        session = OpenSession.of(source, self._options)
+        files.sha256(session.data)  # a large file is written from its source, and must then give these very bytes
         earlier = [source._replace(path=copy, stored=None) for copy in (source.stored.copies if source.stored else ())]
-        if found := with_lost_rows(patient, earlier):
-            patient = LogPatient(found.file)
+        recovery = RowRecovery(session, session.patient_unless_damaged())
+        if earlier and (recovery.is_refused or candidate.backup):
+            recovery.take_from(sorted(earlier, key=lambda copy: files.modified_at(copy.path), reverse=True))
+        patient, data = recovery.patient, recovery.result.data
         treatment = treat(patient, consent)
         treatment.branches = as_sessions(treatment, consent)
         if treatment.obstacle or any("list" in problem.finding.breaks for problem in treatment.problems):
@@ -303,7 +312,11 @@ class ImportPlan:
             exam = each.patient.require_exam()
             self.attachments |= attachments_to_bring(source, exam.log, self.into.home, self._options.max_size)
             as_found = exam.log.lines if treatment.branches else patient.file.lines
-            self._settle(_Incoming(candidate._replace(source=source), exam, each.applied, as_found))
+            self._settle(
+                _Incoming(
+                    candidate._replace(source=source), exam, each.applied, as_found, None if treatment.applied else data
+                )
+            )
 
     def take(self, candidate: Candidate) -> None:
         """Raises DoctorError if the source itself cannot be read."""

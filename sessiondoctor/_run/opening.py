@@ -1,12 +1,13 @@
 """The one door to a session. Every command that reads a log gets it here, and so meets the same refusals."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 
 from msgspec import Struct, structs
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.slices import Slices
+from sessiondoctor._codec.sound import NotSound
 from sessiondoctor._errors import InSqlite
 from sessiondoctor._formats.format import Format
 from sessiondoctor._repair.logs import LogPatient
@@ -59,6 +60,12 @@ class OpenSession(Struct, frozen=True):
 
     def patient(self) -> LogPatient:
         return replayed_while_read(self.data, self._context(), self.options.bit_search)
+
+    def patient_unless_damaged(self) -> LogPatient | None:
+        """None if its bytes would have to be salvaged, which holds them all in memory."""
+        with suppress(NotSound):
+            return replayed_while_read(self.data, self._context(), None, salvage=False)
+        return None
 
     def unexamined_patient(self) -> LogPatient:
         """For a caller that may need only the lines. The rows are replayed once someone asks for the exam."""

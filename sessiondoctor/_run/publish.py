@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sessiondoctor._codec.slices import Slices
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.logs import LogPatient
@@ -35,15 +36,22 @@ _NO_CACHE = tr_later(
 
 
 def new_session(
-    source: Source, treatment: Treatment[LogPatient], cured: Iterable[Outcome] = (), into: Destination | None = None
+    source: Source,
+    treatment: Treatment[LogPatient],
+    cured: Iterable[Outcome] = (),
+    into: Destination | None = None,
+    data: Slices | None = None,
 ) -> NewSession:
-    """A session that is made from another: in the same store, unless it goes `into` one from outside."""
+    """A session that is made from another: in the same store, unless it goes `into` one from outside.
+
+    `data` are the bytes of its log, if they are at hand.
+    """
     if into is None:
         assert source.stored is not None
         into = source.stored.destination
     exam = treatment.patient.require_exam()
     log, path = exam.log, into.path_for(exam.log.header)
-    write = Write("log", path, encoded(log, compressed=into.compressed), made_from=source.origin)
+    write = Write("log", path, data or encoded(log, compressed=into.compressed), made_from=source.origin)
     if source.stored and source.stored.home == into.home:
         write = write._replace(like=source.path)
     where = result_at(path, into.home, source.unpacked if write.like else None)

@@ -1,101 +1,289 @@
-"""`fix --from`, and the look that `scan` takes into the backups before it offers a lossy cure."""
+"""Gives a session back what other copies of it still hold, before any cure can give that up.
 
-from collections.abc import Iterable, Iterator, Sequence
+The copies are those that `fix --from` names, the last backup's, and the doctor's own. They are read only for a log that
+is damaged or smaller than its copy was, or whose image is gone.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
+from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._codec.splicing import with_frames_of
+from sessiondoctor._codec.splicing import AnotherWay, with_frames_of
+from sessiondoctor._codec.values import count
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
-from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.restoring import OtherCopy, Restored, restored
-from sessiondoctor._results import SessionResult
+from sessiondoctor._repair.consent import SAFE_CURES
+from sessiondoctor._repair.logs import LogPatient, treat_log
+from sessiondoctor._repair.outcomes import findings_at, needing, without_its_cure
+from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._repair.restoring import OtherCopy, restored
+from sessiondoctor._results import Finding
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.request import missing_attachment
+from sessiondoctor._rules.views.context import MissingBackup
+from sessiondoctor._rules.views.recovery import Recovery
 from sessiondoctor._run.opening import OpenSession
+from sessiondoctor._run.plan import Plan
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import read_attachment
-from sessiondoctor._store.attachments import attachments_in
-from sessiondoctor._store.other_copies import known_copies
+from sessiondoctor._store.attachments import ExportImages, HomeImages, attachments_in
+from sessiondoctor._store.layout import id_of_folder, workspace_key
+from sessiondoctor._store.other_copies import copies_in_the_backup, in_the_last_backup, past_writes_for
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.steps import Write
+from sessiondoctor._store.steps import Step, Write
 
 
-def _readable(copies: Iterable[Source], max_size: int) -> Iterator[OtherCopy]:
-    for copy in copies:
-        with suppress(*EXTERNAL):  # another may do
-            yield OtherCopy(read_log(copy.slices(max_size), max_size).lines, copy.origin)
+class Recovered(Struct, frozen=True):
+    """A log with what its copies gave back."""
 
-
-class WithLostFrames(NamedTuple):
     patient: LogPatient
-    data: Slices
-    restored: Restored
+    data: Slices | None  # its bytes, unless rows were put in one by one
+    found: Recovery = Recovery()
+    origin: Path | None = None
+    attachments: Sequence[Write] = ()
 
 
-def with_lost_frames(session: OpenSession) -> WithLostFrames | None:
-    """Spares a large log the salvage, which holds it in memory. None unless one copy makes it whole that way."""
-    max_size = session.options.max_size
-    for copy in session.source.other_copies:
-        with suppress(*EXTERNAL):  # another may do
-            if splice := with_frames_of(session.data, copy.slices(max_size)):
-                patient = structs.replace(session, data=splice.data).patient()
-                if _is_whole(patient):
-                    rows = sum(len(read_log(filling, max_size).lines) for filling in splice.fillings)
-                    return WithLostFrames(patient, splice.data, Restored(patient.file, rows, copy.origin))
-    return None
+def _is_refused(patient: LogPatient | None) -> bool:
+    """For its bytes or its numbering. dsh itself drops a torn tail."""
+    exam = patient.exam if patient and all(each.stretch.kind == "torn" for each in patient.file.damage) else None
+    return exam is None or not exam.dense or bool(exam.bad_lines)
 
 
-def with_lost_rows(patient: LogPatient, copies: Sequence[Source]) -> Restored | None:
-    exam = patient.exam if copies and not patient.file.damage else None
-    if not copies or (exam and exam.dense and not exam.bad_lines):
-        return None
-    return restored(patient.file, list(_readable(copies, patient.context.max_size)))
+def _readable_size(patient: LogPatient, size: int) -> int:
+    """Up to the first damage."""
+    file = patient.file
+    if file.damage:
+        return file.damage[0].stretch.start
+    return sum(len(line) + 1 for line in file.lines) if file.ends_mid_line or not file.lines else size
 
 
-def lost_attachments(
-    source: Source, lines: Sequence[bytes], copies: Sequence[Source], max_size: int
-) -> Iterator[Write]:
-    """The writes that bring back those which are gone or damaged. Each file's name proves its content."""
-    if source.stored is None or not source.stored.in_a_home:
-        return
-    for wanted in attachments_in(lines) if copies else ():
-        hashes = {path: files.hash_of(path) for path in wanted.paths(source.stored.home)}
-        lost = {path: digest for path, digest in hashes.items() if digest != wanted.digest}
-        found = ((copy, read_attachment(copy, wanted, max_size)) for copy in copies if lost)
-        copy, data = next(((copy, data) for copy, data in found if data is not None), (None, None))
-        if copy and data is not None:
-            yield from (Write("attachment", path, data, digest) for path, digest in lost.items())
+def _fits(copy: Source, source: Source, own_header: dict[str, object]) -> bool:
+    """Rows of another format do not belong in the log, nor does a header that would misplace its folder."""
+    header, stored = copy.header(), source.stored
+    version = count(own_header.get("version", stored.generation.version if stored else None))
+    if not own_header and stored:
+        is_in_place = workspace_key(header.get("cwd")) == stored.folder.parent.name
+        return is_in_place and (header.get("id"), count(header.get("version"))) == (
+            id_of_folder(stored.folder.name),
+            version,
+        )
+    return not header or (header.get("id"), count(header.get("version"))) == (own_header.get("id"), version)
 
 
-def with_a_look_into_backups(result: SessionResult, source: Source, patient: LogPatient) -> SessionResult:
-    """Marks the findings that `fix --from` would cure."""
-    lacks_rows = [finding for finding in result.problems if finding._means_missing_rows]
-    lacks_images = [finding for finding in result.problems if finding.rule == missing_attachment.RULE.id]
-    if source.stored is None or source.unpacked or result.id is None or not (lacks_rows or lacks_images):
-        return result
-    for folder, copies in known_copies(source.stored.home, result.id):
-        found = with_lost_rows(patient, copies) if lacks_rows else None
-        curable = lacks_rows if found and _is_whole(LogPatient(found.file)) else []
-        if lacks_images and any(lost_attachments(source, patient.file.lines, copies, patient.context.max_size)):
-            curable = [*curable, *lacks_images]
-        if curable:
-            advice = tr(
-                "{path} still holds what is lost, and `doctor fix --from` takes it from there.", path=plain(folder)
-            )
-            findings = (
-                replace(each, advice=advice, _restorable_from=plain(folder)) if each in curable else each
-                for each in result.findings
-            )
-            return replace(result, findings=tuple(findings))
-    return result
+class RowRecovery:
+    """Takes rows for one log from one group of copies after another. Frames come first, since they take no memory."""
+
+    def __init__(self, session: OpenSession, patient: LogPatient | None) -> None:
+        """`patient` is None if the log has not been salvaged yet."""
+        self._session, self._patient = session, patient
+        self._data: Slices | None = session.data
+        self._found = Recovery(was_refused=_is_refused(patient))
+        self._origin: Path | None = None
+        self._past_writes = past_writes_for(session.source.stored) if session.source.stored else None
+
+    @property
+    def is_refused(self) -> bool:
+        return _is_refused(self._patient)
+
+    def _note(self, rows: int, origin: Path | None, *, is_open_ended: bool, has_new_header: bool) -> None:
+        found, self._origin = self._found, origin
+        self._found = found._replace(
+            rows=found.rows + rows,
+            origin=plain(origin),
+            is_open_ended=found.is_open_ended or is_open_ended,
+            has_new_header=found.has_new_header or has_new_header,
+        )
+
+    def _take_frames(self, copy: Source, *, may_lengthen: bool) -> None:
+        theirs = copy.slices(self._session.options.max_size)
+        if self._data is not None and (splice := with_frames_of(self._data, theirs, may_lengthen=may_lengthen)):
+            patient = structs.replace(self._session, data=splice.data).patient()
+            if patient.exam and patient.exam.ascends:  # or the copy has frames that a repair took out
+                self._patient, self._data = patient, splice.data
+                self._note(
+                    splice.rows, copy.origin, is_open_ended=splice.is_open_ended, has_new_header=splice.has_new_header
+                )
+
+    def _take_rows(self, copies: dict[Source, bool]) -> None:
+        max_size, others = self._session.options.max_size, []
+        for copy, may_lengthen in copies.items():
+            with suppress(*EXTERNAL):  # another may do
+                others.append(
+                    OtherCopy(read_log(copy.slices(max_size), max_size).lines, copy.origin, may_lengthen=may_lengthen)
+                )
+        file = self.patient.file
+        if others and (whole := restored(file, others)):
+            self._patient, self._data = LogPatient(whole.file), None
+            self._note(whole.rows, whole.origin, is_open_ended=whole.is_open_ended, has_new_header=not file.has_header)
+
+    def take_from(self, copies: Sequence[Source], *, may_lengthen: bool = True) -> None:
+        source, rows_before = self._session.source, self._found.rows
+        own_header, usable = source.header(), dict[Source, bool]()
+        for copy in copies:
+            with suppress(*EXTERNAL):  # another may do
+                if _fits(copy, source, own_header):
+                    is_superseded = self._past_writes and self._past_writes.has_superseded(copy.path, source.path)
+                    usable[copy] = may_lengthen and not is_superseded
+                    try:
+                        self._take_frames(copy, may_lengthen=usable[copy])
+                    except AnotherWay:
+                        usable[copy] = False
+        if usable and (self.is_refused or (self._found.rows == rows_before and any(usable.values()))):
+            self._take_rows(usable)
+
+    @property
+    def patient(self) -> LogPatient:
+        self._patient = self._patient or self._session.patient()
+        return self._patient
+
+    @property
+    def result(self) -> Recovered:
+        return Recovered(self.patient, self._data, self._found, self._origin)
 
 
-def _is_whole(patient: LogPatient) -> bool:
-    exam = patient.exam
-    return bool(exam and exam.dense and all(each.stretch.kind == "torn" for each in patient.file.damage))
+def _with_context(recovered: Recovered, **members: object) -> Recovered:
+    file = recovered.patient.file
+    file = structs.replace(file, context=file.context._replace(**members))  # type: ignore[arg-type]
+    return structs.replace(recovered, patient=LogPatient(file))
+
+
+class _Copies:
+    """The other copies of one session."""
+
+    def __init__(self, session: OpenSession) -> None:
+        self._session, self._source = session, session.source
+        self._stored = None if session.source.unpacked else session.source.stored
+        self._noted = in_the_last_backup(self._stored) if self._stored else None
+
+    @property
+    def _id(self) -> str:
+        assert self._stored is not None
+        return id_of_folder(self._stored.folder.name)
+
+    @cached_property
+    def _in_the_backup(self) -> list[Source]:
+        return copies_in_the_backup(self._noted, self._id) if self._noted else []
+
+    def _is_smaller_than_noted(self, patient: LogPatient) -> bool:
+        noted = self._noted.size if self._noted else None
+        return bool(noted and noted > _readable_size(patient, len(self._session.data)))
+
+    def _missing_backup(self, raw: LogPatient, now: Recovered) -> MissingBackup | None:
+        """`raw` is the log as it is on disk."""
+        noted, file = self._noted, raw.file
+        if noted is None or self._stored is None or noted.size == 0 or noted.backup.is_reachable:
+            return None
+        may_hold_more = noted.size is None or self._is_smaller_than_noted(raw)
+        is_zeroed = not file.has_header or any(each.stretch.kind == "zeros" for each in file.damage)
+        is_zeroed = is_zeroed or (file.ends_mid_line and self._session.data[-1:] == b"\0")
+        lacks_rows = now.found.is_open_ended or any(each._means_missing_rows for each in diagnose(now.patient)[0])
+        if (is_zeroed and may_hold_more) or (lacks_rows and (may_hold_more or not file.damage)):
+            return MissingBackup(plain(noted.backup.folder), True, _is_refused(raw))
+        is_rewritten = past_writes_for(self._stored).has_written_since(self._source.path, noted.backup.time or "")
+        is_cut = self._is_smaller_than_noted(raw) and not is_rewritten
+        return MissingBackup(plain(noted.backup.folder), False, False) if is_cut else None
+
+    def with_lost_rows(self, patient: LogPatient | None) -> Recovered:
+        recovery = RowRecovery(self._session, patient)
+        recovery.take_from(self._source.other_copies)
+        if self._stored is None or not (patient is None or recovery.is_refused or self._is_smaller_than_noted(patient)):
+            return recovery.result
+        recovery.take_from(self._in_the_backup)
+        if recovery.is_refused:
+            recovery.take_from(list(map(Source, past_writes_for(self._stored).originals_of(self._source.path))))
+        recovered = recovery.result
+        is_settled = self._source.other_copies and recovered.found.rows and not recovery.is_refused
+        if self._noted and not self._in_the_backup and not is_settled:
+            raw = patient or (self._session.patient() if recovered.found.rows else recovered.patient)
+            if missing := self._missing_backup(raw, recovered):
+                return _with_context(recovered, missing_backup=missing)
+        return recovered
+
+    def _lost_attachments(self, lines: Sequence[bytes], home: Path) -> Iterator[Write]:
+        """Each file's name proves its content."""
+        copies = [*self._source.other_copies, *self._in_the_backup]
+        for wanted in attachments_in(lines) if copies else ():
+            hashes = {path: files.hash_of(path) for path in wanted.paths(home)}
+            lost = {path: digest for path, digest in hashes.items() if digest != wanted.digest}
+            found = (read_attachment(copy, wanted, self._session.options.max_size) for copy in copies if lost)
+            if (data := next((data for data in found if data is not None), None)) is not None:
+                yield from (Write("attachment", path, data, digest) for path, digest in lost.items())
+
+    def with_lost_attachments(self, recovered: Recovered, *, is_one_missed: bool) -> Recovered | None:
+        """None if the log need not be looked at again. One that was missed may be back by now, for another session."""
+        images = self._source.images
+        if self._stored is None or not isinstance(images, HomeImages):
+            return None
+        writes = list(self._lost_attachments(recovered.patient.file.lines, images.home))
+        if not (writes or (is_one_missed and (self._source.other_copies or self._in_the_backup))):
+            return None
+        digests = frozenset(files.sha256(write.data) for write in writes)
+        recovered = structs.replace(
+            recovered, attachments=writes, found=recovered.found._replace(attachments=len(digests))
+        )
+        return _with_context(recovered, images=ExportImages(digests, images))
+
+
+def _waiting(finding: Finding, patient: LogPatient, others: Sequence[Finding]) -> Finding:
+    """Rows are written with the log's other repairs, so they wait for the consent that those need."""
+    if (
+        not any(each.remedy != "fix" for each in others)
+        or (obstacle := treat_log(patient, SAFE_CURES).obstacle) is None
+    ):
+        return finding
+    if blocking := next((each for each in others if each.rule == obstacle.rule.id and each.allow), None):
+        return replace(needing(finding, blocking.allow), caused_by=blocking.rule)
+    return without_its_cure(
+        finding, tr("it cannot be written while the log has the fault {rule}", rule=obstacle.rule.id)
+    )
+
+
+def _with_origin(step: Step, origin: Path | None) -> Step:
+    """So that `undo` can tell that the restored rows are still held elsewhere."""
+    return step._replace(made_from=origin) if origin and isinstance(step, Write) and step.role == "log" else step
+
+
+def _with_recovery(plan: Plan, recovered: Recovered, source_hash: str | None) -> Plan:
+    of_rows = findings_at(stages.RESTORING, recovered.found._replace(attachments=0))
+    of_attachments = findings_at(stages.RESTORING, recovered.found._replace(rows=0))
+    result, steps = plan.result, [_with_origin(step, recovered.origin) for step in plan.steps]
+    if steps:
+        outcome = "repaired-and-converted" if result.outcome == "converted" else result.outcome
+        result = replace(result, outcome=outcome, cured=of_rows + of_attachments + result.cured)
+        return structs.replace(plan, result=result, steps=[*recovered.attachments, *steps])
+    findings = (*(_waiting(each, recovered.patient, result.problems) for each in of_rows), *result.findings)
+    if source_hash and of_attachments:
+        result = replace(result, outcome="repaired", cured=of_attachments, findings=findings)
+        return Plan(result, list(recovered.attachments), source_hash)
+    return Plan(replace(result, findings=(*of_attachments, *findings)))
+
+
+def plan_with_copies(
+    session: OpenSession,
+    planner: Callable[[Recovered], Plan],
+    patient: LogPatient | None = None,
+    *,
+    source_hash: str | None = None,
+) -> Plan:
+    """The planner gets the log with all that its copies gave back. `patient` is the log, if it has been read already.
+
+    What came back counts as cured if the plan writes a log, and else as a finding. With the `source_hash` of a
+    command that repairs, attachments are written in either case.
+    """
+    copies = _Copies(session)
+    recovered = copies.with_lost_rows(patient or session.patient_unless_damaged())
+    plan = planner(recovered)
+    is_one_missed = any(each.rule == missing_attachment.RULE.id for each in (*plan.result.findings, *plan.result.cured))
+    may_lack_attachments = is_one_missed or session.source.other_copies or recovered.found.rows
+    if may_lack_attachments and (
+        with_attachments := copies.with_lost_attachments(recovered, is_one_missed=is_one_missed)
+    ):
+        recovered, plan = with_attachments, planner(with_attachments)
+    return _with_recovery(plan, recovered, source_hash) if recovered.found.rows or recovered.attachments else plan

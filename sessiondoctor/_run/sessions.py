@@ -19,6 +19,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
+from sessiondoctor._run.restoring import plan_with_copies
 from sessiondoctor._run.results import failed, result_at
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import peek_header
@@ -64,16 +65,13 @@ def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
 def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
-    if any(problem.remedy != "fix" for problem in result.problems):
-        from sessiondoctor._run.restoring import with_a_look_into_backups  # which a healthy scan does without
-
-        result = with_a_look_into_backups(result, source, patient)
     can_rewind = exam and result.home and _lies_after_a_good_turn(result, exam)
     return replace(result, _can_rewind=True) if can_rewind else result
 
 
-def plan_scan(session: OpenSession) -> Plan:
-    return Plan(examined(session.source, session.patient()))
+def plan_scan(session: OpenSession, patient: LogPatient | None = None) -> Plan:
+    """`patient` is the session's log, if the caller has read it already."""
+    return plan_with_copies(session, lambda recovered: Plan(examined(session.source, recovered.patient)), patient)
 
 
 def unchecked(source: Source, error: Exception) -> SessionResult:

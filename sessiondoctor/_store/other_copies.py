@@ -1,26 +1,25 @@
 """Where other copies of a home's logs lie: in a backup, another home, an export, or the doctor's own backups."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
-from sessiondoctor._store import records
+from sessiondoctor._store import files
 from sessiondoctor._store.attachments import HomeImages
-from sessiondoctor._store.documents import load
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.homes import backup_around, folders_of
-from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.journal import backups
-from sessiondoctor._store.last_backup import last_backup
-from sessiondoctor._store.layout import id_of_folder
-from sessiondoctor._store.listing import log_files_in, peek_header
-from sessiondoctor._store.prunable import logs_kept_by_the_doctor
+from sessiondoctor._store.homes import folders_of, homes_by_root
+from sessiondoctor._store.last_backup import LastBackup, last_backup, name_of_store
+from sessiondoctor._store.layout import LOG_NAME, id_of_folder
+from sessiondoctor._store.listing import log_files_in
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of_file
+from sessiondoctor._store.stored_log import StoredLog
+from sessiondoctor._store.superseded import PastWrites
 
 
 def copies_by_id(selection: Selection) -> dict[str, tuple[Source, ...]]:
@@ -30,44 +29,64 @@ def copies_by_id(selection: Selection) -> dict[str, tuple[Source, ...]]:
         store = chosen.store
         for folder in filter(chosen.includes, {*store.folders, *store.renamed_logs}):
             session_id = store.folders[folder].id if folder in store.folders else id_of_folder(folder.name)
-            found[session_id] += [source_of_file(store, path, session_id) for path in log_files_in(folder)]
+            found[session_id] += [
+                source_of_file(store, path, session_id) for path in _newest_first(log_files_in(folder))
+            ]
     for source in selection.loose:
         found[str(source.header().get("id"))].append(source)
     return {session_id: tuple(sources) for session_id, sources in found.items()}
 
 
-def known_copies(home: Path, session_id: str) -> Iterator[tuple[Path, list[Source]]]:
-    """Each with the folder to name with `--from`: the last backup, then the doctor's own backups, the newest first."""
+class InTheBackup(NamedTuple):
+    """What a home's note says about the copy of one log."""
+
+    backup: LastBackup
+    store: str  # the folder of the log's store in the backup
+    size: int | None  # the most that it holds of the log. None if that is not known.
+
+
+@lru_cache(maxsize=4)
+def _last_backup(home: Path, listing: bytes) -> tuple[LastBackup, dict[str, int] | None] | None:
+    """`listing` differs from one command to the next, so the note is read once in each."""
     with suppress(OSError, DoctorError):
         if backup := last_backup(home):
-            paths = (
-                path for folder in folders_of(session_id, backup.folder / "sessions") for path in log_files_in(folder)
-            )
-            yield backup.folder, [Source(path, size_of(path), images=HomeImages(backup.folder)) for path in paths]
-        for change in (change for run in records.runs(home) for change in run.changes if change.session == session_id):
-            yield change.folder, [Source(path, size_of(path)) for path in log_files_in(change.folder)]
+            return backup, backup.known_sizes()
+    return None
 
 
-def _backups_that_hold(ids: Collection[str], home: Path) -> Iterator[Path]:
-    """One that cannot be reached is named too, since it may."""
-    backup = last_backup(home)
-    for top in map(absolute, (backup.folder, *backup.other_folders) if backup else ()):
-        if not backup_around(top):
-            yield top
-        by_id = Inventory(top).folders_by_id
-        yield from (folder.path for session_id in sorted(ids) for folder in by_id.get(session_id, ()))
+def in_the_last_backup(stored: StoredLog) -> InTheBackup | None:
+    """It does not look at the backup itself, which may be slow or away."""
+    if stored.neighbours is None or (found := _last_backup(stored.home, stored.neighbours.listing)) is None:
+        return None
+    backup, sizes = found
+    store = name_of_store(stored.neighbours.root, stored.home, backup.home)
+    name = "/".join((store, *stored.generation.found_at.parts[-3:]))
+    return InTheBackup(backup, store, None if sizes is None else sizes.get(name, 0))
 
 
-def _has_a_record_of(ids: Collection[str], shared_cache: Path) -> bool:
-    document = load(shared_cache)[0]
-    return any(dig(document, "tables", "sessions", session_id) for session_id in ids)
+def _newest_first(logs: Iterable[Path]) -> list[Path]:
+    """The copies under dsh's own names come before the earlier ones."""
+    return sorted(
+        logs, key=lambda log: (LOG_NAME.fullmatch(log.name) is not None, files.modified_at(log)), reverse=True
+    )
 
 
-def places_that_still_hold(ids: Collection[str], inventory: Inventory, deleted: Collection[Path]) -> list[Path]:
-    """Where these sessions can be read once they are deleted: backups, forks, and what the doctor keeps."""
-    forks = (each.path for each in inventory.folders if each.id in ids or str(each.header.get("parentSession")) in ids)
-    logs = (log for log in logs_kept_by_the_doctor(inventory) if peek_header(log).get("id") in ids)
-    caches = (path for home in inventory.homes for path in backups(home).glob("*/*/cache-*.json"))
-    shared = (path for path in caches if _has_a_record_of(ids, path))
-    copies = (path.parent for path in (*logs, *shared) if not any(parent in deleted for parent in path.parents))
-    return list(dict.fromkeys([*_backups_that_hold(ids, inventory.home), *forks, *copies]))
+def copies_in_the_backup(noted: InTheBackup, session_id: str) -> list[Source]:
+    """From the log's own store. If the session has changed its store since, from any."""
+    with suppress(OSError):
+        top = absolute(noted.backup.folder)
+        homes = homes_by_root(top)
+        for root in sorted(homes, key=lambda root: root != top / noted.store):
+            if logs := [log for folder in folders_of(session_id, root) for log in log_files_in(folder)]:
+                return [Source(log, size_of(log), images=HomeImages(homes[root])) for log in _newest_first(logs)]
+    return []
+
+
+@lru_cache(maxsize=4)
+def _past_writes(home: Path, listing: bytes) -> PastWrites:
+    return PastWrites(home)
+
+
+def past_writes_for(stored: StoredLog) -> PastWrites:
+    """The records are read once in each command."""
+    return _past_writes(stored.home, stored.neighbours.listing) if stored.neighbours else PastWrites(stored.home)

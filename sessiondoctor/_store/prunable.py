@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from sessiondoctor._store.attachments import FOLDERS_OF_ATTACHMENTS
 from sessiondoctor._store.installations import usual_homes
 from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.journal import backups
 from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER, is_link, set_aside_path
 from sessiondoctor._store.steps import Write
 
@@ -63,6 +64,10 @@ def is_set_aside(path: Path, inventory: Inventory) -> bool:
 def logs_kept_by_the_doctor(inventory: Inventory) -> list[Path]:
     folders = {home / OWN_FOLDER for home in inventory.homes} | {set_aside_path(root, root) for root in inventory.roots}
     return sorted({log for folder in folders for log in logs_under(folder)})
+
+
+def kept_caches(home: Path) -> list[Path]:
+    return sorted(backups(home).glob("*/*/cache-*.json"))
 
 
 def files_that_may_cite(inventory: Inventory) -> dict[Path, tuple[int, int]]:

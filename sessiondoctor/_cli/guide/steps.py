@@ -85,9 +85,6 @@ class Steps:
         self._wait_for_dsh(verb)
         return verb(structs.replace(self._options, dry_run=True), None)
 
-    def restore(self, sessions: Sequence[SessionResult], backup: str) -> Report:
-        return self._run(lambda options, progress: fix.fix(places_of(sessions), options, progress, copies_in=backup))
-
     def rescue(self, session: SessionResult) -> rescue.Rescue:
         attempts = []
 

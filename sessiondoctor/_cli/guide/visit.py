@@ -18,10 +18,6 @@ from sessiondoctor._words import plural
 _Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed
 
 
-def _backups_for(session: SessionResult) -> list[str]:
-    return [problem._restorable_from for problem in session.problems if problem._restorable_from]
-
-
 def _choice_for(session: SessionResult) -> _Choice | None:
     if not (choices := choices_to_offer(session)):
         return None
@@ -58,9 +54,6 @@ class Visit:
         return list(filter(needs_migration, self._ill)) if self._steps.can_migrate else []
 
     def _repair_without_loss(self) -> None:
-        for backup in dict.fromkeys(backup for session in self._ill for backup in _backups_for(session)):
-            self._steps.restore([session for session in self._ill if backup in _backups_for(session)], backup)
-            self._look_again()
         if fixable := [session for session in self._ill if needs(session, "fix")]:
             self._steps.cure("fix", fixable)
             self._look_again()
@@ -73,7 +66,7 @@ class Visit:
 
     def _offer_repairs_without_loss(self) -> bool:
         """False if the user wants none."""
-        curable = [session for session in self._ill if needs(session, "fix") or _backups_for(session)]
+        curable = [session for session in self._ill if needs(session, "fix")]
         if not (number := len(places_of([*curable, *self._to_migrate()]))):
             return True
         if not agrees(self._page, guide_text.offer_without_loss(number, len(self._visited.left)), by_default=True):

@@ -14,6 +14,14 @@ if TYPE_CHECKING:
     from sessiondoctor._rules.views.log_file import LogFile
 
 
+class MissingBackup(NamedTuple):
+    """A backup that cannot be reached, and that may hold more of a log."""
+
+    folder: str
+    is_damaged: bool  # or the log is sound, and only smaller than its copy was
+    is_refused: bool  # by dsh, as it is
+
+
 class LogContext(NamedTuple):
     target_format: Format = DEFAULT_TARGET
     compressed: bool = False  # as the file will be written
@@ -21,6 +29,7 @@ class LogContext(NamedTuple):
     images: Images | None = None  # None where no attachment store belongs with the log
     max_size: int = DECODED_BYTES
     just_converted: bool = False
+    missing_backup: MissingBackup | None = None
     is_edited: bool = False  # by a cure of this run
     # What the user's own dsh said: that it takes the log, or else each refusal that outlasted the cures.
     dsh_answers: tuple[DshAnswer, ...] = ()

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import Follower, LogText, read_log
-from sessiondoctor._codec.pages import gathered
+from sessiondoctor._codec.pages import joined
 from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
@@ -38,7 +38,7 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
         """The file that writing a log would give."""
         return cls(
             compressed=context.compressed,
-            lines=gathered(log.all_lines()),
+            lines=joined([log.header_line], log.lines),
             line_numbers=range(1, len(log.lines) + 2),
             context=context,
             is_stray=context.is_stray,
@@ -64,9 +64,19 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
 
 
 def read_log_file(
-    data: Slices, context: LogContext, bit_search: BitSearch | None = None, follow: Follower | None = None
+    data: Slices,
+    context: LogContext,
+    bit_search: BitSearch | None = None,
+    follow: Follower | None = None,
+    *,
+    salvage: bool = True,
 ) -> LogFile:
     text = read_log(
-        data, context.max_size, is_named_compressed=context.compressed, bit_search=bit_search, follow=follow
+        data,
+        context.max_size,
+        is_named_compressed=context.compressed,
+        bit_search=bit_search,
+        follow=follow,
+        salvage=salvage,
     )
     return LogFile(**structs.asdict(text), context=context, is_stray=context.is_stray)
