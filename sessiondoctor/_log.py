@@ -12,7 +12,8 @@ from msgspec import Struct, structs
 
 from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._codec.pages import gathered
-from sessiondoctor._codec.values import Json
+from sessiondoctor._codec.values import Json, string
+from sessiondoctor._formats.directories import FolderMove, moved_lines
 from sessiondoctor._formats.format import Format, numbered
 
 
@@ -50,6 +51,18 @@ class Log(Struct, frozen=True, dict=True):
 
     def line_number(self, row: int) -> int:
         return abs(self.origins[row])
+
+    def in_workspace(self, cwd: str | None) -> "Log":
+        """As `move` would leave it. None leaves it where it is."""
+        old = string(self.header.get("cwd"))
+        if cwd is None or cwd == self.header.get("cwd"):
+            return self
+        changes = moved_lines(self.lines, FolderMove((old,), cwd)) if old else {}
+        header, lines = (
+            self.header | {"cwd": cwd},
+            gathered(changes.get(line, line) for line in self.lines) if changes else self.lines,
+        )
+        return structs.replace(self, header_line=dumps(header), header=header, lines=lines)
 
     def only(self, rows: Sequence[int]) -> "Log":
         """These rows as they are, without renumbering."""

@@ -13,9 +13,9 @@ import sessiondoctor
 from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.lock import session_lock
 
-from .cases.registry import add_failed_turns
+from .cases.registry import add_failed_turns, add_reply
 from .conftest import doctor, rules_in
-from .homes import change_sidebar, go_on, project, sessions_in, sidebar, titles, write_at, write_sidebar
+from .homes import change_sidebar, go_on, project, sessions_in, short, sidebar, titles, write_at, write_sidebar
 from .logs import VERSIONS, Session, body, family, recorded, snapshot
 from .test_dangling import write_cache
 
@@ -258,3 +258,19 @@ def test_a_full_disk_stops_it_with_one_message_and_no_session_half_moved(afterwa
     if "undo" in afterwards:
         doctor("undo", code=0)
         assert sidebar(home) == listed
+
+
+@pytest.mark.parametrize("went_another_way", [False, True])
+def test_a_sync_tools_copy_does_not_take_a_moved_session_back(went_another_way, home, tmp_path):
+    log = (
+        add_reply(short("s")).replace_text("prompt-2", "mine").replace_text("reply-2", "my-reply")
+        if went_another_way
+        else short("s")
+    ).write(home)
+    log.with_name("session.v4.jsonl (1).zstd").write_bytes(b"".join(add_reply(short("s")).frames()))
+    doctor("move", "/tmp/demo", new := project(tmp_path), code=0)
+    doctor("fix", code=0)
+    report = sessiondoctor.scan()
+    assert report.exit_code == 0 and [session.workspace for session in report.sessions] == [new] * (
+        1 + went_another_way
+    )

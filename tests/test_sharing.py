@@ -1,5 +1,6 @@
 """An export that is to be sent: its secrets, the ZIP file, and the page of a long session."""
 
+import hashlib
 import json
 import zipfile
 
@@ -88,6 +89,28 @@ def test_no_format_keeps_a_masked_secret(version, name, home, tmp_path):
     assert "/home/user/shop" in text and "Look at the notes" in text
     if name in ("out.jsonl", "out.zip"):
         assert sessiondoctor.scan(path).exit_code == 0
+
+
+def test_a_secret_that_only_a_subagent_saw_is_masked(home, tmp_path):
+    parent, child, _ = family(3)
+    for session in parent, add_reply(child, f"It is {KEY}."):
+        session.write(home)
+    doctor("export", parent.id, "-o", "out.zip", "--mask-secrets", code=0)
+    with zipfile.ZipFile(tmp_path / "out.zip") as archive:
+        text = b"".join(map(archive.read, archive.namelist()))
+    assert b"It is " in text and KEY.encode() not in text
+
+
+@pytest.mark.parametrize("flags", [[], ["--mask-secrets"]], ids=str)
+def test_an_attached_file_cannot_be_masked_and_so_is_left_out(flags, home, tmp_path):
+    digest, session = hashlib.sha256(KEY.encode()).hexdigest(), recorded("full", 4).until(1)
+    attachment = {"attachmentId": f"sha256:{digest}", "name": "key.txt", "bytes": len(KEY)}
+    session.first("user/message")["data"]["content"].append({"type": "file", "attachment": attachment})
+    session.write(home)
+    (path := home / "attachments/v1/file-objects" / digest[:2] / digest).parent.mkdir(parents=True)
+    path.write_text(KEY)
+    doctor("export", "full", "-o", "out.zip", *flags, code=0)
+    assert any(name.endswith("key.txt") for name in zipfile.ZipFile(tmp_path / "out.zip").namelist()) == (not flags)
 
 
 def test_a_masked_word_leaves_dshs_own_words_alone(home, tmp_path):

@@ -129,7 +129,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
             case [TakeOver(path)]:
                 return LogPatient(in_place_of(self.require_exam().log, path, self.context), branches=self.branches)
             case [SplitOff(path)]:
-                other, branch = read_other(path, self.context)
+                other, branch = read_other(self.require_exam().log, path, self.context)
                 own_file = structs.replace(self.file, context=other.context)
                 return structs.replace(self, file=own_file, branches=(*self.branches, branch))
             case [Rebuild(log, branches)]:

@@ -11,7 +11,7 @@ from msgspec import Struct, field, structs
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._codec.values import Json, string
+from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.comparing import ALL_BUT_WHAT_WAS_SAID, missing_from
 from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._edit import editor
@@ -19,7 +19,6 @@ from sessiondoctor._edit.edits import Insert
 from sessiondoctor._errors import DoctorError, InSqlite
 from sessiondoctor._formats.builders import digest, inbox_cancellation
 from sessiondoctor._formats.catalog import Child
-from sessiondoctor._formats.directories import FolderMove, moved_lines
 from sessiondoctor._formats.format import Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
@@ -109,14 +108,6 @@ class _CannotCompare(Exception):
 
     def __init__(self, result: SessionResult) -> None:
         self.result = result
-
-
-def _in_workspace(log: Log, cwd: str | None) -> Log:
-    if cwd is None or cwd == log.header.get("cwd"):
-        return log
-    old = string(log.header.get("cwd"))
-    changes = moved_lines(log.lines, FolderMove((old,), cwd)) if old else {}
-    return Log.new(log.header | {"cwd": cwd}, (changes.get(line, line) for line in log.lines))
 
 
 def _queued_prompts(exam: Exam) -> list[str]:
@@ -225,7 +216,7 @@ class ImportPlan:
             return tr("the session here has a header that the doctor cannot read")
         if log.format is not held_format and not self._options.target_format.reads(log.format):
             return tr("its format is newer than your dsh reads")
-        log = _in_workspace(log, held.header.get("cwd"))
+        log = log.in_workspace(held.header.get("cwd"))
         if log.format.upgrades_to(held_format):
             upgraded = upgrade(self._as_it_will_be(log, held.into, held_format), self._options.allow)
             if not upgraded.succeeds:
@@ -262,7 +253,7 @@ class ImportPlan:
             # Named after where they part, so that a later import of the same conversation finds this copy.
             parting = news[0].message if news else ""
             log = second_copies.second_copy(exam, f"{log.header['id']}-imported-{digest(parting)[:8]}", parent_id)
-        return _Decision(incoming, _in_workspace(log, self._workspace), None, why_a_copy)
+        return _Decision(incoming, log.in_workspace(self._workspace), None, why_a_copy)
 
     def _settle(self, incoming: _Incoming) -> None:
         candidate, header = incoming.candidate, incoming.exam.log.header
