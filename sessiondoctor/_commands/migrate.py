@@ -18,8 +18,9 @@ from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import new_session
-from sessiondoctor._run.restoring import Recovered, plan_with_copies
+from sessiondoctor._run.restoring import plan_with_copies
 from sessiondoctor._run.results import Result, failed, report
+from sessiondoctor._run.row_recovery import Recovered
 from sessiondoctor._run.sessions import describe, examined, plan_scan
 from sessiondoctor._run.survey import survey
 from sessiondoctor._store import files

@@ -17,8 +17,9 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import findings_after, new_session
-from sessiondoctor._run.restoring import Recovered, plan_with_copies
+from sessiondoctor._run.restoring import plan_with_copies
 from sessiondoctor._run.results import FileResult, Result, after_its_folder
+from sessiondoctor._run.row_recovery import Recovered
 from sessiondoctor._run.sessions import describe, examined
 from sessiondoctor._run.store_fixes import fix_store
 from sessiondoctor._run.survey import survey

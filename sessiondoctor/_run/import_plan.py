@@ -40,7 +40,7 @@ from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
 from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import new_session
-from sessiondoctor._run.restoring import RowRecovery
+from sessiondoctor._run.row_recovery import RowRecovery
 from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
