@@ -11,7 +11,7 @@ import shutil
 import pytest
 
 import sessiondoctor
-from sessiondoctor._store import backup_index, files
+from sessiondoctor._store import backup_index, files, lock
 
 from .backups import changed, overwrite, restored, zero_a_frame
 from .cases.stores import write_workspaces
@@ -38,6 +38,8 @@ def test_it_copies_logs_attachments_and_the_list_and_nothing_else(home, copy):
     write_workspaces(home, "full")
     wanted = snapshot(home)
     for name in "settings.yaml", ".credentials.yaml", "storages/tokens.json", "attachments/uploads.json":
+        (home / name).write_text("secret")
+    for name in "attachments/v1/objects/upload.tmp", "attachments/v1/objects/store.lock":
         (home / name).write_text("secret")
     assert len(changed(copy, "--dry-run")) == len(wanted) and not copy.exists()
     with held(log.parent):
@@ -196,7 +198,8 @@ def test_it_copies_every_store_and_both_logs_of_one_id(home, copy, tmp_path):
         write_in(recorded("full", 4).until(nth).named("same"), root)
     set_root(home / "profiles/web", "!!js dshHomePath('web')"), set_root(home / "profiles/work", roots[1])
     pictured("own").write(home / "agents/a2")
-    assert facts(copy)["sessions"] == 6
+    assert changed(copy, "--dry-run") and not copy.exists()
+    assert "6 logs and 4 attachments" in prose("backup", copy, code=0) and facts(copy)["sessions"] == 6
     assert logs_in(copy) == sorted(logs_in(home) + logs_in(roots[1])) and image_of(copy / "agents/a2").exists()
     assert changed(copy) == [] and len(sessiondoctor.list_sessions(copy).sessions) == 6
 
@@ -479,3 +482,62 @@ def test_a_home_without_sessions_is_an_error_unless_they_were_removed(home, copy
     os.rename("aside", log.parent)
     doctor("remove", "s", code=0)
     assert len(changed(copy)) == 1
+
+
+def test_a_home_whose_only_store_is_out_of_reach_says_so(home, copy):
+    a_missing_disk(home, None)
+    assert "may not be mounted" in prose("backup", copy, code=1)
+
+
+def test_a_copy_of_the_wrong_size_is_replaced_before_its_turn_to_be_reread(home, copy, monkeypatch):
+    log = short("s").write(home)
+    changed(copy)
+    monkeypatch.setattr(backup_index.Index, "due_for_a_check", lambda index, sizes: [])
+    os.truncate(copy / log.relative_to(home), 300)
+    assert changed(copy) and logs_in(copy) == [log.read_bytes()]
+
+
+def test_a_first_run_that_was_stopped_can_be_continued(home, copy, monkeypatch):
+    short("s").write(home)
+    with monkeypatch.context() as patch:
+        patch.setattr(backup_index.Index, "as_text", lambda index: os.listdir("absent"))
+        doctor("backup", copy, code=2)
+    assert changed(copy) == []
+
+
+def test_a_failed_start_anew_leaves_no_last_backup(home, copy, monkeypatch):
+    short("s").write(home)
+    changed(copy), shutil.rmtree(copy), fill_the_disk(monkeypatch)
+    changed(copy, "--start-anew", code=2)
+    assert last_backup() is None
+
+
+def test_a_home_that_cannot_be_written_is_backed_up(home, copy):
+    log = short("s").write(home)
+    (home / "doctor").touch()
+    assert changed(copy) and logs_in(copy) == [log.read_bytes()]
+
+
+def test_a_list_that_cannot_be_read_is_an_error(home, copy):
+    short("s").write(home)
+    (home / "storages/schedule.json").mkdir(parents=True)
+    assert "lacks what is named" in prose("backup", copy, code=2) and logs_in(copy)
+
+
+def test_the_folder_is_locked_while_it_is_written(home, copy, monkeypatch):
+    short("s").write(home)
+    locked, home_lock = [], lock.home_lock
+    monkeypatch.setattr(lock, "home_lock", lambda folder: locked.append((folder, logs_in(copy))) or home_lock(folder))
+    changed(copy)
+    assert (copy, []) in locked
+
+
+def test_two_folders_of_one_session_that_become_one_keep_both_copies(home, copy):
+    log = short("s").write(home)
+    other = shutil.copytree(log.parent, home / "sessions/--elsewhere--/s") / log.name
+    go_on(other)
+    changed(copy)
+    wanted = logs_in(copy)
+    shutil.rmtree(other.parents[1])
+    changed(copy)
+    assert logs_in(copy / "sessions/--tmp-demo--") == wanted and restored(copy, home)["s"].said()[-1] == "Said later."

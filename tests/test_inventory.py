@@ -6,11 +6,12 @@ import shutil
 import pytest
 
 import sessiondoctor
+from sessiondoctor._store.inventory import Inventory
 
 from .conftest import doctor, rules_in, symlink
 from .homes import image_of, pictured, project, set_root, short, write_in
 from .logs import Session, export, recorded, snapshot
-from .unseen_stores import ALL_UNSEEN, UNREADABLE_STORES, UNSEEN_STORES, a_missing_disk, a_relative_root
+from .unseen_stores import ALL_UNSEEN, UNREADABLE_STORES, UNSEEN_STORES, a_missing_disk, a_relative_root, refuse_to_list
 
 
 @pytest.mark.parametrize("hide", ALL_UNSEEN)
@@ -109,3 +110,16 @@ def test_undo_leaves_an_imported_image_that_an_unseen_store_may_cite(home, tmp_p
     a_missing_disk(home, None)
     doctor("undo", code=0)
     assert image_of(home).exists()
+
+
+def test_a_workspace_that_cannot_be_listed_is_out_of_reach(home, monkeypatch):
+    workspace = short("s").write(home).parents[1]
+    refuse_to_list(workspace, monkeypatch)
+    assert [place.path for place in Inventory(home).out_of_reach] == [workspace]
+
+
+def test_a_spoilt_line_among_the_noted_stores_is_skipped(home):
+    short("s").write(home)
+    (home / "doctor").mkdir()
+    (home / "doctor/stores").write_text('{}\n{"root": "\\u0000"}\n?')
+    assert Inventory(home).roots == [home / "sessions"] and not Inventory(home).out_of_reach

@@ -1,5 +1,6 @@
 """Rows and attachments that a session has lost come back from a copy, before anything is given up."""
 
+import errno
 import json
 import os
 import random
@@ -10,7 +11,7 @@ import shutil
 import pytest
 
 import sessiondoctor
-from sessiondoctor._codec import log_text
+from sessiondoctor._codec import log_text, splicing
 from sessiondoctor._repair import restoring
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._run import fixing
@@ -20,7 +21,7 @@ from .backups import changed, overwrite
 from .cases.stores import write_workspaces
 from .conftest import doctor, rules_in
 from .homes import go_on, open_chat, set_root, short, sidebar, write_in
-from .logs import VERSIONS, Session, export, recorded, snapshot, text_of
+from .logs import VERSIONS, Session, export, pack, recorded, snapshot, text_of
 
 
 def follow(output):
@@ -453,3 +454,78 @@ def test_an_image_that_comes_back_for_another_session_meanwhile_is_not_given_up(
     monkeypatch.setattr(fixing, "_plan", plan_and_restore)
     doctor("fix", "--allow", "all", code=0)
     assert snapshot(home) == wanted
+
+
+def test_a_last_frame_that_a_repair_dropped_does_not_come_back(home, copy):
+    session = short("s")
+    log = session.write(home, b"".join(session.frames()) + pack(b"no row\n"))
+    changed(copy)
+    doctor("fix", "--allow", "all", code=0)
+    assert text_of(log) == session.text() and rules_in(sessiondoctor.scan()) == set()
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_copy_from_before_a_repair_or_an_undo_counts_once_the_log_is_cut(is_undone, home, copy):
+    session = recorded("full", 4).until(3)
+    log = session.write(home, b"".join(session.frames()) + bytes(99))
+    for words in ["backup", copy], ["fix"], *[["backup", copy], ["undo"]] * is_undone:
+        doctor(*words, code=0)
+    cut(log, start_of(session, 4))
+    doctor("fix", code=0)
+    assert text_of(log) == session.text()
+
+
+@pytest.mark.parametrize("how", ["unreadable", "gone"])
+def test_a_damaged_log_waits_if_the_backup_is_there_but_its_copy_is_not(how, home, copy, monkeypatch):
+    log = short("s").write(home)
+    changed(copy), zero_from(log, log.stat().st_size // 2)
+    own, open_regular, before = copy / log.relative_to(home), files.open_regular, log.read_bytes()
+
+    def failing(path):
+        if path == own:
+            raise OSError(errno.EIO, "Input/output error")
+        return open_regular(path)
+
+    own.unlink() if how == "gone" else monkeypatch.setattr(files, "open_regular", failing)
+    assert "backup-out-of-reach" in rules_in(sessiondoctor.fix(), "problems") and log.read_bytes() == before
+
+
+def test_an_empty_log_takes_no_rows_of_another_format(home, tmp_path):
+    cut(log := short("s").write(home), 0)
+    doctor("fix", "--from", export(tmp_path / "old.zip", short("s", 3)), code=1)
+    assert log.read_bytes() == b""
+
+
+def test_a_zeroed_plain_log_waits_for_the_backup_too(home, copy):
+    log = short("s").write(home, plain=True)
+    changed(copy), zero_from(log, log.stat().st_size // 2), copy.rename("away")
+    assert "backup-out-of-reach" in rules_in(sessiondoctor.fix(), "problems")
+
+
+def test_an_unreadable_line_of_a_compressed_log_needs_consent_although_the_copy_is_longer(home, tmp_path):
+    session = recorded("full", 4).until(3)
+    log = session.write(home, b"".join(session.frames()[:4]) + pack(b"my own words\n"))
+    doctor("fix", "--from", export(tmp_path / "whole.zip", session), code=1)
+    assert b"my own words" in text_of(log)
+
+
+A, B, C, D, OTHER = (pack(text + b"\n") for text in (b"a", b"b" * 9, b"c", b"d", b"0123456789" * 9))
+
+
+@pytest.mark.parametrize(
+    ("own", "theirs", "may_lengthen", "wanted"),
+    [
+        (A + bytes(len(B)) + C, A + B + C, False, A + B + C),
+        (A + bytes(len(B)) + D, A + B, True, A + B + D),
+        (A + bytes(len(B)) + D, A + B, False, None),
+        (A + bytes(len(B)) + D, A + B + C, True, None),
+        (A + bytes(len(B) + 5) + D, A + B, True, A + B + bytes(5) + D),
+        (A + OTHER[:-1] + b"?" + C, A + B + C, True, A + B + C),
+        (A + C, A + C[:-1] + b"?", True, None),
+        (A, A + B, False, None),
+    ],
+    ids=range(8),
+)
+def test_frames_fill_a_stretch_only_if_both_sides_agree_or_they_fit_into_it(own, theirs, may_lengthen, wanted):
+    splice = splicing.with_frames_of(own, theirs, may_lengthen=may_lengthen)
+    assert (splice and splice.data[:]) == wanted

@@ -1,5 +1,9 @@
 """The real dsh judges `backup`, `remove`, `prune` and a masked export."""
 
+import json
+import os
+import re
+import shlex
 import shutil
 import time
 
@@ -7,8 +11,8 @@ import pytest
 
 from .cases.stores import write_workspaces
 from .conftest import doctor
-from .homes import change_sidebar
-from .logs import VERSIONS, family, recorded
+from .homes import change_sidebar, project, sessions_in, short, sidebar, write_at, write_sidebar
+from .logs import VERSIONS, Session, family, recorded, text_of
 from .oracle import dsh, web
 from .test_sharing import with_a_key_in_a_stream
 
@@ -33,6 +37,46 @@ def test_a_home_that_was_backed_up_while_dsh_wrote_is_restored(home, tmp_path):
         ("demo", 1, True, []),
         ("demo", 0, True, []),
     ]
+
+
+def test_a_restored_home_keeps_its_order_runs_its_schedule_and_goes_on_after_the_printed_move(home, copy, tmp_path):
+    old, order = project(tmp_path, "old"), ["b", "c", "a"]
+    for session_id in order:
+        short(session_id).write(home)
+    write_at(short("moved"), home, old)
+    write_sidebar(home, {old: ["moved"], dsh.WORKSPACE: order})
+    record = {
+        "id": "t",
+        "kind": "at",
+        "title": "Due",
+        "prompt": "Water the plants",
+        "scheduledAt": "2020-01-01T00:00:00.000Z",
+    }
+    tables = {"tasks": {"t": {"sessionId": "a", "record": record, "status": "active"}}}
+    (home / "storages/schedule.json").write_text(
+        json.dumps({"unit": {"name": "schedule", "version": 1}, "global": None, "tables": tables})
+    )
+    doctor("backup", copy, code=0)
+    shutil.rmtree(home), os.rename(old, "new")
+    (command,) = re.findall(r"doctor (move .*)\n\Z", doctor("import", copy, code=0).stdout)
+    doctor(*shlex.split(command.replace("NEW_FOLDER", "new")), code=0)
+    (chat,) = web.look(4, home, ["moved"], say="Are you there?", keep=tmp_path / "after").values()
+    assert (chat.workspace, bool(chat.answer), chat.trouble) == ("new", True, [])
+    listed = [[each for each in ids if not each.startswith("session-")] for ids in sidebar(tmp_path / "after").values()]
+    assert listed == [["moved"], order]  # without the blank session that the client opens
+    assert any("Water the plants" in text for text in sessions_in(tmp_path / "after")["a"].said())
+
+
+def test_a_log_that_dsh_opened_after_it_was_cut_gets_its_turns_back_and_goes_on(home, copy, tmp_path):
+    session = recorded("full", 4).until(3)
+    log = session.write(home)
+    doctor("backup", copy, code=0)
+    log.write_bytes(b"".join(session.frames()[:2]))
+    dsh.ask("views", 4, home, keep=tmp_path / "opened")
+    shutil.copy(session.path(tmp_path / "opened"), log)
+    assert Session.read(log).of("session/end-seed")
+    doctor("fix", code=0)
+    assert text_of(log) == session.text() and dsh.errors(dsh.ask("continue", 4, home)) == {}
 
 
 def test_after_prune_and_remove_every_session_goes_on_and_shows_its_image(home):

@@ -24,7 +24,7 @@ from .logs import Session, content, export, family, pack, recorded, snapshot
 from .test_dangling import write_cache
 from .test_machine import package, running
 from .test_targets import held
-from .unseen_stores import ALL_UNSEEN, refuse_to_list
+from .unseen_stores import ALL_UNSEEN, a_missing_disk, a_relative_root, refuse_to_list
 
 
 def age(folder):
@@ -278,6 +278,16 @@ def test_the_backups_of_repairs_that_lost_something_with_consent_go(home, tmp_pa
     assert kinds_pruned("--yes") == ["backup", "backup"]
 
 
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_the_backup_of_an_undone_repair_stays_if_the_session_is_lost_but_not_if_it_was_removed(is_removed, home):
+    log = repaired(home)
+    doctor("undo", code=0)
+    doctor("remove", "s", code=0) if is_removed else shutil.rmtree(log.parent)
+    age(home)
+    doctor("prune", "--yes", code=0)
+    assert bool(list(home.glob("doctor/backups/0001/*/*.zstd"))) != is_removed
+
+
 def test_a_runs_backup_goes_if_the_damage_lies_in_later_turns(home):
     log = repaired(home)
     log.write_bytes(log.read_bytes() + b"unreadable")
@@ -307,11 +317,13 @@ def test_the_rows_that_an_undo_took_out_of_a_damaged_log_stay(home, tmp_path):
     assert kinds_pruned("--yes") == []
 
 
-@pytest.mark.parametrize("is_cited", [False, True])
+@pytest.mark.parametrize("is_cited", [False, True, "perhaps"])
 def test_an_attachment_that_an_undo_took_out_stays_if_a_log_cites_it(is_cited, home, tmp_path):
     doctor("import", export(tmp_path / "gift.zip", pictured("gift")), code=0)
     doctor("undo", code=0)
-    write_in(pictured("s") if is_cited else short("s"), home / "sessions")
+    write_in(pictured("s") if is_cited is True else short("s"), home / "sessions")
+    if is_cited == "perhaps":
+        a_missing_disk(home, None)
     age(home)
     assert kinds_pruned("--yes") == ([] if is_cited else ["backup"])
 
@@ -474,6 +486,18 @@ def test_an_attachment_stays_unless_every_store_was_read(hide, home, image, monk
     assert "attachments of the removed sessions stay" in prose("prune", "--yes") and image.exists()
 
 
+def test_an_attachment_stays_although_one_store_of_a_relative_root_is_known(home, image, tmp_path):
+    a_relative_root(home, None), write_in(short("told"), tmp_path / "shop/.sessions")
+    doctor("backup", "copy", "--store", "shop", code=0)
+    assert "in any folder" in prose("prune", "--yes") and image.exists()
+
+
+def test_the_cache_of_a_lost_session_keeps_no_attachment(home, image):
+    write_cache(home, "lost")
+    report = json.loads(doctor("prune", "--yes", "--format", "json", code=0).stdout)
+    assert not image.exists() and json.dumps(str(image)) in json.dumps(report | {"prune": None})
+
+
 def test_the_image_of_a_homes_last_session_goes(home):
     pictured("unwanted").write(home)
     write_cache(home, "unwanted")
@@ -588,6 +612,30 @@ def test_dshs_resized_images_go_with_an_image(is_cited, home, image):
     (pictured if is_cited else short)("other").write(home)
     doctor("prune", "--yes", code=0)
     assert resized.exists() == is_cited
+
+
+@pytest.mark.parametrize("linked", ["cache", "dsh-spill-abc123", "dsh-spill-abc123/*"])
+def test_no_cache_is_deleted_behind_a_link(linked, home, image, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (home / "cache/attachments/request-images/ab").mkdir(parents=True), spill("unwanted")
+    (link,) = (*home.glob(linked), *tmp_path.glob(linked))
+    symlink(link, link.rename(outside := tmp_path / "outside"))
+    before = list(outside.rglob("*"))
+    doctor("prune", "--yes", code=0)
+    assert link.is_symlink() and list(outside.rglob("*")) == before
+
+
+@pytest.mark.parametrize("is_removed_too", [False, True])
+def test_a_twin_in_another_store_keeps_the_cache_and_is_named(is_removed_too, home):
+    log, twin = short("s").write(home), write_in(short("s"), home / "web")
+    set_root(home / "profiles/web", "!!js dshHomePath('web')"), write_cache(home, "s")
+    short("other").write(home)
+    doctor("remove", log.parent, code=0)
+    age(home)
+    doctor("remove", "other", *[twin.parent] * is_removed_too, code=0)
+    (place,) = facts("--yes")["still_held_in"]
+    assert "set-aside" in place if is_removed_too else place == str(twin.parent)
+    assert list(home.glob("storages/*/sessions/s.json"))
 
 
 def test_a_pruned_sessions_copy_goes_from_a_run_that_stays(home):

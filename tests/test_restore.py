@@ -347,3 +347,38 @@ def test_a_backup_of_the_first_release_is_restored_whole_and_takes_further_backu
     wanted = logs_under(home)
     restored(copy, home)
     assert logs_under(home) == wanted and Session.read(log).said()[-1] == "Said later."
+
+
+def test_a_session_that_was_pruned_and_imported_again_is_restored_once_it_is_lost(home, copy):
+    short("kept").write(home)
+    log = short("s").write(home)
+    changed(copy), doctor("remove", "s", code=0), doctor("prune", "--older-than", "0s", "--yes", code=0)
+    doctor("import", copy, "--only", "s", code=0), doctor("undo", code=0), doctor("import", copy, code=0)
+    assert not log.exists()
+    doctor("import", copy, "--only", "s", code=0), shutil.rmtree(log.parent), doctor("import", copy, code=0)
+    assert log.exists()
+
+
+def test_without_its_profile_a_store_is_not_made_under_an_empty_mount_point(home, copy, tmp_path):
+    write_in(short("s"), tmp_path / "disk/logs"), set_root(home, tmp_path / "disk/logs")
+    changed(copy)
+    shutil.rmtree("disk/logs")
+    assert "s" in restored(copy, home) and os.listdir("disk") == []
+
+
+@pytest.mark.parametrize("text", ["{", "{}", '{"unit": {"version": 2}, "tables": {"tasks": {}}}'])
+def test_a_restore_leaves_a_file_of_schedules_that_it_does_not_understand(text, home, copy):
+    log = short("s").write(home)
+    write_schedules(home, daily="s")
+    changed(copy), shutil.rmtree(log.parent)
+    (home / "storages/schedule.json").write_text(text)
+    doctor("import", copy, code=0)
+    assert (home / "storages/schedule.json").read_text() == text and log.exists()
+
+
+def test_a_restore_keeps_the_homes_own_version_of_a_schedule(home, copy):
+    log = short("s").write(home)
+    write_schedules(home, daily="s", weekly="s")
+    changed(copy), shutil.rmtree(log.parent), write_schedules(home, daily="other")
+    doctor("import", copy, code=0)
+    assert schedules(home) == {"daily", "weekly"} and "other" in (home / "storages/schedule.json").read_text()

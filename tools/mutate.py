@@ -1,5 +1,7 @@
 """Switches each guard off in turn, and prints those that no test misses: `python -m tools.mutate [MODULE]...`.
 
+Test files among the arguments take the place of the whole quick suite.
+
 A mutant skips a `raise`, a `yield`, a call or a `with`, never takes an `if`, or drops one condition of several. Only
 the tests in which that would make a difference are run against it, the quickest first, until one fails. POSIX only.
 """
@@ -162,6 +164,9 @@ class Plugin:
 
 
 if __name__ == "__main__":
-    mutate_on_import(sys.argv[1:] or GUARDS)
-    pytest.main(["-q", "-m", _TESTS, "--tb=no", "-o", "tmp_path_retention_policy=none"], [plugin := Plugin()])
+    test_files = [word for word in sys.argv[1:] if word.endswith(".py")]
+    mutate_on_import([word for word in sys.argv[1:] if word not in test_files] or GUARDS)
+    pytest.main(
+        ["-q", "-m", _TESTS, "--tb=no", "-o", "tmp_path_retention_policy=none", *test_files], [plugin := Plugin()]
+    )
     print(*sorted(plugin.survivors), f"{len(plugin.survivors)} of {len(BOARD.mutants)} mutants survive", sep="\n")

@@ -5,12 +5,14 @@ is damaged or smaller than its copy was, or whose image is gone.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from msgspec import structs
 
+from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.consent import SAFE_CURES
@@ -28,7 +30,7 @@ from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import read_attachment
 from sessiondoctor._store.attachments import ExportImages, HomeImages, attachments_in
 from sessiondoctor._store.layout import id_of_folder
-from sessiondoctor._store.other_copies import copies_in_the_backup, in_the_last_backup, past_writes_for
+from sessiondoctor._store.other_copies import InTheBackup, copies_in_the_backup, in_the_last_backup, past_writes_for
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 
@@ -68,10 +70,18 @@ class _Copies:
         noted = self._noted.size if self._noted else None
         return bool(noted and noted > _readable_size(patient, len(self._session.data)))
 
+    def _can_read_the_backup(self, noted: InTheBackup) -> bool:
+        """Its folder may be there while the copies of this session are gone, or cannot be read."""
+        if not self._in_the_backup:
+            return noted.size is None and noted.backup.is_reachable
+        with suppress(*EXTERNAL):
+            return all(files.hash_of(copy.path) for copy in self._in_the_backup)
+        return False
+
     def _missing_backup(self, raw: LogPatient, now: Recovered) -> MissingBackup | None:
         """`raw` is the log as it is on disk."""
         noted, file = self._noted, raw.file
-        if noted is None or self._stored is None or noted.size == 0 or noted.backup.is_reachable:
+        if noted is None or self._stored is None or noted.size == 0:
             return None
         may_hold_more = noted.size is None or self._is_smaller_than_noted(raw)
         is_zeroed = not file.has_header or any(each.stretch.kind == "zeros" for each in file.damage)
@@ -93,7 +103,7 @@ class _Copies:
             recovery.take_from(list(map(Source, past_writes_for(self._stored).originals_of(self._source.path))))
         recovered = recovery.result
         is_settled = self._source.other_copies and recovered.found.rows and not recovery.is_refused
-        if self._noted and not self._in_the_backup and not is_settled:
+        if self._noted and not is_settled and not self._can_read_the_backup(self._noted):
             raw = patient or (self._session.patient() if recovered.found.rows else recovered.patient)
             if missing := self._missing_backup(raw, recovered):
                 return _with_context(recovered, missing_backup=missing)
