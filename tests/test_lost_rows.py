@@ -106,7 +106,7 @@ def test_a_copy_that_cannot_vouch_for_the_whole_hole_gives_nothing(flaw, home, t
     }
     (other := tmp_path / "other.jsonl").write_bytes(b"".join(spoilt[flaw]))
     before = log.read_bytes()
-    doctor("fix", "--from", other, code=1)
+    assert "held-by-a-copy" not in doctor("fix", "--from", other, code=1).stdout
     assert log.read_bytes() == before
 
 

@@ -91,14 +91,14 @@ def test_no_format_keeps_a_masked_secret(version, name, home, tmp_path):
         assert sessiondoctor.scan(path).exit_code == 0
 
 
-def test_a_secret_that_only_a_subagent_saw_is_masked(home, tmp_path):
+def test_a_secret_that_only_a_subagent_shows_to_be_one_is_masked_everywhere(home, tmp_path):
     parent, child, _ = family(3)
-    for session in parent, add_reply(child, f"It is {KEY}."):
+    for session in add_reply(parent, "It is Xk93hhq7Lm."), add_reply(child, "DB_PASSWORD=Xk93hhq7Lm"):
         session.write(home)
     doctor("export", parent.id, "-o", "out.zip", "--mask-secrets", code=0)
     with zipfile.ZipFile(tmp_path / "out.zip") as archive:
         text = b"".join(map(archive.read, archive.namelist()))
-    assert b"It is " in text and KEY.encode() not in text
+    assert b"It is " in text and b"Xk93hhq7Lm" not in text
 
 
 @pytest.mark.parametrize("flags", [[], ["--mask-secrets"]], ids=str)
