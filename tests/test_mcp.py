@@ -38,7 +38,11 @@ def test_the_printed_row_starts_a_server_whose_tools_take_no_path_and_no_consent
         async with stdio_client(server, sys.__stderr__) as streams, ClientSession(*streams) as client:
             await client.initialize()
             listed = {tool.name: set(tool.input_schema["properties"]) for tool in (await client.list_tools()).tools}
-            calls = ("fix", {"allow": ["all"], "backup": False}), ("rescue", {"session": "nobody"})
+            unknown = ("fix", {"allow": ["all"]}), ("fix", {"session_id": "nobody", "dryRun": True})
+            for answer in [await client.call_tool(*call) for call in unknown]:
+                assert answer.is_error and "It takes session, dry_run" in answer.content[0].text
+            assert not (home / "doctor").exists()
+            calls = ("fix", {}), ("rescue", {"session": "nobody"})
             return listed, [await client.call_tool(*call) for call in calls]
 
     listed, (fixed, refused) = asyncio.run(talk())

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import StringIO
 from pathlib import Path
+from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -83,10 +84,20 @@ class Tools:
             return json.dumps(mcp_answers.rescued(done))
 
 
+class _StrictServer(MCPServer[None]):
+    """The library drops an argument that it does not know, and a misspelt `session` would then mean the whole home."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> Any:
+        for known in (tool.input_schema["properties"] for tool in await self.list_tools() if tool.name == name):
+            if unknown := sorted(arguments.keys() - known.keys()):
+                raise ToolError(
+                    f"Nothing was done: {name} has no argument {json.dumps(unknown[0])}. It takes {', '.join(known)}."
+                )
+        return await super().call_tool(name, arguments, *more, **options)
+
+
 def serve(tools: Tools) -> None:
-    server: MCPServer[None] = MCPServer(
-        "sessiondoctor", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
-    )
+    server = _StrictServer("sessiondoctor", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool, only_reads in (tools.scan, True), (tools.explain, True), (tools.fix, False), (tools.rescue, False):
         hints = ToolAnnotations(read_only_hint=only_reads, destructive_hint=False, open_world_hint=False)
         server.add_tool(tool, annotations=hints, structured_output=False)
