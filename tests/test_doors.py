@@ -10,8 +10,8 @@ from sessiondoctor._cli.main import main
 from sessiondoctor._errors import DoctorError, InSqlite, InUse
 from sessiondoctor._store import files
 from sessiondoctor._store.steps import Remove, Rename, Write
+from sessiondoctor._store.temporary import UNPACKED
 from sessiondoctor._store.transaction import Transaction
-from sessiondoctor._store.zipped_homes import FOLDER_PREFIX
 
 from .conftest import doctor
 from .homes import take_over_by_sqlite
@@ -122,6 +122,6 @@ def test_and_is_kept_from_a_stale_log_also_once_its_folder_is_gone(log, home):
 
 
 def test_and_from_a_home_that_was_only_unpacked(tmp_path):
-    log = recorded("crashed", 3).write(home := tmp_path / f"{FOLDER_PREFIX}1/entries")
+    log = recorded("crashed", 3).write(home := tmp_path / f"{UNPACKED}1/entries")
     with pytest.raises(DoctorError, match="in a ZIP file"):
         Transaction("new").commit(home, "crashed", [STEPS["replace"](log)])

@@ -32,6 +32,7 @@ _WORTH_A_BAR = 4 << 20
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 WRITE_CODES = "0 all done, 1 problems remain, 2 could not run, 3 a session is in use"
 READ_CODES = "0 done, 2 could not run"
+TYPED_WORDS = "sessiondoctor.typed_words"  # the key of the command line's arguments in click's `meta`
 
 
 def epilog(codes: str, *examples: str) -> str:

@@ -21,10 +21,11 @@ from sessiondoctor._cli import (
     serving,
     starting,
 )
-from sessiondoctor._cli.common import epilog, failures
+from sessiondoctor._cli.common import TYPED_WORDS, epilog, failures
 from sessiondoctor._cli.help import translated
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
+from sessiondoctor._store.temporary import remove_leftovers
 
 _COMMANDS = (
     repairing.scan,
@@ -63,7 +64,8 @@ class _Doctor(click.Group):
         return translated(self.commands[cmd_name]) if cmd_name in self.commands else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, list(map(_as_a_path, args)))
+        ctx.meta[TYPED_WORDS] = words = list(map(_as_a_path, args))
+        return super().parse_args(ctx, list(words))
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         with language.speaking_with_click(language.chosen_by(sys.argv[1:] if args is None else args)):
@@ -91,6 +93,7 @@ def main(context: click.Context) -> None:
 
     Without a command, at a terminal, it finds your sessions and leads you through their repair.
     """
+    remove_leftovers()
     if context.invoked_subcommand is None:
         with failures("doctor"):
             from sessiondoctor._cli.guide.tour import tour

@@ -35,6 +35,7 @@ from sessiondoctor._store.recognising import (
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection, ZippedHome, ids_matching
 from sessiondoctor._store.sources import STDIN, Source
 from sessiondoctor._store.sqlite import databases
+from sessiondoctor._store.temporary import UNPACKED, temporary_folder
 from sessiondoctor._store.workspaces import LIST_FILE
 from sessiondoctor._store.zipped_homes import Unpacked
 
@@ -184,9 +185,7 @@ class _Resolver:
         """Returns the positions of the entries that belong to them."""
         if not (roots := zipped_homes.roots_in(entries)):
             return ()
-        import tempfile
-
-        scratch = self._temporary.enter_context(tempfile.TemporaryDirectory(prefix=zipped_homes.FOLDER_PREFIX))
+        scratch = self._temporary.enter_context(temporary_folder(UNPACKED))
         unpacked = Unpacked(archive.path, absolute(scratch) / "entries")
         paths = zipped_homes.unpack(archive.archive, entries, unpacked.top)
         self.selection.zipped_homes.append(ZippedHome(archive.archive, unpacked, paths))

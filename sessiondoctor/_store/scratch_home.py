@@ -3,14 +3,15 @@
 import os
 import shutil
 import site
-import tempfile
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._store.attachments import image_path
 from sessiondoctor._store.own_program import users_environment
+from sessiondoctor._store.temporary import FOR_DSH, temporary_folder
 
 PROFILE = "sessiondoctor"
 NO_SUCH_PROVIDER = "http://provider.invalid"
@@ -28,7 +29,8 @@ Content = Path | Slices  # a file to copy, or the bytes
 
 class ScratchHome:
     def __init__(self) -> None:
-        self.folder = Path(os.path.realpath(tempfile.mkdtemp(prefix="sessiondoctor-dsh-")))
+        self._until_removed = ExitStack()
+        self.folder = self._until_removed.enter_context(temporary_folder(FOR_DSH))
         self.home = self.folder / "home"
         self.root = self.home / "sessions"
         self.request_file = self.folder / "request.json"
@@ -77,4 +79,4 @@ class ScratchHome:
         return os.open(self.errors_file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._until_removed.close()

@@ -22,7 +22,7 @@ from sessiondoctor._store.records import Change
 from sessiondoctor._store.running import running_dsh
 from sessiondoctor._store.sqlite import Takeovers
 from sessiondoctor._store.steps import Remove, Rename, Step, Write, before_steps
-from sessiondoctor._store.zipped_homes import FOLDER_PREFIX
+from sessiondoctor._store.temporary import UNPACKED
 
 _LATE_ROWS = tr_later(
     "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
@@ -199,7 +199,7 @@ class Transaction:
 
     @contextmanager
     def _guarding(self, home: Path, steps: Sequence[Step]) -> Iterator[None]:
-        if not self._in_zip_files and any(name.startswith(FOLDER_PREFIX) for name in home.parts):
+        if not self._in_zip_files and any(name.startswith(UNPACKED) for name in home.parts):
             raise DoctorError(tr("the session is in a ZIP file; unpack that, or give it to `doctor import`"))
         _refuse_stale_logs(steps)
         if _touches_a_log_without_a_lock(steps) and (dsh := self._dsh_without_locks(home)):

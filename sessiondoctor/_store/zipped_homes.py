@@ -27,7 +27,6 @@ from sessiondoctor._store.profiles import PATCH
 if TYPE_CHECKING:
     from zipfile import ZipInfo
 
-FOLDER_PREFIX = "sessiondoctor-unpacked-"
 _READ_IN_A_HOME = ("storages", "attachments", BACKUP_INDEX)
 _DEEPEST_STORE = 3  # as in agents/NAME/sessions
 
