@@ -109,6 +109,7 @@ class _TurnList:
     def __init__(self) -> None:
         self._turns: list[TimelineEntry] = []
         self._prompts: dict[int, str] = {}  # by the position of the turn, from 1
+        self._others: dict[int, str] = {}  # for a turn without a prompt, whatever comes first in it
         self._failed: set[int] = set()
 
     def add(self, turn: TimelineEntry) -> str:
@@ -117,17 +118,22 @@ class _TurnList:
         return f"turn-{len(self._turns)}"
 
     def note(self, entry: TimelineEntry) -> None:
-        if entry.kind is Kind.PROMPT:
-            self._prompts.setdefault(len(self._turns), " ".join(entry.text[:_PROMPT_IN_THE_LIST].split()))
+        attached = (part.name for part in entry.parts if not isinstance(part, str))
+        start = " ".join((entry.text.strip() or " ".join(attached))[:_PROMPT_IN_THE_LIST].split())
+        if start and entry.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUMMARY, Kind.COMMAND):
+            (self._prompts if entry.kind is Kind.PROMPT else self._others).setdefault(len(self._turns), start)
         elif entry.kind is Kind.ENDING and entry.failed:
             self._failed.add(len(self._turns))
+
+    def _start_of(self, nth: int) -> str:
+        return self._prompts.get(nth) or self._others.get(nth) or tr("(no text)")
 
     def html(self) -> str:
         if len(self._turns) < _WORTH_A_LIST:
             return ""
         links = (
             f'<li class="{"failed" if nth in self._failed else ""}"><a href="#turn-{nth}">'
-            f"<b>{text_html(turn.name)}</b> {text_html(self._prompts.get(nth, ''))}</a></li>"
+            f"<b>{text_html(turn.name)}</b> {text_html(self._start_of(nth))}</a></li>"
             for nth, turn in enumerate(self._turns, 1)
         )
         return f'<nav aria-label="{tr("Turns")}"><ol>{"".join(links)}</ol></nav>\n'
@@ -137,6 +143,7 @@ class _Body:
     def __init__(self, family: Family) -> None:
         self.html = io.BytesIO()
         self.problems = 0
+        self.faults_of_the_session = io.StringIO()  # those that come before its first turn
         self._gallery = Gallery(family.read_image)
 
     def _write(self, html: str) -> None:
@@ -153,7 +160,10 @@ class _Body:
                 self._write(turn_html(entry, turn_list.add(entry)))
             elif entry.kind is not Kind.SUBAGENT:
                 self.problems += bool(entry.finding and entry.finding.severity == "problem")
-                self._write(entry_html(entry, self._gallery))
+                is_for_the_footer = turn_list and entry.kind is Kind.FAULT and not facts.turns
+                (self.faults_of_the_session.write if is_for_the_footer else self._write)(
+                    entry_html(entry, self._gallery)
+                )
                 if turn_list:
                     turn_list.note(entry)
             elif child := placed.get(entry.id):
@@ -171,7 +181,7 @@ class _Body:
         self._write("</details>")
 
 
-def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts, problems: int) -> str:
+def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts) -> str:
     contents = family.top.contents
     is_part = excerpt.turns is not None
     extent = turns_from(min(facts.turns), max(facts.turns)) if is_part else plural(len(facts.turns), "turn")
@@ -182,24 +192,28 @@ def _header(family: Family, title: str, excerpt: Excerpt, facts: _Facts, problem
         tr("Session"): text_html(contents.result.id or ""),
     }
     warnings = loss_warnings(contents.result)
-    if problems:
-        warnings.append(tr("The log has {problems}, marked in red below.", problems=plural(problems, "problem")))
     if family.unreadable:
         warnings.append(
             tr("The page lacks {logs} that could not be read.", logs=plural(family.unreadable, "subagent log"))
         )
+    if not excerpt.with_tools:
+        warnings.append(tr("Tool calls and results are left out."))
     return (
         f"<header>\n<h1>{title}</h1>\n<dl>"
         + "".join(f"<div><dt>{text_html(name)}</dt><dd>{value}</dd></div>" for name, value in rows.items() if value)
         + "</dl>\n"
-        + "".join(f'<p class="fault problem">{text_html(warning)}</p>\n' for warning in warnings)
-        + (
-            ""
-            if excerpt.with_tools
-            else f'<p class="absent">{text_html(tr("Tool calls and results are left out."))}</p>\n'
-        )
+        + "".join(f'<p class="absent">{text_html(warning)}</p>\n' for warning in warnings)
         + "</header>"
     )
+
+
+def _footer(body: _Body) -> str:
+    """The reader has come for the conversation, so the state of its log comes last."""
+    parts = [body.faults_of_the_session.getvalue()]
+    if body.problems:
+        text = tr("The log has {problems}, marked in red.", problems=plural(body.problems, "problem"))
+        parts.insert(0, f'<p class="absent">{text_html(text)}</p>\n')
+    return f"<footer>\n{''.join(parts)}</footer>\n" if any(parts) else ""
 
 
 def web_page(family: Family, excerpt: Excerpt) -> bytes:
@@ -222,7 +236,7 @@ def web_page(family: Family, excerpt: Excerpt) -> bytes:
 <style>{style}</style>
 </head>
 <body>
-{_header(family, title, excerpt, facts, body.problems)}
+{_header(family, title, excerpt, facts)}
 {turn_list.html()}<main>
 """
-    return b"".join([start.encode(), body.html.getbuffer(), b"</main>\n</body>\n</html>\n"])
+    return b"".join([start.encode(), body.html.getbuffer(), f"</main>\n{_footer(body)}</body>\n</html>\n".encode()])
