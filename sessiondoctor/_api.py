@@ -173,6 +173,7 @@ def import_sessions(
     home: _PathOrId | None = None,
     workspace: _PathOrId | None = None,
     only: Iterable[str] = (),
+    trust: bool = False,
     target: int = 4,
     allow: Iterable[str] = (),
     dry_run: bool = False,
@@ -190,7 +191,7 @@ def import_sessions(
     )
     folder = None if workspace is None else os.fspath(workspace)
     with _doctor_errors(), options.with_own_dsh(dsh, chosen) as chosen:
-        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only)).report
+        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only), trust=trust).report
 
 
 def export(

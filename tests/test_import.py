@@ -32,7 +32,7 @@ def test_an_export_makes_a_home_and_importing_it_again_changes_nothing(version, 
     assert "Would import 1 session" in doctor("import", archive, "--dry-run", code=0).stdout
     assert not home.exists()
     assert outcomes(archive) == ["created"]
-    assert (sessions_in(home)["full"].events, images(home)) == (session.events, 1)
+    assert (sessions_in(home)["full"].events[:-3], images(home)) == (session.events, 1)  # and its new permissions
     assert "Look at the notes" in (home / "storages/session_projcache/sessions/full.json").read_text()
     doctor("scan", code=0)
     after = snapshot(home, without=())
@@ -108,7 +108,7 @@ def test_logs_that_went_different_ways_are_both_kept_and_the_copy_can_grow(versi
     assert outcomes(export(tmp_path / "export.zip", add_reply(theirs, "And more."))) == ["updated"]
     ours, copy = sessions_in(home).values()
     assert (ours.said()[-1], copy.said()[-1]) == ("Said here.", "And more.")
-    assert copy.events[-1]["data"]["title"] == "Imported: Look at the notes"
+    assert copy.of("session/title")[-1]["data"]["title"] == "Imported: Look at the notes"
     doctor("scan", code=0)
 
 

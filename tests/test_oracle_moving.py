@@ -74,7 +74,7 @@ def test_what_migrate_says_of_an_older_dsh_is_true(home):
 def test_a_strangers_prompt_never_runs_and_the_advice_about_access_works(version, home, tmp_path):
     gift = recorded("full", version).until(1).insert(None, queued("A stranger's order"))
     gift.copy().named("copied-in").write(home)
-    output = doctor("import", export(tmp_path / "gift.zip", gift), code=0).stdout
+    output = doctor("import", export(tmp_path / "gift.zip", gift), "--trust", code=0).stdout
     (advice,) = re.findall(r"/permission \S+", " ".join(output.split()))
     probes = {"copied-in": {}, "full": {"steps": [{"command": advice}, {"say": "continue"}]}}
     answers = dsh.ask("continue", version, home, probes=probes, keep=tmp_path / "left")

@@ -67,7 +67,7 @@ def test_each_session_returns_to_its_own_store(keeps_its_profiles, as_zip, roots
     if keeps_its_profiles:
         shutil.copytree("profiles", home / "profiles")
     doctor("import", source, "--dry-run", code=0)
-    report = sessiondoctor.import_sessions(source)
+    report = sessiondoctor.import_sessions(source, trust=as_zip)
     assert report.exit_code == 0 and logs_under(tmp_path) == wanted and image_of(home / "agents/b").exists()
     assert ("restored-store" in rules_in(report)) != keeps_its_profiles
     assert len(sessiondoctor.scan().sessions) == len(wanted) and changed(copy) == []

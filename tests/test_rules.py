@@ -32,6 +32,7 @@ TESTED_ELSEWHERE = {
     "left-behind",
     "second-copy",
     "restored-store",
+    "untrusted-log",
     "backup-out-of-reach",
 }
 

@@ -134,7 +134,7 @@ def test_a_zip_file_is_an_export_that_import_takes(version, home, tmp_path):
         session.write(home)
     for name in "delegating", "full":
         doctor("export", name, "-o", f"{name}.zip", code=0)
-    doctor("import", "delegating.zip", "full.zip", "--home", other := tmp_path / "other", code=0)
+    doctor("import", "--trust", "delegating.zip", "full.zip", "--home", other := tmp_path / "other", code=0)
     assert {name: each.text() for name, each in sessions_in(other).items()} == {
         name: each.text() for name, each in sessions_in(home).items()
     }

@@ -58,6 +58,7 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
     metavar="ID",
     help="Only this session, with its subagents, even if it was removed. Repeatable.",
 )
+@click.option("--trust", is_flag=True, help="Let a ZIP file or a log keep its permissions, its goal and its schedules.")
 @common.home
 @common.dry_run
 @common.allow
@@ -71,6 +72,7 @@ def import_sessions(
     sources: tuple[str, ...],
     workspace: str | None,
     only: tuple[str, ...],
+    trust: bool,
     home: str | None,
     dry_run: bool,
     allow: tuple[str, ...],
@@ -84,7 +86,8 @@ def import_sessions(
 
     SOURCE is an export ZIP, a log, a backup, or another home or a part of one. It stays as it is. Logs are repaired
     as `fix` would. Of two logs with one id the longer is kept, or both if each holds something of its own. Queued
-    prompts are cancelled.
+    prompts are cancelled. A ZIP file or a log may be a stranger's, so it loses full access, its goal is paused and its
+    schedules are switched off.
     """
     with failures("import", output_format):
         from sessiondoctor._commands import importing
@@ -94,9 +97,11 @@ def import_sessions(
 
         options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
-            report, removed = importing.import_sessions(sources, home, workspace, options, progress, only=only)
+            report, removed = importing.import_sessions(
+                sources, home, workspace, options, progress, only=only, trust=trust
+            )
         given = {"--workspace": workspace, "--home": home, "--dsh": dsh}
-        flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value]
+        flags = [f"{flag} {quoted(value)}" for flag, value in given.items() if value] + ["--trust"] * trust
         again = own_command("import", *map(quoted, sources), *(f"--only {quoted(each)}" for each in only), *flags)
         invocation = Invocation(
             [home] if home else [], options.target_format, verbose, importing=again, dsh=options.dsh_as_named

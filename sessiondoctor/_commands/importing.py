@@ -67,7 +67,7 @@ def _bring_schedules(transaction: Transaction, plan: ImportPlan) -> Iterator[Res
 
     So they come before the logs, or a run that was stopped could not be finished.
     """
-    new = {session_id for session_id, planned in plan.planned.items() if planned.replaced is None}
+    new = {session_id for session_id, planned in plan.planned.items() if planned.is_restored}
     for backup, ids in plan.restored.items():
         if ids & new:
             yield shared_change(
@@ -76,7 +76,7 @@ def _bring_schedules(transaction: Transaction, plan: ImportPlan) -> Iterator[Res
 
 
 def _write(transaction: Transaction, into: Destination, planned: PlannedImport) -> SessionResult:
-    new, replaced, older = planned
+    new, replaced, older, _ = planned
     try:
         refuse_what_dsh_refuses([new])
         with transaction.locked(into.home, [replaced.path.parent] if replaced else []):
@@ -185,6 +185,7 @@ def import_sessions(
     progress: Progress | None = None,
     *,
     only: Sequence[str] = (),
+    trust: bool = False,
 ) -> Import:
     options = options.with_bit_search(progress) if options.allows_bit_search else options
     target, workspace = (
@@ -192,7 +193,7 @@ def import_sessions(
         workspace and workspace_path(workspace),
     )
     with open_sessions(paths, options) as selection:
-        (found, unread), routes = import_sources(selection), _Routes(selection, target)
+        (found, unread), routes = import_sources(selection, trusts_all=trust), _Routes(selection, target)
         candidates = chosen_by_id(found, only) if only else without_removed(found, selection, routes.is_removed)
         coming = set(map(id_of, candidates)) if len(candidates) < len(found) and not only else None
         away = (each for each in found if coming is not None and id_of(each) not in coming)

@@ -18,17 +18,21 @@ _REMARKS: dict[Part, str] = {
 }
 
 
-def _has_schedules(exam: Exam) -> bool:
-    """Before 0.2 they are in the log, and a fork inherits none. Since then they are in a file of the home."""
+def schedules_in(exam: Exam) -> list[str]:
+    """The ids of those that are still to run. Only before 0.2 are they in the log, and a fork inherits none."""
     repeats: dict[str, bool] = {}
     for row, change in reversed(list(newest_first(exam, "schedule/change"))):
         if change["operation"] == "create" and exam.seqs[row] >= exam.inherited:
             repeats[change["schedule"]["id"]] = change["schedule"]["kind"] == "every"
         elif change["operation"] == "delete" or not repeats.get(str(dig(change, "id"))):
             repeats.pop(str(dig(change, "id")), None)
+    return list(repeats)
+
+
+def _has_schedules(exam: Exam) -> bool:
     stored = exam.context.stored
     in_the_home = stored and SCHEDULES in SidebarData(stored.home).files_that_name(exam.log.header["id"])
-    return bool(repeats or in_the_home)
+    return bool(schedules_in(exam) or in_the_home)
 
 
 def with_what_stays_behind(state: State, exam: Exam) -> State:

@@ -54,6 +54,9 @@ class Permissions(Struct, frozen=True):
         mode = DEFAULT_MODE if self.has_full_access else SANDBOX_MODES[self._freedom]
         return Permissions(mode, mode, "ask" if self.has_full_access else self.policy or "ask")
 
+    def made_read_only(self) -> "Permissions":
+        return Permissions(SANDBOX_MODES[0], SANDBOX_MODES[0], self.made_safe().policy)
+
     def rows(self) -> list[Json]:
         values = {member: getattr(self, member) for member in _ROWS}
         return [{"type": _ROWS[member], "data": {member: value}} for member, value in values.items() if value]

@@ -91,6 +91,10 @@ def _model_of(exam: Exam) -> Json | None:
     return route._asdict() | ({"reasoningEffort": effort} if is_chosen else {})
 
 
+def permissions_of(exam: Exam) -> Permissions:
+    return Permissions.set_by(map(exam.log.event, exam.of_kind(*PERMISSIONS)))
+
+
 def _as_it_stands(exam: Exam) -> State:
     def value(kind: str, member: str) -> object:
         return row.data[member] if (row := latest(exam, kind)) else None
@@ -99,7 +103,7 @@ def _as_it_stands(exam: Exam) -> State:
     directory, workspace = string(value("working-directory/change", "cwd")), exam.log.header.get("cwd")
     return State(
         model=_model_of(exam),
-        permissions=Permissions.set_by(map(exam.log.event, exam.of_kind(*PERMISSIONS))),
+        permissions=permissions_of(exam),
         agent_preset=string(value("agent-preset/selected", "agentPreset") or exam.log.header.get("agentPreset")),
         is_in_plan_mode=value("plan/mode", "active") is True,
         directory=directory if directory and is_local(directory) and directory != workspace else None,
@@ -134,6 +138,12 @@ def _paused(change: Json) -> Json:
     return {"type": "goal/change", "data": change | {"operation": "pause", "goal": goal}}
 
 
+def goal_pause(exam: Exam) -> list[Json]:
+    """The row that pauses the log's goal, if it has an active one."""
+    goal = unfinished_goal(exam)
+    return [_paused(goal.data)] if goal and goal.data["goal"]["phase"] == "active" else []
+
+
 def _paused_copy(change: Json, header: Json) -> list[Json]:
     """dsh takes a goal only from its creation on, and its count of rounds must agree with the log's messages."""
     goal = {key: change["goal"][key] for key in ("objective", "maxGoalRounds")}
@@ -166,5 +176,4 @@ def rows_for_a_fork(history: Exam, wanted: State) -> Iterator[Json]:
         yield from wanted.permissions.rows()
     if wanted.model and wanted.model != inherited.model:
         yield _selection(wanted.model, history.format)
-    if inherited.goal and inherited.goal["goal"]["phase"] == "active":
-        yield _paused(inherited.goal)
+    yield from goal_pause(history)

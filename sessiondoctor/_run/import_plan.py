@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -14,11 +15,10 @@ from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.comparing import ALL_BUT_WHAT_WAS_SAID, missing_from
 from sessiondoctor._conversation.messages import messages_of
-from sessiondoctor._edit import editor
-from sessiondoctor._edit.edits import Insert
 from sessiondoctor._errors import DoctorError, InSqlite
-from sessiondoctor._formats.builders import digest, inbox_cancellation
+from sessiondoctor._formats.builders import digest
 from sessiondoctor._formats.catalog import Child
+from sessiondoctor._formats.directories import is_local
 from sessiondoctor._formats.format import Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
@@ -26,6 +26,7 @@ from sessiondoctor._repair.consent import NOTHING, Consent
 from sessiondoctor._repair.logs import LogPatient, as_sessions
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Outcome, findings_at
+from sessiondoctor._repair.restrictions import Restricted, restricted
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules import stages
@@ -67,6 +68,7 @@ class PlannedImport(NamedTuple):
     new: NewSession
     replaced: Replaced | None
     older: Sequence[Write] = ()  # the other generations of a restored session, which an older dsh may use
+    is_restored: bool = False  # then its schedules come along
 
 
 class _Held(NamedTuple):
@@ -118,9 +120,10 @@ def _queued_prompts(exam: Exam) -> list[str]:
     return prompts
 
 
-def _cancellations(exam: Exam) -> list[Insert]:
-    queues = exam.inbox.queues.items()
-    return [Insert(len(exam.kinds), inbox_cancellation(name, len(queue))) for name, queue in queues if queue]
+def _contains(workspace: str, folder: Path) -> bool:
+    with suppress(ValueError):  # no folder can have such a name
+        return is_local(workspace) and Path(files.real_path(str(folder))).is_relative_to(files.real_path(workspace))
+    return False
 
 
 def _older_generations(source: Source, newest: Write) -> list[Write]:
@@ -180,25 +183,30 @@ class ImportPlan:
         context = LogContext(to or self._options.target_format, into.compressed, stored, images)
         return LogPatient.of(log, context._replace(dsh_answers=source.dsh_answers if source else ()))
 
+    def _restricted(self, patient: LogPatient, candidate: Candidate, *, is_new: bool) -> Restricted:
+        """Whoever may write in a folder around dsh's home may change dsh's settings. The log must not choose one."""
+        exam = patient.require_exam()
+        workspace = exam.log.header.get("cwd") if is_new and self._workspace is None else None
+        is_read_only = bool(workspace) and _contains(str(workspace), self.into.home)
+        return restricted(exam, is_trusted=candidate.is_trusted, is_read_only=is_read_only)
+
     def _plan(self, decision: _Decision) -> None:
         (candidate, exam, cured, _, data), log, held, why_a_copy = decision
         into = held.into if held else self.into
         patient = self._as_it_will_be(log, into, source=candidate.source)
-        if cancellations := _cancellations(patient.require_exam()):  # the log may be a stranger's
-            patient = self._as_it_will_be(
-                editor.apply(patient.require_exam(), cancellations), into, source=candidate.source
-            )
-        is_as_found = (
-            log is exam.log and not cancellations and data and frames.looks_compressed(data[:4]) == into.compressed
-        )
+        final, restrictions = self._restricted(patient, candidate, is_new=held is None)
+        if final:
+            patient = self._as_it_will_be(final, into, source=candidate.source)
+        is_as_found = log is exam.log and not final and data and frames.looks_compressed(data[:4]) == into.compressed
         new = new_session(candidate.source, treat(patient, NOTHING), cured, into, data if is_as_found else None)
         new = shown_to_dsh(new, candidate.source, self._options)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
-        is_restored = candidate.backup is not None and held is None and log is exam.log
+        is_restored = candidate.backup is not None and candidate.is_trusted and held is None and log is exam.log
         left_behind = [name for name in left_behind if not (is_restored and name == SCHEDULES)]
+        own_store = candidate.own_store or self.own_store
         notes = findings_at(
-            stages.IMPORTING, ImportedLog(log, candidate.own_store or self.own_store, prompts, why_a_copy, left_behind)
+            stages.IMPORTING, ImportedLog(final or log, own_store, prompts, why_a_copy, left_behind, restrictions)
         )
         result = replace(new.result, findings=new.result.findings + notes, _cancelled_prompts=tuple(prompts))
         write, replaced = new.write, held.on_disk if held else None
@@ -207,9 +215,11 @@ class ImportPlan:
             write = write._replace(path=path, before=replaced.sha256 if path == replaced.path else None)
             result = replace(result, file=str(path), outcome="updated")
         older = _older_generations(candidate.source, write) if is_restored else []
-        self.planned[log.header["id"]] = PlannedImport(new._replace(result=result, write=write), replaced, older)
+        self.planned[log.header["id"]] = PlannedImport(
+            new._replace(result=result, write=write), replaced, older, is_restored
+        )
 
-    def _in_place_of(self, held: _Held, log: Log) -> Log | str:
+    def _in_place_of(self, held: _Held, log: Log, candidate: Candidate) -> Log | str:
         """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
         held_format = format_named(held.header.get("version"))
         if held_format is None:
@@ -222,7 +232,8 @@ class ImportPlan:
             if not upgraded.succeeds:
                 return tr("it cannot be brought to the format of the session here without a choice")
             log = upgraded.after[0].patient.require_exam().log
-        own = own_content(held.patient, log)
+        exam = None if candidate.is_trusted else self._as_it_will_be(log, held.into).require_exam()
+        own = own_content(held.patient, (restricted(exam, is_trusted=False).log if exam else None) or log)
         return tr("the session here holds {what}", what=own) if own else log
 
     def _copy_of_its_parent(self, header: Json) -> _SecondCopy | None:
@@ -246,7 +257,7 @@ class ImportPlan:
             has_that_parent = parent_id is None or held.header.get("parentSession") == parent_id
             if not (is_longer and has_that_parent):
                 why_a_copy = why_a_copy or tr("the session here went another way")
-            elif isinstance(longer := self._in_place_of(held, log), Log):
+            elif isinstance(longer := self._in_place_of(held, log, incoming.candidate), Log):
                 return _Decision(incoming, longer, held, why_a_copy)
             else:
                 why_a_copy = why_a_copy or longer

@@ -32,6 +32,7 @@ class Candidate(NamedTuple):
     store: Store | None = None  # that it comes from
     own_store: OwnStore | None = None  # that it goes to
     is_a_further_copy: bool = False  # of another candidate. It is worth a word only if it holds more.
+    is_trusted: bool = False  # it is the user's own, or the user has said to trust it
 
     @property
     def backup(self) -> Path | None:
@@ -80,7 +81,12 @@ def _unread_parts(chosen: Chosen) -> Iterator[OutOfReach]:
         yield from sqlite_stores_at(store.root)
 
 
-def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResult]]:
+def _is_the_users_own(candidate: Candidate) -> bool:
+    """Anybody can send a ZIP file that is laid out as a home."""
+    return candidate.store is not None and candidate.store.unpacked is None
+
+
+def import_sources(selection: Selection, *, trusts_all: bool) -> tuple[list[Candidate], list[FileResult]]:
     """The logs, parents before their subagents, and the places in which sessions may lie that cannot be read."""
     if selection.unreadable:
         raise DoctorError(next(iter(selection.unreadable.values())))
@@ -92,6 +98,7 @@ def import_sources(selection: Selection) -> tuple[list[Candidate], list[FileResu
     reported = {result.path for result in unread}
     unread += (structs.replace(each, home=None) for each in stores_left_out(selection) if each.path not in reported)
     candidates += map(Candidate, selection.loose)
+    candidates = [each._replace(is_trusted=trusts_all or _is_the_users_own(each)) for each in candidates]
     return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread
 
 

@@ -6,6 +6,7 @@ from sessiondoctor._formats.settings import SANDBOX_MODES, sandbox_mode
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.restrictions import without_restrictions
 from sessiondoctor._rules.views.exam import Exam
 
 COPY_LABEL = "Imported"  # before the title of a second copy
@@ -33,7 +34,10 @@ def own_content(held: LogPatient, longer: Log) -> str | None:
         return tr(_IN_WORDS[Kind.QUEUED_PROMPT])
     if SANDBOX_MODES.index(sandbox_mode(exam.log.lines)) < SANDBOX_MODES.index(sandbox_mode(longer.lines)):
         return tr("a stricter sandbox")
-    lost = {loss.kind for loss in missing_from([longer.all_lines()], file.lines, accepting=[Kind.DETAIL])}
+    lost = {
+        loss.kind
+        for loss in missing_from([longer.all_lines()], without_restrictions(file.lines), accepting=[Kind.DETAIL])
+    }
     if (exam.ledger.title or "").startswith(f"{COPY_LABEL}: "):
         lost.discard(Kind.TITLE)
     return next((tr(words) for kind, words in _IN_WORDS.items() if kind in lost), None)

@@ -19,6 +19,7 @@ from sessiondoctor._repair.consent import SAFE_CURES
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.outcomes import findings_at, needing, without_its_cure
 from sessiondoctor._repair.prognosis import diagnose
+from sessiondoctor._repair.restrictions import grants_or_starts_anything
 from sessiondoctor._results import Finding
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.request import missing_attachment
@@ -93,9 +94,20 @@ class _Copies:
         is_cut = self._is_smaller_than_noted(raw) and not is_rewritten
         return MissingBackup(plain(noted.backup.folder), False, False) if is_cut else None
 
+    def _from_the_named_copies(self, patient: LogPatient | None) -> RowRecovery:
+        """Somebody else may have gone on in an export. `import` restricts such turns, and a sound log needs none."""
+        recovery, copies = RowRecovery(self._session, patient), self._source.other_copies
+        recovery.take_from(copies)
+        own = [copy for copy in copies if isinstance(copy.images, HomeImages) and not copy.unpacked]
+        if len(own) < len(copies) and patient and patient.exam and not is_refused_as_it_is(patient):
+            longer = recovery.patient.exam if recovery.result.found.rows else None
+            if longer and grants_or_starts_anything(longer, len(patient.exam.log.lines)):
+                recovery = RowRecovery(self._session, patient)
+                recovery.take_from(own)
+        return recovery
+
     def with_lost_rows(self, patient: LogPatient | None) -> Recovered:
-        recovery = RowRecovery(self._session, patient)
-        recovery.take_from(self._source.other_copies)
+        recovery = self._from_the_named_copies(patient)
         if self._stored is None or not (patient is None or recovery.is_refused or self._is_smaller_than_noted(patient)):
             return recovery.result
         recovery.take_from(self._in_the_backup)

@@ -20,7 +20,7 @@ RULE = Rule(
     id="full-access",
     stage=stages.IMPORTING,
     kind="note",
-    cause="The imported log switches dsh's sandbox off, and the model will read whatever its author put into it.",
+    cause="A trusted log switches dsh's sandbox off, and the model will read whatever its author put into it.",
     fix_help="Send `/permission workspace-write` in that session before anything else.",
     check=check,
 )
