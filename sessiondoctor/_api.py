@@ -180,7 +180,10 @@ def import_sessions(
     max_size: int = DECODED_BYTES,
     dsh: _PathOrId | None = None,
 ) -> Report:
-    """Bring exports, logs, a backup or another home into `home`."""
+    """Bring exports, logs, a backup or another home into `home`.
+
+    With `trust`, an export or a loose log keeps its permissions, its goal and its schedules.
+    """
     from sessiondoctor._commands import importing
     from sessiondoctor._run import options
 
@@ -203,11 +206,15 @@ def export(
     tools: bool = True,
     reasoning: bool = True,
     mask_secrets: bool = False,
+    keep_secrets: bool = False,
     mask: Iterable[str] = (),
     redact: bool = False,
     max_size: int = DECODED_BYTES,
 ) -> Report:
-    """Write the conversation to `output`, whose name tells the format unless `format` does. `turns` is as "3-5"."""
+    """Write the conversation to `output`, whose name tells the format unless `format` does. `turns` is as "3-5".
+
+    Markdown and HTML are masked unless `keep_secrets`. A log with a possible secret needs one of the two choices.
+    """
     from sessiondoctor._report.excerpt import Excerpt
     from sessiondoctor._report.export_document import Hiding, document_of
     from sessiondoctor._run.options import Options
@@ -215,7 +222,10 @@ def export(
     from sessiondoctor._store.output import write_output
 
     excerpt = Excerpt.parse(None if turns is None else str(turns), with_tools=tools, with_reasoning=reasoning)
-    hiding, options = Hiding(_texts(mask), mask_secrets, redact), Options(max_size=max_size).with_bit_search(None)
+    hiding, options = (
+        Hiding(_texts(mask), mask_secrets, keep_secrets, redact),
+        Options(max_size=max_size).with_bit_search(None),
+    )
     with _doctor_errors():
         document = document_of(session, Path(output), format, excerpt, hiding, options)
         written = write_output(Path(output), document.data)

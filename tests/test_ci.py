@@ -316,7 +316,8 @@ def test_the_hook_takes_dshs_folder_names_and_leaves_other_files_out(home, monke
 
 @posix_only
 @pytest.mark.parametrize(
-    "words, code", [(["scan"], 1), (["scan", "--format", "json"], 1), (["list"], 0), (["export", "crashed"], 0)]
+    "words, code",
+    [(["scan"], 1), (["scan", "--format", "json"], 1), (["list"], 0), (["export", "crashed", "--keep-secrets"], 0)],
 )
 def test_a_closed_pipe_is_no_error(words, code, home):
     recorded("crashed", 3).write(home)

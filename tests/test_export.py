@@ -125,7 +125,7 @@ def test_redaction_leaves_nothing_that_anyone_wrote(form, session, home):
     session = session.copy().insert(None, {"type": "secret/type", "data": {"secret": 424242}, "ignorable": True})
     session.first("tool/result")["data"]["meta"] = {"secret": ["secret", 424242]}
     session.write(home)
-    assert "Look at" in doctor("export", session.id, "--format", form, code=0).stdout
+    assert "Look at" in doctor("export", session.id, "--format", form, "--keep-secrets", code=0).stdout
     text = doctor("export", session.id, "--format", form, "--redact", code=0).stdout
     assert re.sub("[–×]", "", text).isascii()
     assert (

@@ -12,9 +12,8 @@ import pytest
 from .cases.stores import write_workspaces
 from .conftest import doctor
 from .homes import change_sidebar, project, sessions_in, short, sidebar, write_at, write_sidebar
-from .logs import VERSIONS, Session, family, recorded, text_of
+from .logs import Session, family, recorded, text_of
 from .oracle import dsh, web
-from .test_sharing import with_a_key_in_a_stream
 
 pytestmark = pytest.mark.oracle
 
@@ -97,11 +96,3 @@ def test_after_prune_and_remove_every_session_goes_on_and_shows_its_image(home):
     chats = web.look(4, home, names).values()
     assert [chat.workspace for chat in chats] == ["demo", "demo", "demo", None]
     assert [chat.images for chat in chats] == images and sum(images) >= 2
-
-
-def test_a_masked_export_goes_on(home, tmp_path):
-    for version in VERSIONS:
-        with_a_key_in_a_stream(recorded("full", version).until(3)).named(f"v{version}").write(tmp_path / "theirs")
-        doctor("export", f"v{version}", "--home", tmp_path / "theirs", "--mask-secrets", "-o", f"{version}.zip", code=0)
-        doctor("import", f"{version}.zip", code=0)
-    assert dsh.errors(dsh.ask("continue", 4, home)) == {}

@@ -2,31 +2,45 @@
 
 import io
 import os
+import re
 import stat
 import sys
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
 from sessiondoctor._cli import common, homes
-from sessiondoctor._cli.common import READ_CODES, epilog, failures, progress_bar
+from sessiondoctor._cli.common import READ_CODES, TYPED_WORDS, epilog, failures, progress_bar
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
 from sessiondoctor._report.export_formats import EXPORT_FORMATS
-from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._run.options import Options
 from sessiondoctor._words import plural
 
 
-def _say_of_secrets(chatter: Page, found: int, *, are_masked: bool) -> None:
-    secrets = plural(found, "possible secret")
-    if are_masked:
-        text = tr("Masked {secrets}. There may be others, also in images: read it before you send it.", secrets=secrets)
-        chatter.paragraph(text)
-    elif found:
-        chatter.paragraph(
-            tr("Warning: this export holds {secrets}; --mask-secrets replaces them.", secrets=secrets), style="warn"
+def _say_of_secrets(chatter: Page, masked: int | None) -> None:
+    if masked is None:
+        chatter.paragraph(tr("Secrets are not masked in this export: read it before you send it."))
+    else:
+        text = tr(
+            "Masked {secrets}. There may be others, also in images: read it before you send it.",
+            secrets=plural(masked, "possible secret"),
         )
+        chatter.paragraph(text)
+
+
+def _offer_both_choices(fact: str) -> NoReturn:
+    from sessiondoctor._own_command import own_command
+    from sessiondoctor._report.next_steps import Advice, write_advice
+
+    given, chatter = click.get_current_context().meta[TYPED_WORDS], Page(sys.stderr)
+    words = [word if re.fullmatch(r"-[\w.=/-]*", word) else quoted(word) for word in given]
+    masking, keeping = (own_command(*words, flag) for flag in ("--mask-secrets", "--keep-secrets"))
+    chatter.line((tr("Error: "), "bad"), fact)
+    write_advice(chatter, [Advice(tr("for somebody else, run"), masking), Advice(tr("for yourself, run"), keeping)])
+    sys.exit(2)
 
 
 def _may_reach_a_ci_log() -> bool:
@@ -59,7 +73,7 @@ def _print(data: bytes, output_format: str) -> None:
         READ_CODES,
         "doctor export 9456f203 -o conversation.html",
         "doctor export 9456f203 --turns 3-5 --no-tools -o part.md",
-        "doctor export 9456f203 --mask-secrets -o share.html",
+        "doctor export 9456f203 --mask-secrets -o share.zip",
         "doctor export 9456f203 --redact -o share.jsonl",
     )
 )
@@ -79,7 +93,12 @@ def _print(data: bytes, output_format: str) -> None:
 @click.option("--turns", metavar="A-B", help="Only these turns: 3, 3-5, or 3- for the rest.")
 @click.option("--no-tools", is_flag=True, help="Leave out tool calls and their results.")
 @click.option("--no-reasoning", is_flag=True, help="Leave out the model's reasoning.")
-@click.option("--mask-secrets", is_flag=True, help="Replace what looks like a key, a password or your name in a path.")
+@click.option(
+    "--mask-secrets",
+    is_flag=True,
+    help="Replace what looks like a key, a password or your name in a path.  [default: for markdown and html]",
+)
+@click.option("--keep-secrets", is_flag=True, help="Leave them in.")
 @click.option("--mask", multiple=True, metavar="TEXT", help="Replace this text. Repeatable.")
 @click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
 @homes.home
@@ -92,6 +111,7 @@ def export(
     no_tools: bool,
     no_reasoning: bool,
     mask_secrets: bool,
+    keep_secrets: bool,
     mask: tuple[str, ...],
     redact: bool,
     max_size: int,
@@ -99,25 +119,30 @@ def export(
     """Get the conversation out, even from a broken log.
 
     SESSION is as for show. html is one page with images and subagents. Nothing is repaired: jsonl holds the lines as
-    they can be read.
+    they can be read. If jsonl or zip would hold a possible secret, you must say whether to mask it or keep it.
     """
     with failures("export"):
         from sessiondoctor._report.excerpt import Excerpt
-        from sessiondoctor._report.export_document import Hiding, document_of
+        from sessiondoctor._report.export_document import Hiding, HoldsSecrets, document_of
         from sessiondoctor._report.transcript import losses
         from sessiondoctor._store.output import write_output
 
         excerpt = Excerpt.parse(turns, with_tools=not no_tools, with_reasoning=not no_reasoning)
-        with progress_bar(tr("Reading")) as progress:
-            options = Options(max_size=max_size).with_bit_search(progress)
-            document = document_of(session, output, output_format, excerpt, Hiding(mask, mask_secrets, redact), options)
+        hiding = Hiding(mask, mask_secrets, keep_secrets, redact)
+        try:
+            with progress_bar(tr("Reading")) as progress:
+                options = Options(max_size=max_size).with_bit_search(progress)
+                document = document_of(session, output, output_format, excerpt, hiding, options)
+        except HoldsSecrets as refusal:
+            _offer_both_choices(refusal.fact)
         chatter = Page(sys.stderr)
         for finding in losses(document.session):
             chatter.line((tr("Warning: {detail}", detail=finding.detail), "warn"))
         if document.unreadable_subagents and document.format == "zip":
             logs = plural(document.unreadable_subagents, "subagent log")
             chatter.line((tr("Warning: {logs} could not be read.", logs=logs), "warn"))
-        _say_of_secrets(chatter, document.secrets, are_masked=mask_secrets)
+        if not (keep_secrets or redact):
+            _say_of_secrets(chatter, document.masked_secrets)
         if output:
             chatter.line(tr("Wrote {path}", path=short_path(write_output(output, document.data).path)))
         else:

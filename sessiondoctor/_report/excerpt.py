@@ -62,6 +62,7 @@ class Excerpt(NamedTuple):
     turns: TurnRange | None = None
     with_tools: bool = True
     with_reasoning: bool = True
+    with_summaries: bool = True  # those of compactions, which retell earlier turns
 
     @classmethod
     def parse(cls, turns: str | None, *, with_tools: bool, with_reasoning: bool) -> "Excerpt":
@@ -72,4 +73,6 @@ class Excerpt(NamedTuple):
         chosen = _within(self.turns, entries) if self.turns else entries
         if not self.with_reasoning:
             chosen = (entry for entry in chosen if entry.kind is not Kind.REASONING)
+        if not self.with_summaries:
+            chosen = (entry for entry in chosen if entry.kind is not Kind.SUMMARY)
         return chosen if self.with_tools else _without_tools(chosen)

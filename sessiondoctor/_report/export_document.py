@@ -1,14 +1,15 @@
 """Turns one session into the file that `export` writes, in any of its formats."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
+from msgspec import structs
 
 from sessiondoctor._codec import frames
 from sessiondoctor._commands.export import export
-from sessiondoctor._conversation.timeline import entries_of
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._report.excerpt import Excerpt
@@ -16,18 +17,19 @@ from sessiondoctor._report.export_formats import EXPORT_FORMATS, FORMATS_BY_SUFF
 from sessiondoctor._report.transcript import markdown
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.family import Family
-from sessiondoctor._run.masking import masked, secrets_among, strings_in, texts_of
+from sessiondoctor._run.masking import Secrets, masked
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.redaction import redacted
 from sessiondoctor._store.selection import PathOrId
-from sessiondoctor._words import with_commas
+from sessiondoctor._words import plural, with_commas
 
 
 class Hiding(NamedTuple):
-    """What is to be kept from the reader."""
+    """What the user asked to keep from the reader, or to leave in."""
 
     texts: Sequence[str] = ()
-    secrets: bool = False
+    masks_secrets: bool = False
+    keeps_secrets: bool = False
     everything: bool = False
 
 
@@ -35,8 +37,16 @@ class Document(NamedTuple):
     data: bytes
     format: str
     session: SessionResult
-    secrets: int  # that were masked, or else that it holds
+    masked_secrets: int | None  # None if secrets were not to be masked
     unreadable_subagents: int
+
+
+class HoldsSecrets(DoctorError):
+    """A log is data for dsh, and is not changed unasked. So the user must choose."""
+
+    def __init__(self, number: int) -> None:
+        self.fact = tr("the session holds {secrets}, so nothing was written", secrets=plural(number, "possible secret"))
+        super().__init__(tr("{fact}; pass mask_secrets=True or keep_secrets=True", fact=self.fact))
 
 
 def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: bool) -> bytes:
@@ -56,7 +66,7 @@ def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: b
     return zstandard.ZstdCompressor(write_checksum=True).compress(data) if compressed else data
 
 
-def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, output: Path | None, mask: Sequence[str]) -> None:
+def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, output: Path | None, hiding: Hiding) -> None:
     if output_format not in EXPORT_FORMATS:
         raise DoctorError(tr("the format must be one of {formats}", formats=with_commas(EXPORT_FORMATS)))
     if output_format in WHOLE_LOGS and excerpt != Excerpt():
@@ -65,17 +75,32 @@ def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, output: Path 
         )
     if output_format == "zip" and output is None:
         raise DoctorError(tr("a ZIP file needs a name; give -o NAME.zip"))
-    if not all(text.strip() for text in mask):
+    if not all(text.strip() for text in hiding.texts):
         raise DoctorError(tr("--mask needs some text"))
+    if hiding.masks_secrets and hiding.keeps_secrets:
+        raise DoctorError(tr("give --mask-secrets or --keep-secrets, not both"))
 
 
-def _secrets_seen(family: Family, output_format: str, excerpt: Excerpt) -> int:
-    logs = [member.contents for member in family.members()]
-    if output_format in WHOLE_LOGS:
-        return len(secrets_among(text for contents in logs for text in texts_of(contents)))
-    excerpts = [excerpt, *[excerpt._replace(turns=None)] * (len(logs) - 1)]
-    entries = (entry for part, contents in zip(excerpts, logs, strict=True) for entry in part.of(entries_of(contents)))
-    return len(secrets_among(text for entry in entries for text in strings_in(entry.text)))
+def _as_shown(family: Family, hiding: Hiding, *, is_for_dsh: bool) -> tuple[Family, int | None]:
+    """With the number of secrets that were masked."""
+    if hiding.everything:
+        return redacted(family), None
+    if hiding.masks_secrets or not (is_for_dsh or hiding.keeps_secrets):
+        secrets = Secrets.of(family)
+        return masked(family, secrets, hiding.texts, is_for_dsh=is_for_dsh), len(secrets.texts)
+    shown = masked(family, None, hiding.texts, is_for_dsh=is_for_dsh) if hiding.texts else family
+    if not hiding.keeps_secrets:
+        secrets = Secrets.of(shown)
+        secrets.note_attached_files(shown)
+        if secrets.texts:
+            raise HoldsSecrets(len(secrets.texts))
+    return shown, None
+
+
+def _without_title(family: Family) -> Family:
+    """dsh makes it from the first prompt."""
+    contents = structs.replace(family.top.contents, result=replace(family.top.contents.result, title=None))
+    return structs.replace(family, top=structs.replace(family.top, contents=contents))
 
 
 def document_of(
@@ -84,15 +109,12 @@ def document_of(
     """It is not written. `output` only tells the format, if none is given, and whether to compress."""
     suffix = output.suffix.lower() if output else ""
     output_format = output_format or FORMATS_BY_SUFFIX.get(suffix, "markdown")
-    _refuse_what_cannot_work(output_format, excerpt, output, hiding.texts)
+    _refuse_what_cannot_work(output_format, excerpt, output, hiding)
     with_subagents = output_format in ("html", "zip")
     with export(name, options, with_subagents=with_subagents, as_whole_logs=output_format == "zip") as family:
-        shown, secrets = family, 0
-        if hiding.texts or hiding.secrets:
-            shown, secrets = masked(family, hiding.texts, with_secrets=hiding.secrets)
-        if not (hiding.secrets or hiding.everything):
-            secrets = _secrets_seen(shown, output_format, excerpt)
-        data = _data(
-            redacted(shown) if hiding.everything else shown, output_format, excerpt, compressed=suffix == ".zstd"
-        )
+        written = family if output_format == "zip" else structs.replace(family, read_file=None)
+        shown, secrets = _as_shown(written, hiding, is_for_dsh=output_format in WHOLE_LOGS)
+        if excerpt.turns and excerpt.turns.first > 1:
+            shown, excerpt = _without_title(shown), excerpt._replace(with_summaries=False)
+        data = _data(shown, output_format, excerpt, compressed=suffix == ".zstd")
     return Document(data, output_format, family.top.contents.result, secrets, family.unreadable)

@@ -1,146 +1,148 @@
 """Replaces secrets in a session, and leaves all else. Equal secrets get equal stand-ins, so copies of a text agree."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache
 
 from msgspec import structs
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.pages import gathered
-from sessiondoctor._codec.values import MALFORMED, Json, dig
 from sessiondoctor._conversation.contents import Contents
-from sessiondoctor._conversation.secrets import secrets_in, user_names_in
-from sessiondoctor._formats import streams
-from sessiondoctor._formats.vocabulary import CHUNKS
+from sessiondoctor._conversation.secrets import values
+from sessiondoctor._conversation.secrets.finding import Secret, secrets_in, user_names_in
+from sessiondoctor._conversation.secrets.known import KnownTexts
+from sessiondoctor._conversation.secrets.labels import is_secret_text
+from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin, origin_of_file
+from sessiondoctor._results import SessionResult
 from sessiondoctor._run.family import Family, Member
+from sessiondoctor._run.written_texts import LogRewriter, Written
+from sessiondoctor._store.attachments import attachments_in
 
-# dsh's own words, which a short text of the user's must not break.
-_OF_THE_STRUCTURE = """
-    type kind role op surfaceOp target outcome reason mode status policy preset blockType mediaType attachmentId origin
-"""
-_SHORTEST_ELSEWHERE = 8  # a secret this long is also replaced where nothing says that it is one
 _SOMEBODY = "user"
+_LONGEST_LINE = 300  # of those that are remembered with a secret
 
 
-def _parts(events: list[Json]) -> Iterable[streams.Part]:
-    """The blocks that a stream builds from pieces."""
-    with suppress(*MALFORMED):
-        if str(events[0].get("type")) in CHUNKS:
-            return streams.parts_of([streams.record_of_row(event) for event in events]).values()
-        if isinstance(stream := dig(events[0], "data", "stream"), list):
-            return streams.parts_of(streams.records_of_stream(stream)).values()
-    return ()
+def _rewritten_result(result: SessionResult, rewrite: Callable[[Written], str]) -> SessionResult:
+    def optional(text: str | None, origin: Origin = Origin.UNKNOWN, *, is_a_name: bool = False) -> str | None:
+        return text and rewrite(Written(text, origin, is_a_name=is_a_name))
+
+    findings = (
+        replace(each, detail=rewrite(Written(each.detail)), quote=optional(each.quote)) for each in result.findings
+    )
+    return replace(
+        result,
+        id=optional(result.id, is_a_name=True),
+        title=optional(result.title, Origin.PROMPT),
+        workspace=optional(result.workspace, is_a_name=True),
+        findings=tuple(findings),
+    )
 
 
-def _joined(part: streams.Part) -> str:
-    with suppress(*MALFORMED):
-        return jsjson.join(part.pieces)
-    return ""
+def _without_its_number(line: str) -> str:
+    return re.sub(f"^{LINE_NUMBER}", "", line).strip()
 
 
-def strings_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-        with suppress(ValueError, RecursionError):  # a call's arguments are JSON inside a text
-            yield from strings_in(jsjson.loads(value)) if value.startswith('{"') and "\\" in value else ()
-    elif isinstance(value, list):
-        yield from (text for item in value for text in strings_in(item))
-    elif isinstance(value, dict):
-        for name, member in value.items():
-            if name not in ("texts", "args") or "dt" not in value:
-                yield from strings_in(member)
+class Secrets:
+    """Those of a session and its subagents."""
 
+    def __init__(self) -> None:
+        self.texts: set[str] = set()
+        self.spellings: dict[str, str] = {}  # of those that are secrets wherever they stand, each with its secret
+        self._by_text: dict[Written, list[Secret]] = {}
+        self._by_line: dict[str, set[str]] = {}
+        self.note = lru_cache(maxsize=64)(self._note)  # a log has several copies of each text, close together
 
-def texts_of(contents: Contents) -> Iterator[str]:
-    """Every text of a log, with the pieces of each stream joined."""
-    for lines, events in contents.groups():
-        yield from strings_in(events) if events else [lines[0].decode(errors="replace")]
-        yield from map(_joined, _parts(events)) if events else ()
+    @classmethod
+    def of(cls, family: Family) -> "Secrets":
+        found = cls()
+        for member in family.members():
+            _rewritten_result(member.contents.result, found.note)
+            for _ in LogRewriter(found.note).lines(member.contents):
+                pass
+        return found
 
+    def note_attached_files(self, family: Family) -> None:
+        for wanted in {wanted for member in family.members() for wanted in attachments_in(member.contents.lines)}:
+            if wanted.name and family.read_file and (data := family.read_file(wanted)):
+                self.note(Written(data.decode(errors="replace"), origin_of_file(wanted.name)))
 
-def secrets_among(texts: Iterable[str]) -> set[str]:
-    return {text[start:end] for text in texts for start, end in secrets_in(text)}
+    def _note_secret(self, text: str, secret: Secret) -> None:
+        start, end, is_one_anywhere = secret
+        self.texts.add(value := text[start:end])
+        if is_one_anywhere:
+            lines = filter(values.is_distinctive, map(_without_its_number, value.splitlines())) if "\n" in value else ()
+            self.spellings |= dict.fromkeys([value, jsjson.dumps(value).decode()[1:-1], *lines], value)
+        # A tool's details repeat each line of a file by itself, without the lines that showed it to hold a secret.
+        before, after = text[max(start - _LONGEST_LINE, 0) : start], text[end : end + _LONGEST_LINE]
+        last = value.rpartition("\n")[2]
+        line = ("" if "\n" in value else before.rpartition("\n")[2]) + last + after.partition("\n")[0]
+        self._by_line.setdefault(_without_its_number(line), set()).add(
+            _without_its_number(last) if "\n" in value else value
+        )
 
+    def _note(self, written: Written) -> str:
+        text = written.text
+        if written.is_a_name:
+            return text
+        found = list(secrets_in(text, written.origin))
+        if text and is_secret_text(written.label, text):
+            found.append(Secret(0, len(text), values.is_distinctive(text)))
+        for secret in found:
+            self._note_secret(text, secret)
+        if found:
+            self._by_text[written] = found
+        return text
 
-def _in_json(text: str) -> str:
-    return jsjson.dumps(text).decode()[1:-1]
+    def places_in(self, written: Written) -> Iterator[tuple[int, int]]:
+        yield from (secret[:2] for secret in self._by_text.get(written, ()))
+        is_a_line = written.label in ("text", "line") and written.text.strip() in self._by_line
+        for value in self._by_line[written.text.strip()] if is_a_line and written not in self._by_text else ():
+            if value and (start := written.text.rfind(value)) >= 0:
+                yield start, start + len(value)
 
 
 class _Masker:
-    def __init__(self, secrets: set[str] | None, texts: Sequence[str]) -> None:
+    def __init__(self, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> None:
         """With None for the secrets, only the texts are replaced."""
-        self._finds_secrets = secrets is not None
-        known = [*texts, *(secret for secret in sorted(secrets or ()) if len(secret) >= _SHORTEST_ELSEWHERE)]
-        self._plain = {spelling: text for text in reversed(known) for spelling in (_in_json(text), text)}
-        self._known = re.compile("|".join(map(re.escape, sorted(self._plain, key=len, reverse=True))) or "(?!)")
+        self._secrets, self._is_for_dsh = secrets, is_for_dsh
+        own = {spelling: text for text in texts for spelling in (jsjson.dumps(text).decode()[1:-1], text)}
+        self._spellings = (secrets.spellings if secrets else {}) | own
+        self._own, self._known = KnownTexts(own), KnownTexts(self._spellings)
         self._stand_ins: dict[str, str] = {}
-        self._structure = _OF_THE_STRUCTURE.split()
 
     def _stand_in(self, secret: str) -> str:
-        return self._stand_ins.setdefault(self._plain.get(secret, secret), f"[masked-{len(self._stand_ins) + 1}]")
+        stand_in = f"{values.STAND_IN}{len(self._stand_ins) + 1}]"
+        return self._stand_ins.setdefault(self._spellings.get(secret, secret), stand_in)
 
-    def text(self, text: str) -> str:
-        places = [(*match.span(), True) for match in self._known.finditer(text)]
-        if self._finds_secrets:
-            places += ((*span, True) for span in secrets_in(text))
-            places += ((*span, False) for span in user_names_in(text))
+    def _places(self, written: Written) -> Iterator[tuple[int, int, str | None]]:
+        """Each with its secret, or with None for a user's name."""
+        text = written.text
+        if not written.is_a_name:
+            yield from self._known.places_in(text)
+        elif not self._is_for_dsh or text.startswith(("/", "\\")) or text[1:2] == ":":
+            yield from self._own.places_in(text)
+        if self._secrets:
+            yield from ((start, end, text[start:end]) for start, end in self._secrets.places_in(written))
+            yield from ((*span, None) for span in user_names_in(text))
+
+    def _text(self, written: Written) -> str:
         pieces, done = list[str](), 0
-        for start, end, is_secret in sorted(places, key=lambda place: (place[0], -place[1])):
+        for start, end, secret in sorted(self._places(written), key=lambda place: (place[0], -place[1])):
             if start >= done:
-                pieces += text[done:start], self._stand_in(text[start:end]) if is_secret else _SOMEBODY
+                pieces += written.text[done:start], _SOMEBODY if secret is None else self._stand_in(secret)
             done = max(done, end)
-        return "".join([*pieces, text[done:]])
-
-    def _optional(self, text: str | None) -> str | None:
-        return text and self.text(text)
-
-    def _value(self, value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(self._value, value))
-        if not isinstance(value, dict):
-            return self.text(value) if isinstance(value, str) else value
-        is_a_piece = "index" in value and ("dt" in value or str(value.get("type")).endswith("-delta"))
-        return {
-            name: member if self._stays(name, member, is_a_piece=is_a_piece) else self._value(member)
-            for name, member in value.items()
-        }
-
-    def _stays(self, name: str, member: Any, *, is_a_piece: bool) -> bool:
-        if is_a_piece and name in ("text", "texts", "args", "argumentsDelta"):
-            return True  # it has been masked together with the other pieces
-        return name in self._structure and isinstance(member, str) and " " not in member and not any(secrets_in(member))
-
-    def _events(self, events: list[Json]) -> list[Json]:
-        parts = list(_parts(events))
-        for part in parts:
-            if (masked := self.text(joined := _joined(part))) != joined:
-                part.set_pieces([masked])
-        return list(map(self._value, events))
-
-    def _lines(self, contents: Contents) -> Iterator[bytes]:
-        for lines, events in contents.groups():
-            if events:
-                yield from map(jsjson.dumps, self._events(events))
-            else:
-                yield self.text(lines[0].decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        return "".join([*pieces, written.text[done:]])
 
     def member(self, member: Member) -> Member:
-        old = member.contents.result
-        findings = tuple(
-            replace(each, detail=self.text(each.detail), quote=self._optional(each.quote)) for each in old.findings
-        )
-        names = {name: self._optional(getattr(old, name)) for name in ("id", "title", "workspace")}
-        result = replace(old, id=names["id"], title=names["title"], workspace=names["workspace"], findings=findings)
-        contents = Contents(result, gathered(self._lines(member.contents)), member.contents.line_numbers)
+        old = member.contents
+        lines = gathered(LogRewriter(self._text).lines(old))
+        contents = Contents(_rewritten_result(old.result, self._text), lines, old.line_numbers)
         return Member(contents, list(map(self.member, member.subagents)))
 
 
-def masked(family: Family, texts: Sequence[str], *, with_secrets: bool) -> tuple[Family, int]:
-    """Also how many secrets it found. An attached file cannot be masked, so it is left out."""
-    all_texts = (text for member in family.members() for text in texts_of(member.contents))
-    secrets = secrets_among(all_texts) if with_secrets else None
-    top = _Masker(secrets, texts).member(family.top)
-    return structs.replace(family, top=top, read_file=None), len(secrets or ())
+def masked(family: Family, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> Family:
+    """An attached file cannot be masked, so it is left out. If it `is_for_dsh`, ids and the names of models stay."""
+    top = _Masker(secrets, texts, is_for_dsh=is_for_dsh).member(family.top)
+    return structs.replace(family, top=top, read_file=None)
