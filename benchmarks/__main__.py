@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md from one run: `python -m benchmarks [FOLDER [TABLE]...]`.
 
-FOLDER keeps the stores between runs. The tables are speed, asking, costs, repairs, commands and keeping. Some have
-a column of our targets, which the docs leave out.
+FOLDER keeps the stores between runs. The tables are speed, asking, costs, repairs, commands, keeping and masking. Some
+have a column of our targets, which the docs leave out.
 """
 
 import compileall
@@ -150,8 +150,8 @@ def commands(homes):
 
     table("Command", "Small", "Ten times that", "Time", "Memory")
     for_stores = ["scan", "list --search absent", "move {cwd} moved", "import {home}"]
-    for words in (*for_stores, "rescue long", "export long -o page.html"):
-        name = "export --format html" if "html" in words else words.split(" {")[0].removesuffix(" long")
+    for words in (*for_stores, "rescue long", "export long -o page.html --keep-secrets"):
+        name = "export --format html --keep-secrets" if "html" in words else words.split(" {")[0].removesuffix(" long")
         both = [doctor(homes.long(laps), words) for laps in (11, 110)]
         growth(f"`{name}`, 30 and 300 MB", *in_turns(*both))
     for words in for_stores:
@@ -193,7 +193,16 @@ def keeping(homes):
     against("A second `backup` of 10,000 sessions", *costs, "their scan", "under a third")
 
 
-TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands, keeping)}
+def masking(homes):
+    table("`export`, masked", "Small", "Ten times that", "Time", "Memory")
+    both = [Doctor(homes.long(laps), "export", "long", "--format", "html") for laps in (11, 110)]
+    growth("A page of 30 and 300 MB", *in_turns(*both, rounds=1))
+    for name in stores.HOSTILE_TEXTS:
+        texts = [homes.get(f"hostile {name} {size}", stores.with_hostile_text, name, size) for size in (10**5, 10**6)]
+        growth(f"0.1 and 1 MB of {name}", *in_turns(*(Doctor(home, "export", "full") for home in texts), rounds=1))
+
+
+TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands, keeping, masking)}
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs

@@ -13,6 +13,7 @@ import sessiondoctor
 from tests.homes import write_sidebar
 from tests.logs import RECORDED, Session, frames, line, message, pack, recorded
 from tests.oracle import dsh
+from tests.turns import add_steps
 
 _ID = re.compile(rb'"(?:id|callId|toolCallId)":"[^"]+')
 
@@ -217,3 +218,15 @@ def chinese_text(home, megabytes):
         reply["data"]["stream"] = []
     *_, turn = turns(session, 2)
     _write_texts(home, session, turns(session, megabytes * 10**6 // len(turn)))
+
+
+HOSTILE_TEXTS = {
+    "labels without values": lambda nth: "token: password key=<",
+    "different secrets": lambda nth: f"password=Xk9{nth}hq\n",
+    "unfinished keys and commands": lambda nth: "-----BEGIN PRIVATE KEY-----\ncurl -u eyJaaaaaaaa://a:(",
+}
+
+
+def with_hostile_text(home, name, size):
+    text = "".join(map(HOSTILE_TEXTS[name], range(size // 10)))[:size]
+    add_steps(recorded("full", 4).until(1), [("bash", {"command": "cat .env"}, text, False)]).write(home)
