@@ -22,7 +22,9 @@ def eager(version=4):
     """With full access, an active goal and a schedule that is due."""
     schedule = SCHEDULE | {"scheduledAt": "2020-01-01T00:00:00.000Z"}
     session = recorded("full", version).until(1).insert(None, row("goal/change", **CREATED))
-    return session.insert(None, row("schedule/change", version=1, operation="create", schedule=schedule))
+    session.insert(None, row("schedule/change", version=1, operation="create", schedule=schedule))
+    session.events[-1]["time"] += 5
+    return session
 
 
 def state_of(session):
@@ -69,7 +71,9 @@ def test_the_users_own_folder_keeps_all(kind, home, tmp_path):
 @pytest.mark.parametrize("went_another_way", [False, True])
 def test_a_later_export_takes_the_place_of_an_earlier_one_and_is_restricted_too(went_another_way, home, tmp_path):
     earlier = add_reply(eager(), "Said here.") if went_another_way else eager()
-    for name, session in ("a.zip", earlier), ("b.zip", add_reply(eager(), "Said later.")):
+    later = add_reply(eager(), "Said later.")
+    later.events[-1]["time"] += 60_000
+    for name, session in ("a.zip", earlier), ("b.zip", later):
         sessiondoctor.import_sessions(export(tmp_path / name, session))
     sessions = sessions_in(home).values()
     assert len(sessions) == 1 + went_another_way and {state_of(each)[:3] for each in sessions} == {RESTRICTED[:3]}

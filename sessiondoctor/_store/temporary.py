@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sessiondoctor._errors import InUse
-from sessiondoctor._store.layout import LOCK_NAME, is_link
+from sessiondoctor._store.layout import LOCK_NAME
 from sessiondoctor._store.lock import session_lock
 
 FOR_DSH, UNPACKED = "sessiondoctor-dsh-", "sessiondoctor-unpacked-"
@@ -24,9 +24,9 @@ def remove_leftovers() -> None:
         for folder in (Path(top, name) for name in os.listdir(top) if name.startswith((FOR_DSH, UNPACKED))):
             with suppress(OSError, InUse):
                 is_the_users = sys.platform == "win32" or folder.lstat().st_uid == os.geteuid()
-                if is_the_users and not is_link(folder) and set(os.listdir(folder)) - {LOCK_NAME}:
+                if is_the_users and set(os.listdir(folder)) - {LOCK_NAME}:
                     with session_lock(folder, create=False):
-                        shutil.rmtree(folder, ignore_errors=True)
+                        shutil.rmtree(folder, ignore_errors=True)  # it follows no link
 
 
 def folders_in_use() -> list[Path]:
