@@ -83,7 +83,7 @@ def test_a_later_export_takes_the_place_of_an_earlier_one_and_is_restricted_too(
 def test_a_pause_of_the_users_own_keeps_the_log_from_being_replaced(home, tmp_path):
     goal = CREATED["goal"] | {"revision": 2, "phase": "paused"}
     session = eager().insert(None, row("goal/change", **CREATED | {"operation": "pause", "goal": goal}))
-    session.events[-1]["time"] += 5
+    session.events[-1]["time"] += 60_000
     session.write(home)
     assert "second-copy" in rules_in(sessiondoctor.import_sessions(export(tmp_path / "a.zip", add_reply(eager()))))
 

@@ -171,7 +171,7 @@ def test_the_lines_that_a_tools_details_repeat_are_masked_too(home):
         "MIIEvQIBADANBgkqhkiG9w0B",
         "qr5=",
     ]
-    lines.append("-----END PRIVATE KEY-----")
+    lines += "-----END PRIVATE KEY-----", "host=db password=otter user=otter"
     shown = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
     meta = {"path": "a.txt", "lines": [{"number": number, "text": line} for number, line in enumerate(lines, 1)]}
     text = masked_log(
@@ -179,7 +179,7 @@ def test_the_lines_that_a_tools_details_repeat_are_masked_too(home):
         ("read", {"file_path": "a.txt"}, shown),
         change=lambda s: s.of("tool/result")[-1]["data"].update(meta=meta),
     )
-    assert [word for word in ("walrus", "MIIE", "qr5=") if word in text] == []
+    assert [word for word in ("walrus", "MIIE", "qr5=", "password=otter") if word in text] == []
 
 
 def test_code_that_prints_a_file_of_credentials_gives_credentials(home):

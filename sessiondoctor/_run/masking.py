@@ -14,14 +14,13 @@ from sessiondoctor._conversation.secrets import values
 from sessiondoctor._conversation.secrets.finding import Secret, secrets_in, user_names_in
 from sessiondoctor._conversation.secrets.known import KnownTexts
 from sessiondoctor._conversation.secrets.labels import is_secret_text
-from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin, origin_of_file
+from sessiondoctor._conversation.secrets.origins import Origin, origin_of_file
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.family import Family, Member
-from sessiondoctor._run.written_texts import LogRewriter, Written
+from sessiondoctor._run.written_texts import LINE_LABELS, LONGEST_LINE, LogRewriter, Written, without_its_number
 from sessiondoctor._store.attachments import attachments_in
 
 _SOMEBODY = "user"
-_LONGEST_LINE = 300  # of those that are remembered with a secret
 
 
 def _rewritten_result(result: SessionResult, rewrite: Callable[[Written], str]) -> SessionResult:
@@ -38,10 +37,6 @@ def _rewritten_result(result: SessionResult, rewrite: Callable[[Written], str]) 
         workspace=optional(result.workspace, is_a_name=True),
         findings=tuple(findings),
     )
-
-
-def _without_its_number(line: str) -> str:
-    return re.sub(f"^{LINE_NUMBER}", "", line).strip()
 
 
 class Secrets:
@@ -72,19 +67,19 @@ class Secrets:
         start, end, is_one_anywhere = secret
         self.texts.add(value := text[start:end])
         if is_one_anywhere:
-            lines = filter(values.is_distinctive, map(_without_its_number, value.splitlines())) if "\n" in value else ()
+            lines = filter(values.is_distinctive, map(without_its_number, value.splitlines())) if "\n" in value else ()
             self.spellings |= dict.fromkeys([value, jsjson.dumps(value).decode()[1:-1], *lines], value)
         # A tool's details repeat each line of a file by itself, without the lines that showed it to hold a secret.
-        before, after = text[max(start - _LONGEST_LINE, 0) : start], text[end : end + _LONGEST_LINE]
+        before, after = text[max(start - LONGEST_LINE, 0) : start], text[end : end + LONGEST_LINE]
         last = value.rpartition("\n")[2]
         line = ("" if "\n" in value else before.rpartition("\n")[2]) + last + after.partition("\n")[0]
-        self._by_line.setdefault(_without_its_number(line), set()).add(
-            _without_its_number(last) if "\n" in value else value
+        self._by_line.setdefault(without_its_number(line), set()).add(
+            without_its_number(last) if "\n" in value else value
         )
 
     def _note(self, written: Written) -> str:
         text = written.text
-        if written.is_a_name:
+        if written.is_a_name or written.is_repeated:
             return text
         found = list(secrets_in(text, written.origin))
         if text and is_secret_text(written.label, text):
@@ -97,10 +92,9 @@ class Secrets:
 
     def places_in(self, written: Written) -> Iterator[tuple[int, int]]:
         yield from (secret[:2] for secret in self._by_text.get(written, ()))
-        is_a_line = written.label in ("text", "line") and written.text.strip() in self._by_line
-        for value in self._by_line[written.text.strip()] if is_a_line and written not in self._by_text else ():
-            if value and (start := written.text.rfind(value)) >= 0:
-                yield start, start + len(value)
+        is_a_line = written.label in LINE_LABELS and written not in self._by_text
+        for value in filter(None, self._by_line.get(written.text.strip(), ()) if is_a_line else ()):
+            yield from (found.span() for found in re.finditer(re.escape(value), written.text))
 
 
 class _Masker:

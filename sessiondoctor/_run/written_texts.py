@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
 from sessiondoctor._conversation.contents import Contents
-from sessiondoctor._conversation.secrets.origins import Origin, origin_of_call
-from sessiondoctor._conversation.tool_calls import parsed_arguments
+from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin, origin_of_call
+from sessiondoctor._conversation.tool_calls import output_of, parsed_arguments
 from sessiondoctor._formats import constraints, streams
 from sessiondoctor._formats.format import FORMATS
 from sessiondoctor._formats.messages import answered_id
@@ -25,6 +25,9 @@ _NAMES = {
     *("systemPromptUpdate", "signature", "thinkingSignature", "thoughtSignature", "textSignature"),
 }
 _OWN_ROWS = CHUNKS.union(RETIRED, EARLY_COMPACTION, *(each.row_types for each in FORMATS))
+LINE_LABELS = ("text", "line")  # under which a tool's details have single lines
+LONGEST_LINE = 300  # that is known again by its text
+_LINE_NUMBER = re.compile(f"^{LINE_NUMBER}")
 _KEYWORD = re.compile(r"[A-Za-z/_-]{1,40}")
 _PIECES = ("text", "texts", "args", "argumentsDelta")
 _ABOUT_THE_TEXT = ("file_path", "path", "command", "pattern", "include", "description", "workdir", "lang", "name")
@@ -35,6 +38,7 @@ class Written(NamedTuple):
     origin: Origin = Origin.UNKNOWN
     label: str = ""  # the name of its member, where a model or a tool chose that name
     is_a_name: bool = False  # of a model, a tool, a folder or anything else that dsh looks up
+    is_repeated: bool = False  # a line of a tool's output, which the tool's details have again
 
 
 def _parts(events: list[Json]) -> Iterable[streams.Part]:
@@ -47,12 +51,24 @@ def _parts(events: list[Json]) -> Iterable[streams.Part]:
     return ()
 
 
+def without_its_number(line: str) -> str:
+    return _LINE_NUMBER.sub("", line).strip()
+
+
+def _lines_of_output(event: Json) -> set[str]:
+    with suppress(*MALFORMED):
+        if event["type"] == "tool/result" and "meta" in event["data"]:
+            return set(map(without_its_number, output_of(event).split("\n")))
+    return set()
+
+
 class LogRewriter:
     """For one log. Equal texts of one origin are rewritten alike, so the copies of a reply or a call still agree."""
 
     def __init__(self, rewrite: Callable[[Written], str]) -> None:
         self._rewrite = rewrite
         self._origins: dict[str, Origin] = {}  # by the id of the call
+        self._output_lines: set[str] = set()  # of the present row
         self._joined: set[int] = set()  # the deltas of the present rows whose pieces were rewritten as one text
 
     def _of_a_tool(self, value: Any, origin: Origin, label: str = "") -> Any:
@@ -63,6 +79,8 @@ class LogRewriter:
             return {name: self._of_a_tool(member, origin, name) for name, member in value.items()}
         if not isinstance(value, str):
             return value
+        if label in LINE_LABELS and len(value) < LONGEST_LINE and value.strip() in self._output_lines:
+            return self._rewrite(Written(value, origin, label, is_repeated=True))
         is_about_the_text = label in _ABOUT_THE_TEXT or label in _OF_THE_STRUCTURE
         return self._rewrite(Written(value, Origin.UNKNOWN if is_about_the_text else origin, label))
 
@@ -141,6 +159,7 @@ class LogRewriter:
 
     def _row(self, event: Json) -> Json:
         """In a plugin's row, a member that is named like one of dsh's may hold anything."""
+        self._output_lines = _lines_of_output(event)
         if str(event.get("type")) in _OWN_ROWS or "data" not in event:
             return dict(self._value(event, self._origin_of_row(event)))
         return {
@@ -151,7 +170,7 @@ class LogRewriter:
     def _group(self, lines: list[bytes], events: list[Json]) -> list[bytes]:
         with suppress(RecursionError):
             if events:
-                self._joined.clear()
+                self._joined, self._output_lines = set(), set()
                 has_new_pieces = sum(map(self._rewrite_pieces, _parts(events)))
                 rewritten = list(map(self._row, events))
                 return list(map(jsjson.dumps, rewritten)) if has_new_pieces or rewritten != events else lines
