@@ -62,6 +62,9 @@ EXAMPLES = {
         Then the password is «walrus».
         A temporary password is generated for root@localhost: «a7>Kq(k2mZ»
         Your new token for the shop is ready:¶«{R}»
+        Use the following password to go on:¶¶«{H}»
+        enable secret 5 «walrus»¶rocommunity «n3twork» 10.0.0.0/8
+        key: 5d1c07ae-4e5f-4a6b-8c7d-9e0f1a2b3c4d
         İ use admin / «Summer24!», or 账号 zhang/«Winter25»
         Log in as qa@example.test / «Summer24!» now
         数据库的密码改成«walrus»，令牌 «{R}»

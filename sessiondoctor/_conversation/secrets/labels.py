@@ -146,6 +146,8 @@ class _Reading:
         is_a_constant, is_source_code = self._label.name.isupper(), self._origin is Origin.SOURCE_CODE
         if sign == "=" and is_a_constant and not is_source_code:
             return True
+        if self._label.name == "key" and "-" in word and values.may_be_an_id(word):
+            return False
         if not values.may_be_a_variable(word):
             return not word.isdigit() or (self._label.kind is Kind.PASSWORD and len(word) >= 4)
         ends_its_line = self._text[end : end + 1] in "\n\r\\，。"
@@ -181,14 +183,14 @@ class _Reading:
         is_one = self._fits(word, join, sign) and is_secret_text(self._label.name, word)
         return (start, start + len(word)) if is_one else None
 
-    def _stands_out(self, word: str) -> bool:
+    def _stands_out(self, word: str, *, is_alone: bool) -> bool:
         """Whether a word that does not follow the label directly is still its value. A user's own words count most."""
         if values.is_plainly_harmless(word) or values.is_an_expression(word):
             return False
         is_a_password = self._may_be_any_word and values.is_unlike_a_word(word) and "/" not in word
         if self._origin is Origin.PROMPT:
             return is_a_password or values.is_random(word)
-        if self._label.kind is Kind.PERHAPS or values.may_be_an_id(word):
+        if self._label.kind is Kind.PERHAPS or (values.may_be_an_id(word) and not is_alone):
             return False
         return values.is_random(word) or (
             is_a_password and (values.is_random(word, 8) or _STRONG.match(word) is not None)
@@ -210,7 +212,7 @@ class _Reading:
         for word in _WORD_IN_A_SENTENCE.finditer(text, at, sentence.end()):
             if word.start() - at > _CONTEXT or _NAMES_AN_ID.search(text, at, word.start()):
                 break
-            if self._stands_out(word[0]):
+            if self._stands_out(word[0], is_alone="\n" in text[at : word.start()]):
                 return word.span()
         return None
 

@@ -21,7 +21,8 @@ LABELS = {
     Kind.PASSWORD: r"""
         pass_?(?:words?|wd|phrase|code) | pa?s?s?wd | psk | mnemonic | (?:seed|recovery)_phrase | masterauth
         | (?<![a-z])(?:require|store|key|db|root|bind|ssh|admin|user|smtp|ftp|sql)?(?:pass|pw)
-        | (?:card|sim|user|admin|token|access|security)_pin | community_string | 密码 | 口令 | 授权码 | 提取码 | 助记词
+        | (?:card|sim|user|admin|token|access|security)_pin | community_string | r[ow]community
+        | 密码 | 口令 | 授权码 | 提取码 | 助记词
     """,
     Kind.KEY: r"""
         secret(?:_?id)? | token | credentials? | access_?key_id | (?:recovery|backup|auth|access|app)_?code
@@ -198,6 +199,7 @@ PLACES = (
     Place("net user |rabbitmqctl add_user ", rf"\S{{1,80}} {_WORD}"),
     Place("mc alias set|mc config host add", rf"(?: \S{{1,200}}){{3}} {_WORD}"),
     Place("convertto-securestring ", rf"(?:-String )?{_TEXT}"),
+    Place("enable secret |password 0 |password 7 ", r"(?:\d )?([!-~]{4,80})\r?(?:\n|$)"),  # a router's settings
     Place("> auth ", rf"(?:\w{{1,40}} )?{_WORD}"),  # at the prompt of redis-cli
     # An account and its password in a sentence, as in "use admin / ...".
     Place("@", rf"[a-z0-9.-]{{3,60}}\.[a-z]{{2,8}}{_AFTER_A_SLASH}"),
