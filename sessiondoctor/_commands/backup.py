@@ -48,8 +48,8 @@ class Backup(Struct):
 
 def _refuse_a_vanished_backup(folder: Path, last: LastBackup | None) -> None:
     """Under an empty mount point a new backup would look fine, lack all that is lost, and fill the wrong disk."""
-    known = {files.real_path(str(absolute(each))) for each in ((last.folder, *last.other_folders) if last else ())}
-    if files.real_path(str(folder)) in known and not files.exists(folder / BACKUP_INDEX):
+    known = {files.real_path(absolute(each)) for each in ((last.folder, *last.other_folders) if last else ())}
+    if files.real_path(folder) in known and not files.exists(folder / BACKUP_INDEX):
         raise DoctorError(
             tr(
                 "the backup in {path} has vanished, so nothing was copied; mount its disk, or add --start-anew to make "

@@ -122,7 +122,7 @@ def _queued_prompts(exam: Exam) -> list[str]:
 
 def _contains(workspace: str, folder: Path) -> bool:
     with suppress(ValueError):  # no folder can have such a name
-        return is_local(workspace) and Path(files.real_path(str(folder))).is_relative_to(files.real_path(workspace))
+        return is_local(workspace) and files.lies_in(folder, workspace)
     return False
 
 

@@ -16,7 +16,6 @@ from sessiondoctor._repair.upgrade import converted_without_a_choice
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
-from sessiondoctor._store import files
 from sessiondoctor._store.resolving import resolved
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
@@ -70,11 +69,6 @@ class OpenSession(Struct, frozen=True):
     def unexamined_patient(self) -> LogPatient:
         """For a caller that may need only the lines. The rows are replayed once someone asks for the exam."""
         return LogPatient(read_log_file(self.data, self._context(), self.options.bit_search))
-
-    def patient_and_hash(self) -> tuple[LogPatient, str]:
-        """For a command that writes. The hash is taken first, so that it vouches for no bytes that came later."""
-        digest = files.sha256(self.data)
-        return self.patient(), digest
 
     def subagents(self, own_id: str | None) -> list[Source]:
         return subagent_sources(self.selection, self.source, own_id) if self.selection else []

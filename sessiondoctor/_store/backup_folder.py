@@ -37,8 +37,7 @@ def name_for_an_earlier_copy(name: str, digest: str, *, is_superseded: bool = Fa
 
 
 def refuse_a_wrong_place(folder: Path, inventory: Inventory) -> None:
-    real = Path(os.path.realpath(folder))
-    if any(real.is_relative_to(os.path.realpath(own)) for own in (inventory.home, *inventory.homes_by_root)):
+    if any(files.lies_in(folder, own) for own in (inventory.home, *inventory.homes_by_root)):
         raise DoctorError(
             tr("{path} lies inside the home, and would be lost with it; choose another folder", path=folder)
         )

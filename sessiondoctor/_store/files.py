@@ -97,8 +97,13 @@ def is_same_folder(one: Path, other: Path) -> bool:
     return one.is_dir() and one.samefile(other)
 
 
-def real_path(path: str) -> str:
+def real_path(path: Path | str) -> str:
     return os.path.realpath(path)
+
+
+def lies_in(path: Path, folder: Path | str) -> bool:
+    """Whether it is the folder or is under it, once links are followed."""
+    return Path(real_path(path)).is_relative_to(real_path(folder))
 
 
 def modified_at(path: Path) -> float:

@@ -29,10 +29,10 @@ def _root_at(folder: Path, relative: Sequence[str]) -> Path:
 def told_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
     """A folder that ends like a relative root is that one. The others stand for the rest, in their order."""
     relative = [setting.spelling for setting in inventory.settings if setting.kind == "relative"]
-    known = {files.real_path(str(root)) for root in inventory.homes_by_root}
+    known = {files.real_path(root) for root in inventory.homes_by_root}
     roots = dict.fromkeys(_root_at(absolute(folder), relative) for folder in named)
     told, unmatched = [], []
-    for root in (root for root in roots if files.real_path(str(root)) not in known):
+    for root in (root for root in roots if files.real_path(root) not in known):
         if spelling := next(
             (each for each in relative if root.parts[-len(_last_names(each)) :] == _last_names(each)), None
         ):

@@ -46,7 +46,9 @@ def _sound_log(store: Store, folder: Folder, options: Options) -> tuple[LogPatie
     if folder.strays or not folder.header or store.folder_for(folder.header) != folder.path:
         return None
     source = source_of(store, folder)
-    patient, digest = OpenSession.of(source, options).patient_and_hash()
+    session = OpenSession.of(source, options)
+    digest = files.sha256(session.data)  # first, so that it vouches for no bytes that came later
+    patient = session.patient()
     return None if examined(source, patient).problems else (patient, digest)
 
 
