@@ -7,9 +7,10 @@ import sys
 import pytest
 import yaml
 from mcp import ClientSession, StdioServerParameters, stdio_client
+from mcp.server.mcpserver.exceptions import ToolError
 
 import sessiondoctor
-from sessiondoctor._cli.mcp_server import ToolError, Tools
+from sessiondoctor._cli.mcp_server import Tools
 from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._store.lock import session_lock
 

@@ -6,7 +6,6 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._early_notes import has_early_note
 from sessiondoctor._rules.request._images import Image, faults_of, visible_images
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted
@@ -57,7 +56,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     failure = rejection_for(exam, RULE) if exam.surface.images else None
     if failure is None or oversize_history.RULE in failure.rules:
         return
-    if has_offloaded_since(exam) or has_early_note(exam, failure):
+    if has_offloaded_since(exam):
         return
     suspected = _suspected(exam, failure)
     if all(map(_is_webp, suspected)):
