@@ -20,7 +20,7 @@ from sessiondoctor._repair.audit import audit_file, audit_request, audit_rows
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.other_files import in_place_of, read_other
-from sessiondoctor._repair.outcomes import Applied, Outcome
+from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.patient import BuiltFix
 from sessiondoctor._results import Finding
 from sessiondoctor._rules import stages
@@ -175,7 +175,7 @@ def title_of_copy(exam: Exam, label: str) -> str:
     return f"{label}: {title or 'Untitled'}"
 
 
-def _with_advice(outcome: Applied, advice: str) -> Applied:
+def _with_advice(outcome: Outcome, advice: str) -> Outcome:
     finding = replace(outcome.finding, advice=sentences(outcome.finding.advice, advice))
     return structs.replace(outcome, finding=finding)
 

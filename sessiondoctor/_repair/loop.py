@@ -12,7 +12,7 @@ from msgspec import Struct, field, structs
 from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.consent import NOTHING, Consent, must_be_asked
-from sessiondoctor._repair.outcomes import Applied, NeedsConsent, Outcome, Withdrawn, finding_of
+from sessiondoctor._repair.outcomes import Outcome, finding_of
 from sessiondoctor._repair.patient import BuiltFix, Patient
 from sessiondoctor._results import Consequence
 from sessiondoctor._rules import stages
@@ -37,7 +37,7 @@ _Key = tuple[AnyRule, Hashable]  # a fault, from one round to the next
 
 class Treatment(Struct, Generic[P]):
     patient: P  # with the cures applied
-    applied: list[Applied]
+    applied: list[Outcome]
     standing: list[Outcome]
     gaps: dict[Gap, AnyRule] = field(default_factory=dict)
     branches: list["Treatment[P]"] = field(default_factory=list)  # the new sessions that were split off
@@ -77,7 +77,7 @@ class _Pass(Generic[P]):
         self._consent = consent
         self._gaps = Gaps(gaps)
         self._withdrawn = withdrawn
-        self._applied: dict[object, Applied] = {}
+        self._applied: dict[object, Outcome] = {}
         self.tries: Counter[_Key] = Counter()
 
     def run(self) -> Treatment[P]:
@@ -202,20 +202,15 @@ class _Pass(Generic[P]):
             if not self._consent.migrating:
                 finding = replace(finding, remedy="fix" if cause.kind == "safe" else "opt-in", command="fix")
         steps = tuple(edit for edit in edits if isinstance(edit, StoreStep))
-        applied = structs.replace(
-            outcome.turned_into(Applied), finding=finding, was_asked=must_be_asked(fault, cause), steps=steps
-        )
+        applied = structs.replace(outcome, finding=finding, was_asked=must_be_asked(fault, cause), steps=steps)
         # A cure of a log that takes two rounds is reported once. Every step on a store must be carried out.
         self._applied.setdefault((outcome.identity, steps), applied)
         for gap in fault.fix.gaps:
             self._gaps.add(gap, cause or outcome.rule)
 
     def _unresolved(self, outcome: Outcome, fault: Fault[object]) -> Outcome:
-        if fault.fix is None:
-            return outcome.turned_into(Withdrawn)
-        if reason := self._withdrawn.get(self._key(outcome.rule, fault)):
-            return outcome.withdrawn(reason)
-        return outcome.turned_into(NeedsConsent)
+        reason = self._withdrawn.get(self._key(outcome.rule, fault))
+        return outcome.withdrawn(reason) if fault.fix and reason else outcome
 
 
 def _edits_of(build: Build[object]) -> list[object]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
-from typing import Never, TypeVar
+from typing import Never
 
 from msgspec import Struct, structs
 
@@ -16,8 +16,6 @@ from sessiondoctor._rules.rule import AnyRule, View
 from sessiondoctor._rules.stages import Stage
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import identifier
-
-_Kind = TypeVar("_Kind", bound="Outcome")
 
 
 def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Finding:
@@ -61,6 +59,8 @@ def without_its_cure(finding: Finding, reason: str) -> Finding:
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
+    """A treatment lists it as applied or as standing. Its finding says what a standing fault waits for."""
+
     rule: AnyRule
     finding: Finding
     identity: Hashable  # the same in every round, and in every branch that shares the row
@@ -68,26 +68,12 @@ class Outcome(Struct, frozen=True, kw_only=True):
     blocks: bool = False  # while it stands, later rules do not look
     prevents_writing: bool = False
     outside_log: bool = False
+    was_asked: bool = False  # its cure ran, and only because its own rule was allowed
+    steps: Sequence[StoreStep] = ()  # what its cure does to the store's files
 
     @property
     def is_problem(self) -> bool:
         return self.finding.severity == "problem"
 
-    def withdrawn(self, reason: str) -> "Withdrawn":
-        return structs.replace(self.turned_into(Withdrawn), finding=without_its_cure(self.finding, reason))
-
-    def turned_into(self, kind: type[_Kind]) -> _Kind:
-        return kind(**{name: getattr(self, name) for name in Outcome.__struct_fields__})
-
-
-class Applied(Outcome, frozen=True, kw_only=True):
-    was_asked: bool = False  # it ran only because its own rule was allowed
-    steps: Sequence[StoreStep] = ()  # what it does to the store's files
-
-
-class NeedsConsent(Outcome, frozen=True):
-    """Its cure waits for `--allow`, or for `migrate`."""
-
-
-class Withdrawn(Outcome, frozen=True):
-    """It has no cure, or one that does not work here. Then `finding.withdrawn` says why."""
+    def withdrawn(self, reason: str) -> "Outcome":
+        return structs.replace(self, finding=without_its_cure(self.finding, reason))

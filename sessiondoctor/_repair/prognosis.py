@@ -14,13 +14,13 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import EVERYTHING, SAFE_CURES, Consent
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import P, Treatment
-from sessiondoctor._repair.outcomes import Applied, Outcome, needing
+from sessiondoctor._repair.outcomes import Outcome, needing
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import Command, Finding
 from sessiondoctor._rules.views.exam import Exam
 
 
-def _with_branches(treatment: Treatment[P]) -> tuple[list[Applied], list[Outcome]]:
+def _with_branches(treatment: Treatment[P]) -> tuple[list[Outcome], list[Outcome]]:
     """A fault in the history that branches share is the same fault in each."""
     if not treatment.branches:
         return treatment.applied, treatment.standing
@@ -30,7 +30,7 @@ def _with_branches(treatment: Treatment[P]) -> tuple[list[Applied], list[Outcome
     return list(applied.values()), list(standing.values())
 
 
-def _asked(outcomes: Iterable[Applied]) -> list[str]:
+def _asked(outcomes: Iterable[Outcome]) -> list[str]:
     return list(dict.fromkeys(outcome.rule.id for outcome in outcomes if outcome.was_asked))
 
 

@@ -1,7 +1,6 @@
 """Migrates a log in memory: repair it, convert it, audit the conversion, and repair what only the new format minds."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 from msgspec import Struct, field, structs
 
@@ -16,8 +15,6 @@ from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
-
-_Kind = TypeVar("_Kind", bound=Outcome)
 
 
 class Upgrade(Struct):
@@ -35,7 +32,7 @@ class Upgrade(Struct):
         return not self.refusal and not self.obstacles
 
 
-def _without_place(outcome: _Kind) -> _Kind:
+def _without_place(outcome: Outcome) -> Outcome:
     """The new log has not been written: its lines mean nothing to a user, and only the upgrade suffers from it."""
     finding = replace(outcome.finding, row=None, seq=None)
     if outcome.is_problem:

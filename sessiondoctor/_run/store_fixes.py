@@ -7,7 +7,7 @@ from msgspec import structs
 
 from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.outcomes import Applied
+from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.stores import StorePatient, after_steps
 from sessiondoctor._results import FileChange
 from sessiondoctor._rules.fault import StoreEntry
@@ -35,8 +35,8 @@ def _enter_all(transaction: Transaction, home: Path, entries: list[Enter]) -> tu
 
 
 def _carried_out(
-    transaction: Transaction, store: Store, outcomes: list[Applied]
-) -> Iterator[tuple[Applied, FileResult]]:
+    transaction: Transaction, store: Store, outcomes: list[Outcome]
+) -> Iterator[tuple[Outcome, FileResult]]:
     entries = [step for outcome in outcomes for step in outcome.steps if isinstance(step, Enter)]
     stopped: set[Path] = set()
     are_entered = False
