@@ -38,7 +38,7 @@ def in_place_of(present: Log, path: Path, context: LogContext) -> LogFile:
     """The other file in the log's format, once it is known to lack none of the log's rows."""
     file, log = read_other(present, path, context)
     if log.format.upgrades_to(present.format) and context.convert:
-        log = context.convert(file, present.format)
+        log = context.convert(file, file.context, present.format)
         file = LogFile.of(log, file.context)
     if log.format is not present.format or missing_from(
         [log.all_lines()], present.all_lines(), accepting=[Kind.DETAIL]

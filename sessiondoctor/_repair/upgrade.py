@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from msgspec import Struct, field, structs
 
+from sessiondoctor._codec.log_text import LogText
 from sessiondoctor._errors import CannotFix
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
@@ -13,6 +14,7 @@ from sessiondoctor._repair.consent import Consent
 from sessiondoctor._repair.logs import LogPatient, as_new_session, treat_log
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
+from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 
@@ -69,12 +71,11 @@ def upgrade(patient: LogPatient, allowed: frozenset[str]) -> Upgrade:
     return result
 
 
-def converted_without_a_choice(file: LogFile, to: Format) -> Log:
-    """An older generation, for a cure that goes on from it."""
-    assert file.context.stored is not None
-    stored = file.context.stored._replace(older=(), copies=())
-    context = file.context._replace(target_format=to, stored=stored)
-    upgraded = upgrade(LogPatient(structs.replace(file, context=context)), frozenset())
+def convert_without_a_choice(text: LogText, context: LogContext, to: Format) -> Log:
+    """Converts an older generation, for a cure that goes on from it. Raises CannotFix if that needs consent."""
+    assert context.stored is not None
+    context = context._replace(target_format=to, stored=context.stored._replace(older=(), copies=()))
+    upgraded = upgrade(LogPatient(LogFile.of_text(text, context)), frozenset())
     if not upgraded.succeeds:
         reason = upgraded.refusal or tr("it has the fault {rule}", rule=upgraded.obstacles[0].rule.id)
         raise CannotFix(tr("the older log cannot be converted without a choice: {reason}", reason=reason))

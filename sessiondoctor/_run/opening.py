@@ -12,7 +12,7 @@ from sessiondoctor._errors import InSqlite
 from sessiondoctor._formats.format import Format
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.one_pass import replayed_while_read
-from sessiondoctor._repair.upgrade import converted_without_a_choice
+from sessiondoctor._repair.upgrade import convert_without_a_choice
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
@@ -53,7 +53,7 @@ class OpenSession(Struct, frozen=True):
             source.stored,
             source.images,
             options.max_size,
-            convert=converted_without_a_choice,
+            convert=convert_without_a_choice,
             dsh_answers=source.dsh_answers,
         )
 

@@ -1,17 +1,15 @@
 """What a check may know about a log besides its content."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from sessiondoctor._codec.log_text import LogText
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._log import Log
 from sessiondoctor._rules.views.dsh_answer import DshAnswer
 from sessiondoctor._store.attachments import Images
 from sessiondoctor._store.stored_log import StoredLog
-
-if TYPE_CHECKING:
-    from sessiondoctor._rules.views.log_file import LogFile
 
 
 class MissingBackup(NamedTuple):
@@ -34,7 +32,7 @@ class LogContext(NamedTuple):
     # What the user's own dsh said: that it takes the log, or else each refusal that outlasted the cures.
     dsh_answers: tuple[DshAnswer, ...] = ()
     # Repairs and converts one of the older generations. That takes the whole repair loop, which lies above the rules.
-    convert: Callable[["LogFile", Format], Log] | None = None
+    convert: Callable[[LogText, "LogContext", Format], Log] | None = None
 
     @property
     def is_stray(self) -> bool:

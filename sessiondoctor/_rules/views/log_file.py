@@ -3,8 +3,6 @@
 from collections import Counter
 from functools import cached_property
 
-from msgspec import structs
-
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.log_text import Follower, LogText, read_log
 from sessiondoctor._codec.pages import joined
@@ -44,6 +42,11 @@ class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
             is_stray=context.is_stray,
         )
 
+    @classmethod
+    def of_text(cls, text: LogText, context: LogContext) -> "LogFile":
+        members = {name: getattr(text, name) for name in LogText.__struct_fields__}
+        return cls(**members, context=context, is_stray=context.is_stray)
+
     @cached_property
     def header(self) -> Json:
         return (loads_object(self.lines[0]) or {}) if self.lines else {}
@@ -79,4 +82,4 @@ def read_log_file(
         follow=follow,
         salvage=salvage,
     )
-    return LogFile(**structs.asdict(text), context=context, is_stray=context.is_stray)
+    return LogFile.of_text(text, context)

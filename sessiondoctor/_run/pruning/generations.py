@@ -8,7 +8,7 @@ from sessiondoctor._errors import EXTERNAL, CannotFix
 from sessiondoctor._formats.format import format_named, written_by
 from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.upgrade import converted_without_a_choice
+from sessiondoctor._repair.upgrade import convert_without_a_choice
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
@@ -37,7 +37,7 @@ def _holds_all_of(newest: LogPatient, old: Generation) -> bool:
     """The old log is converted first, since only logs of one format can be compared in every detail."""
     with suppress(CannotFix):
         file = read_log_file(files.slices(old.path, newest.context.max_size), newest.context)
-        converted = converted_without_a_choice(file, newest.require_exam().format)
+        converted = convert_without_a_choice(file, file.context, newest.require_exam().format)
         return not missing_from([newest.file.lines], converted.all_lines())
     return False
 
