@@ -14,7 +14,7 @@ from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.values import Json, string
 from sessiondoctor._formats.directories import FolderMove, moved_lines
-from sessiondoctor._formats.format import Format, numbered
+from sessiondoctor._formats.format import Format, format_of
 
 
 class Log(Struct, frozen=True, dict=True):
@@ -34,7 +34,7 @@ class Log(Struct, frozen=True, dict=True):
 
     @cached_property
     def format(self) -> Format:
-        return numbered(int(self.header["version"]))
+        return format_of(self.header)
 
     @cached_property
     def size(self) -> int:

@@ -66,7 +66,7 @@ class Session:
 
     @property
     def version(self):
-        return self.header["version"]
+        return int(self.header["version"])
 
     @property
     def id(self):

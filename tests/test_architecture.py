@@ -70,6 +70,12 @@ def test_only_formats_compares_the_number_of_a_format():
     assert [f"{path}:{node.lineno}" for path, node in nodes(ast.Compare, but=["_formats"]) if compares_one(node)] == []
 
 
+def test_only_formats_reads_the_version_in_a_header():
+    reading = re.compile(r"header(?:\([^()]*\))?(?:\.get\(|\[)'version'")
+    assert reading.search(ast.unparse(ast.parse('peek_header(path)["version"]')))
+    assert [path for path, tree in nodes(ast.Module, but=["_formats"]) if reading.search(ast.unparse(tree))] == []
+
+
 def test_no_rule_is_named_outside_the_rules():
     strings = nodes(ast.Constant, but=["_rules"])
     assert [f"{path}: {node.value}" for path, node in strings if node.value in rules().keys() - {"schema"}] == []

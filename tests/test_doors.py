@@ -125,3 +125,22 @@ def test_and_from_a_home_that_was_only_unpacked(tmp_path):
     log = recorded("crashed", 3).write(home := tmp_path / f"{UNPACKED}1/entries")
     with pytest.raises(DoctorError, match="in a ZIP file"):
         Transaction("new").commit(home, "crashed", [STEPS["replace"](log)])
+
+
+@pytest.mark.parametrize(
+    "words", [*CHANGING.values(), *COPYING.values(), ["export", "crashed", "-o", "out.zip"]], ids=str
+)
+def test_a_version_of_3_point_0_gives_the_same_exit_code_and_files_as_3(words, tmp_path, monkeypatch):
+    def outcome(version):
+        session, top = recorded("crashed", 3), tmp_path / f"with-{version}"
+        session.header["version"] = version
+        top.mkdir()
+        monkeypatch.chdir(top)
+        monkeypatch.setenv("DSH_HOME", str(top / "home"))
+        export(top / "longer.zip", session)
+        session.until(2).write(top / "home")
+        code = doctor(*words).exit_code
+        doctor("import", "home", "--home", "other", code=0 if words[0] != "remove" else 2)
+        return code, sorted(path.name for path in top.glob("*/sessions/*/*/session*.zstd"))
+
+    assert outcome(3.0) == outcome(3)

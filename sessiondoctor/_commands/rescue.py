@@ -14,7 +14,7 @@ from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_local
 from sessiondoctor._formats.events import events_of_type
-from sessiondoctor._formats.format import NEWEST, Format, format_named
+from sessiondoctor._formats.format import NEWEST, Format, format_named, version_in
 from sessiondoctor._formats.route import Route
 from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
@@ -73,7 +73,7 @@ def _readable(source: Source, file: LogFile) -> Log:
         raise DoctorError(tr("the log was saved as UTF-16; save it as UTF-8"))
     stored = source.stored
     found = file.header if file.header.get("type") == "session" else {}
-    log_format = format_named(found.get("version", stored and stored.generation.version)) or NEWEST
+    log_format = format_named(version_in(found, stored.generation.version if stored else None)) or NEWEST
     header = (stored.known_header() if stored else {}) | {
         key: found[key] for key in ("id", "cwd") if string(found.get(key))
     }

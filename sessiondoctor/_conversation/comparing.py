@@ -7,10 +7,11 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from sessiondoctor._codec.jsjson import loads_object, well_formed
-from sessiondoctor._codec.values import Json, count, dig
+from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._conversation.messages import Attachment, Message, Reasoning, Role, Text, ToolCall, messages_of
 from sessiondoctor._formats.builders import MINTED_ID, RESCUED_ID, digest
 from sessiondoctor._formats.events import first_time, is_stand_in, needs_no_user
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._formats.references import without_numbering
 from sessiondoctor._formats.vocabulary import CHUNKS, INBOX, PERMISSIONS
 
@@ -114,7 +115,7 @@ class _Holdings:
             if (event := loads_object(line)) is None:
                 self._add(line)
             elif event.get("type") == "session":
-                self._versions.add(count(event.get("version")))
+                self._versions.add(version_in(event))
             else:
                 self._add_row(event)
 
@@ -198,7 +199,7 @@ def missing_from(
         if (event := loads_object(line)) is None:
             losses += [] if holdings.has_line(line) else [Loss(Kind.UNREADABLE_LINE, row)]
         elif event.get("type") == "session":
-            version = count(event.get("version"))
+            version = version_in(event)
         else:
             losses += (Loss(kind, row, message) for kind, message in holdings.losses_of_row(event, version))
             _note_choice(event, choices)

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from sessiondoctor._codec.values import count
+from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats import seq_fields
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.seq_fields import SeqField
@@ -173,10 +173,9 @@ def target_for(number: int) -> Format:
     return next(known for known in reversed(TARGETS) if known.number <= number)
 
 
-def format_named(version: Any) -> Format | None:
-    """The format that a value in a log or a file's name stands for, if we know it."""
-    number = count(version)
-    return FORMATS[number] if number is not None and number < len(FORMATS) else None
+def format_named(number: int | None) -> Format | None:
+    """The format that a number in a header or a file's name stands for, if we know it."""
+    return FORMATS[number] if number is not None and 0 <= number < len(FORMATS) else None
 
 
 def written_by(version: str) -> Format | None:
@@ -192,9 +191,21 @@ def written_by(version: str) -> Format | None:
     return V3 if release in ((0, 1, 5), (0, 1, 6)) else None
 
 
-def is_beyond_us(version: Any) -> bool:
+def is_beyond_us(version: int | None) -> bool:
     """Whether it is the number of a format that is newer than any we know."""
-    return count(version) is not None and format_named(version) is None
+    return version is not None and format_named(version) is None
+
+
+def version_in(header: Json, otherwise: int | None = None) -> int | None:
+    """The one reader of a header's version. To dsh, `3.0` is 3. `otherwise` stands in for one that is absent."""
+    return count(header.get("version", otherwise))
+
+
+def format_of(header: Json) -> Format:
+    """For a header that is known to be sound."""
+    log_format = format_named(version_in(header))
+    assert log_format is not None
+    return log_format
 
 
 def numbered(number: int) -> Format:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json
 from sessiondoctor._formats import builders
-from sessiondoctor._formats.format import numbered
+from sessiondoctor._formats.format import format_of
 from sessiondoctor._log import Log
 from sessiondoctor._repair.dialogue import Exchange
 from sessiondoctor._repair.retelling import Retelling
@@ -18,7 +18,7 @@ _Timed = tuple[Json, int | None]  # an event, and the time of what it retells
 class _Writer:
     def __init__(self, header: Json, retelling: Retelling, state: State, system_prompt: str) -> None:
         self._header, self._retelling, self._state, self._system_prompt = header, retelling, state, system_prompt
-        self._format = numbered(header["version"])
+        self._format = format_of(header)
         self._numbers = itertools.count()
 
     def _id(self, prefix: str = builders.RESCUED_ID) -> str:

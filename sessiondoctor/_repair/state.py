@@ -10,7 +10,7 @@ from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.directories import is_local
-from sessiondoctor._formats.format import Format, numbered
+from sessiondoctor._formats.format import Format, format_of
 from sessiondoctor._formats.route import Route
 from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
@@ -158,7 +158,7 @@ def rows_for_a_new_log(state: State, header: Json) -> Iterator[Json]:
     """The agent preset belongs in the header, and the to-dos in the last turn."""
     yield from state.permissions.rows()
     if state.model:
-        yield _selection(state.model, numbered(header["version"]))
+        yield _selection(state.model, format_of(header))
     if state.is_in_plan_mode:
         yield {"type": "plan/mode", "data": {"active": True}}
     if state.directory:

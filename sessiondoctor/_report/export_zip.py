@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sessiondoctor._codec import frames
-from sessiondoctor._codec.values import count
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._report.image_html import kind_of_image
 from sessiondoctor._run.family import Family
 from sessiondoctor._store.attachments import attachments_in
@@ -14,7 +14,7 @@ from sessiondoctor._store.layout import SUBAGENTS_FOLDER, folder_name, log_name
 def _logs(family: Family) -> Iterator[tuple[str, bytes]]:
     for nth, member in enumerate(family.members()):
         lines, header = member.contents.lines, member.contents.header
-        name = log_name(count(header.get("version")) or member.contents.result.format or 0, compressed=False)
+        name = log_name(version_in(header) or member.contents.result.format or 0, compressed=False)
         folder = f"{SUBAGENTS_FOLDER}/{folder_name(str(header.get('id') or nth))}/" if nth else ""
         yield folder + name, frames.encode(lines[0], lines[1:], compressed=False)
 

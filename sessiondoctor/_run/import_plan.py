@@ -19,7 +19,7 @@ from sessiondoctor._errors import DoctorError, InSqlite
 from sessiondoctor._formats.builders import digest
 from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.directories import is_local
-from sessiondoctor._formats.format import Format, format_named
+from sessiondoctor._formats.format import Format, format_named, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import NOTHING, Consent
@@ -221,7 +221,7 @@ class ImportPlan:
 
     def _in_place_of(self, held: _Held, log: Log, candidate: Candidate) -> Log | str:
         """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
-        held_format = format_named(held.header.get("version"))
+        held_format = format_named(version_in(held.header))
         if held_format is None:
             return tr("the session here has a header that the doctor cannot read")
         if log.format is not held_format and not self._options.target_format.reads(log.format):

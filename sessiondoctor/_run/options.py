@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from msgspec import Struct, structs
 
 from sessiondoctor._codec.salvage import BitSearch
+from sessiondoctor._codec.values import count
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
 from sessiondoctor._language import tr
@@ -87,7 +88,7 @@ def with_own_dsh(named: str | os.PathLike[str] | None, options: Options) -> Iter
 
 
 def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
-    if (log_format := format_named(number)) is None or log_format not in choices:
+    if (log_format := format_named(count(number))) is None or log_format not in choices:
         *first, last = (str(choice.number) for choice in choices)
         others = with_commas(first)
         raise DoctorError(

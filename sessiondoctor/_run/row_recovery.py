@@ -9,8 +9,8 @@ from msgspec import Struct, structs
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.splicing import AnotherWay, with_frames_of
-from sessiondoctor._codec.values import count
 from sessiondoctor._errors import EXTERNAL
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.restoring import OtherCopy, restored
@@ -41,14 +41,14 @@ def is_refused_as_it_is(patient: LogPatient | None) -> bool:
 def _fits(copy: Source, source: Source, own_header: dict[str, object]) -> bool:
     """Rows of another format do not belong in the log, nor does a header that would misplace its folder."""
     header, stored = copy.header(), source.stored
-    version = count(own_header.get("version", stored.generation.version if stored else None))
+    version = version_in(own_header, stored.generation.version if stored else None)
     if not own_header and stored:
         is_in_place = workspace_key(header.get("cwd")) == stored.folder.parent.name
-        return is_in_place and (header.get("id"), count(header.get("version"))) == (
+        return is_in_place and (header.get("id"), version_in(header)) == (
             id_of_folder(stored.folder.name),
             version,
         )
-    return not header or (header.get("id"), count(header.get("version"))) == (own_header.get("id"), version)
+    return not header or (header.get("id"), version_in(header)) == (own_header.get("id"), version)
 
 
 class RowRecovery:

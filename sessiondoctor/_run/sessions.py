@@ -9,6 +9,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count, string
 from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, as_doctor_error
 from sessiondoctor._formats.events import last_time
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import diagnose
@@ -45,7 +46,7 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
         workspace=string(header.get("cwd")),
         parent=string(header.get("parentSession")),
         subagent=header.get("origin") == "subagent",
-        format=count(header.get("version", stored and stored.generation.version)),
+        format=version_in(header, stored.generation.version if stored else None),
         size=source.size,
         last_activity=active or count(header.get("createdAt")),
         _provider=string(exam.ledger.route.get("provider")) if exam else None,

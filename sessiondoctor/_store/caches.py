@@ -9,7 +9,7 @@ from typing import Any
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.values import Json, dig, string
-from sessiondoctor._formats.format import numbered
+from sessiondoctor._formats.format import format_of
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load, text_of
 from sessiondoctor._store.layout import default_home, folder_name
@@ -99,7 +99,7 @@ def cache_for_new_session(
     home: Path, header: Json, inherited: int, title: str | None, active: int | None
 ) -> list[Write]:
     """Without a record the sidebar shows a session untitled until it is opened."""
-    path, log_format = _cache_path(home, header["id"]), numbered(header["version"])
+    path, log_format = _cache_path(home, header["id"]), format_of(header)
     identity = {} if log_format.has_seed_length else {"formatVersion": log_format.number}
     identity |= {key: header[key] for key in ("createdAt", "cwd") if key in header}
     identity |= {"isSeeded": header.get("isSeeded", "seedLength" in header), "inheritedEventCount": inherited}

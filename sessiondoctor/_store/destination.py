@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.format import format_of
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import folder_name, log_name, workspace_key
 from sessiondoctor._store.listing import Generation, Store
@@ -27,8 +28,8 @@ class Destination(Struct, frozen=True):
 
     def path_for(self, header: Json) -> Path:
         folder = self.root / workspace_key(header.get("cwd")) / folder_name(header["id"])
-        return folder / log_name(int(header["version"]), self.compressed)
+        return folder / log_name(format_of(header).number, self.compressed)
 
     def generation_for(self, header: Json) -> Generation:
         path = self.path_for(header)
-        return Generation(path, int(header["version"]), self.compressed, path)
+        return Generation(path, format_of(header).number, self.compressed, path)

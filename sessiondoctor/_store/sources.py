@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._codec.values import Json, count
+from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._store import archives, files
 from sessiondoctor._store.attachments import HomeImages, Images
 from sessiondoctor._store.destination import Destination
@@ -89,7 +90,7 @@ def source_of(store: Store, folder: Folder) -> Source:
 
 
 def source_of_flat_file(store: Store, path: Path, header: Json) -> Source:
-    generation = Generation(path, count(header.get("version")) or 0, path.suffix == ".zstd", path)
+    generation = Generation(path, version_in(header) or 0, path.suffix == ".zstd", path)
     belongs_at = store.folder_for(header) / log_name(generation.version, store.compressed)
     relocation = Relocation(belongs_at, store.free_name(set_aside_path(store.root, path)))
     return _in_store(

@@ -1,7 +1,6 @@
 from collections.abc import Iterator
 
-from sessiondoctor._codec.values import count
-from sessiondoctor._formats.format import format_named, is_beyond_us
+from sessiondoctor._formats.format import format_named, is_beyond_us, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
@@ -13,10 +12,10 @@ def check(file: LogFile) -> Iterator[Fault[LogFile]]:
     """Finds a log in a format that is newer than the user's dsh, or than this doctor."""
     stored, target_format = file.context.stored, file.context.target_format
     named = stored.generation.version if stored else None
-    claimed = file.header.get("version") if file.header.get("type") == "session" else None
+    claimed = version_in(file.header) if file.header.get("type") == "session" else None
     for version in named, claimed:
         if is_beyond_us(version):
-            detail = tr("the log is in format v{number}, which is newer than this doctor knows", number=count(version))
+            detail = tr("the log is in format v{number}, which is newer than this doctor knows", number=version)
             yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade sessiondoctor."), blocks=True)
             return
     if (log_format := format_named(claimed)) and not target_format.reads(log_format):

@@ -2,7 +2,7 @@
 
 from msgspec import structs
 
-from sessiondoctor._formats.format import format_named
+from sessiondoctor._formats.format import format_named, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, NOTE, Fault, Impact
@@ -48,7 +48,7 @@ def _disproved_harms(rule: AnyRule, kind: str | None, answer: DshAnswer) -> set[
 
 def _has_left_something_out(answer: DshAnswer, file: LogFile) -> bool:
     """dsh may take a session by dropping the log's tail in silence, or by opening an older log in its stead."""
-    stored, own_format = file.context.stored, format_named(file.header.get("version"))
+    stored, own_format = file.context.stored, format_named(version_in(file.header))
     is_too_new = own_format is not None and not file.context.target_format.reads(own_format)
     has_fewer = any(answer.rows.get(kind, 0) < number for kind, number in file.rows_with_words.items())
     return has_fewer or bool(is_too_new and stored and stored.older)

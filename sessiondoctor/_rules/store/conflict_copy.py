@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._edit.edits import SplitOff, TakeOver
-from sessiondoctor._formats.format import format_named
+from sessiondoctor._formats.format import format_named, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, StoreEntry
@@ -24,7 +24,7 @@ from sessiondoctor._words import plural
 def _proper_path(store: Store, copy: Path) -> Path | None:
     """Where the copy belongs, if it is newer than every log that dsh finds in its folder."""
     header = peek_header(copy)
-    if (log_format := format_named(header.get("version"))) is None or store.folder_for(header) != copy.parent:
+    if (log_format := format_named(version_in(header))) is None or store.folder_for(header) != copy.parent:
         return None
     present = store.folders[copy.parent].logs if copy.parent in store.folders else []
     is_newest = all(log.version < log_format.number for log in present)
@@ -51,7 +51,7 @@ def check(store: Store) -> Iterator[Fault[StoreStep]]:
 
 
 def _cure(exam: Exam, stored: StoredLog, copy: Path) -> Fix:
-    is_same_format = format_named(peek_header(copy).get("version")) is exam.format
+    is_same_format = format_named(version_in(peek_header(copy))) is exam.format
     if is_same_format and not missing_from([stored.lines_of(copy)], exam.log.all_lines(), accepting=[Kind.DETAIL]):
         return Fix.safe(
             tr("Went on from {name}, which holds all of the log and more.", name=copy.name), lambda: [TakeOver(copy)]

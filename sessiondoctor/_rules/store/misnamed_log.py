@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sessiondoctor._formats.format import format_named
+from sessiondoctor._formats.format import format_named, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
@@ -17,7 +17,7 @@ from sessiondoctor._store.workspaces import StoreStep
 def check(store: Store) -> Iterator[Fault[StoreStep]]:
     """Finds a log whose name and header give different formats."""
     for folder in deduplicated(store).keepers:
-        log, log_format = folder.current, format_named(folder.header.get("version"))
+        log, log_format = folder.current, format_named(version_in(folder.header))
         if log_format is None or format_named(log.version) in (log_format, None):
             continue
         right_name = log.path.with_name(log_name(log_format.number, log.compressed))

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from msgspec import structs
 
-from sessiondoctor._codec.values import Json, count
+from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.messages import prompts_and_replies
 from sessiondoctor._errors import EXTERNAL
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
@@ -70,9 +71,7 @@ def _loss_of_flat_file(store: Store, path: Path, header: Json) -> str | None:
     kept += (
         Generation(flat, 0, False, flat) for flat, other in unique.flat_sessions.items() if other["id"] == header["id"]
     )
-    return loss_of(
-        store, Generation(path, count(header.get("version")) or 0, False, path), kept, tr("in the moved file")
-    )
+    return loss_of(store, Generation(path, version_in(header) or 0, False, path), kept, tr("in the moved file"))
 
 
 def check(store: Store) -> Iterator[Fault[StoreStep]]:

@@ -10,19 +10,19 @@ from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.values import Json, count
 from sessiondoctor._formats.events import events_of_type
-from sessiondoctor._formats.format import is_beyond_us
+from sessiondoctor._formats.format import is_beyond_us, version_in
 from sessiondoctor._formats.vocabulary import INBOX, MESSAGES
 from sessiondoctor._log import Log
 from sessiondoctor._rules.views.context import LogContext
 
 
 def is_a_header(first: Json) -> bool:
-    has_counts = None not in (count(first.get("version")), count(first.get("createdAt")))
+    has_counts = None not in (version_in(first), count(first.get("createdAt")))
     return first.get("type") == "session" and has_counts and isinstance(first.get("id"), str)
 
 
 def is_of_a_known_format(first: Json) -> bool:
-    return is_a_header(first) and not is_beyond_us(first["version"])
+    return is_a_header(first) and not is_beyond_us(version_in(first))
 
 
 class LogFile(LogText, frozen=True, eq=False, dict=True, kw_only=True):
