@@ -17,7 +17,7 @@ from sessiondoctor._api import (
     undo,
 )
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._results import FileChange, Finding, Report, SessionResult
+from sessiondoctor._public_results import FileChange, Finding, Report, SessionResult
 
 __version__ = "0.1.0"
 __all__ = [

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES, FEWEST_TOKENS
-from sessiondoctor._results import Report
+from sessiondoctor._public_results import Report, make_public
 
 _PathOrId = str | os.PathLike[str]
 
@@ -48,7 +49,7 @@ def scan(
 
     chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
     with options.with_own_dsh(dsh, chosen) as chosen:
-        return scan.scan(targets, chosen)
+        return make_public(scan.scan(targets, chosen))
 
 
 def fix(
@@ -75,7 +76,7 @@ def fix(
         max_size=max_size,
     )
     with options.with_own_dsh(dsh, chosen) as chosen:
-        return fix.fix(targets, chosen, output=None if output is None else Path(output))
+        return make_public(fix.fix(targets, chosen, output=None if output is None else Path(output)))
 
 
 def migrate(
@@ -100,14 +101,14 @@ def migrate(
         max_size=max_size,
     )
     with options.with_own_dsh(dsh, chosen) as chosen:
-        return migrate.migrate(targets, chosen)
+        return make_public(migrate.migrate(targets, chosen))
 
 
 def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
     """Take back a run: by default the last one that still stands."""
     from sessiondoctor._commands import undo
 
-    return undo.undo(targets, run, force=force, dry_run=dry_run)
+    return make_public(undo.undo(targets, run, force=force, dry_run=dry_run))
 
 
 def rescue(
@@ -127,7 +128,7 @@ def rescue(
 
     tokens, wishes = _at_least(FEWEST_TOKENS, "tokens", tokens), Wishes.parse(model, title)
     with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
-        return rescue.rescue(session, tokens, wishes, chosen.with_bit_search(None)).report
+        return make_public(rescue.rescue(session, tokens, wishes, chosen.with_bit_search(None)).report)
 
 
 def rewind(
@@ -147,7 +148,7 @@ def rewind(
 
     to_turn, wishes = _at_least(1, "to_turn", to_turn), Wishes.parse(model, title)
     with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
-        return rewind.rewind(session, to_turn, wishes, chosen).report
+        return make_public(rewind.rewind(session, to_turn, wishes, chosen).report)
 
 
 def move(
@@ -165,7 +166,7 @@ def move(
 
     with _doctor_errors():
         folder_move = folder_move_for(os.fspath(old), os.fspath(new))
-        return move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size))
+        return make_public(move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size)))
 
 
 def import_sessions(
@@ -194,7 +195,9 @@ def import_sessions(
     )
     folder = None if workspace is None else os.fspath(workspace)
     with _doctor_errors(), options.with_own_dsh(dsh, chosen) as chosen:
-        return importing.import_sessions(sources, home, folder, chosen, only=_texts(only), trust=trust).report
+        return make_public(
+            importing.import_sessions(sources, home, folder, chosen, only=_texts(only), trust=trust).report
+        )
 
 
 def export(
@@ -229,7 +232,7 @@ def export(
     with _doctor_errors():
         document = document_of(session, Path(output), format, excerpt, hiding, options)
         written = write_output(Path(output), document.data)
-    return report("export", [replace(document.session, changes=(written,))], fail_on="never")
+    return make_public(report("export", [replace(document.session, changes=(written,))], fail_on="never"))
 
 
 def list_sessions(
@@ -246,7 +249,7 @@ def list_sessions(
 
     chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
     with _doctor_errors():
-        return listing(targets, search, chosen, None, in_tools=tools)
+        return make_public(listing(targets, search, chosen, None, in_tools=tools))
 
 
 def backup(
@@ -262,4 +265,6 @@ def backup(
 
     with _doctor_errors():
         told = [stores] if isinstance(stores, str | os.PathLike) else list(stores)
-        return backup.backup(folder, named_home=home, stores=told, start_anew=start_anew, dry_run=dry_run)[0]
+        return make_public(
+            backup.backup(folder, named_home=home, stores=told, start_anew=start_anew, dry_run=dry_run)[0]
+        )

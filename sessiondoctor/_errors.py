@@ -2,14 +2,12 @@
 
 import errno
 import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
 from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
-from sessiondoctor._results import FileChange
 
 Obstacle = Literal["missing", "relative", "computed", "link", "sqlite", "unreadable"]
 
@@ -64,14 +62,6 @@ class ChangedMeanwhile(InUse):
 
 class CannotFix(Exception):
     """The only thing that a cure may raise. Its message tells the user why the cure does not work on this log."""
-
-
-class PartlyDone(Exception):
-    """A change stopped after some of its steps."""
-
-    def __init__(self, reason: Exception, done: Iterable[FileChange]) -> None:
-        self.reason = reason
-        self.done = tuple(done)
 
 
 def bug_report(error: Exception) -> str:

@@ -1,7 +1,13 @@
-"""What the public functions return: plain, frozen data."""
+"""What a verb has found and done. `_public_results.py` has the part of it that scripts get to see."""
 
-from dataclasses import dataclass, field
+import errno
+from collections.abc import Collection, Iterable
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sessiondoctor._errors import InUse, as_doctor_error
 
 Consequence = Literal["list", "open", "send", "history", "upgrade"]
 Remedy = Literal["fix", "opt-in", "migrate", "manual"]
@@ -25,8 +31,7 @@ SessionOutcome = Literal[
 ]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finding:
+class Finding(Struct, frozen=True, kw_only=True):
     """One fault. Only `quote` may hold text from the conversation."""
 
     rule: str
@@ -46,16 +51,15 @@ class Finding:
     caused_by: str | None = None  # the rule whose cure left this to be tidied
     withdrawn: str | None = None  # why its cure does not work on this log
     blame: Blame | None = None  # whose fault it is that turns failed; None if it is not about failed turns
-    _may_have_run: tuple[str, ...] = field(default=(), repr=False, compare=False)  # tool calls, for the text report
-    _is_minor: bool = field(default=False, repr=False, compare=False)
-    _is_cured_by_move: bool = field(default=False, repr=False, compare=False)
-    _means_missing_rows: bool = field(default=False, repr=False, compare=False)
-    _plugin: str | None = field(default=None, repr=False, compare=False)  # that wrote the row
-    _names_its_turns: bool = field(default=False, repr=False, compare=False)
+    may_have_run: tuple[str, ...] = ()  # tool calls, for the text report
+    is_minor: bool = False
+    is_cured_by_move: bool = False
+    means_missing_rows: bool = False
+    plugin: str | None = None  # that wrote the row
+    names_its_turns: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileChange:
+class FileChange(Struct, frozen=True, kw_only=True):
     """The receipt for one file or folder. A hash is None where there was, or is, no such file."""
 
     path: str
@@ -66,8 +70,17 @@ class FileChange:
     run: int | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class SessionResult:
+def health_of(problems: Iterable[Collection[Consequence]], error: str | None) -> Health:
+    """Each of the `problems` is given by what it breaks."""
+    harms = list(problems)
+    if any(harm in ("list", "open", "send") for breaks in harms for harm in breaks):
+        return "stuck"
+    if harms:
+        return "at-risk"
+    return "unknown" if error else "healthy"
+
+
+class SessionResult(Struct, frozen=True, kw_only=True):
     """One log, or one stray entry of a store. `findings` is what is wrong now; `cured`, what this run put right."""
 
     file: str
@@ -86,12 +99,12 @@ class SessionResult:
     cured: tuple[Finding, ...] = ()
     changes: tuple[FileChange, ...] = ()
     error: str | None = None
-    _provider: str | None = field(default=None, repr=False, compare=False)  # of its last request
-    _can_rewind: bool = field(default=False, repr=False, compare=False)
-    _is_disk_full: bool = field(default=False, repr=False, compare=False)
-    _cancelled_prompts: tuple[str, ...] = field(default=(), repr=False, compare=False)
-    _diff: tuple[str, ...] = field(default=(), repr=False, compare=False)
-    _matching_line: str | None = field(default=None, repr=False, compare=False)
+    provider: str | None = None  # of its last request
+    can_rewind: bool = False
+    is_disk_full: bool = False
+    cancelled_prompts: tuple[str, ...] = ()
+    diff: tuple[str, ...] = ()
+    matching_line: str | None = None
 
     @property
     def problems(self) -> tuple[Finding, ...]:
@@ -99,16 +112,33 @@ class SessionResult:
 
     @property
     def health(self) -> Health:
-        if any(set(problem.breaks) & {"list", "open", "send"} for problem in self.problems):
-            return "stuck"
-        if self.problems:
-            return "at-risk"
-        return "unknown" if self.error else "healthy"
+        return health_of((problem.breaks for problem in self.problems), self.error)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Report:
+class Report(Struct, frozen=True, kw_only=True):
     command: str
     sessions: tuple[SessionResult, ...]
     exit_code: int
     dry_run: bool = False
+
+
+class PartlyDone(Exception):
+    """A change stopped after some of its steps."""
+
+    def __init__(self, reason: Exception, done: Iterable[FileChange]) -> None:
+        self.reason = reason
+        self.done = tuple(done)
+
+
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+def failed(result: SessionResult, error: Exception) -> SessionResult:
+    if isinstance(error, PartlyDone):
+        return failed(replace(result, changes=result.changes + error.done), error.reason)
+    return replace(
+        result,
+        outcome="in-use" if isinstance(error, InUse) else "failed",
+        error=str(as_doctor_error(error)),
+        is_disk_full=isinstance(error, OSError) and error.errno in _DISK_FULL,
+    )

@@ -16,7 +16,7 @@ PACKAGE = ROOT / "sessiondoctor"
 # From the top. A module may import from its own layer, and from those below.
 LAYERS = """
     __init__ __main__ _api _cli _report _commands _run _dsh _explain _repair _rules _conversation _migrate _edit _replay
-    _store _log _formats _codec _errors _sandbox _results _limits _words _language _own_command _paths
+    _store _log _formats _codec _public_results _results _errors _sandbox _limits _words _language _own_command _paths
 """.split()  # noqa: SIM905
 SOURCES = {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
 

@@ -140,7 +140,7 @@ def test_a_version_of_3_point_0_gives_the_same_exit_code_and_files_as_3(words, t
         export(top / "longer.zip", session)
         session.until(2).write(top / "home")
         code = doctor(*words).exit_code
-        doctor("import", "home", "--home", "other", code=0 if words[0] != "remove" else 2)
+        doctor("import", "home", "--home", "other", code=0)
         return code, sorted(path.name for path in top.glob("*/sessions/*/*/session*.zstd"))
 
     assert outcome(3.0) == outcome(3)

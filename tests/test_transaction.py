@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from sessiondoctor._errors import DoctorError, InUse, PartlyDone
+from sessiondoctor._errors import DoctorError, InUse
+from sessiondoctor._results import PartlyDone
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.steps import Remove, Rename, Write
 from sessiondoctor._store.transaction import Transaction

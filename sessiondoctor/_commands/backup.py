@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OutOfReach
 from sessiondoctor._language import tr
@@ -186,8 +186,8 @@ def _note_after(
     if not has_failed:
         return note
     if last and last.time and last.folder != folder:
-        return structs.replace(last, failed_at=now, other_folders=[*others[1:], folder])
-    return structs.replace(note, time=last.time if last and not backup.is_new else None, failed_at=now)
+        return replace(last, failed_at=now, other_folders=[*others[1:], folder])
+    return replace(note, time=last.time if last and not backup.is_new else None, failed_at=now)
 
 
 def backup(

@@ -36,7 +36,7 @@ def _is_meant_for_a_rule(pasted: str) -> bool:
 
 def _has_an_answer(report: Report) -> bool:
     findings = (finding for session in report.sessions for finding in session.findings)
-    return bool(report.exit_code) or any(not finding._is_minor for finding in findings)
+    return bool(report.exit_code) or any(not finding.is_minor for finding in findings)
 
 
 def _no_answer(is_only_a_wrapper: bool, sessions: int) -> DoctorError:

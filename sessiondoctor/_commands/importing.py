@@ -2,22 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, PartlyDone, as_doctor_error
+from msgspec.structs import replace
+
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
-from sessiondoctor._results import FileChange, Report, SessionResult
+from sessiondoctor._results import FileChange, PartlyDone, Report, SessionResult, failed
 from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
 from sessiondoctor._run.import_sources import Candidate, chosen_by_id, id_of, import_sources, without_removed
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
-from sessiondoctor._run.results import Result, SharedReceipts, failed, report
+from sessiondoctor._run.results import Result, SharedReceipts, report
 from sessiondoctor._run.survey import faults_of_the_list
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.attachments import Wanted
@@ -89,7 +90,7 @@ def _write(transaction: Transaction, into: Destination, planned: PlannedImport) 
             based_on = {replaced.path: replaced.sha256} if replaced else {}
             return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps, based_on))
     except FAILURES as error:
-        return failed(replace(new.result, _cancelled_prompts=()), error)
+        return failed(replace(new.result, cancelled_prompts=()), error)
 
 
 def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool) -> list[Write]:

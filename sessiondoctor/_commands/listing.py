@@ -1,8 +1,9 @@
 """`list`: a scan that never fails on what it finds, perhaps of only the sessions in which something was said."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._conversation.search import matching_line
@@ -31,7 +32,7 @@ def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
         result = replace(result, title=title_in(lines) or result.title)
         if not _has_in_its_title(result, wanted):
             return Plan(result)
-    return Plan(replace(plan_scan(session, patient).result, _matching_line=line))
+    return Plan(replace(plan_scan(session, patient).result, matching_line=line))
 
 
 def listing(
@@ -50,5 +51,5 @@ def listing(
         raise DoctorError(tr("--search needs some text"))
     results = public_results(results_of(partial(_plan_search, wanted, in_tools), paths, options, progress))
     # A log that could not be read stays in the list, since it may be the one.
-    found = (one for one in results if one._matching_line or _has_in_its_title(one, wanted) or one.error)
+    found = (one for one in results if one.matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -1,17 +1,16 @@
 """`migrate`: repairs each old log in memory, converts it, and writes only the new generation."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, NEWEST, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._repair.upgrade import upgrade
-from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._results import Report, SessionResult, failed
 from sessiondoctor._run.batches import published
 from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.opening import OpenSession, open_sessions
@@ -19,7 +18,7 @@ from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.publish import new_session
 from sessiondoctor._run.restoring import plan_with_copies
-from sessiondoctor._run.results import Result, failed, report
+from sessiondoctor._run.results import Result, report
 from sessiondoctor._run.row_recovery import Recovered
 from sessiondoctor._run.sessions import describe, examined, plan_scan
 from sessiondoctor._run.survey import survey
@@ -66,7 +65,7 @@ def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
     assert source.stored is not None
     stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
     source, to = source._replace(stored=stored), options.target_format
-    session = structs.replace(session, source=source)
+    session = replace(session, source=source)
     log_format = format_named(stored.generation.version) or NEWEST
     if not log_format.upgrades_to(to):
         return plan_scan(session.for_target(log_format))

@@ -2,22 +2,23 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.substitute import substituted
-from sessiondoctor._errors import EXTERNAL, DoctorError, PartlyDone
+from sessiondoctor._errors import EXTERNAL, DoctorError
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import absolute
-from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._results import PartlyDone, Report, SessionResult, failed
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import shared_change
-from sessiondoctor._run.results import FileResult, Result, failed, public_results, report
+from sessiondoctor._run.results import FileResult, Result, public_results, report
 from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import faults_of_the_list, stores_left_out
 from sessiondoctor._store import caches, files
@@ -115,7 +116,7 @@ def _move_all(stores: Sequence[Store], folder_move: FolderMove, options: Options
     is_disk_full = False
     for store, folder in concerned:
         results.append(_move(transaction, store, folder, folder_move))
-        if is_disk_full := results[-1]._is_disk_full:
+        if is_disk_full := results[-1].is_disk_full:
             break
     moved = [result for result in results if result.outcome == "moved"]
     if not stores[0].is_in_a_home or (is_disk_full and not moved):

@@ -2,18 +2,19 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
-from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._results import Report, SessionResult, failed
 from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.publish import shared_change
-from sessiondoctor._run.results import Result, failed, report
+from sessiondoctor._run.results import Result, report
 from sessiondoctor._run.sessions import describe
 from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.listing import Folder, Store

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._results import Report, SessionResult

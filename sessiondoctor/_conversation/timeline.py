@@ -231,7 +231,7 @@ class _Reader:
 def entries_of(contents: Contents, on_row: Callable[[int, Json], None] | None = None) -> Iterator[TimelineEntry]:
     """In the order of the log, each fault after its row. The faults of the whole session come first, in no turn."""
     reader = _Reader()
-    worth_marking = (finding for finding in contents.result.findings if not finding._is_minor)
+    worth_marking = (finding for finding in contents.result.findings if not finding.is_minor)
     faults = deque(sorted(worth_marking, key=lambda finding: finding.row or 0))
 
     def next_fault() -> TimelineEntry:

@@ -63,14 +63,14 @@ def copy_of(source: Source, result: SessionResult, max_size: int) -> Copy | None
         compressed = frames.looks_compressed(data[: frames.TELLING_BYTES])
         folder = Path(workspace_key(result.workspace), folder_name(result.id))
         name = log_name(result.format or 0, compressed)
-        return Copy(result.id, folder, {name: data}, compressed, len(data), result._provider, images)
+        return Copy(result.id, folder, {name: data}, compressed, len(data), result.provider, images)
     logs: dict[str, Content] = {}
     if not stored.is_stray:
         logs = {**{log.name: log for log in stored.older}, stored.generation.path.name: source.path}
     has_catalog = (format_named(result.format) or NEWEST).lists_every_subagent
     subagents = tuple(log.path for folder in stored.subagents if not has_catalog for log in generations(folder))
     folder, compressed = place_in_store(stored.folder, 2), stored.destination.compressed
-    return Copy(result.id, folder, logs, compressed, source.size, result._provider, images, subagents)
+    return Copy(result.id, folder, logs, compressed, source.size, result.provider, images, subagents)
 
 
 def copy_of_new(source: Source, result: SessionResult, write: Write, max_size: int) -> Copy:
@@ -90,6 +90,6 @@ def copy_of_new(source: Source, result: SessionResult, write: Write, max_size: i
         {path.name: write.data},
         path.suffix == ".zstd",
         size,
-        result._provider,
+        result.provider,
         read_image if has_images else None,
     )

@@ -2,10 +2,10 @@
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count
@@ -125,13 +125,13 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         match edits:
             case [LogFile() as file]:
                 audit_file(self.file, file)
-                return structs.replace(self, file=file)
+                return replace(self, file=file)
             case [TakeOver(path)]:
                 return LogPatient(in_place_of(self.require_exam().log, path, self.context), branches=self.branches)
             case [SplitOff(path)]:
                 other, branch = read_other(self.require_exam().log, path, self.context)
-                own_file = structs.replace(self.file, context=other.context)
-                return structs.replace(self, file=own_file, branches=(*self.branches, branch))
+                own_file = replace(self.file, context=other.context)
+                return replace(self, file=own_file, branches=(*self.branches, branch))
             case [Rebuild(log, branches)]:
                 pass
             case _:
@@ -145,7 +145,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
         if _has_a_request(exam, faults):
             audit_request(exam, cured.require_exam())
         if mark := mark_for(cured.require_exam(), cures[0].rule, faults):
-            return structs.replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
+            return replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
         return cured
 
 
@@ -177,7 +177,7 @@ def title_of_copy(exam: Exam, label: str) -> str:
 
 def _with_advice(outcome: Outcome, advice: str) -> Outcome:
     finding = replace(outcome.finding, advice=sentences(outcome.finding.advice, advice))
-    return structs.replace(outcome, finding=finding)
+    return replace(outcome, finding=finding)
 
 
 def _as_fork(
@@ -201,7 +201,7 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
     waiting, sessions = list(whole.patient.branches), []
     while waiting:
         branch = waiting.pop(0)
-        repaired = treat(LogPatient(structs.replace(whole.patient.file, context=context), branch), consent, whole.gaps)
+        repaired = treat(LogPatient(replace(whole.patient.file, context=context), branch), consent, whole.gaps)
         waiting += repaired.patient.branches
         if repaired.obstacle:
             sessions.append(repaired)
@@ -216,7 +216,7 @@ def as_sessions(whole: Treatment[LogPatient], consent: Consent) -> list[Treatmen
 def _without_any_cure(outcome: Outcome) -> Outcome:
     if outcome.finding.command != "fix":
         return outcome
-    return structs.replace(outcome, finding=replace(outcome.finding, advice=tr(_UNLINK))).withdrawn(tr(_LINKED))
+    return replace(outcome, finding=replace(outcome.finding, advice=tr(_UNLINK))).withdrawn(tr(_LINKED))
 
 
 def treat_log(patient: LogPatient, consent: Consent) -> Treatment[LogPatient]:

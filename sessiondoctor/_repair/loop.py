@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._errors import EXTERNAL, CannotFix, bug_report
 from sessiondoctor._language import tr, tr_later
@@ -202,7 +202,7 @@ class _Pass(Generic[P]):
             if not self._consent.migrating:
                 finding = replace(finding, remedy="fix" if cause.kind == "safe" else "opt-in", command="fix")
         steps = tuple(edit for edit in edits if isinstance(edit, StoreStep))
-        applied = structs.replace(outcome, finding=finding, was_asked=must_be_asked(fault, cause), steps=steps)
+        applied = replace(outcome, finding=finding, was_asked=must_be_asked(fault, cause), steps=steps)
         # A cure of a log that takes two rounds is reported once. Every step on a store must be carried out.
         self._applied.setdefault((outcome.identity, steps), applied)
         for gap in fault.fix.gaps:

@@ -1,10 +1,10 @@
 """How a fault ends. A `Fault` lives only as long as the log that it was found in; its `Finding` is what is reported."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import Never
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._language import tr
@@ -23,18 +23,18 @@ def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Fi
     finding = Finding(
         rule=rule.id,
         detail=tr("{detail} (from the plugin {name})", detail=fault.detail, name=plugin) if plugin else fault.detail,
-        _plugin=plugin,
+        plugin=plugin,
         severity="note" if fault.impact is None else "problem",
         breaks=fault.impact.breaks(target_format) if fault.impact else (),
         row=fault.where.number if isinstance(fault.where, Line) else None,
         advice=fault.advice,
         quote=fault.quote,
-        _may_have_run=fault.may_have_run,
-        _is_minor=fault.is_minor,
+        may_have_run=fault.may_have_run,
+        is_minor=fault.is_minor,
         blame=fault.blame,
-        _is_cured_by_move=fault.is_cured_by_move,
-        _means_missing_rows=fault.means_missing_rows,
-        _names_its_turns=fault.names_its_turns,
+        is_cured_by_move=fault.is_cured_by_move,
+        means_missing_rows=fault.means_missing_rows,
+        names_its_turns=fault.names_its_turns,
     )
     if fix is None:
         return finding
@@ -76,4 +76,4 @@ class Outcome(Struct, frozen=True, kw_only=True):
         return self.finding.severity == "problem"
 
     def withdrawn(self, reason: str) -> "Outcome":
-        return structs.replace(self, finding=without_its_cure(self.finding, reason))
+        return replace(self, finding=without_its_cure(self.finding, reason))

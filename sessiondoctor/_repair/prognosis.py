@@ -133,6 +133,6 @@ def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Fi
         outcomes = _with_migration(patient, outcomes)
     # What a cure would leave behind in its turn, and is usual in sound logs, is no news beside the problem.
     faulty_turns = {outcome.finding.turn for outcome in outcomes if outcome.is_problem} - {None}
-    findings = [each.finding for each in outcomes if not (each.finding._is_minor and each.finding.turn in faulty_turns)]
+    findings = [each.finding for each in outcomes if not (each.finding.is_minor and each.finding.turn in faulty_turns)]
     findings.sort(key=lambda finding: (finding.severity == "note", finding.row is None, finding.row))
     return tuple(findings), cured.exam

@@ -1,8 +1,7 @@
 """Migrates a log in memory: repair it, convert it, audit the conversion, and repair what only the new format minds."""
 
-from dataclasses import replace
-
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._codec.log_text import LogText
 from sessiondoctor._errors import CannotFix
@@ -41,7 +40,7 @@ def _without_place(outcome: Outcome) -> Outcome:
         finding = replace(finding, breaks=("upgrade",))
     if finding.remedy == "fix":
         finding = replace(finding, remedy="migrate")
-    return structs.replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
+    return replace(outcome, finding=replace(finding, command="migrate" if finding.command else None))
 
 
 def _converted(old: Exam, consent: Consent) -> Treatment[LogPatient]:

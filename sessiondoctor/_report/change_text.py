@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
@@ -51,12 +52,12 @@ def cures_of(page: Page, report: Report, session: SessionResult, invocation: Inv
             page.line(
                 "      ", tr("Would be at {path}", path=path) if report.dry_run else tr("Now at {path}", path=path)
             )
-    for line in session._diff:
+    for line in session.diff:
         page.line("    ", (line, _DIFF_STYLES.get(line[0], "plain")))
 
 
 def _with_nothing_else_to_tell(session: SessionResult) -> Sequence[Finding]:
-    has_more = session._diff or session.outcome == "created" or any(change.moved_to for change in session.changes)
+    has_more = session.diff or session.outcome == "created" or any(change.moved_to for change in session.changes)
     return () if has_more else session.cured
 
 

@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._errors import DoctorError
@@ -51,9 +50,9 @@ def _without_tools(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
     """A malformed line or a fault's quote may be a tool's too, so they lose their text."""
     for entry in entries:
         if entry.finding:
-            yield structs.replace(entry, finding=replace(entry.finding, quote=None))
+            yield replace(entry, finding=replace(entry.finding, quote=None))
         elif entry.kind is Kind.MALFORMED:
-            yield structs.replace(entry, parts=())
+            yield replace(entry, parts=())
         elif entry.kind not in (Kind.CALL, Kind.RESULT):
             yield entry
 

@@ -1,12 +1,11 @@
 """Turns one session into the file that `export` writes, in any of its formats."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import zstandard
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._codec import frames
 from sessiondoctor._commands.export import export
@@ -99,8 +98,8 @@ def _as_shown(family: Family, hiding: Hiding, *, is_for_dsh: bool) -> tuple[Fami
 
 def _without_title(family: Family) -> Family:
     """dsh makes it from the first prompt."""
-    contents = structs.replace(family.top.contents, result=replace(family.top.contents.result, title=None))
-    return structs.replace(family, top=structs.replace(family.top, contents=contents))
+    contents = replace(family.top.contents, result=replace(family.top.contents.result, title=None))
+    return replace(family, top=replace(family.top, contents=contents))
 
 
 def document_of(
@@ -112,7 +111,7 @@ def document_of(
     _refuse_what_cannot_work(output_format, excerpt, output, hiding)
     with_subagents = output_format in ("html", "zip")
     with export(name, options, with_subagents=with_subagents, as_whole_logs=output_format == "zip") as family:
-        written = family if output_format == "zip" else structs.replace(family, read_file=None)
+        written = family if output_format == "zip" else replace(family, read_file=None)
         shown, secrets = _as_shown(written, hiding, is_for_dsh=output_format in WHOLE_LOGS)
         if excerpt.turns and excerpt.turns.first > 1:
             shown, excerpt = _without_title(shown), excerpt._replace(with_summaries=False)

@@ -1,8 +1,9 @@
 """The terminal's account of backup, remove and prune."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._commands.backup import Backup
 from sessiondoctor._commands.prune import Prune

@@ -110,8 +110,8 @@ class _Table:
     def write_session(self, session: SessionResult, depth: int) -> None:
         title = self._page.clipped("  " * min(depth + 1, 4) + self._title(session), self._title_room)
         self._row([(title, "faint" if depth else "plain"), *self._cells(session)])
-        if session._matching_line:
-            self._page.line("    > ", self._page.clipped(session._matching_line, self._page.columns - 7))
+        if session.matching_line:
+            self._page.line("    > ", self._page.clipped(session.matching_line, self._page.columns - 7))
 
 
 def _folded(page: Page, subagents: list[SessionResult], start: str) -> None:

@@ -3,8 +3,8 @@
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 
+from sessiondoctor import _public_results as public
 from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
 from sessiondoctor._results import Finding, Report, SessionResult
@@ -12,12 +12,12 @@ from sessiondoctor._results import Finding, Report, SessionResult
 JSON_VERSION = 1
 
 
-def _finding(session: SessionResult, finding: Finding) -> Json:
-    public = {key: value for key, value in vars(finding).items() if key != "quote" and not key.startswith("_")}
-    return {"file": session.file, "entry": session.entry, **public}
+def _finding(session: public.SessionResult, finding: public.Finding) -> Json:
+    members = {key: value for key, value in vars(finding).items() if key != "quote"}
+    return {"file": session.file, "entry": session.entry, **members}
 
 
-def _session(session: SessionResult, *, with_titles: bool) -> Json:
+def _session(session: public.SessionResult, *, with_titles: bool) -> Json:
     plain = (
         "file",
         "entry",
@@ -36,7 +36,7 @@ def _session(session: SessionResult, *, with_titles: bool) -> Json:
         **({"title": session.title, "workspace": session.workspace} if with_titles else {}),
         "findings": [_finding(session, finding) for finding in session.findings],
         "cured": [_finding(session, finding) for finding in session.cured],
-        "changes": [asdict(change) for change in session.changes],
+        "changes": [vars(change) for change in session.changes],
     }
 
 
@@ -47,7 +47,7 @@ def as_json(report: Report, error: str | None = None, more: Json | None = None, 
         "exit_code": report.exit_code,
         "dry_run": report.dry_run,
         "error": error,
-        "sessions": [_session(session, with_titles=with_titles) for session in report.sessions],
+        "sessions": [_session(session, with_titles=with_titles) for session in public.make_public(report).sessions],
     }
     return json.dumps(document | (more or {}), indent=2)
 

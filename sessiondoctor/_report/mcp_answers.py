@@ -19,7 +19,7 @@ _OF_A_CURE = ("rule", "cure", "advice")
 
 
 def _one_of_each_rule(findings: Sequence[Finding], members: Sequence[str]) -> list[Json]:
-    groups = by_rule(finding for finding in findings if not finding._is_minor).values()
+    groups = by_rule(finding for finding in findings if not finding.is_minor).values()
     return [
         {name: value for name in members if (value := getattr(group[0], name))} | {"times": len(group)}
         for group in groups
@@ -63,7 +63,7 @@ def answer(report: Report) -> Json:
     notable = [
         session
         for session in report.sessions
-        if session.outcome != "unchanged" or any(not finding._is_minor for finding in session.findings)
+        if session.outcome != "unchanged" or any(not finding.is_minor for finding in session.findings)
     ]
     notable.sort(key=lambda session: (session.subagent, session.health == "healthy", -(session.last_activity or 0)))
     return {

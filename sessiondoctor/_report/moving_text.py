@@ -34,7 +34,7 @@ def _with_outcome(report: Report, outcome: str) -> list[SessionResult]:
 
 def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> None:
     """At length, since their owner may want to send them again."""
-    sessions = [session for session in report.sessions if session._cancelled_prompts]
+    sessions = [session for session in report.sessions if session.cancelled_prompts]
     if sessions:
         page.line()
         heading = (
@@ -43,7 +43,7 @@ def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> No
         page.line((heading, "warn"))
     for session in sessions:
         name_line(page, session, invocation)
-        for prompt in session._cancelled_prompts:
+        for prompt in session.cancelled_prompts:
             prompt_lines(page, prompt or tr("(no text)"))
 
 

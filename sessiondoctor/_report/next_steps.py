@@ -40,7 +40,7 @@ def choices_in(session: SessionResult) -> list[Finding]:
 
 
 def needs_a_move(found: Iterable[Finding]) -> bool:
-    return any(finding._is_cured_by_move for finding in found)
+    return any(finding.is_cured_by_move for finding in found)
 
 
 def breaks_the_list(sessions: Iterable[SessionResult]) -> bool:
@@ -96,7 +96,7 @@ def needs_a_way_out(session: SessionResult) -> bool:
 
 
 def _ways_out(session: SessionResult, invocation: Invocation) -> Iterator[Advice]:
-    if session._can_rewind:
+    if session.can_rewind:
         yield Advice(tr("to go on from before the fault, run"), invocation.command("rewind", session=session))
     yield Advice(tr("to go on in a plain-text copy, run"), invocation.command("rescue", session=session))
     if any("list" in problem.breaks and problem.remedy == "manual" for problem in session.problems):
@@ -168,7 +168,7 @@ def closing(
         page.line(tr("Why:  "), own_command("explain", spread.most_common(1)[0][0]))
     steps = list(_for_what_remains(report, invocation))
     can_go_on = any(session.home and session.health != "stuck" for session in changed)
-    if any(session._is_disk_full for session in report.sessions):
+    if any(session.is_disk_full for session in report.sessions):
         steps = [Advice(tr("free some disk space, and run this command again before you start dsh"))]
     elif must_run_again:
         steps.append(Advice(tr("then run this command again")))

@@ -140,7 +140,7 @@ def problem_sections(page: Page, report: Report, invocation: Invocation) -> None
 
 def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]:
     wants_all = invocation.verbose or invocation.asks_for_notes
-    return [note for note in session.findings if note.severity == "note" and (wants_all or not note._is_minor)]
+    return [note for note in session.findings if note.severity == "note" and (wants_all or not note.is_minor)]
 
 
 def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
@@ -151,7 +151,7 @@ def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
         detail=min((note.detail for note in notes), key=len),
     )
     page.paragraph(text, 2, tag=rule)
-    if notes[0]._is_cured_by_move:
+    if notes[0].is_cured_by_move:
         for command in list(dict.fromkeys(map(move_command, sessions)))[:_MOVES_SHOWN]:
             page.line("    ", (command, "good"))
 

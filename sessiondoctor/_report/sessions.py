@@ -124,7 +124,7 @@ def name_line(page: Page, session: SessionResult, invocation: Invocation) -> Non
 
 def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
     place = []
-    if finding.turn and not finding._names_its_turns:
+    if finding.turn and not finding.names_its_turns:
         place.append(tr("turn {number}", number=finding.turn))
     if with_row and finding.row not in (None, HEADER.number):  # a fault of the header or the whole file says so itself
         place.append(tr("line {number}", number=finding.row))
@@ -157,7 +157,7 @@ def move_command(session: SessionResult) -> str:
 
 
 def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
-    for call in dict.fromkeys(call for finding in shown for call in finding._may_have_run):
+    for call in dict.fromkeys(call for finding in shown for call in finding.may_have_run):
         page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
 
 
@@ -189,7 +189,7 @@ def findings(
         _places(page, session, group, invocation)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
-        if group[0]._is_cured_by_move:
+        if group[0].is_cured_by_move:
             page.line("      ", (move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
             page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)

@@ -56,7 +56,7 @@ def told_in(causes: Iterable[SharedCause]) -> set[int]:
 
 
 def what_keeps_causing(findings: Sequence[Finding]) -> Iterator[str]:
-    for plugin in sorted({finding._plugin for finding in findings if finding._plugin}):
+    for plugin in sorted({finding.plugin for finding in findings if finding.plugin}):
         yield tr("The plugin {name} keeps writing this. If you added it to dsh, update or remove it.", name=plugin)
     yield from dict.fromkeys(finding.advice for finding in findings if finding.advice)
 
@@ -65,7 +65,7 @@ def write_cause(page: Page, cause: SharedCause, example: str, invocation: Invoca
     """The sessions, and then what is true of them all."""
     counted = 0
     for session, findings in cause.members:
-        if session.subagent and not any(finding._may_have_run for finding in findings):
+        if session.subagent and not any(finding.may_have_run for finding in findings):
             counted += 1
         else:
             name_line(page, session, invocation)

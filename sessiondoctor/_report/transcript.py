@@ -45,7 +45,7 @@ def label_of(entry: TimelineEntry) -> str:
 
 def losses(session: SessionResult) -> list[Finding]:
     """The problems which mean that rows are missing."""
-    return [finding for finding in session.problems if finding._means_missing_rows]
+    return [finding for finding in session.problems if finding.means_missing_rows]
 
 
 def loss_warnings(session: SessionResult) -> list[str]:

@@ -1,10 +1,9 @@
 """Holds what the doctor has found and planned against what the user's own dsh says. No log is written unseen by it."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._dsh.copies import Copy, copy_of, copy_of_new
@@ -14,7 +13,7 @@ from sessiondoctor._formats.directories import is_foreign
 from sessiondoctor._language import tr
 from sessiondoctor._repair.outcomes import findings_at, without_its_cure
 from sessiondoctor._repair.prognosis import after_every_cure, predicts_a_refusal
-from sessiondoctor._results import SessionResult
+from sessiondoctor._results import SessionResult, failed
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.asking import refused_by_dsh
 from sessiondoctor._rules.file import foreign_workspace, missing_workspace
@@ -25,7 +24,6 @@ from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import NewSession, Plan
-from sessiondoctor._run.results import failed
 from sessiondoctor._run.sessions import guarded, plan_scan
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import log_name
@@ -136,7 +134,7 @@ class _Consultation:
         result = _with_answer(plan.result, after, is_explained=is_explained)
         if after.refusal:
             result = replace(result, outcome="partly-repaired" if result.outcome == "repaired" else "converted")
-        return structs.replace(plan, result=result)
+        return replace(plan, result=result)
 
     def informed_source(self) -> Source:
         if self._before.refusal is None:
@@ -171,7 +169,7 @@ def reviewed(plan: Plan, source: Source, options: Options, work: Callable[[Sourc
         if copy is None:
             return plan
         copy = copy.with_images(step for step in plan.steps if isinstance(step, Write) and step.role == "attachment")
-        copy = structs.replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
+        copy = replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
         return _Consultation(options.dsh, options, source, copy, work).reviewed(plan)
     except Exception as error:  # one bad session never stops the others
         return Plan(failed(guarded(plan_scan, options, source).result if plan.steps else plan.result, error))

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._errors import PartlyDone
+from msgspec.structs import replace
+
 from sessiondoctor._limits import MIB
-from sessiondoctor._results import FileChange, SessionResult
+from sessiondoctor._results import FileChange, PartlyDone, SessionResult
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.planning import Planned, planned

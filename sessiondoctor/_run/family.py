@@ -2,10 +2,10 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._codec.values import count, dig, string
 from sessiondoctor._conversation.contents import Contents

@@ -1,9 +1,10 @@
 """Plans the repair of a log, and carries out the repairs of whole stores."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._repair.consent import Consent
@@ -56,7 +57,7 @@ def _plan(session: OpenSession, source_hash: str, recovered: Recovered) -> Plan:
         findings=findings_after(treatment),
     )
     if options.diff and (original := treatment.patient.file.log()):
-        result = replace(result, _diff=tuple(row_changes(original, exam.log)))
+        result = replace(result, diff=tuple(row_changes(original, exam.log)))
     branches = [new_session(source, branch) for branch in treatment.branches]
     steps = _steps(source, treatment.patient, source_hash, None if treatment.applied else recovered.data)
     return Plan(result, steps, source_hash, exam.inherited, branches)

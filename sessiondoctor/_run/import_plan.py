@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.slices import Slices
@@ -168,7 +168,7 @@ class ImportPlan:
             return None
         source = source_of(store, folder)
         try:
-            session = OpenSession.of(source, structs.replace(self._options, bit_search=None))
+            session = OpenSession.of(source, replace(self._options, bit_search=None))
         except InSqlite as error:
             raise _CannotCompare(replace(unchecked(source, error), home=None)) from None
         on_disk = Replaced(folder.current.path, files.sha256(session.data))
@@ -208,7 +208,7 @@ class ImportPlan:
         notes = findings_at(
             stages.IMPORTING, ImportedLog(final or log, own_store, prompts, why_a_copy, left_behind, restrictions)
         )
-        result = replace(new.result, findings=new.result.findings + notes, _cancelled_prompts=tuple(prompts))
+        result = replace(new.result, findings=new.result.findings + notes, cancelled_prompts=tuple(prompts))
         write, replaced = new.write, held.on_disk if held else None
         if replaced:
             path = replaced.path.with_name(write.path.name)

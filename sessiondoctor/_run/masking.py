@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.pages import gathered
@@ -139,4 +138,4 @@ class _Masker:
 def masked(family: Family, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> Family:
     """An attached file cannot be masked, so it is left out. If it `is_for_dsh`, ids and the names of models stay."""
     top = _Masker(secrets, texts, is_for_dsh=is_for_dsh).member(family.top)
-    return structs.replace(family, top=top, read_file=None)
+    return replace(family, top=top, read_file=None)

@@ -1,8 +1,9 @@
 """Turns a plan into files. Plans are made without the lock, so the log is compared again once it is held."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._errors import DoctorError
@@ -11,11 +12,11 @@ from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.loop import Treatment
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose, may_fail_to_convert
-from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._results import Finding, SessionResult, failed
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._run.encoding import encoded
 from sessiondoctor._run.plan import NewSession, Plan
-from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed, result_at
+from sessiondoctor._run.results import FileResult, Result, SharedReceipts, result_at
 from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import hides_the_session
 from sessiondoctor._store import caches, files

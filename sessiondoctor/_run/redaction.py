@@ -7,9 +7,10 @@ and each stand-in is a counter, so nothing can be guessed back from it.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from typing import Any
+
+from msgspec.structs import replace
 
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
@@ -200,9 +201,9 @@ class _Redactor:
 
 def _bare(finding: Finding) -> Finding:
     """A detail may name a path, a tool or a plugin. Those about missing rows only count them."""
-    detail = finding.detail if finding._means_missing_rows else tr(rules()[finding.rule].cause)
+    detail = finding.detail if finding.means_missing_rows else tr(rules()[finding.rule].cause)
     bare = Finding(rule=finding.rule, detail=detail, severity=finding.severity, row=finding.row, turn=finding.turn)
-    return replace(bare, _means_missing_rows=finding._means_missing_rows)
+    return replace(bare, means_missing_rows=finding.means_missing_rows)
 
 
 def redacted(family: Family) -> Family:

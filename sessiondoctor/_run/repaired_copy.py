@@ -1,11 +1,10 @@
 """`fix -o`: repairs one ZIP file or one log into a copy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
@@ -46,7 +45,7 @@ def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
 
 def _fix_zipped_homes(selection: Selection, options: Options, progress: Progress | None) -> list[SessionResult]:
     """They are repaired where they were unpacked, also in a dry run: only the copy is the user's."""
-    only_homes = structs.replace(selection, loose=[])
+    only_homes = replace(selection, loose=[])
     transaction = Transaction("fix", keep_originals=False, in_zip_files=True)
     results = public_results(fix_in_place(only_homes, options, transaction, progress))
     return [replace(result, changes=()) for result in results]
@@ -84,7 +83,7 @@ def write_repaired_copy(
     if len(set(selection.outside_homes)) + is_in_a_store > 1:
         raise DoctorError(tr("-o takes one ZIP file or one log"))
     sources = selection.loose if selection.outside_homes else [selection.only_source()._replace(stored=None)]
-    plans = [each.plan for each in planned(plan_fix, sources, structs.replace(options, jobs=1), progress)]
+    plans = [each.plan for each in planned(plan_fix, sources, replace(options, jobs=1), progress)]
     results = [plan.result for plan in plans]
     if selection.zipped_homes:
         results += _fix_zipped_homes(selection, options, progress)

@@ -6,11 +6,10 @@ is damaged or smaller than its copy was, or whose image is gone.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._language import tr
@@ -46,8 +45,8 @@ def _readable_size(patient: LogPatient, size: int) -> int:
 
 def _with_context(recovered: Recovered, **members: object) -> Recovered:
     file = recovered.patient.file
-    file = structs.replace(file, context=file.context._replace(**members))  # type: ignore[arg-type]
-    return structs.replace(recovered, patient=LogPatient(file))
+    file = replace(file, context=file.context._replace(**members))  # type: ignore[arg-type]
+    return replace(recovered, patient=LogPatient(file))
 
 
 class _Copies:
@@ -87,7 +86,7 @@ class _Copies:
         may_hold_more = noted.size is None or self._is_smaller_than_noted(raw)
         is_zeroed = not file.has_header or any(each.stretch.kind == "zeros" for each in file.damage)
         is_zeroed = is_zeroed or (file.ends_mid_line and self._session.data[-1:] == b"\0")
-        lacks_rows = now.found.is_open_ended or any(each._means_missing_rows for each in diagnose(now.patient)[0])
+        lacks_rows = now.found.is_open_ended or any(each.means_missing_rows for each in diagnose(now.patient)[0])
         if (is_zeroed and may_hold_more) or (lacks_rows and (may_hold_more or not file.damage)):
             return MissingBackup(plain(noted.backup.folder), True, is_refused_as_it_is(raw))
         is_rewritten = past_writes_for(self._stored).has_written_since(self._source.path, noted.backup.time or "")
@@ -140,9 +139,7 @@ class _Copies:
         if not (writes or (is_one_missed and (self._source.other_copies or self._in_the_backup))):
             return None
         digests = frozenset(files.sha256(write.data) for write in writes)
-        recovered = structs.replace(
-            recovered, attachments=writes, found=recovered.found._replace(attachments=len(digests))
-        )
+        recovered = replace(recovered, attachments=writes, found=recovered.found._replace(attachments=len(digests)))
         return _with_context(recovered, images=ExportImages(digests, images))
 
 
@@ -172,7 +169,7 @@ def _with_recovery(plan: Plan, recovered: Recovered, source_hash: str | None) ->
     if steps:
         outcome = "repaired-and-converted" if result.outcome == "converted" else result.outcome
         result = replace(result, outcome=outcome, cured=of_rows + of_attachments + result.cured)
-        return structs.replace(plan, result=result, steps=[*recovered.attachments, *steps])
+        return replace(plan, result=result, steps=[*recovered.attachments, *steps])
     findings = (*(_waiting(each, recovered.patient, result.problems) for each in of_rows), *result.findings)
     if source_hash and of_attachments:
         result = replace(result, outcome="repaired", cured=of_attachments, findings=findings)

@@ -1,20 +1,16 @@
 """Turns what a command found and did into its report and its exit code."""
 
-import errno
 import sys
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
-from sessiondoctor._errors import InUse, PartlyDone, as_doctor_error
 from sessiondoctor._paths import plain
-from sessiondoctor._results import FileChange, Finding, Report, SessionOutcome, SessionResult
+from sessiondoctor._results import FileChange, Finding, Report, SessionOutcome, SessionResult, failed
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.zipped_homes import Unpacked
-
-_DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 class FileResult(Struct, frozen=True):
@@ -35,7 +31,7 @@ class FileResult(Struct, frozen=True):
 
     def followed_by(self, later: "FileResult") -> "FileResult":
         cured, changes = self.cured + later.cured, self.changes + later.changes
-        return structs.replace(later, cured=cured, changes=changes, error=self.error or later.error)
+        return replace(later, cured=cured, changes=changes, error=self.error or later.error)
 
 
 class SharedReceipts(Struct, frozen=True):
@@ -53,17 +49,6 @@ def result_at(path: Path, home: Path | None, unpacked: Unpacked | None) -> Sessi
     if unpacked:
         return SessionResult(file=str(unpacked.zip_file), entry=unpacked.entry_of(path))
     return SessionResult(file=str(path), home=str(home) if home else None)
-
-
-def failed(result: SessionResult, error: Exception) -> SessionResult:
-    if isinstance(error, PartlyDone):
-        return failed(replace(result, changes=result.changes + error.done), error.reason)
-    return replace(
-        result,
-        outcome="in-use" if isinstance(error, InUse) else "failed",
-        error=str(as_doctor_error(error)),
-        _is_disk_full=isinstance(error, OSError) and error.errno in _DISK_FULL,
-    )
 
 
 def _as_public(result: FileResult) -> SessionResult:

@@ -3,7 +3,8 @@
 import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count, string
@@ -13,7 +14,7 @@ from sessiondoctor._formats.format import version_in
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._repair.prognosis import diagnose
-from sessiondoctor._results import SessionResult
+from sessiondoctor._results import SessionResult, failed
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.views.exam import Exam
@@ -21,7 +22,7 @@ from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.restoring import plan_with_copies
-from sessiondoctor._run.results import failed, result_at
+from sessiondoctor._run.results import result_at
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import peek_header
 from sessiondoctor._store.sources import Source
@@ -49,7 +50,7 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
         format=version_in(header, stored.generation.version if stored else None),
         size=source.size,
         last_activity=active or count(header.get("createdAt")),
-        _provider=string(exam.ledger.route.get("provider")) if exam else None,
+        provider=string(exam.ledger.route.get("provider")) if exam else None,
     )
 
 
@@ -67,7 +68,7 @@ def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
     can_rewind = exam and result.home and _lies_after_a_good_turn(result, exam)
-    return replace(result, _can_rewind=True) if can_rewind else result
+    return replace(result, can_rewind=True) if can_rewind else result
 
 
 def plan_scan(session: OpenSession, patient: LogPatient | None = None) -> Plan:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET
@@ -52,19 +52,19 @@ class Survey(Struct):
             assert outcome.entry is not None
             if outcome.entry.path in folders:
                 is_named = outcome.entry.session in chosen.named_ids
-                finding = replace(outcome.finding, _is_minor=False) if is_named else outcome.finding
+                finding = replace(outcome.finding, is_minor=False) if is_named else outcome.finding
                 self.layout[outcome.entry.path].append(finding)
             elif (outcome.is_problem or outcome.entry.path in chosen.scopes & {store.root}) and not chosen.excludes(
                 outcome.entry.path
             ):
                 outside[outcome.entry.path].append(outcome.finding)
         for path, findings in outside.items():
-            result = structs.replace(FileResult.in_store(store, path), findings=tuple(findings))
+            result = replace(FileResult.in_store(store, path), findings=tuple(findings))
             if path.parent.name != "storages" or result not in self.files:  # the stores of a home share its list
                 self.files.append(result)
         for path, error in store.unlistable.items():
             if chosen.includes(path):
-                self.files.append(structs.replace(FileResult.in_store(store, path), error=error))
+                self.files.append(replace(FileResult.in_store(store, path), error=error))
         for folder in unique.keepers:
             is_out_of_order = any(finding.severity == "problem" for finding in self.layout.get(folder.found_at, ()))
             is_due = is_out_of_order or folder.id in chosen.named_ids
@@ -135,4 +135,4 @@ def faults_of_the_list(store: Store) -> list[FileResult]:
     """For the commands that change the sidebar's list, which they cannot while dsh refuses it."""
     rule = broken_workspace_list.RULE
     findings = tuple(finding_of(rule, fault, DEFAULT_TARGET) for fault in broken_workspace_list.check(store))
-    return [structs.replace(FileResult.in_store(store, store.home / LIST_FILE), findings=findings)] if findings else []
+    return [replace(FileResult.in_store(store, store.home / LIST_FILE), findings=findings)] if findings else []

@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.outcomes import findings_at
-from sessiondoctor._results import FileChange, Finding, SessionOutcome, SessionResult
+from sessiondoctor._results import FileChange, Finding, SessionOutcome, SessionResult, failed
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.views.reversal import Reversal
-from sessiondoctor._run.results import FileResult, Result, SharedReceipts, failed
+from sessiondoctor._run.results import FileResult, Result, SharedReceipts
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import peek_header

@@ -9,10 +9,10 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import cache, partial
 from pathlib import Path
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse, PartlyDone
+from sessiondoctor._errors import ChangedMeanwhile, DoctorError, InSqlite, InUse
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._results import FileChange
+from sessiondoctor._results import FileChange, PartlyDone
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.homes import can_hold_a_store, distant_root_of, store_roots
 from sessiondoctor._store.journal import DONE, UNDONE, Journal
