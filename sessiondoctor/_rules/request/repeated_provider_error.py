@@ -9,7 +9,7 @@ from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.request import message_after_result, turn_ends_on_tool_result, upload_deadlock
-from sessiondoctor._rules.request._cured_by_dsh import was_cured_by_dsh
+from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.request._withdrawing import withdrawing
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.error_words import flattened
@@ -75,7 +75,7 @@ def _is_explained_by_another_rule(exam: Exam) -> bool:
 
 def _rejected(exam: Exam) -> Failure | None:
     failure = exam.shared(rejection)
-    if failure and (failure.is_repeated or RULE in failure.rules) and not was_cured_by_dsh(exam, failure):
+    if failure and (failure.is_repeated or RULE in failure.rules) and not was_cured_without_a_mark(exam, failure):
         return failure
     return None
 

@@ -9,7 +9,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._cured_by_dsh import was_cured_by_dsh
+from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
@@ -31,7 +31,7 @@ def _are_turns_failing(exam: Exam) -> bool:
     failure = exam.shared(rejection) or last_failure(exam)
     if failure is None or any(rule.is_outside_history for rule in failure.rules):
         return False
-    return not was_cured_by_dsh(exam, failure)
+    return not was_cured_without_a_mark(exam, failure)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
