@@ -106,7 +106,7 @@ def migrate(
 
 def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
     """Take back a run: by default the last one that still stands."""
-    from sessiondoctor._commands import undo
+    from sessiondoctor._verbs import undo
 
     return make_public(undo.undo(targets, run, force=force, dry_run=dry_run))
 
@@ -185,8 +185,8 @@ def import_sessions(
 
     With `trust`, an export or a loose log keeps its permissions, its goal and its schedules.
     """
-    from sessiondoctor._commands import importing
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import importing
 
     if not sources:
         raise DoctorError(tr("name what to import"))

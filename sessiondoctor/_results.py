@@ -57,6 +57,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     means_missing_rows: bool = False
     plugin: str | None = None  # that wrote the row
     names_its_turns: bool = False
+    tells_the_error: bool = False  # of its session, so a report need not print that too
 
 
 class FileChange(Struct, frozen=True, kw_only=True):

@@ -15,8 +15,9 @@ from .logs import ROOT, recorded
 PACKAGE = ROOT / "sessiondoctor"
 # From the top. A module may import from its own layer, and from those below.
 LAYERS = """
-    __init__ __main__ _api _cli _report _commands _run _dsh _explain _repair _rules _conversation _migrate _edit _replay
-    _store _log _formats _codec _public_results _results _errors _sandbox _limits _words _language _own_command _paths
+    __init__ __main__ _api _cli _report _verbs _commands _run _dsh _explain _repair _rules _conversation
+    _migrate _edit _replay _store _log _formats _codec _public_results _results _errors _sandbox
+    _limits _words _language _own_command _paths
 """.split()  # noqa: SIM905
 SOURCES = {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
 
@@ -85,7 +86,7 @@ def test_the_replay_knows_no_fault_and_no_cure():
     assert [path for path, node in nodes(ast.Name, "_replay") if node.id in ("Fault", "Fix", "CannotFix")] == []
 
 
-@pytest.mark.parametrize("rule", rules().values(), ids=lambda rule: rule.id)
+@pytest.mark.parametrize("rule", [rule for rule in rules().values() if rule.stage], ids=lambda rule: rule.id)
 def test_a_rule_lies_in_the_file_of_its_name_and_its_checks_say_what_they_find(rule):
     path = PACKAGE / "_rules" / rule.stage.folder / f"{rule.id.replace('-', '_')}.py"
     assert f'id="{rule.id}"' in path.read_text(encoding="utf-8")

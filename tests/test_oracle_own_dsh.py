@@ -36,7 +36,7 @@ def switch_off(monkeypatch, *rule_ids):
 
 
 def every_rule():
-    return [rule.id for rule in registry.rules().values() if rule.stage is not stages.ASKING]
+    return [rule.id for rule in registry.rules().values() if rule.stage]
 
 
 def stuck_in(report):

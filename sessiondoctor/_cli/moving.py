@@ -90,10 +90,10 @@ def import_sessions(
     schedules are switched off.
     """
     with failures("import", output_format):
-        from sessiondoctor._commands import importing
         from sessiondoctor._report import moving_text
         from sessiondoctor._report.page import quoted
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import importing
 
         options = Options(target_format=target_format, allow=allowed(allow), dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:

@@ -279,9 +279,9 @@ def undo(
     It brings back the exact bytes. Repeat it to walk back through earlier runs.
     """
     with failures("undo", output_format):
-        from sessiondoctor._commands import undo
         from sessiondoctor._report import machine_formats, undo_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import undo
 
         if not listing:
             report = undo.undo(paths, run, force=force, dry_run=dry_run)

@@ -12,13 +12,12 @@ from msgspec.structs import replace
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OutOfReach
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
-from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._results import FileChange, Report
-from sessiondoctor._rules import stages
 from sessiondoctor._run.backing_up.following import Follower
 from sessiondoctor._run.backing_up.told_stores import told_stores
 from sessiondoctor._run.options import Progress
 from sessiondoctor._run.results import FileResult, Result, report, result_at
+from sessiondoctor._run.sessions import why_unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.backup_folder import BackupFolder, refuse_a_wrong_place
 from sessiondoctor._store.backup_index import StoreOrigin
@@ -172,8 +171,7 @@ def _emptied_stores(inventory: Inventory, names: dict[Path, str], follower: Foll
 
 def _as_a_problem(place: OutOfReach, home: Path) -> FileResult:
     advice = tr("`doctor backup --store DIR` says where it is.") if place.can_be_located else None
-    findings = (replace(each, severity="problem", advice=advice) for each in findings_at(stages.READING, place))
-    return FileResult(place.path, home, findings=tuple(findings))
+    return FileResult(place.path, home, findings=(replace(why_unchecked(place), severity="problem", advice=advice),))
 
 
 def _note_after(

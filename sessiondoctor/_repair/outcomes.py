@@ -1,7 +1,6 @@
 """How a fault ends. A `Fault` lives only as long as the log that it was found in; its `Finding` is what is reported."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from typing import Never
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,14 +10,12 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import must_be_asked
 from sessiondoctor._results import Command, Finding
 from sessiondoctor._rules.fault import Fault, Line, StoreEntry
-from sessiondoctor._rules.registry import checks
-from sessiondoctor._rules.rule import AnyRule, View
-from sessiondoctor._rules.stages import Stage
+from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import identifier
 
 
-def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Finding:
+def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format = DEFAULT_TARGET) -> Finding:
     fix, plugin = fault.fix, fault.plugin and identifier(fault.plugin)
     finding = Finding(
         rule=rule.id,
@@ -41,11 +38,6 @@ def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format) -> Fi
     command: Command = "migrate" if fix.needs_migration else "fix"
     finding = replace(finding, remedy=command, command=command, cure=fix.summary, loses=fix.loses)
     return needing(finding, [rule.id]) if must_be_asked(fault, None) else finding
-
-
-def findings_at(stage: Stage[View, Never], view: View) -> tuple[Finding, ...]:
-    """For the stages whose faults have no cure."""
-    return tuple(finding_of(rule, fault, DEFAULT_TARGET) for rule, check in checks(stage) for fault in check(view))
 
 
 def needing(finding: Finding, rule_ids: Iterable[str]) -> Finding:

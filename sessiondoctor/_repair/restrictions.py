@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, dig
 from sessiondoctor._edit import editor
@@ -14,7 +16,14 @@ from sessiondoctor._log import Log
 from sessiondoctor._repair.left_behind import schedules_in
 from sessiondoctor._repair.state import goal_pause, permissions_of
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._rules.views.imported_log import Restrictions
+
+
+class Restrictions(Struct, frozen=True):
+    """What a log that may be a stranger's has lost."""
+
+    lowered_to: str | None = None  # the mode of its sandbox, if that allowed more
+    is_goal_paused: bool = False
+    deleted_schedules: int = 0
 
 
 class Restricted(NamedTuple):

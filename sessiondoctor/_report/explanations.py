@@ -18,6 +18,7 @@ _HOW = {
     "manual": tr_later("The doctor changes nothing."),
     "note": tr_later("A note: it does not change the exit code. Where it has a cure, only `--allow {name}` runs it."),
 }
+_NOTICES = tr_later("What the commands meet on their way")
 _KINDS = {
     "safe": tr_later("safe"),
     "opt-in": tr_later("opt-in"),
@@ -49,8 +50,12 @@ def explain(page: Page, rule: AnyRule) -> None:
     write_advice(page, [Advice(tr("to see which sessions have it, run"), own_command("scan"))])
 
 
+def _by_heading() -> Iterator[tuple[str, Iterator[AnyRule]]]:
+    return groupby(rules().values(), lambda rule: rule.stage.heading if rule.stage else _NOTICES)
+
+
 def index(page: Page) -> None:
-    for heading, members in groupby(rules().values(), lambda rule: rule.stage.heading):
+    for heading, members in _by_heading():
         page.line((tr(heading), "heading"))
         for rule in members:
             page.line(f"  {rule.id:<28}", (tr(_KINDS[rule.kind]), "faint"))
@@ -62,7 +67,7 @@ def markdown() -> Iterator[str]:
     yield '`doctor explain RULE` prints the same text, and `doctor explain "an error"` finds the rule for an error.\n'
     yield "| Kind | Meaning |\n|---|---|"
     yield from (f"| {kind} | {how.format(name='RULE')} |" for kind, how in _HOW.items())
-    for heading, members in groupby(rules().values(), lambda rule: rule.stage.heading):
+    for heading, members in _by_heading():
         yield f"\n## {heading}"
         for rule in members:
             yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.fix_help}"

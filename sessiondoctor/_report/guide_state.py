@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sessiondoctor._commands.undo import RunSummary
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_migration
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._verbs.undo import RunSummary
 
 
 def troubles_of(session: SessionResult) -> list[Finding]:

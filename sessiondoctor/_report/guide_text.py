@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._commands.rescue import Rescue
-from sessiondoctor._commands.undo import RunSummary
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._own_command import own_command
@@ -17,6 +16,7 @@ from sessiondoctor._report.page import Page, home_relative, short_id, short_path
 from sessiondoctor._report.sessions import sentence
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._verbs.undo import RunSummary
 from sessiondoctor._words import plural, sentences
 
 _NAMED = 10  # in one list

@@ -12,9 +12,7 @@ from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import Invocation, by_rule, home_address, move_command, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
-from sessiondoctor._rules import stages
-from sessiondoctor._rules.asking import dsh_cannot_upgrade
-from sessiondoctor._rules.registry import rules
+from sessiondoctor._rules import notices
 from sessiondoctor._store.installations import installed_format
 
 _COPIES_SHOWN = 3
@@ -31,7 +29,7 @@ def needs(session: SessionResult, remedy: str) -> bool:
 
 
 def needs_migration(session: SessionResult) -> bool:
-    return needs(session, "migrate") or any(note.rule == dsh_cannot_upgrade.RULE.id for note in session.findings)
+    return needs(session, "migrate") or any(note.rule == notices.DSH_CANNOT_UPGRADE.id for note in session.findings)
 
 
 def choices_in(session: SessionResult) -> list[Finding]:
@@ -89,7 +87,7 @@ def needs_a_way_out(session: SessionResult) -> bool:
     if session.error or session.outcome == "created" or not (session.id or session.home is None):
         return False
     return any(
-        (problem.remedy == "manual" and not problem.advice and rules()[problem.rule].stage is not stages.UNDO)
+        (problem.remedy == "manual" and not problem.advice and problem.rule != notices.CHANGED_SINCE_RUN.id)
         or (problem.remedy != "fix" and problem.blame == "history")
         for problem in session.problems
     )

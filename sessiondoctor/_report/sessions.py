@@ -10,9 +10,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._own_command import own_command
 from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
-from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER
-from sessiondoctor._rules.registry import rules
 from sessiondoctor._store.layout import OWN_FOLDER, named_home
 from sessiondoctor._words import plural, with_commas
 
@@ -203,7 +201,7 @@ def findings(
             page.line("      ", (_allowing(session, choice, invocation, verb), "good"))
         elif choices:
             page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
-    if session.error and not any(rules()[finding.rule].stage is stages.READING for finding in shown):
+    if session.error and not any(finding.tells_the_error for finding in shown):
         page.paragraph(sentence(session.error), 4)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from sessiondoctor._commands.undo import RunSummary
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.next_steps import Advice, write_advice
@@ -11,6 +10,7 @@ from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import Invocation, backup_folder, name_line
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._verbs.undo import RunSummary
 from sessiondoctor._words import plural, with_commas
 
 

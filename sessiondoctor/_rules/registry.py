@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, cast
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._rules import stages
+from sessiondoctor._rules import notices, stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Built
 from sessiondoctor._rules.rule import AnyRule, BuiltEdit, Check, Rule, View
@@ -28,13 +28,13 @@ def _rules_in(stage: AnyStage) -> list[AnyRule]:
 
 @cache
 def rules() -> dict[str, AnyRule]:
-    """By id, stage after stage."""
-    return {rule.id: rule for stage in stages.ALL for rule in _rules_in(stage)}
+    """By id, stage after stage, and then the notices."""
+    with_a_check = (rule for stage in stages.ALL for rule in _rules_in(stage))
+    return {rule.id: rule for rule in (*with_a_check, *notices.ALL)}
 
 
 @cache
 def _checks(stage: AnyStage) -> list[tuple[AnyRule, Callable[..., Iterable[Fault[object]]]]]:
-    """Only the rules up to this stage are loaded, so a scan does without those of other commands."""
     own = [(rule, rule.check) for rule in _rules_in(stage) if isinstance(rule, Rule) and rule.check]
     earlier = (rule for other in stages.ALL[: stages.ALL.index(stage)] for rule in _rules_in(other))
     return own + [(rule, later.check) for rule in earlier for later in rule.later_checks if later.stage is stage]

@@ -36,10 +36,10 @@ class LaterCheck:
 
 
 class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
-    """All of a rule that does not depend on its stage's types."""
+    """All of a rule that does not depend on its stage's types. A notice is no more than this."""
 
     id: str  # once released, it stays
-    stage: AnyStage
+    stage: AnyStage | None = None  # None for a notice
     kind: Kind
     cause: str
     fix_help: str

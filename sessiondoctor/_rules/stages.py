@@ -1,17 +1,13 @@
 """The stages, in the order in which faults hide each other. Each is a folder of rules."""
 
-from typing import TYPE_CHECKING, Generic, Never, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 from sessiondoctor._language import tr_later
 
 if TYPE_CHECKING:
     from sessiondoctor._edit.edits import Edit
-    from sessiondoctor._rules.views.dsh_answer import DshAnswer
     from sessiondoctor._rules.views.exam import Exam
-    from sessiondoctor._rules.views.imported_log import ImportedLog
     from sessiondoctor._rules.views.log_file import LogFile
-    from sessiondoctor._rules.views.recovery import Recovery
-    from sessiondoctor._rules.views.reversal import Reversal
     from sessiondoctor._store.listing import Store
     from sessiondoctor._store.workspaces import StoreStep
 
@@ -26,11 +22,10 @@ class AnyStage:
 
 
 class Stage(AnyStage, Generic[_View, _Edit]):
-    """Its types are what its checks are given, and what its fixes build. `Never` means that it has no fixes."""
+    """Its types are what its checks are given, and what its fixes build."""
 
 
 STORE: "Stage[Store, StoreStep]" = Stage("store", tr_later("The store"))
-READING: "Stage[Exception, Never]" = Stage("reading", tr_later("Logs that cannot be checked"))
 FILE: "Stage[LogFile, LogFile]" = Stage("file", tr_later("The file"))
 NUMBERING: "Stage[Exam, Edit]" = Stage("numbering", tr_later("Lines and their numbers"))
 ROWS: "Stage[Exam, Edit]" = Stage("rows", tr_later("Single rows"))
@@ -39,11 +34,6 @@ CALLS: "Stage[Exam, Edit]" = Stage("calls", tr_later("Tool calls"))
 REFERENCES: "Stage[Exam, Edit]" = Stage("references", tr_later("Rows that refer to others"))
 CHAT: "Stage[Exam, Edit]" = Stage("chat", tr_later("The chat"))
 REQUEST: "Stage[Exam, Edit]" = Stage("request", tr_later("The next request"))
-ASKING: "Stage[DshAnswer, Never]" = Stage("asking", tr_later("Your own dsh"))
-RESTORING: "Stage[Recovery, Never]" = Stage("restoring", tr_later("Other copies"))
-IMPORTING: "Stage[ImportedLog, Never]" = Stage("importing", tr_later("Import"))
-UNDO: "Stage[Reversal, Never]" = Stage("undo", tr_later("Undo"))
 
 OF_ROWS = (NUMBERING, ROWS, STRUCTURE, CALLS, REFERENCES, CHAT, REQUEST)
-OF_A_SCAN = (STORE, READING, FILE, *OF_ROWS)
-ALL = (*OF_A_SCAN, ASKING, RESTORING, IMPORTING, UNDO)
+ALL = (STORE, FILE, *OF_ROWS)

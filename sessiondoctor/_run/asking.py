@@ -1,6 +1,6 @@
 """Holds what the doctor has found and planned against what the user's own dsh says. No log is written unseen by it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 from msgspec.structs import replace
@@ -10,12 +10,12 @@ from sessiondoctor._dsh.copies import Copy, copy_of, copy_of_new
 from sessiondoctor._dsh.own_dsh import OwnDsh
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_foreign
-from sessiondoctor._language import tr
-from sessiondoctor._repair.outcomes import findings_at, without_its_cure
+from sessiondoctor._language import tr, tr_later
+from sessiondoctor._repair.outcomes import finding_of, without_its_cure
 from sessiondoctor._repair.prognosis import after_every_cure, predicts_a_refusal
-from sessiondoctor._results import SessionResult, failed
-from sessiondoctor._rules import stages
-from sessiondoctor._rules.asking import refused_by_dsh
+from sessiondoctor._results import Finding, SessionResult, failed
+from sessiondoctor._rules import notices
+from sessiondoctor._rules.fault import NOTE, Fault, Impact
 from sessiondoctor._rules.file import foreign_workspace, missing_workspace
 from sessiondoctor._rules.rows import unknown_event
 from sessiondoctor._rules.shared.own_dsh import about_plugins, refused_for
@@ -35,16 +35,39 @@ from sessiondoctor._words import sentences
 _MOST_REASONS = 3  # dsh names one at a time, and may be too old in several ways
 
 
+_WHAT_FAILS = {
+    Trial.LIST: tr_later("your dsh cannot list its sessions while this one is there: {error}"),
+    Trial.OPEN: tr_later("your dsh does not open the session: {error}"),
+    Trial.VIEWS: tr_later("your dsh cannot compute the views of the chat: {error}"),
+    Trial.REQUEST: tr_later("your dsh cannot build the next request: {error}"),
+    Trial.PAIRING: tr_later("your dsh builds a request that no provider takes: {error}"),
+    Trial.REOPEN: tr_later("your dsh runs one turn, and then no longer opens the session: {error}"),
+}
+
+
+def _in_words(refusal: Refusal) -> str:
+    return tr(_WHAT_FAILS[refusal.trial], error=refusal.error)
+
+
+def _findings_in(answer: DshAnswer) -> Iterator[Finding]:
+    if answer.refusal:
+        yield finding_of(notices.REFUSED_BY_DSH, Fault(None, _in_words(answer.refusal), Impact(answer.refusal.breaks)))
+    elif answer.needed_help_to_upgrade:
+        detail = tr("the log is sound, but this build of dsh cannot upgrade any old log by itself")
+        advice = tr("Run `doctor migrate` with the same --dsh before you open it.")
+        yield finding_of(notices.DSH_CANNOT_UPGRADE, Fault(None, detail, NOTE, advice=advice))
+
+
 def _with_answer(result: SessionResult, answer: DshAnswer, *, is_explained: bool) -> SessionResult:
     """The result says that the session is stuck if dsh refuses it, and why."""
     findings = list(result.findings)
     if answer.refusal is None or not is_explained:
-        findings += findings_at(stages.ASKING, answer)
+        findings += _findings_in(answer)
     elif result.health != "stuck":  # what a rule foresees for after an upgrade is so now
         harms = answer.refusal.breaks
         findings = [replace(each, breaks=(*harms, *each.breaks)) if each.breaks else each for each in findings]
     for at, finding in enumerate(findings):
-        may_be_a_plugins = finding.rule in (refused_by_dsh.RULE.id, unknown_event.RULE.id)
+        may_be_a_plugins = finding.rule in (notices.REFUSED_BY_DSH.id, unknown_event.RULE.id)
         if answer.refusal and answer.refusal.trial <= Trial.VIEWS and answer.plugins and may_be_a_plugins:
             findings[at] = replace(finding, advice=sentences(about_plugins(answer), finding.advice))
     return replace(result, findings=tuple(sorted(findings, key=lambda finding: finding.severity == "note")))
@@ -60,7 +83,7 @@ def _as_it_bears_on(source: Source, answer: DshAnswer) -> DshAnswer:
 
 def _why_worse(after: DshAnswer, before: DshAnswer) -> str | None:
     if after.refusal and after.is_worse_than(before):
-        return tr("after it {refusal}", refusal=refused_by_dsh.in_words(after.refusal))
+        return tr("after it {refusal}", refusal=_in_words(after.refusal))
     # A cure that brings history back may bring any shape with it.
     if after.shapes and before.shapes is not None and after.rows.get("user/message") == before.rows.get("user/message"):
         for words in sorted(after.shapes - before.shapes):
@@ -126,7 +149,7 @@ class _Consultation:
         why = _why_worse(after, self._before)
         mends_the_list = self._before.refusal is not None and self._before.refusal.trial is Trial.LIST
         if why is None and after.refusal and not is_explained and not mends_the_list:
-            why = tr("after it {refusal}", refusal=refused_by_dsh.in_words(after.refusal))
+            why = tr("after it {refusal}", refusal=_in_words(after.refusal))
         for new in plan.new_sessions:
             why = why or checked(new, self._source, self._options).why_not_written
         if why:
@@ -193,5 +216,5 @@ def checked(new: NewSession, source: Source, options: Options) -> NewSession:
     is_explained = predicts_a_refusal(new.result.findings)
     if refused_for(missing_workspace.RULE, answer):
         return new  # its note says so, and `move` mends it
-    why = refused_by_dsh.in_words(answer.refusal) if answer.refusal and not is_explained else None
+    why = _in_words(answer.refusal) if answer.refusal and not is_explained else None
     return new._replace(result=_with_answer(new.result, answer, is_explained=is_explained), why_not_written=why)

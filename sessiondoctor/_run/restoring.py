@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Never
 
 from msgspec.structs import replace
 
@@ -16,16 +17,18 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.consent import SAFE_CURES
 from sessiondoctor._repair.logs import LogPatient, treat_log
-from sessiondoctor._repair.outcomes import findings_at, needing, without_its_cure
+from sessiondoctor._repair.outcomes import finding_of, needing, without_its_cure
 from sessiondoctor._repair.prognosis import diagnose
 from sessiondoctor._repair.restrictions import grants_or_starts_anything
 from sessiondoctor._results import Finding
-from sessiondoctor._rules import stages
+from sessiondoctor._rules import notices
+from sessiondoctor._rules.fault import HEADER, LOSES_HISTORY, NO_LIST, NO_OPEN, NO_SEND, Fault
+from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import missing_attachment
 from sessiondoctor._rules.views.context import MissingBackup
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.plan import Plan
-from sessiondoctor._run.row_recovery import Recovered, RowRecovery, is_refused_as_it_is
+from sessiondoctor._run.row_recovery import Recovered, Recovery, RowRecovery, is_refused_as_it_is
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import read_attachment
 from sessiondoctor._store.attachments import ExportImages, HomeImages, attachments_in
@@ -33,6 +36,7 @@ from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.other_copies import InTheBackup, copies_in_the_backup, in_the_last_backup, past_writes_for
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
+from sessiondoctor._words import plural
 
 
 def _readable_size(patient: LogPatient, size: int) -> int:
@@ -143,6 +147,23 @@ class _Copies:
         return _with_context(recovered, images=ExportImages(digests, images))
 
 
+def _lost_rows(recovery: Recovery) -> Finding:
+    what = plural(recovery.rows, "row")
+    detail = tr("the log has lost {what}, which {origin} still holds", what=what, origin=recovery.origin)
+    fix: Fix[Never] = Fix(tr("Restored {what} from {origin}.", what=what, origin=recovery.origin), None)
+    impact = NO_LIST if recovery.has_new_header else NO_OPEN if recovery.was_refused else LOSES_HISTORY
+    advice = tr("Whatever was said after that copy was made is not in it.") if recovery.is_open_ended else None
+    fault = Fault(HEADER if recovery.has_new_header else None, detail, impact, fix, advice, means_missing_rows=True)
+    return finding_of(notices.HELD_BY_A_COPY, fault)
+
+
+def _lost_attachments(recovery: Recovery) -> Finding:
+    what = plural(recovery.attachments, "attachment")
+    fix: Fix[Never] = Fix(tr("Restored {what} from the other copy.", what=what), None)
+    detail = tr("another copy holds {what} that the session has lost", what=what)
+    return finding_of(notices.HELD_BY_A_COPY, Fault(None, detail, NO_SEND, fix))
+
+
 def _waiting(finding: Finding, patient: LogPatient, others: Sequence[Finding]) -> Finding:
     """Rows are written with the log's other repairs, so they wait for the consent that those need."""
     if (
@@ -163,8 +184,8 @@ def _with_origin(step: Step, origin: Path | None) -> Step:
 
 
 def _with_recovery(plan: Plan, recovered: Recovered, source_hash: str | None) -> Plan:
-    of_rows = findings_at(stages.RESTORING, recovered.found._replace(attachments=0))
-    of_attachments = findings_at(stages.RESTORING, recovered.found._replace(rows=0))
+    of_rows = (_lost_rows(recovered.found),) if recovered.found.rows else ()
+    of_attachments = (_lost_attachments(recovered.found),) if recovered.found.attachments else ()
     result, steps = plan.result, [_with_origin(step, recovered.origin) for step in plan.steps]
     if steps:
         outcome = "repaired-and-converted" if result.outcome == "converted" else result.outcome

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -14,12 +15,22 @@ from sessiondoctor._formats.format import version_in
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.restoring import OtherCopy, restored
-from sessiondoctor._rules.views.recovery import Recovery
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._store.layout import id_of_folder, workspace_key
 from sessiondoctor._store.other_copies import past_writes_for
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
+
+
+class Recovery(NamedTuple):
+    """What other copies of a session have given back to it."""
+
+    rows: int = 0
+    attachments: int = 0
+    origin: str = ""  # the file that the last of them come from
+    is_open_ended: bool = False  # the rows end the log, so nothing shows that the copy has the last ones
+    has_new_header: bool = False
+    was_refused: bool = False  # dsh does not open the log without them
 
 
 class Recovered(Struct, frozen=True):

@@ -8,14 +8,24 @@ from msgspec.structs import replace
 
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import count, string
-from sessiondoctor._errors import EXTERNAL, ChangedMeanwhile, as_doctor_error
+from sessiondoctor._errors import (
+    EXTERNAL,
+    ChangedMeanwhile,
+    DoctorError,
+    InSqlite,
+    OutOfReach,
+    OverLimit,
+    as_doctor_error,
+)
 from sessiondoctor._formats.events import last_time
 from sessiondoctor._formats.format import version_in
+from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.outcomes import findings_at
+from sessiondoctor._repair.outcomes import finding_of
 from sessiondoctor._repair.prognosis import diagnose
-from sessiondoctor._results import SessionResult, failed
-from sessiondoctor._rules import stages
+from sessiondoctor._results import Finding, SessionResult, failed
+from sessiondoctor._rules import notices, stages
+from sessiondoctor._rules.fault import HARMLESS, HEADER, NOTE, Fault
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession
@@ -76,11 +86,25 @@ def plan_scan(session: OpenSession, patient: LogPatient | None = None) -> Plan:
     return plan_with_copies(session, lambda recovered: Plan(examined(session.source, recovered.patient)), patient)
 
 
+def why_unchecked(error: DoctorError) -> Finding:
+    if isinstance(error, OutOfReach):
+        detail = tr("its sessions were left out, because {reason}", reason=error)
+        advice = tr("To include it, give the command that store's folder.") if error.can_be_located else None
+        return finding_of(notices.STORE_OUT_OF_REACH, Fault(None, detail, NOTE, advice=advice))
+    if isinstance(error, InSqlite):
+        advice = tr("Export the session in dsh, and scan the export.")
+        finding = finding_of(notices.SQLITE_STORE, Fault(None, str(error), HARMLESS, advice=advice))
+    else:
+        rule = notices.OVER_LIMIT if isinstance(error, OverLimit) else notices.UNREADABLE_FILE
+        finding = finding_of(rule, Fault(HEADER, tr("the log was not checked: {error}", error=error), HARMLESS))
+    return replace(finding, tells_the_error=True)
+
+
 def unchecked(source: Source, error: Exception) -> SessionResult:
     """A bug of ours is an error too, but no finding: the log may be sound."""
     result = failed(describe(source), error)
     if isinstance(error, EXTERNAL):
-        return replace(result, findings=findings_at(stages.READING, as_doctor_error(error)))
+        return replace(result, findings=(why_unchecked(as_doctor_error(error)),))
     return result
 
 

@@ -8,13 +8,11 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.outcomes import finding_of, findings_at
+from sessiondoctor._repair.outcomes import finding_of
 from sessiondoctor._repair.prognosis import foresee
 from sessiondoctor._repair.stores import StorePatient
 from sessiondoctor._results import Finding, SessionResult
-from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
 from sessiondoctor._run.opening import open_sessions
@@ -22,7 +20,7 @@ from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.planning import planned
 from sessiondoctor._run.recent import has_changed, is_worth_reading
 from sessiondoctor._run.results import FileResult, Result
-from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked
+from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked, why_unchecked
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection
@@ -116,7 +114,7 @@ def stores_left_out(selection: Selection) -> list[FileResult]:
     return [
         FileResult(place.path, home, error=place)
         if place.kind == "unreadable"
-        else FileResult(place.path, home, findings=findings_at(stages.READING, place))
+        else FileResult(place.path, home, findings=(why_unchecked(place),))
         for place, home in selection.out_of_reach.items()
     ]
 
@@ -134,5 +132,5 @@ def results_of(
 def faults_of_the_list(store: Store) -> list[FileResult]:
     """For the commands that change the sidebar's list, which they cannot while dsh refuses it."""
     rule = broken_workspace_list.RULE
-    findings = tuple(finding_of(rule, fault, DEFAULT_TARGET) for fault in broken_workspace_list.check(store))
+    findings = tuple(finding_of(rule, fault) for fault in broken_workspace_list.check(store))
     return [replace(FileResult.in_store(store, store.home / LIST_FILE), findings=findings)] if findings else []

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from sessiondoctor._cli.common import progress_bar
 from sessiondoctor._cli.guide import questions
-from sessiondoctor._commands import fix, migrate, rescue, scan, undo
+from sessiondoctor._commands import fix, migrate, rescue, scan
 from sessiondoctor._formats.format import MIGRATION_TARGETS
 from sessiondoctor._language import tr
 from sessiondoctor._repair.state import Wishes
@@ -16,6 +16,7 @@ from sessiondoctor._report.change_text import has_written
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Command, Report, SessionResult
 from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._verbs import undo
 
 _Verb = Callable[[Options, Progress | None], Report]
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from sessiondoctor._cli.guide.questions import agrees
 from sessiondoctor._cli.guide.steps import Steps, places_of
-from sessiondoctor._commands import undo
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._report import guide_text
@@ -13,6 +12,7 @@ from sessiondoctor._report.guide_state import Visited, choices_to_offer
 from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Command, SessionResult
+from sessiondoctor._verbs import undo
 from sessiondoctor._words import plural
 
 _Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed

@@ -10,14 +10,14 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._results import Report
 from sessiondoctor._run.results import FileResult, Result, report
-from sessiondoctor._run.taking_back import TakingBack
-from sessiondoctor._run.undo_scopes import Scope, scopes_of
 from sessiondoctor._store import files, records
 from sessiondoctor._store.journal import RECORD
 from sessiondoctor._store.records import Change, PastRun, Unreadable
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._store.undoing import still_needed
+from sessiondoctor._verbs.undo.scopes import Scope, scopes_of
+from sessiondoctor._verbs.undo.taking_back import TakingBack
 
 
 def _to_take_back(scope: Scope, run: PastRun, later: set[Path]) -> tuple[list[Change], list[Change]]:

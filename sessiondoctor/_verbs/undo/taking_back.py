@@ -12,10 +12,7 @@ from msgspec.structs import replace
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._repair.outcomes import findings_at
 from sessiondoctor._results import FileChange, Finding, SessionOutcome, SessionResult, failed
-from sessiondoctor._rules import stages
-from sessiondoctor._rules.views.reversal import Reversal
 from sessiondoctor._run.results import FileResult, Result, SharedReceipts
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.layout import id_of_folder
@@ -25,6 +22,8 @@ from sessiondoctor._store.records import Change, PastRun
 from sessiondoctor._store.steps import Remove, Rename, Step
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.undoing import steps_after_a_move, steps_back, steps_for_part
+from sessiondoctor._verbs.undo.objections import objections_to
+from sessiondoctor._verbs.undo.reversal import Reversal
 
 
 class _Ending(NamedTuple):
@@ -88,7 +87,7 @@ class TakingBack:
         self._restored: list[Change] = []
 
     def _findings(self, reversal: Reversal) -> tuple[Finding, ...]:
-        return () if self._force else findings_at(stages.UNDO, reversal)
+        return () if self._force else objections_to(reversal)
 
     def _steps(self, reversal: Reversal) -> list[Step]:
         """An upgrade that dsh wrote on opening the chat goes first, or dsh would go on using it."""

@@ -15,7 +15,7 @@ from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import title_of_copy
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._run.own_content import COPY_LABEL
+from sessiondoctor._verbs.importing.own_content import COPY_LABEL
 
 _CATALOG, _DESCRIPTOR = "subagent/catalog", "subagent/descriptor"
 

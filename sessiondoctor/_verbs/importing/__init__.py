@@ -13,8 +13,6 @@ from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import FileChange, PartlyDone, Report, SessionResult, failed
-from sessiondoctor._run.import_plan import ImportPlan, PlannedImport
-from sessiondoctor._run.import_sources import Candidate, chosen_by_id, id_of, import_sources, without_removed
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
@@ -35,6 +33,8 @@ from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.workspaces import Choices, Enter, Workspaces
+from sessiondoctor._verbs.importing.candidates import Candidate, chosen_by_id, id_of, import_sources, without_removed
+from sessiondoctor._verbs.importing.plan import ImportPlan, PlannedImport
 
 
 def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) -> list[Write]:

@@ -1,4 +1,4 @@
-"""What the checks of an undo look at: one change, and what has become of its files since."""
+"""One recorded change, and what has become of its files since."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
@@ -16,6 +16,7 @@ from sessiondoctor._errors import EXTERNAL, CannotFix
 from sessiondoctor._formats.events import needs_no_user
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._migrate.convert import convert
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import read_log_file
@@ -39,8 +40,6 @@ def _was_only_opened(path: Path, digest: str) -> bool:
 
 
 def _is_only_an_upgrade(newer: Generation, older: Path) -> bool:
-    from sessiondoctor._migrate.convert import convert
-
     log = read_log_file(files.slices(older), LogContext()).log()
     if log is None or (log_format := format_named(newer.version)) is None or not log.format.upgrades_to(log_format):
         return False

@@ -25,19 +25,14 @@ from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import NOTHING, Consent
 from sessiondoctor._repair.logs import LogPatient, as_sessions
 from sessiondoctor._repair.loop import treat
-from sessiondoctor._repair.outcomes import Outcome, findings_at
+from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.restrictions import Restricted, restricted
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
-from sessiondoctor._rules import stages
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._rules.views.imported_log import ImportedLog
-from sessiondoctor._run import second_copies
-from sessiondoctor._run.import_sources import Candidate
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.own_content import own_content
 from sessiondoctor._run.plan import NewSession
 from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
 from sessiondoctor._run.publish import new_session
@@ -55,6 +50,10 @@ from sessiondoctor._store.sources import Source, source_of
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import Choices
+from sessiondoctor._verbs.importing import second_copies
+from sessiondoctor._verbs.importing.candidates import Candidate
+from sessiondoctor._verbs.importing.notes import notes_on_its_place, notes_on_the_log
+from sessiondoctor._verbs.importing.own_content import own_content
 
 
 class Replaced(NamedTuple):
@@ -204,9 +203,9 @@ class ImportPlan:
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
         is_restored = candidate.backup is not None and candidate.is_trusted and held is None and log is exam.log
         left_behind = [name for name in left_behind if not (is_restored and name == SCHEDULES)]
-        own_store = candidate.own_store or self.own_store
-        notes = findings_at(
-            stages.IMPORTING, ImportedLog(final or log, own_store, prompts, why_a_copy, left_behind, restrictions)
+        notes = (
+            *notes_on_the_log(final or log, len(prompts), restrictions),
+            *notes_on_its_place(candidate.own_store or self.own_store, why_a_copy, left_behind),
         )
         result = replace(new.result, findings=new.result.findings + notes, cancelled_prompts=tuple(prompts))
         write, replaced = new.write, held.on_disk if held else None
