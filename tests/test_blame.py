@@ -7,10 +7,10 @@ import os
 import pytest
 
 import sessiondoctor
-from sessiondoctor._rules.shared import other_sessions
-from sessiondoctor._rules.shared.blame import verdict_on
-from sessiondoctor._rules.shared.error_words import reason_in
-from sessiondoctor._rules.shared.setup_errors import SETUP_ERRORS
+from sessiondoctor._rules.blame import other_sessions
+from sessiondoctor._rules.blame.error_words import reason_in
+from sessiondoctor._rules.blame.setup_errors import SETUP_ERRORS
+from sessiondoctor._rules.blame.words import verdict_on
 from sessiondoctor._store import neighbours
 
 from .cases.registry import add_failed_turns

@@ -11,8 +11,8 @@ from sessiondoctor._explain.pasted import ends_with_a_wrapper, unwrappings_of, v
 from sessiondoctor._explain.symptoms import Symptom, symptom_in
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report
+from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.registry import unknown_rule
-from sessiondoctor._rules.shared.verdict import Verdict
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.layout import named_home

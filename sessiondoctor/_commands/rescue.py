@@ -31,10 +31,10 @@ from sessiondoctor._repair.retelling import Retelling, retold
 from sessiondoctor._repair.state import NotKept, State, Wishes, restorable_state, with_own_agent_preset
 from sessiondoctor._results import Report
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import Failure, last_failure
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.shared.accepted import present_route
 from sessiondoctor._rules.shared.actions import actions
-from sessiondoctor._rules.shared.failures import Failure, last_failure
 from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam

@@ -2,9 +2,9 @@
 
 import re
 
+from sessiondoctor._rules.blame.error_words import flattened
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.error_words import flattened
 
 _FEWEST_CHARACTERS = 14  # of a phrase. Fewer are in too many other texts.
 _MARKS_OF_A_CUT = r"^(?:\.{2,}|…)\s*|\s*(?:\.{2,}|…|\[truncated\])[\s\"')）]*$"

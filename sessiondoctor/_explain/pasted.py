@@ -5,12 +5,11 @@ import re
 from msgspec import structs
 
 from sessiondoctor._explain.cut_short import rules_for_a_part
+from sessiondoctor._rules.blame.error_words import both_ends, flattened
+from sessiondoctor._rules.blame.setup_errors import PLUGIN
+from sessiondoctor._rules.blame.words import Verdict, verdict_on
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.blame import verdict_on
-from sessiondoctor._rules.shared.error_words import both_ends, flattened
 from sessiondoctor._rules.shared.errors_about_logs import is_about_a_log, likeliest_rules, rules_for_one_thing
-from sessiondoctor._rules.shared.setup_errors import PLUGIN
-from sessiondoctor._rules.shared.verdict import Verdict
 
 # What dsh puts around the error that names the cause.
 _WRAPPERS = re.compile(

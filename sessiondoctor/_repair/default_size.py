@@ -3,11 +3,11 @@
 from sessiondoctor._codec.values import count
 from sessiondoctor._formats.route import Route
 from sessiondoctor._limits import FEWEST_TOKENS
+from sessiondoctor._rules.blame.failures import rejection_for
+from sessiondoctor._rules.blame.words import is_about_length, verdict_on
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.shared.accepted import present_route, route_before
-from sessiondoctor._rules.shared.blame import is_about_length, verdict_on
 from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, Window, window_in
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.progress import newest_first
 from sessiondoctor._rules.shared.request_size import RequestSize
 from sessiondoctor._rules.views.exam import Exam

@@ -14,10 +14,10 @@ from sessiondoctor._report.page import Page, is_default_home, short_path
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._report.sessions import Invocation, unquoted_address
 from sessiondoctor._results import Report
+from sessiondoctor._rules.blame.setup_errors import SetupError, Weight
+from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.setup_errors import SetupError, Weight
-from sessiondoctor._rules.shared.verdict import Verdict
 
 
 def _setup_error(page: Page, heading: str, setup_error: SetupError) -> None:

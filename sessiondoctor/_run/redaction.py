@@ -23,10 +23,10 @@ from sessiondoctor._formats.seq_fields import EACH
 from sessiondoctor._formats.vocabulary import CHUNKS, EARLY_COMPACTION, RETIRED
 from sessiondoctor._language import tr
 from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._rules.blame.error_words import gist
+from sessiondoctor._rules.blame.setup_errors import SETUP_ERRORS
+from sessiondoctor._rules.blame.words import known_words
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.shared.blame import known_words
-from sessiondoctor._rules.shared.error_words import gist
-from sessiondoctor._rules.shared.setup_errors import SETUP_ERRORS
 from sessiondoctor._run.family import Family, Member
 
 _TAGS = """

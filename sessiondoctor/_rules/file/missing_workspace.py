@@ -6,10 +6,10 @@ from sessiondoctor._formats.directories import is_foreign
 from sessiondoctor._formats.messages import body_of, texts_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import failures
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.file import foreign_workspace
 from sessiondoctor._rules.rule import AnyRule, LaterCheck, Rule
-from sessiondoctor._rules.shared.failures import failures
 from sessiondoctor._rules.shared.own_dsh import refused_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store import files

@@ -1,9 +1,9 @@
 """Recognises the cures that leave none of our marks: dsh's own, and the results that other repair tools add."""
 
 from sessiondoctor._formats.builders import INTERRUPTED_ID
+from sessiondoctor._rules.blame.failures import Failure
 from sessiondoctor._rules.calls import dangling_call
 from sessiondoctor._rules.request import oversize_history, rejected_image
-from sessiondoctor._rules.shared.failures import Failure
 from sessiondoctor._rules.views.exam import Exam
 
 

@@ -9,11 +9,11 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.tool_calls import Status
 from sessiondoctor._formats import builders
 from sessiondoctor._language import ENGLISH, speaking, tr
+from sessiondoctor._rules.blame.error_words import reason_in
+from sessiondoctor._rules.blame.failures import Failure
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.shared.accepted import has_changed_model
 from sessiondoctor._rules.shared.actions import actions_by_reply
-from sessiondoctor._rules.shared.error_words import reason_in
-from sessiondoctor._rules.shared.failures import Failure
 from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, told
 from sessiondoctor._rules.shared.suspects import attempts_since_last_reply, suspects
 from sessiondoctor._rules.views.exam import Exam

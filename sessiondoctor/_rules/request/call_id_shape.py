@@ -5,11 +5,11 @@ from functools import partial
 from sessiondoctor._edit.edits import Edit
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import system_in_history
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.fixes import with_new_ids
 from sessiondoctor._rules.shared.shapes import ODD_CALL_ID, PLAIN_CALL_ID, rows_with
 from sessiondoctor._rules.views.exam import Exam

@@ -10,6 +10,7 @@ from sessiondoctor._formats.messages import messages_in
 from sessiondoctor._formats.vocabulary import DELIVERY
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import invalid_arguments
@@ -17,7 +18,6 @@ from sessiondoctor._rules.request._halves import join_cut_pairs, mend_escapes, m
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import sends_log_with_requests, uses_dshs_own_adapter
 from sessiondoctor._rules.shared.draft import Draft, Reply
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 

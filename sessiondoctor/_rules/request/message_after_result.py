@@ -4,13 +4,13 @@ from itertools import pairwise
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import REPLY_TO_RESULTS, Missing
 from sessiondoctor._rules.request import turn_ends_on_tool_result
 from sessiondoctor._rules.request._short_reply import end_of_step, reply_after
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.hiding import showing_as_text, steps_in_view
 from sessiondoctor._rules.shared.shapes import MESSAGE_AFTER_RESULT, is_sent, places_of
 from sessiondoctor._rules.views.exam import Exam

@@ -4,10 +4,10 @@ from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import parallel_calls, upload_deadlock
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.shared.hiding import is_checkpoint
 from sessiondoctor._rules.views.exam import Exam
 

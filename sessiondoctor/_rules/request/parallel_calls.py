@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import call_id_shape
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.hiding import showing_as_text
 from sessiondoctor._rules.shared.shapes import SEVERAL_CALLS, rows_with
 from sessiondoctor._rules.views.exam import Exam

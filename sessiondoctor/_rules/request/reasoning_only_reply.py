@@ -5,13 +5,13 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for, unknown_rejection
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import foreign_reasoning
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import is_unaccepted
 from sessiondoctor._rules.shared.draft import Reply
-from sessiondoctor._rules.shared.failures import rejection_for, unknown_rejection
 from sessiondoctor._rules.shared.hiding import told
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural

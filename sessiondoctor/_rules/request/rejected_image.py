@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import dig
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.error_words import flattened
+from sessiondoctor._rules.blame.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.request._images import Image, faults_of, visible_images
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted
-from sessiondoctor._rules.shared.error_words import flattened
-from sessiondoctor._rules.shared.failures import Failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 
 _IMAGE = r"(?:images?\b|image_url|vision|multimodal|webp)"

@@ -5,13 +5,13 @@ from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for, unknown_rejection
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import reasoning_only_reply
 from sessiondoctor._rules.request._tool_changes import changes_that_are_sent, declaring_all_at_once
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import is_unaccepted
-from sessiondoctor._rules.shared.failures import rejection_for, unknown_rejection
 from sessiondoctor._rules.views.exam import Exam
 
 

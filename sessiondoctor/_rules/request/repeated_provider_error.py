@@ -5,6 +5,8 @@ from msgspec import structs
 
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.error_words import flattened
+from sessiondoctor._rules.blame.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.registry import checks
@@ -12,8 +14,6 @@ from sessiondoctor._rules.request import message_after_result, turn_ends_on_tool
 from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.request._withdrawing import withdrawing
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.error_words import flattened
-from sessiondoctor._rules.shared.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import sentences

@@ -4,9 +4,9 @@ from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import last_failure
 from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import last_failure
 from sessiondoctor._rules.views.exam import Exam
 
 

@@ -11,12 +11,12 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import blocks_of, message_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import rejected_tool_addition
 from sessiondoctor._rules.request._tool_changes import changes_that_are_sent, declaring_all_at_once
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import rejection_for
 from sessiondoctor._rules.shared.shapes import LATE_SYSTEM_PROMPT, rows_with
 from sessiondoctor._rules.views.exam import Exam
 

@@ -6,12 +6,12 @@ from sessiondoctor._formats import builders
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.failures import last_failure, rejection, rejection_for
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 

@@ -5,11 +5,11 @@ from msgspec import structs
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._limits import MIB
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import last_failure
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.request import missing_attachment
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import sends_log_with_requests
-from sessiondoctor._rules.shared.failures import last_failure
 from sessiondoctor._rules.views.exam import Exam
 
 # dsh 0.2.1 uploads at most this much with one request; the releases before it try to send everything.

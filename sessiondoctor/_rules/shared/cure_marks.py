@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats import builders
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.views.exam import Exam
 
 

@@ -5,10 +5,10 @@ from msgspec import structs
 from sessiondoctor._formats.format import format_named, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
+from sessiondoctor._rules.blame.error_words import flattened
 from sessiondoctor._rules.fault import LOSES_HISTORY, NOTE, Fault, Impact
 from sessiondoctor._rules.fix import Built, Safety
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.error_words import flattened
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.dsh_answer import DshAnswer, Trial
 from sessiondoctor._rules.views.log_file import LogFile

@@ -1,10 +1,10 @@
 """The rows whose text must not go to the provider again, since it may be what the provider rejects."""
 
 from sessiondoctor._formats import builders
+from sessiondoctor._rules.blame.failures import Failure, failures
+from sessiondoctor._rules.blame.words import is_about_length
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted, last_reply
-from sessiondoctor._rules.shared.blame import is_about_length
-from sessiondoctor._rules.shared.failures import Failure, failures
 from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect, is_rejection_note
 from sessiondoctor._rules.views.exam import Exam
 

@@ -2,18 +2,32 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from sessiondoctor._limits import FEWEST_TOKENS
+from sessiondoctor._results import Blame
+from sessiondoctor._rules.blame import setup_errors
+from sessiondoctor._rules.blame.error_words import both_ends, flattened, status_in
+from sessiondoctor._rules.blame.setup_errors import SETUP_ERRORS, SetupError, Weight
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared import setup_errors
 from sessiondoctor._rules.shared.context_window import Window, window_in
-from sessiondoctor._rules.shared.error_words import both_ends, flattened, status_in
-from sessiondoctor._rules.shared.setup_errors import SETUP_ERRORS, SetupError, Weight
-from sessiondoctor._rules.shared.verdict import Verdict
 
 SMALLEST_PROMPT = 5500  # the tokens of dsh's prompt and tools, with no plugin and no instructions
 _CODE = r"[A-Z][A-Z_]{3,}"
+
+
+if TYPE_CHECKING:
+    from sessiondoctor._rules.blame.setup_errors import SetupError
+
+
+class Verdict(Struct, frozen=True):
+    blame: Blame
+    rules: Sequence[AnyRule] = ()  # those that know the error, the likeliest first
+    setup_error: "SetupError | None" = None  # unless the blame is `setup`, it is only what else may give this error
+    is_from_other_sessions: bool = False
 
 
 def _longest_match(pattern: str | None, readings: Sequence[str]) -> int:

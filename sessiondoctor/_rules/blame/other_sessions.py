@@ -17,8 +17,8 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.builders import MINTED_ID, RESCUED_ID
 from sessiondoctor._formats.events import events_of_type, first_time, is_replacement
 from sessiondoctor._formats.route import Route
+from sessiondoctor._rules.blame.error_words import gist
 from sessiondoctor._rules.shared.accepted import ROUTE_ROWS, route_in
-from sessiondoctor._rules.shared.error_words import gist
 from sessiondoctor._store.neighbours import Neighbours
 
 _DAY = 24 * 60 * 60

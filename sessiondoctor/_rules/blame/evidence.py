@@ -8,8 +8,11 @@ from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._formats.events import first_time
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Blame
+from sessiondoctor._rules.blame import setup_errors
+from sessiondoctor._rules.blame.other_sessions import options_in, other_sessions
+from sessiondoctor._rules.blame.setup_errors import Weight
+from sessiondoctor._rules.blame.words import Verdict, is_about_length, verdict_of_window, verdict_on
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._rules.shared import setup_errors
 from sessiondoctor._rules.shared.accepted import (
     has_changed_model,
     is_unaccepted,
@@ -17,12 +20,8 @@ from sessiondoctor._rules.shared.accepted import (
     present_route,
     uses_dshs_own_adapter,
 )
-from sessiondoctor._rules.shared.blame import is_about_length, verdict_of_window, verdict_on
 from sessiondoctor._rules.shared.context_window import window_in
-from sessiondoctor._rules.shared.other_sessions import options_in, other_sessions
 from sessiondoctor._rules.shared.request_size import RequestSize
-from sessiondoctor._rules.shared.setup_errors import Weight
-from sessiondoctor._rules.shared.verdict import Verdict
 from sessiondoctor._rules.views.exam import Exam
 
 _ALTERNATE = "must alternate"

@@ -10,13 +10,13 @@ from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Blame
+from sessiondoctor._rules.blame.error_words import both_ends, gist, reason_in, status_in
+from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request._wire import objection_in
 from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._rules.shared.accepted import is_unaccepted, present_route, route_before
-from sessiondoctor._rules.shared.error_words import both_ends, gist, reason_in, status_in
-from sessiondoctor._rules.shared.verdict import Verdict
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -66,7 +66,7 @@ def _is_cure_mark(exam: Exam, row: int) -> bool:
 
 
 def _failure(exam: Exam, turns: list[Turn]) -> Failure:
-    from sessiondoctor._rules.shared.evidence import verdict_in  # which a scan of sound sessions does without
+    from sessiondoctor._rules.blame.evidence import verdict_in  # which a scan of sound sessions does without
 
     error: Json = turns[-1].error or {}
     message = both_ends(str(error.get("message", "")))
