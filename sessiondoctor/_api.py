@@ -219,10 +219,10 @@ def export(
     Markdown and HTML are masked unless `keep_secrets`. A log with a possible secret needs one of the two choices.
     """
     from sessiondoctor._report.excerpt import Excerpt
-    from sessiondoctor._report.export_document import Hiding, document_of
     from sessiondoctor._run.options import Options
     from sessiondoctor._run.results import report
     from sessiondoctor._store.output import write_output
+    from sessiondoctor._verbs.export import Hiding, document_of
 
     excerpt = Excerpt.parse(None if turns is None else str(turns), with_tools=tools, with_reasoning=reasoning)
     hiding, options = (

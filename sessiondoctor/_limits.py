@@ -12,3 +12,4 @@ ZIP_ENTRIES = 100_000
 # Trying every bit costs the square of a frame's size.
 BIT_SEARCH_BYTES = 48 << 10
 FEWEST_TOKENS = 500  # that `rescue` can fit a conversation into
+EXPORT_FORMATS = ("markdown", "html", "jsonl", "zip")

@@ -144,7 +144,7 @@ def test_only_the_store_touches_files():
         "_formats/schemas.py: resolve",
         "_formats/schemas.py: is_dir",
         "_formats/schemas.py: read_bytes",
-        "_report/web_page.py: read_text",
+        "_verbs/export/web_page.py: read_text",
         "_cli/common.py: open",  # the null device, once a pipe has closed
     }
 

@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from sessiondoctor._conversation.secrets import tables
-from sessiondoctor._conversation.secrets.finding import secrets_in, user_names_in
-from sessiondoctor._conversation.secrets.known import KnownTexts
-from sessiondoctor._conversation.secrets.origins import Origin, origin_of_call
+from sessiondoctor._verbs.export.secrets import tables
+from sessiondoctor._verbs.export.secrets.finding import secrets_in, user_names_in
+from sessiondoctor._verbs.export.secrets.known import KnownTexts
+from sessiondoctor._verbs.export.secrets.origins import Origin, origin_of_call
 
 RANDOM, HEX = "q7Xv2LmP9aTz4Rk8Wn3Bc6Ye", "3f9a07c1" * 4
 PEM = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\nBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"

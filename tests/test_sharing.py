@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 import sessiondoctor
-from sessiondoctor._report.reply_html import rendered
+from sessiondoctor._verbs.export.reply_html import rendered
 
 from .cases.registry import add_reply
 from .conftest import doctor

@@ -13,8 +13,7 @@ import click
 from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import READ_CODES, TYPED_WORDS, epilog, failures, progress_bar
 from sessiondoctor._language import tr
-from sessiondoctor._limits import MIB
-from sessiondoctor._report.export_formats import EXPORT_FORMATS
+from sessiondoctor._limits import EXPORT_FORMATS, MIB
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._run.options import Options
 from sessiondoctor._words import plural
@@ -53,8 +52,8 @@ def _may_reach_a_ci_log() -> bool:
 
 
 def _print(data: bytes, output_format: str) -> None:
-    from sessiondoctor._report import workflow_commands
     from sessiondoctor._report.log_text import harmless
+    from sessiondoctor._verbs.export import printing as workflow_commands
 
     in_ci, on_terminal = _may_reach_a_ci_log(), sys.stdout.isatty()
     lines = io.BytesIO(data)
@@ -123,9 +122,9 @@ def export(
     """
     with failures("export"):
         from sessiondoctor._report.excerpt import Excerpt
-        from sessiondoctor._report.export_document import Hiding, HoldsSecrets, document_of
-        from sessiondoctor._report.transcript import losses
         from sessiondoctor._store.output import write_output
+        from sessiondoctor._verbs.export import Hiding, HoldsSecrets, document_of
+        from sessiondoctor._verbs.export.transcript import losses
 
         excerpt = Excerpt.parse(turns, with_tools=not no_tools, with_reasoning=not no_reasoning)
         hiding = Hiding(mask, mask_secrets, keep_secrets, redact)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import os
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
 from functools import lru_cache
@@ -155,3 +155,14 @@ def rewritten(archive: Archive, replacements: Mapping[int, bytes | None], added:
         for name, data in added.items():
             new.writestr(name, data, zipfile.ZIP_DEFLATED)
     return out.getvalue()
+
+
+def packed(entries: Iterable[tuple[str, bytes]]) -> bytes:
+    """Packs files as dsh's own export does. With no dates, so that the same session gives the same bytes."""
+    import zipfile
+
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        for name, content in entries:
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return data.getvalue()

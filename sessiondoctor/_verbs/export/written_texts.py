@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.values import MALFORMED, Json, dig
 from sessiondoctor._conversation.contents import Contents
-from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin, origin_of_call
 from sessiondoctor._conversation.tool_calls import output_of, parsed_arguments
 from sessiondoctor._formats import constraints, streams
 from sessiondoctor._formats.format import FORMATS
 from sessiondoctor._formats.messages import answered_id
 from sessiondoctor._formats.vocabulary import CHUNKS, EARLY_COMPACTION, RETIRED
+from sessiondoctor._verbs.export.secrets.origins import LINE_NUMBER, Origin, origin_of_call
 
 _OF_THE_STRUCTURE = {
     *("type", "kind", "role", "op", "surfaceOp", "target", "outcome", "reason", "mode", "status", "policy", "preset"),

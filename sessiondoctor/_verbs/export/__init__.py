@@ -1,6 +1,7 @@
 """Turns one session into the file that `export` writes, in any of its formats."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,19 +9,22 @@ import zstandard
 from msgspec.structs import replace
 
 from sessiondoctor._codec import frames
-from sessiondoctor._commands.export import export
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._limits import EXPORT_FORMATS
 from sessiondoctor._report.excerpt import Excerpt
-from sessiondoctor._report.export_formats import EXPORT_FORMATS, FORMATS_BY_SUFFIX, WHOLE_LOGS
-from sessiondoctor._report.transcript import markdown
 from sessiondoctor._results import SessionResult
-from sessiondoctor._run.family import Family
-from sessiondoctor._run.masking import Secrets, masked
+from sessiondoctor._run.opening import open_session
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.redaction import redacted
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._verbs.export.family import Family, family_of
+from sessiondoctor._verbs.export.masking import Secrets, masked
+from sessiondoctor._verbs.export.redaction import redacted
+from sessiondoctor._verbs.export.transcript import markdown
 from sessiondoctor._words import plural, with_commas
+
+_FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl", ".zip": "zip"}
+_WHOLE_LOGS = ("jsonl", "zip")
 
 
 class Hiding(NamedTuple):
@@ -53,11 +57,11 @@ def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: b
     if output_format == "jsonl":
         return frames.encode(contents.lines[0], contents.lines[1:], compressed=compressed)
     if output_format == "zip":
-        from sessiondoctor._report.export_zip import export_zip
+        from sessiondoctor._verbs.export.zip_file import export_zip
 
         return export_zip(family)
     if output_format == "html":
-        from sessiondoctor._report.web_page import web_page
+        from sessiondoctor._verbs.export.web_page import web_page
 
         data = web_page(family, excerpt)
     else:
@@ -68,7 +72,7 @@ def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: b
 def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, output: Path | None, hiding: Hiding) -> None:
     if output_format not in EXPORT_FORMATS:
         raise DoctorError(tr("the format must be one of {formats}", formats=with_commas(EXPORT_FORMATS)))
-    if output_format in WHOLE_LOGS and excerpt != Excerpt():
+    if output_format in _WHOLE_LOGS and excerpt != Excerpt():
         raise DoctorError(
             tr("--turns, --no-tools and --no-reasoning work for markdown and html; the others are always the whole log")
         )
@@ -102,17 +106,24 @@ def _without_title(family: Family) -> Family:
     return replace(family, top=replace(family.top, contents=contents))
 
 
+@contextmanager
+def export(name: PathOrId, options: Options, *, with_subagents: bool, as_whole_logs: bool = False) -> Iterator[Family]:
+    """Lines and images are read on demand, until the block ends."""
+    with open_session(name, options) as session:
+        yield family_of(session, with_subagents=with_subagents, as_whole_logs=as_whole_logs)
+
+
 def document_of(
     name: PathOrId, output: Path | None, output_format: str | None, excerpt: Excerpt, hiding: Hiding, options: Options
 ) -> Document:
     """It is not written. `output` only tells the format, if none is given, and whether to compress."""
     suffix = output.suffix.lower() if output else ""
-    output_format = output_format or FORMATS_BY_SUFFIX.get(suffix, "markdown")
+    output_format = output_format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
     _refuse_what_cannot_work(output_format, excerpt, output, hiding)
     with_subagents = output_format in ("html", "zip")
     with export(name, options, with_subagents=with_subagents, as_whole_logs=output_format == "zip") as family:
         written = family if output_format == "zip" else replace(family, read_file=None)
-        shown, secrets = _as_shown(written, hiding, is_for_dsh=output_format in WHOLE_LOGS)
+        shown, secrets = _as_shown(written, hiding, is_for_dsh=output_format in _WHOLE_LOGS)
         if excerpt.turns and excerpt.turns.first > 1:
             shown, excerpt = _without_title(shown), excerpt._replace(with_summaries=False)
         data = _data(shown, output_format, excerpt, compressed=suffix == ".zstd")

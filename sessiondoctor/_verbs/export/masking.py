@@ -9,15 +9,21 @@ from msgspec.structs import replace
 from sessiondoctor._codec import jsjson
 from sessiondoctor._codec.pages import gathered
 from sessiondoctor._conversation.contents import Contents
-from sessiondoctor._conversation.secrets import values
-from sessiondoctor._conversation.secrets.finding import Secret, secrets_in, user_names_in
-from sessiondoctor._conversation.secrets.known import KnownTexts
-from sessiondoctor._conversation.secrets.labels import is_secret_text
-from sessiondoctor._conversation.secrets.origins import Origin, origin_of_file
 from sessiondoctor._results import SessionResult
-from sessiondoctor._run.family import Family, Member
-from sessiondoctor._run.written_texts import LINE_LABELS, LONGEST_LINE, LogRewriter, Written, without_its_number
 from sessiondoctor._store.attachments import attachments_in
+from sessiondoctor._verbs.export.family import Family, Member
+from sessiondoctor._verbs.export.secrets import values
+from sessiondoctor._verbs.export.secrets.finding import Secret, secrets_in, user_names_in
+from sessiondoctor._verbs.export.secrets.known import KnownTexts
+from sessiondoctor._verbs.export.secrets.labels import is_secret_text
+from sessiondoctor._verbs.export.secrets.origins import Origin, origin_of_file
+from sessiondoctor._verbs.export.written_texts import (
+    LINE_LABELS,
+    LONGEST_LINE,
+    LogRewriter,
+    Written,
+    without_its_number,
+)
 
 _SOMEBODY = "user"
 

@@ -27,7 +27,7 @@ from sessiondoctor._rules.blame.error_words import gist
 from sessiondoctor._rules.blame.setup_errors import SETUP_ERRORS
 from sessiondoctor._rules.blame.words import known_words
 from sessiondoctor._rules.registry import rules
-from sessiondoctor._run.family import Family, Member
+from sessiondoctor._verbs.export.family import Family, Member
 
 _TAGS = """
     type kind role op surfaceOp target outcome reason mode status form operation policy blockType mediaType phase

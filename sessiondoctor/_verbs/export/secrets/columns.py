@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from sessiondoctor._conversation.secrets.labels import Span, is_secret_text, kind_of
-from sessiondoctor._conversation.secrets.origins import LINE_NUMBER
+from sessiondoctor._verbs.export.secrets.labels import Span, is_secret_text, kind_of
+from sessiondoctor._verbs.export.secrets.origins import LINE_NUMBER
 
 _HEADING = r"""[ "`]{0,40}+[^\W\d][\w -]{0,60}+["`]? {0,40}+"""
 _TABLE = re.compile(

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from sessiondoctor._conversation.secrets import tables, values
-from sessiondoctor._conversation.secrets.columns import secrets_in_columns
-from sessiondoctor._conversation.secrets.labels import Span, is_harmless_label, kind_of, labelled_secrets, names_an_id
-from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin, parts_from_credential_files
-from sessiondoctor._conversation.secrets.searching import Text
+from sessiondoctor._verbs.export.secrets import tables, values
+from sessiondoctor._verbs.export.secrets.columns import secrets_in_columns
+from sessiondoctor._verbs.export.secrets.labels import Span, is_harmless_label, kind_of, labelled_secrets, names_an_id
+from sessiondoctor._verbs.export.secrets.origins import LINE_NUMBER, Origin, parts_from_credential_files
+from sessiondoctor._verbs.export.secrets.searching import Text
 
 _SHORTEST = 4  # characters of a text that is searched
 _PREFIXED_KEY = re.compile(rf"(?:(?<![\w+-])|(?<=\\n))(?:{tables.PREFIXED_KEYS}\n)", re.VERBOSE | re.ASCII)

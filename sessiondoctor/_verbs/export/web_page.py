@@ -12,13 +12,13 @@ from msgspec import structs
 from sessiondoctor._codec.values import count
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
 from sessiondoctor._language import language, tr
-from sessiondoctor._report.calls_html import Run
-from sessiondoctor._report.entry_html import entry_html, summary_html, text_html, time_html, turn_html
 from sessiondoctor._report.excerpt import Excerpt
-from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import local_time
-from sessiondoctor._report.transcript import loss_warnings
-from sessiondoctor._run.family import Family, Member
+from sessiondoctor._verbs.export.calls_html import Run
+from sessiondoctor._verbs.export.entry_html import entry_html, summary_html, text_html, time_html, turn_html
+from sessiondoctor._verbs.export.family import Family, Member
+from sessiondoctor._verbs.export.image_html import Gallery
+from sessiondoctor._verbs.export.transcript import loss_warnings
 from sessiondoctor._words import plural, turns_from, with_commas
 
 _MINUTE = 60_000

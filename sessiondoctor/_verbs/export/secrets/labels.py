@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from sessiondoctor._conversation.secrets import tables, values
-from sessiondoctor._conversation.secrets.origins import LINE_NUMBER, Origin
-from sessiondoctor._conversation.secrets.searching import Text
-from sessiondoctor._conversation.secrets.tables import Join, Kind
+from sessiondoctor._verbs.export.secrets import tables, values
+from sessiondoctor._verbs.export.secrets.origins import LINE_NUMBER, Origin
+from sessiondoctor._verbs.export.secrets.searching import Text
+from sessiondoctor._verbs.export.secrets.tables import Join, Kind
 
 Span = tuple[int, int]
 

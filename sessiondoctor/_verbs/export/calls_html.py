@@ -9,9 +9,16 @@ from sessiondoctor._codec.values import Json, objects
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._conversation.tool_calls import parsed_arguments, subject_of
 from sessiondoctor._language import tr
-from sessiondoctor._report.entry_html import entry_html, fold_html, images_html, preformatted, summary_html, text_html
-from sessiondoctor._report.image_html import Gallery
-from sessiondoctor._report.transcript import label_of
+from sessiondoctor._verbs.export.entry_html import (
+    entry_html,
+    fold_html,
+    images_html,
+    preformatted,
+    summary_html,
+    text_html,
+)
+from sessiondoctor._verbs.export.image_html import Gallery
+from sessiondoctor._verbs.export.transcript import label_of
 from sessiondoctor._words import plural, with_commas
 
 _EDITS = (("old_string", "new_string"), ("old_str", "new_str"))

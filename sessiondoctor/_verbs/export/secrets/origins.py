@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from sessiondoctor._codec.values import Json, string
-from sessiondoctor._conversation.secrets import tables
+from sessiondoctor._verbs.export.secrets import tables
 
 
 class Origin(Enum):

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec import frames
 from sessiondoctor._formats.format import version_in
-from sessiondoctor._report.image_html import kind_of_image
-from sessiondoctor._run.family import Family
+from sessiondoctor._store.archives import packed
 from sessiondoctor._store.attachments import attachments_in
-from sessiondoctor._store.export_archive import packed
 from sessiondoctor._store.layout import SUBAGENTS_FOLDER, folder_name, log_name
+from sessiondoctor._verbs.export.family import Family
+from sessiondoctor._verbs.export.image_html import kind_of_image
 
 
 def _logs(family: Family) -> Iterator[tuple[str, bytes]]:

@@ -5,12 +5,12 @@ from html import escape
 from sessiondoctor._conversation.messages import Attachment
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry
 from sessiondoctor._language import tr
-from sessiondoctor._report.image_html import Gallery
 from sessiondoctor._report.log_text import harmless, local_time
-from sessiondoctor._report.reply_html import as_written, rendered
 from sessiondoctor._report.sessions import sentence
-from sessiondoctor._report.transcript import label_of
 from sessiondoctor._results import Finding
+from sessiondoctor._verbs.export.image_html import Gallery
+from sessiondoctor._verbs.export.reply_html import as_written, rendered
+from sessiondoctor._verbs.export.transcript import label_of
 
 _GIST_LENGTH = 160
 
