@@ -44,8 +44,8 @@ def scan(
 
     `dsh` is the path of a dsh to ask, or "auto". That dsh then sets the target.
     """
-    from sessiondoctor._commands import scan
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import scan
 
     chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
     with options.with_own_dsh(dsh, chosen) as chosen:
@@ -64,8 +64,8 @@ def fix(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
-    from sessiondoctor._commands import fix
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import fix
 
     chosen = options.Options(
         target_format=options.chosen_format(target),
@@ -89,9 +89,9 @@ def migrate(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write each old log again in format `to`, 3 or 4, beside the original."""
-    from sessiondoctor._commands import migrate
     from sessiondoctor._formats.format import MIGRATION_TARGETS
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import migrate
 
     chosen = options.Options(
         target_format=options.chosen_format(to, MIGRATION_TARGETS),
@@ -122,9 +122,9 @@ def rescue(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write a new session that retells this one as plain text. `model` is "PROVIDER/MODEL"."""
-    from sessiondoctor._commands import rescue
     from sessiondoctor._repair.state import Wishes
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import rescue
 
     tokens, wishes = _at_least(FEWEST_TOKENS, "tokens", tokens), Wishes.parse(model, title)
     with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
@@ -142,9 +142,9 @@ def rewind(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write a new session with the turns up to `to_turn`: by default the last good one."""
-    from sessiondoctor._commands import rewind
     from sessiondoctor._repair.state import Wishes
     from sessiondoctor._run import options
+    from sessiondoctor._verbs import rewind
 
     to_turn, wishes = _at_least(1, "to_turn", to_turn), Wishes.parse(model, title)
     with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
@@ -160,9 +160,9 @@ def move(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Give the sessions of the project folder `old` the folder `new`."""
-    from sessiondoctor._commands import move
     from sessiondoctor._run.options import Options
     from sessiondoctor._store.project_folders import folder_move_for
+    from sessiondoctor._verbs import move
 
     with _doctor_errors():
         folder_move = folder_move_for(os.fspath(old), os.fspath(new))
@@ -244,8 +244,8 @@ def list_sessions(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """The sessions with their health, or only those with `search` in the title, a prompt or a reply."""
-    from sessiondoctor._commands.listing import listing
     from sessiondoctor._run import options
+    from sessiondoctor._verbs.listing import listing
 
     chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
     with _doctor_errors():
@@ -261,7 +261,7 @@ def backup(
     dry_run: bool = False,
 ) -> Report:
     """Bring the copy of the home's sessions in `folder` up to date. `stores` are those that no profile leads to."""
-    from sessiondoctor._commands import backup
+    from sessiondoctor._verbs import backup
 
     with _doctor_errors():
         told = [stores] if isinstance(stores, str | os.PathLike) else list(stores)

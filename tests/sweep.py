@@ -11,13 +11,13 @@ from collections import Counter
 from pathlib import Path
 from unittest import mock
 
-from sessiondoctor._commands.scan import scan
 from sessiondoctor._dsh import trials
-from sessiondoctor._explain.pasted import unwrappings_of, verdict_on_pasted
 from sessiondoctor._formats.format import numbered
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._repair.prognosis import predicts_a_refusal
 from sessiondoctor._run.options import Options, with_own_dsh
+from sessiondoctor._verbs.explain.pasted import unwrappings_of, verdict_on_pasted
+from sessiondoctor._verbs.scan import scan
 
 from .every_type import with_every_type
 from .logs import RECORDED, line, pack

@@ -6,7 +6,6 @@ from graphlib import TopologicalSorter
 
 import pytest
 
-from sessiondoctor._cli.main import main
 from sessiondoctor._rules.registry import rules
 
 from .conftest import process
@@ -15,7 +14,7 @@ from .logs import ROOT, recorded
 PACKAGE = ROOT / "sessiondoctor"
 # From the top. A module may import from its own layer, and from those below.
 LAYERS = """
-    __init__ __main__ _api _cli _report _verbs _commands _run _dsh _explain _repair _rules _conversation
+    __init__ __main__ _cli _guide _mcp _api _verbs _report _run _dsh _repair _rules _conversation
     _migrate _edit _replay _store _log _formats _codec _public_results _results _errors _sandbox
     _limits _words _language _own_command _paths
 """.split()  # noqa: SIM905
@@ -107,12 +106,15 @@ def test_no_modules_import_each_other():
 
     def run_time_imports(node):
         if isinstance(node, ast.ImportFrom) and node.module.startswith("sessiondoctor."):
-            yield from (name for alias in node.names for name in (node.module, f"{node.module}.{alias.name}"))
+            submodules = (f"{node.module}.{alias.name}" for alias in node.names)
+            yield from (name if name in names.values() else node.module for name in submodules)
         elif not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
             for child in ast.iter_child_nodes(node):
                 yield from run_time_imports(child)
 
-    names = {path: ".".join(("sessiondoctor", *path.with_suffix("").parts)) for path in SOURCES}
+    names = {
+        path: ".".join(("sessiondoctor", *path.with_suffix("").parts)).removesuffix(".__init__") for path in SOURCES
+    }
     graph = {names[path]: set(run_time_imports(tree)) for path, tree in SOURCES.items()}
     assert "sessiondoctor._repair.loop" in graph["sessiondoctor._repair.logs"]
     TopologicalSorter(graph).prepare()  # raises CycleError
@@ -165,9 +167,3 @@ def test_every_command_finds_its_sessions_through_the_one_door():
 def test_only_read_log_uses_the_readers():
     readers = ("sound.Stream", "reader.decode", "salvage.stretches")
     assert {layer_of(path) for path, call in nodes(ast.Call) if ast.unparse(call.func) in readers} == {"_codec"}
-
-
-def test_there_is_one_file_for_each_verb_and_no_other():
-    files = {path.stem for path in SOURCES if layer_of(path) == "_commands"} - {"__init__"}
-    spelled_otherwise = {"import": "importing", "list": "listing"}
-    assert files == {spelled_otherwise.get(verb, verb) for verb in main.commands.keys() - {"completion", "mcp"}}

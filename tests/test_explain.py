@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from sessiondoctor._explain.pasted import ends_with_a_wrapper, unwrappings_of, verdict_on_pasted
+from sessiondoctor._verbs.explain.pasted import ends_with_a_wrapper, unwrappings_of, verdict_on_pasted
 
 from .conftest import doctor
 from .errors import FROM_DSH, FROM_REPORTS

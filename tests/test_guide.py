@@ -10,8 +10,8 @@ from contextlib import ExitStack
 import pytest
 
 import sessiondoctor
-from sessiondoctor._cli.guide import questions
-from sessiondoctor._cli.guide.steps import Steps
+from sessiondoctor._guide import questions
+from sessiondoctor._guide.steps import Steps
 from sessiondoctor._report.page import Page, width
 from sessiondoctor._run.options import Options
 from sessiondoctor._store.lock import session_lock

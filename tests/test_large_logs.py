@@ -12,13 +12,13 @@ import sessiondoctor
 from benchmarks import stores
 from sessiondoctor._codec import frames, log_text, pages, salvage, slices, sound
 from sessiondoctor._codec.substitute import substituted
-from sessiondoctor._commands import fix
 from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
+from sessiondoctor._verbs import fix
 
 from . import logs
 from .cases import CASES

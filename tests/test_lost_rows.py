@@ -14,8 +14,8 @@ import sessiondoctor
 from sessiondoctor._codec import log_text, splicing
 from sessiondoctor._repair import restoring
 from sessiondoctor._rules.views.log_file import LogFile
-from sessiondoctor._run import fixing
 from sessiondoctor._store import files
+from sessiondoctor._verbs.fix import in_place as fixing
 
 from .backups import changed, overwrite
 from .cases.stores import write_workspaces

@@ -10,8 +10,8 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.server.mcpserver.exceptions import ToolError
 
 import sessiondoctor
-from sessiondoctor._cli.mcp_server import Tools
 from sessiondoctor._formats.format import DEFAULT_TARGET
+from sessiondoctor._mcp import Tools
 from sessiondoctor._store.lock import session_lock
 
 from .cases import CASES

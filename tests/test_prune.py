@@ -12,8 +12,8 @@ from contextlib import contextmanager
 import pytest
 
 import sessiondoctor
-from sessiondoctor._run.pruning import attachments, plan
 from sessiondoctor._store import lock
+from sessiondoctor._verbs.prune import attachments, plan
 
 from .backups import overwrite
 from .cases.registry import queued

@@ -5,11 +5,11 @@ import re
 
 import pytest
 
-from sessiondoctor._commands.show import show
-from sessiondoctor._report import timeline
 from sessiondoctor._report.page import Page, wrapped
 from sessiondoctor._report.sessions import Invocation
 from sessiondoctor._run.options import Options
+from sessiondoctor._verbs import show as timeline
+from sessiondoctor._verbs.show import show
 
 from .chats import say
 from .conftest import doctor, posix_only, process

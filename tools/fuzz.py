@@ -14,12 +14,12 @@ import atheris
 
 with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor import DoctorError, _limits
-    from sessiondoctor._run.fixing import plan_fix
     from sessiondoctor._run.opening import OpenSession, open_sessions
     from sessiondoctor._run.options import Options
     from sessiondoctor._run.sessions import plan_scan
     from sessiondoctor._store import archives
     from sessiondoctor._store.sources import STDIN, Source
+    from sessiondoctor._verbs.fix.in_place import plan_fix
 
 from tests.logs import VERSIONS, recorded
 

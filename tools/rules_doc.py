@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sessiondoctor._report.explanations import markdown
+from sessiondoctor._verbs.explain.rule_text import markdown
 
 PATH = Path(__file__).resolve().parent.parent / "docs/rules.md"
 

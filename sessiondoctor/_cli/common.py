@@ -5,9 +5,8 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import timedelta
-from functools import cache
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import click
@@ -21,14 +20,12 @@ from sessiondoctor._own_command import with_the_usual_command
 from sessiondoctor._paths import plain
 from sessiondoctor._report.page import Page, short_id, short_path
 from sessiondoctor._results import Report
-from sessiondoctor._run.options import Progress
 
 if TYPE_CHECKING:
     from sessiondoctor._dsh.own_dsh import OwnDsh
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-_WORTH_A_BAR = 4 << 20
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 WRITE_CODES = "0 all done, 1 problems remain, 2 could not run, 3 a session is in use"
 READ_CODES = "0 done, 2 could not run"
@@ -141,32 +138,6 @@ def format_option(*formats: str) -> Callable[[_Command], _Command]:
 
 
 allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every one but those of notes.")
-
-
-@contextmanager
-def progress_bar(label: str, *, quiet: bool = False) -> Iterator[Progress | None]:
-    if quiet or not sys.stderr.isatty() or os.environ.get("NO_COLOR"):
-        yield None
-        return
-    with ExitStack() as stack:
-
-        @cache
-        def display() -> Any:
-            from rich import console, progress
-
-            # No refresh thread: workers are forked while the bar is up.
-            bars = progress.Progress(console=console.Console(stderr=True), transient=True, auto_refresh=False)
-            bars.add_task(label)
-            return stack.enter_context(bars)
-
-        def advance(done: int, total: int, task: str = "") -> None:
-            if not task and total < _WORTH_A_BAR:
-                return
-            bar = display().tasks[0]
-            if abs(done - bar.completed) * 200 >= total or done == 0:
-                display().update(bar.id, description=task or label, completed=done, total=total, refresh=True)
-
-        yield advance
 
 
 @contextmanager

@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from sessiondoctor._cli import common, homes, own_dsh
-from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._cli.common import epilog, failures, finish, format_option
 from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._run.options import Options
 
 _model_option = click.option(
@@ -55,10 +56,10 @@ def rescue(
     model, the to-dos, the goal, your answers and the changed files. The original stays as it is.
     """
     with failures("rescue", output_format):
-        from sessiondoctor._commands import rescue
         from sessiondoctor._repair.state import Wishes
         from sessiondoctor._report import new_session_json, new_session_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import rescue
 
         options = Options(dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
@@ -103,10 +104,10 @@ def rewind(
     The original stays as it is.
     """
     with failures("rewind", output_format):
-        from sessiondoctor._commands import rewind
         from sessiondoctor._repair.state import Wishes
         from sessiondoctor._report import new_session_json, new_session_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import rewind
 
         with own_dsh.asking(dsh, Options(dry_run=dry_run, max_size=max_size)) as options:
             done = rewind.rewind(session, to_turn, Wishes.parse(model, title), options)

@@ -11,10 +11,11 @@ from typing import NoReturn
 import click
 
 from sessiondoctor._cli import common, homes
-from sessiondoctor._cli.common import READ_CODES, TYPED_WORDS, epilog, failures, progress_bar
+from sessiondoctor._cli.common import READ_CODES, TYPED_WORDS, epilog, failures
 from sessiondoctor._language import tr
 from sessiondoctor._limits import EXPORT_FORMATS, MIB
 from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._run.options import Options
 from sessiondoctor._words import plural
 

@@ -5,9 +5,10 @@ from datetime import timedelta
 import click
 
 from sessiondoctor._cli import common, homes
-from sessiondoctor._cli.common import epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._cli.common import epilog, failures, finish, format_option
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._run.options import Options
 
 _CODES = "0 all done, 2 could not run, 3 a session is in use"
@@ -45,9 +46,9 @@ def backup(
     No sound copy in it is ever deleted. `doctor import DIR` restores them.
     """
     with failures("backup", output_format):
-        from sessiondoctor._commands import backup
         from sessiondoctor._report import keeping_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import backup
 
         with progress_bar(tr("Copying"), quiet=quiet) as progress:
             report, done = backup.backup(folder, progress, stores=stores, start_anew=start_anew, dry_run=dry_run)
@@ -79,9 +80,9 @@ def remove(sessions: tuple[str, ...], dry_run: bool, output_format: str, verbose
     They are set aside with their subagents, and `doctor undo` brings them back. Forks stay.
     """
     with failures("remove", output_format):
-        from sessiondoctor._commands import remove
         from sessiondoctor._report import keeping_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import remove
 
         report = remove.remove(sessions, Options(dry_run=dry_run))
         finish(report, output_format, lambda page: keeping_text.removed(page, report, Invocation(verbose=verbose)))
@@ -110,9 +111,9 @@ def prune(older_than: timedelta, yes: bool, dry_run: bool, output_format: str, m
     a sound newer one holds all.
     """
     with failures("prune", output_format):
-        from sessiondoctor._commands import prune
         from sessiondoctor._report import keeping_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import prune
 
         with progress_bar(tr("Reading")) as progress:
             report, done = prune.prune(older_than, Options(dry_run=dry_run or not yes, max_size=max_size), progress)

@@ -96,6 +96,6 @@ def main(context: click.Context) -> None:
     remove_leftovers()
     if context.invoked_subcommand is None:
         with failures("doctor"):
-            from sessiondoctor._cli.guide.tour import tour
+            from sessiondoctor._guide import tour
 
             sys.exit(tour())

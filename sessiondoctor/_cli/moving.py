@@ -3,10 +3,11 @@
 import click
 
 from sessiondoctor._cli import common, homes, own_dsh
-from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._own_command import own_command
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._run.options import Options, allowed
 
 
@@ -33,10 +34,10 @@ def move(old: str, new: str, home: str | None, dry_run: bool, output_format: str
     alone.
     """
     with failures("move", output_format):
-        from sessiondoctor._commands import move
         from sessiondoctor._report import moving_text
         from sessiondoctor._report.sessions import Invocation
         from sessiondoctor._store.project_folders import folder_move_for
+        from sessiondoctor._verbs import move
 
         folder_move = folder_move_for(old, new)
         report = move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size))

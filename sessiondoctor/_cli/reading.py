@@ -6,10 +6,11 @@ from datetime import timedelta
 import click
 
 from sessiondoctor._cli import common, homes
-from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option
 from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._run.options import Options
 
@@ -47,9 +48,9 @@ def list_sessions(
 ) -> None:
     """List sessions with their health. TARGET is as for scan."""
     with failures("list", output_format):
-        from sessiondoctor._commands.listing import listing
         from sessiondoctor._report import list_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs.listing import listing
 
         paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         with progress_bar(tr("Reading")) as progress:
@@ -87,9 +88,9 @@ def show(session: str, turn: int | None, brief: bool, target_format: Format, max
     if brief and turn:
         raise click.UsageError(tr("give either --turn or --brief"))
     with failures("show"):
-        from sessiondoctor._commands import show
-        from sessiondoctor._report import timeline
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import show
+        from sessiondoctor._verbs import show as timeline
 
         with show.show(session, Options(target_format=target_format, max_size=max_size)) as contents:
             timeline.write(Page(sys.stdout), contents, Invocation([session], target_format), turn, is_brief=brief)
@@ -123,8 +124,8 @@ def explain(words: tuple[str, ...], target_format: Format) -> None:
     this machine, that is checked. With no argument, list the rules.
     """
     with failures("explain"):
-        from sessiondoctor._commands.explain import explain
-        from sessiondoctor._report import error_text, explanations
+        from sessiondoctor._verbs.explain import error_text, explain
+        from sessiondoctor._verbs.explain import rule_text as explanations
 
         text, page = _pasted(words), Page(sys.stdout)
         if not text:
@@ -146,8 +147,8 @@ def info(home: str | None, output_format: str) -> None:
     It reads files, and runs nothing.
     """
     with failures("info", output_format):
-        from sessiondoctor._commands.info import info
         from sessiondoctor._report import info_text
+        from sessiondoctor._verbs.info import info
 
         if output_format == "json":
             click.echo(info_text.as_json(info(home)))

@@ -8,11 +8,12 @@ import click
 from msgspec.structs import asdict
 
 from sessiondoctor._cli import common, homes, own_dsh
-from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option, progress_bar
+from sessiondoctor._cli.common import WRITE_CODES, epilog, failures, finish, format_option
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.page import Page
+from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._results import Report
 from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._run.options import Options, allowed
@@ -76,11 +77,11 @@ def scan(
     logs and exports, or - for standard input. The default is $DSH_HOME/sessions, else ~/.dsh/sessions.
     """
     with failures("scan", output_format):
-        from sessiondoctor._commands import scan
         from sessiondoctor._report import scan_text
         from sessiondoctor._report.sessions import Invocation
         from sessiondoctor._store.installations import other_homes
         from sessiondoctor._store.layout import default_home
+        from sessiondoctor._verbs import scan
 
         paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         options = Options(
@@ -167,9 +168,9 @@ def fix(
     real run would.
     """
     with failures("fix", output_format):
-        from sessiondoctor._commands import fix, scan
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import fix, scan
 
         paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         if diff and (not dry_run or output_format != "text"):
@@ -240,9 +241,9 @@ def migrate(
     session includes its subagents.
     """
     with failures("migrate", output_format):
-        from sessiondoctor._commands import migrate
         from sessiondoctor._report import change_text
         from sessiondoctor._report.sessions import Invocation
+        from sessiondoctor._verbs import migrate
 
         paths = homes.chosen_paths(paths, in_all_homes=all_homes)
         options = Options(
@@ -279,9 +280,10 @@ def undo(
     It brings back the exact bytes. Repeat it to walk back through earlier runs.
     """
     with failures("undo", output_format):
-        from sessiondoctor._report import machine_formats, undo_text
+        from sessiondoctor._report import machine_formats
         from sessiondoctor._report.sessions import Invocation
         from sessiondoctor._verbs import undo
+        from sessiondoctor._verbs.undo import text as undo_text
 
         if not listing:
             report = undo.undo(paths, run, force=force, dry_run=dry_run)

@@ -58,7 +58,7 @@ def mcp(print_config: bool, target_format: Format, dsh: str | None) -> None:
         if print_config:
             _print_config(target_format, dsh)
             return
-        from sessiondoctor._cli.mcp_server import Tools, serve
+        from sessiondoctor._mcp import Tools, serve
 
         with speaking(ENGLISH):
             serve(Tools(default_home(), target_format, dsh))

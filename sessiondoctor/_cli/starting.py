@@ -51,7 +51,7 @@ def _has_a_window_of_its_own() -> bool:
 @contextmanager
 def _keeping_its_window_open() -> Iterator[None]:
     """Commands are then printed for a terminal that the user has yet to open, which starts in their own folder."""
-    from sessiondoctor._cli.guide.questions import wait_for_enter
+    from sessiondoctor._guide.questions import wait_for_enter
 
     if len(sys.argv) == 1:  # an argument may be a relative path
         with suppress(OSError):

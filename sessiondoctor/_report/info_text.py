@@ -5,7 +5,6 @@ import sys
 
 from sessiondoctor import __version__
 from sessiondoctor._codec.values import Json
-from sessiondoctor._commands.info import Info
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 from sessiondoctor._report import machine_formats
@@ -15,6 +14,7 @@ from sessiondoctor._report.sessions import scan_command
 from sessiondoctor._results import Report
 from sessiondoctor._rules.shared.second_tools_copy import removal_of
 from sessiondoctor._store.last_backup import LastBackup
+from sessiondoctor._verbs.info import Info
 from sessiondoctor._words import plural
 
 

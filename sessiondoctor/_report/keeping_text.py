@@ -5,8 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sessiondoctor._commands.backup import Backup
-from sessiondoctor._commands.prune import Prune
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
 from sessiondoctor._report.list_text import disk_size, local_time
@@ -16,6 +14,8 @@ from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import Invocation, name_line, sentence
 from sessiondoctor._results import Report
 from sessiondoctor._store.prunable import Kind, Prunable
+from sessiondoctor._verbs.backup import Backup
+from sessiondoctor._verbs.prune import Prune
 from sessiondoctor._words import plural
 
 

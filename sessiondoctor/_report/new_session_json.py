@@ -3,9 +3,9 @@
 from msgspec.structs import asdict
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._commands.rescue import Rescue
-from sessiondoctor._commands.rewind import Rewind
 from sessiondoctor._report import state_text
+from sessiondoctor._verbs.rescue import Rescue
+from sessiondoctor._verbs.rewind import Rewind
 
 
 def rescued(rescue: Rescue) -> Json:

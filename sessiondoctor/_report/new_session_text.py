@@ -3,10 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sessiondoctor._commands.rescue import Rescue
-from sessiondoctor._commands.rewind import Rewind
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._repair.dialogue import Kind, LeftOut
 from sessiondoctor._report import state_text
 from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.next_steps import closing
@@ -15,6 +12,9 @@ from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import PROMPT_LINES, Invocation, name_line, prompt_lines
 from sessiondoctor._results import Report
 from sessiondoctor._rules.shared.handover.fitting import Handover
+from sessiondoctor._verbs.rescue import Rescue
+from sessiondoctor._verbs.rescue.dialogue import Kind, LeftOut
+from sessiondoctor._verbs.rewind import Rewind
 from sessiondoctor._words import listed, plural, sentences, turns_from
 
 _KIND_NAMES = {

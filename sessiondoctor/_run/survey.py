@@ -1,12 +1,16 @@
 """Joins what is known of a store as a whole with what each log says."""
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from sessiondoctor._codec import sound
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import finding_of
@@ -14,18 +18,43 @@ from sessiondoctor._repair.prognosis import foresee
 from sessiondoctor._repair.stores import StorePatient
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
+from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
+from sessiondoctor._rules.views.log_file import is_a_header
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.planning import planned
-from sessiondoctor._run.recent import has_changed, is_worth_reading
 from sessiondoctor._run.results import FileResult, Result
 from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked, why_unchecked
+from sessiondoctor._store import files
 from sessiondoctor._store.duplicates import deduplicated
-from sessiondoctor._store.listing import Store
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
 from sessiondoctor._store.workspaces import LIST_FILE
+
+
+def _has_changed(paths: Iterable[Path], since: timedelta) -> bool:
+    try:
+        return max(map(files.modified_at, paths)) >= time.time() - since.total_seconds()
+    except OSError:
+        return True  # reading it will say what is wrong
+
+
+def _may_break_the_list(folder: Folder) -> bool:
+    header = folder.header
+    if folder.strays or not is_a_header(header) or bad_header.breaks_the_list(header):
+        return True
+    with suppress(OSError, DoctorError):
+        return not sound.starts_soundly(
+            files.head_of(folder.current.found_at, 4096), compressed=folder.current.compressed
+        )
+    return True
+
+
+def _is_worth_reading(store: Store, folder: Folder, since: timedelta) -> bool:
+    paths = [*(log.found_at for log in folder.logs), *store.renamed_logs.get(folder.found_at, ())]
+    return _has_changed(paths, since) or _may_break_the_list(folder)
 
 
 def hides_the_session(finding: Finding) -> bool:
@@ -66,7 +95,7 @@ class Survey(Struct):
         for folder in unique.keepers:
             is_out_of_order = any(finding.severity == "problem" for finding in self.layout.get(folder.found_at, ()))
             is_due = is_out_of_order or folder.id in chosen.named_ids
-            if not is_due and options.since is not None and not is_worth_reading(store, folder, options.since):
+            if not is_due and options.since is not None and not _is_worth_reading(store, folder, options.since):
                 continue
             if folder.found_at in folders and folder.error:  # nothing says whether it is a session or a stray copy
                 source = source_of(store, folder)
@@ -101,7 +130,7 @@ def survey(selection: Selection, options: Options) -> Survey:
         found.add_store(chosen, options)
     for source in selection.loose:
         is_named = source.piped is not None or source.path in selection.named_files
-        if options.since is None or is_named or has_changed([source.path], options.since):
+        if options.since is None or is_named or _has_changed([source.path], options.since):
             found.sources.append(source)
     for path, why in selection.unreadable.items():
         found.files.append(FileResult(path, error=DoctorError(why)))

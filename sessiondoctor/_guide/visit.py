@@ -1,0 +1,144 @@
+"""The questions about one store, in their order: repairs that lose nothing, those that do, copies, and undo."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sessiondoctor._errors import DoctorError
+from sessiondoctor._guide import text as guide_text
+from sessiondoctor._guide.questions import agrees
+from sessiondoctor._guide.state import Visited, choices_to_offer
+from sessiondoctor._guide.steps import Steps, places_of
+from sessiondoctor._language import tr
+from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
+from sessiondoctor._report.page import Page
+from sessiondoctor._results import Command, SessionResult
+from sessiondoctor._verbs import undo
+from sessiondoctor._words import plural
+
+_Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed
+
+
+def _choice_for(session: SessionResult) -> _Choice | None:
+    if not (choices := choices_to_offer(session)):
+        return None
+    if choices[0].command == "migrate":  # which writes all or nothing
+        return "migrate", tuple(dict.fromkeys(rule for choice in choices for rule in choice.allow))
+    return "fix", choices[0].allow
+
+
+def _would_go_on_in_a_copy(session: SessionResult) -> bool:
+    if session.id is None or session.subagent or not guide_text.cannot_go_on(session):
+        return False
+    if choices_in(session):  # one that was declined. If it would have mended the list, dsh would not show the copy.
+        return not breaks_the_list([session])
+    return needs_a_way_out(session)
+
+
+class Visit:
+    def __init__(self, page: Page, steps: Steps, visited: Visited) -> None:
+        self._page, self._steps, self._visited = page, steps, visited
+        self._store = visited.store
+
+    @property
+    def _ill(self) -> list[SessionResult]:
+        return [session for session in self._visited.left if not session.error]
+
+    def _look_again(self) -> None:
+        """Only at what was wrong or is new, since asking dsh takes time. A cure of the list may have moved folders."""
+        known = self._visited.sessions
+        is_wider = breaks_the_list(known) or any(session.id is None for session in known)
+        places = [str(self._store)] if is_wider else places_of([*known, *self._visited.created])
+        self._visited.take(self._steps.scanned(places))
+
+    def _to_migrate(self) -> list[SessionResult]:
+        return list(filter(needs_migration, self._ill)) if self._steps.can_migrate else []
+
+    def _repair_without_loss(self) -> None:
+        if fixable := [session for session in self._ill if needs(session, "fix")]:
+            self._steps.cure("fix", fixable)
+            self._look_again()
+        self._migrate()
+
+    def _migrate(self) -> None:
+        if old := self._to_migrate():
+            self._steps.cure("migrate", old)
+            self._look_again()
+
+    def _offer_repairs_without_loss(self) -> bool:
+        """False if the user wants none."""
+        curable = [session for session in self._ill if needs(session, "fix")]
+        if not (number := len(places_of([*curable, *self._to_migrate()]))):
+            return True
+        if not agrees(self._page, guide_text.offer_without_loss(number, len(self._visited.left)), by_default=True):
+            return False
+        self._repair_without_loss()
+        return True
+
+    def _offer_cure(self, choice: _Choice, sessions: Sequence[SessionResult]) -> None:
+        """The cost comes from a dry run, so that it is all that the consent would reach."""
+        command, allow = choice
+        losing = guide_text.costs_in(self._steps.foreseen(command, sessions, allow))
+        if not losing:
+            return
+        guide_text.costs(self._page, losing)
+        if agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
+            self._steps.cure(command, sessions, allow)
+            self._look_again()
+            self._migrate()
+
+    def _offer_lossy_cures(self) -> None:
+        """One cure may bring the need for another to light."""
+        asked: set[tuple[str, _Choice]] = set()
+        while True:
+            alike: dict[tuple[_Choice, str | None], list[SessionResult]] = defaultdict(list)
+            for session in self._ill:
+                if (choice := _choice_for(session)) and (session.file, choice) not in asked:
+                    alike[choice, choices_in(session)[0].loses].append(session)
+            if not alike:
+                return
+            (choice, _), sessions = next(iter(alike.items()))
+            asked.update((session.file, choice) for session in sessions)
+            self._offer_cure(choice, sessions)
+
+    def _offer_copies(self) -> None:
+        stuck = [
+            session
+            for session in self._ill
+            if _would_go_on_in_a_copy(session) and session.id not in self._visited.copies
+        ]
+        if not stuck:
+            return
+        guide_text.about_copies(self._page, stuck)
+        question = tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session"))
+        if not agrees(self._page, question, by_default=True):
+            return
+        for session in stuck:
+            try:
+                guide_text.rescued(self._page, self._steps.rescue(session))
+            except DoctorError as error:
+                guide_text.failure(self._page, error, session)
+        self._look_again()
+        self._migrate()
+
+    def _offer_undo(self, runs: Sequence[undo.RunSummary]) -> None:
+        """Run after run. One whose sessions have gone on since is not offered, as that would need --force."""
+        for run in reversed([run for run in runs if run.standing]):
+            foreseen = undo.undo([self._store], run.run, force=False, dry_run=True)
+            if not foreseen.sessions or foreseen.exit_code in (1, 2):
+                return
+            guide_text.last_run(self._page, run, foreseen)
+            if not agrees(self._page, tr("Undo that?"), by_default=False):
+                return
+            if self._steps.undo(self._store, run.run).exit_code:
+                return
+
+    def run(self) -> None:
+        found = self._steps.scanned([str(self._store)])
+        runs = undo.history([self._store]) if found.sessions else []
+        self._visited.begin(found, runs)
+        guide_text.what_is_wrong(self._page, found, self._visited)
+        if self._offer_repairs_without_loss():
+            self._offer_lossy_cures()
+            self._offer_copies()
+        if not self._visited.reports:
+            self._offer_undo(runs)

@@ -1,1 +1,0 @@
-"""The steps of `backup` besides the copying."""

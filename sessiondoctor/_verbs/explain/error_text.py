@@ -1,0 +1,112 @@
+"""The terminal's answer to a pasted error."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from sessiondoctor._formats.format import Format
+from sessiondoctor._language import tr
+from sessiondoctor._report import scan_text
+from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.page import Page, is_default_home, short_path
+from sessiondoctor._report.sections import shown_notes
+from sessiondoctor._report.sessions import Invocation, unquoted_address
+from sessiondoctor._results import Report
+from sessiondoctor._rules.blame.setup_errors import SetupError, Weight
+from sessiondoctor._rules.blame.words import Verdict
+from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.rule import AnyRule
+from sessiondoctor._verbs.explain import Explanation
+from sessiondoctor._verbs.explain.pasted import Symptom
+from sessiondoctor._verbs.explain.rule_text import write_rule
+
+
+def _setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
+    page.line((heading, "heading"))
+    page.paragraph(tr(setup_error.cause), 2)
+    page.paragraph(tr(setup_error.advice), 2)
+    page.line()
+
+
+def _rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
+    likeliest, *others = rules
+    page.line(tr("The cause of that error:") if is_certain and not others else tr("The likeliest cause of that error:"))
+    page.line()
+    write_rule(page, likeliest, with_errors=False)
+    if others:
+        page.line((tr("It can also come from"), "heading"))
+        for rule in others:
+            page.line("  ", rule.id)
+            page.paragraph(tr(rule.cause), 4)
+        page.line()
+
+
+def from_its_words(page: Page, verdict: Verdict) -> None:
+    if verdict.blame == "setup" and verdict.setup_error:
+        _setup_error(page, tr("The log is not at fault."), verdict.setup_error)
+        return
+    if verdict.setup_error and verdict.setup_error.weight > Weight.HINT and not verdict.rules:
+        _setup_error(page, tr("The likeliest cause of that error:"), verdict.setup_error)
+        return
+    if verdict.rules:
+        _rules(page, verdict.rules, is_certain=verdict.blame != "unknown")
+    else:
+        page.paragraph(tr(repeated_provider_error.UNKNOWN_BLAME), style="heading")
+        page.paragraph(tr(repeated_provider_error.FREE_TEST), 2)
+        page.paragraph(tr("The scan gives its answer under {rule}.", rule=repeated_provider_error.RULE.id), 2)
+        page.line()
+    if verdict.setup_error:
+        _setup_error(page, tr("If the log is sound"), verdict.setup_error)
+
+
+def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocation: Invocation) -> None:
+    # The log may know better than the words whose fault a failed turn is.
+    has_own_verdict = any(finding.blame for session in report.sessions for finding in session.findings)
+    if verdict and verdict.blame == "setup" and verdict.setup_error and not has_own_verdict:
+        from_its_words(page, verdict)
+    page.paragraph(tr("The error names a session on this machine, so the doctor has checked it."))
+    scan_text.write(page, report, invocation)
+    is_sound = not any(
+        session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
+    )
+    if verdict and verdict.rules and is_sound:
+        text = tr(
+            "The error speaks of {rule}, which the log does not have now. If it was repaired, restart dsh. If your "
+            "dsh is an older one, use --target.",
+            rule=verdict.rules[0].id,
+        )
+        page.paragraph(text)
+
+
+def _from_the_homes(
+    page: Page, report: Report, homes: Sequence[Path], symptom: Symptom | None, target_format: Format
+) -> None:
+    if symptom:
+        page.paragraph(tr("That can have many causes, so the doctor has checked your sessions."))
+    else:
+        page.paragraph(tr("No rule knows that error, so the doctor has checked your sessions."))
+    is_the_usual_home = len(homes) == 1 and is_default_home(str(homes[0]))
+    invocation = Invocation([] if is_the_usual_home else [short_path(str(home)) for home in homes], target_format)
+    scan_text.write(page, report, invocation)
+    if symptom and not report.exit_code:
+        steps = [Advice(tr("to ask your own dsh, run"), invocation._replace(dsh="auto").command("scan"))]
+        if symptom is Symptom.GONE:
+            search = invocation.command("list", "--search", "WORDS")
+            steps.insert(0, Advice(tr("to find the chat by something that you said in it, run"), search))
+        write_advice(page, steps)
+
+
+def write(page: Page, explanation: Explanation, target_format: Format) -> None:
+    verdict, named, report, homes, symptom = explanation
+    if report and homes:
+        _from_the_homes(page, report, homes, symptom, target_format)
+        return
+    if report:
+        own = (session for session in report.sessions if session.id or not session.home)
+        paths = [unquoted_address(session) for session in own] or [short_path(str(path)) for path in named]
+        _from_the_log(page, verdict, report, Invocation(paths, target_format))
+        return
+    assert verdict is not None
+    from_its_words(page, verdict)
+    is_setup = verdict.blame == "setup" and verdict.setup_error
+    words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
+    write_advice(page, [Advice(words, Invocation(target_format=target_format).command("scan"))])
