@@ -128,7 +128,7 @@ def rescue(
 
     tokens, wishes = _at_least(FEWEST_TOKENS, "tokens", tokens), Wishes.parse(model, title)
     with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
-        return make_public(rescue.rescue(session, tokens, wishes, chosen.with_bit_search(None)).report)
+        return make_public(rescue.rescue(session, tokens, wishes, chosen.with_bit_search()).report)
 
 
 def rewind(
@@ -227,7 +227,7 @@ def export(
     excerpt = Excerpt.parse(None if turns is None else str(turns), with_tools=tools, with_reasoning=reasoning)
     hiding, options = (
         Hiding(_texts(mask), mask_secrets, keep_secrets, redact),
-        Options(max_size=max_size).with_bit_search(None),
+        Options(max_size=max_size).with_bit_search(),
     )
     with _doctor_errors():
         document = document_of(session, Path(output), format, excerpt, hiding, options)

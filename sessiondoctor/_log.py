@@ -10,11 +10,14 @@ from itertools import chain
 
 from msgspec import Struct, structs
 
+from sessiondoctor._codec import frames
 from sessiondoctor._codec.jsjson import dumps, loads
 from sessiondoctor._codec.pages import gathered
 from sessiondoctor._codec.values import Json, string
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import FolderMove, moved_lines
 from sessiondoctor._formats.format import Format, format_of
+from sessiondoctor._language import tr
 
 
 class Log(Struct, frozen=True, dict=True):
@@ -43,6 +46,13 @@ class Log(Struct, frozen=True, dict=True):
     def all_lines(self) -> Iterator[bytes]:
         """The header's too."""
         return chain([self.header_line], self.lines)
+
+    def encode(self, *, compressed: bool) -> bytes:
+        """The bytes of its file. They are decoded again, to check that they hold exactly these lines."""
+        data = frames.encode(self.header_line, self.lines, compressed=compressed)
+        if not frames.holds_exactly(data, self.header_line, self.lines, compressed=compressed):
+            raise DoctorError(tr("the new log failed its check, and was not written"))
+        return data
 
     def event(self, row: int) -> Json:
         """A fresh copy, free to change."""

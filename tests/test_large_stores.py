@@ -8,7 +8,7 @@ import pytest
 
 import sessiondoctor
 from benchmarks import stores
-from sessiondoctor._run import batches
+from sessiondoctor._run import writing
 from sessiondoctor._store import files, lock
 
 from .cases import CASES
@@ -31,7 +31,7 @@ def cached_rows(home):
 @pytest.mark.parametrize("build", SHARED_FILES)
 @pytest.mark.parametrize("batch_bytes, writes", [(1 << 30, 1), (1, 6)])
 def test_a_shared_file_is_written_once_a_batch_and_undone(build, batch_bytes, writes, home, monkeypatch):
-    monkeypatch.setattr(batches, "_BATCH_BYTES", batch_bytes)
+    monkeypatch.setattr(writing, "_BATCH_BYTES", batch_bytes)
     build(home, 6)
     before = snapshot(home)
     report = sessiondoctor.fix()

@@ -14,8 +14,8 @@ import sessiondoctor
 from sessiondoctor._codec import log_text, splicing
 from sessiondoctor._repair import restoring
 from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._run import new_logs
 from sessiondoctor._store import files
-from sessiondoctor._verbs.fix import in_place as fixing
 
 from .backups import changed, overwrite
 from .cases.stores import write_workspaces
@@ -443,7 +443,7 @@ def test_plain_fix_takes_a_lost_image_from_the_last_backup(home, copy):
 def test_an_image_that_comes_back_for_another_session_meanwhile_is_not_given_up(home, copy, monkeypatch):
     recorded("full", 4).until(5).write(home)
     changed(copy)
-    wanted, plan = snapshot(home), fixing._plan
+    wanted, plan = snapshot(home), new_logs.treat_log
     shutil.rmtree(home / "attachments")
 
     def plan_and_restore(*arguments):
@@ -451,7 +451,7 @@ def test_an_image_that_comes_back_for_another_session_meanwhile_is_not_given_up(
         shutil.copytree(copy / "attachments", home / "attachments", dirs_exist_ok=True)
         return made
 
-    monkeypatch.setattr(fixing, "_plan", plan_and_restore)
+    monkeypatch.setattr(new_logs, "treat_log", plan_and_restore)
     doctor("fix", "--allow", "all", code=0)
     assert snapshot(home) == wanted
 

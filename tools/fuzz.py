@@ -14,12 +14,13 @@ import atheris
 
 with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor import DoctorError, _limits
+    from sessiondoctor._run.examining import plan_scan
+    from sessiondoctor._run.new_logs import plan_repair
     from sessiondoctor._run.opening import OpenSession, open_sessions
     from sessiondoctor._run.options import Options
-    from sessiondoctor._run.sessions import plan_scan
     from sessiondoctor._store import archives
     from sessiondoctor._store.sources import STDIN, Source
-    from sessiondoctor._verbs.fix.in_place import plan_fix
+
 
 from tests.logs import VERSIONS, recorded
 
@@ -29,7 +30,7 @@ _limits.BIT_SEARCH_BYTES = 24  # or nearly all the time goes into that search
 
 def log(data):
     with suppress(DoctorError, RecursionError):
-        plan_fix(OpenSession.of(Source(STDIN, piped=data), OPTIONS))
+        plan_repair(OpenSession.of(Source(STDIN, piped=data), OPTIONS))
 
 
 def archive(data):

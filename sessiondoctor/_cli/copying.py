@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from sessiondoctor._cli import common, homes, own_dsh
 from sessiondoctor._cli.common import epilog, failures, finish, format_option
@@ -63,7 +64,9 @@ def rescue(
 
         options = Options(dry_run=dry_run, max_size=max_size)
         with own_dsh.asking(dsh, options) as options, progress_bar(tr("Reading")) as progress:
-            done = rescue.rescue(session, tokens, Wishes.parse(model, title), options.with_bit_search(progress))
+            done = rescue.rescue(
+                session, tokens, Wishes.parse(model, title), replace(options, progress=progress).with_bit_search()
+            )
         new = Invocation([str(Path(done.report.sessions[0].file).parent)], dsh=options.dsh_as_named)
         finish(
             done.report,

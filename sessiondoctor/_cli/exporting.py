@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 import click
+from msgspec.structs import replace
 
 from sessiondoctor._cli import common, homes
 from sessiondoctor._cli.common import READ_CODES, TYPED_WORDS, epilog, failures
@@ -131,7 +132,7 @@ def export(
         hiding = Hiding(mask, mask_secrets, keep_secrets, redact)
         try:
             with progress_bar(tr("Reading")) as progress:
-                options = Options(max_size=max_size).with_bit_search(progress)
+                options = replace(Options(max_size=max_size), progress=progress).with_bit_search()
                 document = document_of(session, output, output_format, excerpt, hiding, options)
         except HoldsSecrets as refusal:
             _offer_both_choices(refusal.fact)

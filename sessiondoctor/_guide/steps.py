@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._formats.format import MIGRATION_TARGETS
 from sessiondoctor._guide import questions
@@ -89,7 +90,9 @@ class Steps:
         attempts = []
 
         def verb(options: Options, progress: Progress | None) -> Report:
-            attempts.append(rescue.rescue(place_of(session), None, Wishes(), options.with_bit_search(progress)))
+            attempts.append(
+                rescue.rescue(place_of(session), None, Wishes(), replace(options, progress=progress).with_bit_search())
+            )
             return attempts[-1].report
 
         self._run(verb)

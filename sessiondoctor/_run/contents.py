@@ -7,8 +7,8 @@ from sessiondoctor._errors import DoctorError, InSqlite
 from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._results import SessionResult
+from sessiondoctor._run.examining import describe_unchecked, plan_scan, without_collecting
 from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._run.sessions import plan_scan, unchecked, without_collecting
 
 
 def _patient(session: OpenSession) -> LogPatient:
@@ -19,12 +19,12 @@ def _patient(session: OpenSession) -> LogPatient:
 
 def _result(session: OpenSession, patient: LogPatient) -> SessionResult:
     if session.source.is_stale:
-        return unchecked(session.source, InSqlite())
+        return describe_unchecked(session.source, InSqlite())
     try:
         with without_collecting():
             return plan_scan(session, patient).result
     except Exception as error:
-        return unchecked(session.source, error)
+        return describe_unchecked(session.source, error)
 
 
 def read_contents(session: OpenSession) -> Contents:

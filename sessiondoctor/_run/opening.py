@@ -16,6 +16,7 @@ from sessiondoctor._repair.upgrade import convert_without_a_choice
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
+from sessiondoctor._store import files
 from sessiondoctor._store.resolving import resolved
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
@@ -37,6 +38,10 @@ class OpenSession(Struct, frozen=True):
         if source.is_stale and not even_if_stale:
             raise InSqlite
         return cls(source, options, source.read(options.max_size) if at_once else source.slices(options.max_size))
+
+    def hash(self) -> str:
+        """Take it before the log is read, so that it vouches for no bytes that came later."""
+        return files.sha256(self.data)
 
     def for_target(self, target_format: Format) -> "OpenSession":
         return structs.replace(self, options=structs.replace(self.options, target_format=target_format))

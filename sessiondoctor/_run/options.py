@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, structs
@@ -17,6 +18,7 @@ from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._repair.consent import ALL
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.registry import checked_ids
+from sessiondoctor._store.layout import default_home
 from sessiondoctor._words import with_commas
 
 if TYPE_CHECKING:
@@ -43,18 +45,23 @@ class Options(Struct, frozen=True, kw_only=True):
     since: timedelta | None = None
     bit_search: BitSearch | None = None  # never set for a worker
     dsh: "OwnDsh | None" = None  # nor is this
+    progress: Progress | None = None  # nor this
+
+    @property
+    def home(self) -> Path:
+        return default_home()
 
     @property
     def dsh_as_named(self) -> str | None:
         return self.dsh.named if self.dsh else None
 
     def for_workers(self) -> "Options":
-        return structs.replace(self, dsh=None)
+        return structs.replace(self, dsh=None, progress=None)
 
-    def with_bit_search(self, progress: Progress | None) -> "Options":
+    def with_bit_search(self) -> "Options":
         def tell(done: int, total: int) -> None:
-            if progress:
-                progress(done, total, tr("Looking for a wrong bit"))
+            if self.progress:
+                self.progress(done, total, tr("Looking for a wrong bit"))
 
         return structs.replace(self, bit_search=tell)
 

@@ -1,68 +1,45 @@
-"""The one way from logs to their plans. Where the user's own dsh is asked, no plan gets past it."""
+"""Makes the plan for each log: in worker processes where that pays, and checked by the user's dsh if one is asked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
+from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._run import pool
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.plan import NewSession, Plan
-from sessiondoctor._run.sessions import Planner, guarded
+from sessiondoctor._run.examining import Planner, plan_scan, try_plan
+from sessiondoctor._run.opening import OpenSession
+from sessiondoctor._run.options import Options
+from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.sources import Source
 
-Work = Callable[[Source], Plan]
+if TYPE_CHECKING:
+    from sessiondoctor._dsh.review import Reviewer
 
 
-class Planned(NamedTuple):
-    source: Source
-    plan: Plan
-    work: Work  # makes the plan again, should the log have changed
+def reviewer_for(options: Options) -> "Reviewer | None":
+    if options.dsh is None:
+        return None
+    from sessiondoctor._dsh.review import Reviewer
+
+    def read(source: Source) -> LogPatient:
+        return OpenSession.of(source, options).patient()
+
+    return Reviewer(options.dsh, options.max_size, partial(try_plan, plan_scan, options), read)
 
 
-def _by_the_rules(
-    planner: Planner, sources: Sequence[Source], options: Options, progress: Progress | None
-) -> Iterator[Planned]:
+def add_dshs_answers(source: Source, options: Options) -> Source:
+    """For a verb that does not plan through `plan_logs`, so that its rules still learn what dsh says of the source."""
+    return reviewer.add_answers(source) if (reviewer := reviewer_for(options)) else source
+
+
+def plan_logs(sources: Sequence[Source], planner: Planner, options: Options) -> Iterator[tuple[Source, Plan]]:
     """A damaged log is planned a second time, in this process, where the search for a wrong bit can show its bar."""
-    quick = partial(guarded, planner, options.for_workers())
-    thorough = partial(guarded, planner, options.with_bit_search(progress))
-    for source, plan in zip(sources, pool.run(quick, sources, options.jobs, progress), strict=True):
-        found = (finding.rule for finding in (*plan.result.findings, *plan.result.cured))
+    quick = partial(try_plan, planner, options.for_workers())
+    thorough = partial(try_plan, planner, options.with_bit_search())
+    reviewer = reviewer_for(options)
+    for source, plan in zip(sources, pool.run(quick, sources, options.jobs, options.progress), strict=True):
+        found, plan_again = (finding.rule for finding in (*plan.result.findings, *plan.result.cured)), quick
         if options.allows_bit_search and damaged_frame.RULE.id in found:
-            yield Planned(source, thorough(source), thorough)
-        else:
-            yield Planned(source, plan, quick)
-
-
-def planned(
-    planner: Planner, sources: Sequence[Source], options: Options, progress: Progress | None
-) -> Iterator[Planned]:
-    plans = _by_the_rules(planner, sources, options, progress)
-    if options.dsh is None:
-        return plans
-    from sessiondoctor._run.asking import reviewed
-
-    def again(work: Work, source: Source) -> Plan:
-        return reviewed(work(source), source, options, work)
-
-    return (
-        Planned(source, reviewed(plan, source, options, work), partial(again, work)) for source, plan, work in plans
-    )
-
-
-def shown_to_dsh(new: NewSession, source: Source, options: Options) -> NewSession:
-    """A session that is made from the source."""
-    if options.dsh is None:
-        return new
-    from sessiondoctor._run import asking
-
-    return asking.checked(new, source, options)
-
-
-def with_dshs_answers(source: Source, options: Options) -> Source:
-    """For a command that makes its own plan: the rules are to know what dsh says of the source."""
-    if options.dsh is None:
-        return source
-    from sessiondoctor._run import asking
-
-    return asking.informed(source, options)
+            plan, plan_again = thorough(source), thorough
+        yield source, reviewer.review_plan(plan, source, plan_again) if reviewer else plan

@@ -27,13 +27,13 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import missing_attachment
 from sessiondoctor._rules.views.context import MissingBackup
 from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.row_recovery import Recovered, Recovery, RowRecovery, is_refused_as_it_is
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import read_attachment
 from sessiondoctor._store.attachments import ExportImages, HomeImages, attachments_in
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.other_copies import InTheBackup, copies_in_the_backup, in_the_last_backup, past_writes_for
+from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Step, Write
 from sessiondoctor._words import plural

@@ -21,11 +21,11 @@ from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
 from sessiondoctor._rules.views.log_file import is_a_header
+from sessiondoctor._run.examining import Planner, describe_unchecked, plan_scan, try_plan, why_unchecked
 from sessiondoctor._run.opening import open_sessions
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.planning import planned
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.planning import plan_logs
 from sessiondoctor._run.results import FileResult, Result
-from sessiondoctor._run.sessions import Planner, guarded, plan_scan, unchecked, why_unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.listing import Folder, Store
@@ -99,7 +99,7 @@ class Survey(Struct):
                 continue
             if folder.found_at in folders and folder.error:  # nothing says whether it is a session or a stray copy
                 source = source_of(store, folder)
-                self.examined.append((source, unchecked(source, folder.error)))
+                self.examined.append((source, describe_unchecked(source, folder.error)))
             # A stray breaks every session, so it is examined whatever the target.
             elif folder.found_at in folders or (folder.current in folder.strays and folder.header):
                 self._add(source_of(store, folder), options, is_chosen=folder.found_at in folders)
@@ -110,7 +110,7 @@ class Survey(Struct):
         if is_chosen:
             self.sources.append(source)
         else:
-            self.examined.append((source, guarded(plan_scan, options, source).result))
+            self.examined.append((source, try_plan(plan_scan, options, source).result))
 
     @property
     def others(self) -> list[Result]:
@@ -148,14 +148,12 @@ def stores_left_out(selection: Selection) -> list[FileResult]:
     ]
 
 
-def results_of(
-    planner: Planner, paths: Iterable[PathOrId], options: Options, progress: Progress | None
-) -> list[Result]:
-    """For the commands that only look."""
+def examine_all(paths: Iterable[PathOrId], planner: Planner, options: Options) -> list[Result]:
+    """For the verbs that only look."""
     with open_sessions(paths, options) as selection:
         found = survey(selection, options)
-        plans = planned(planner, found.sources, options, progress)
-        return [*found.others, *(found.completed(source, plan.result) for source, plan, _ in plans)]
+        plans = plan_logs(found.sources, planner, options)
+        return [*found.others, *(found.completed(source, plan.result) for source, plan in plans)]
 
 
 def faults_of_the_list(store: Store) -> list[FileResult]:

@@ -12,7 +12,7 @@ from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.format import format_of
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load, text_of
-from sessiondoctor._store.layout import default_home, folder_name
+from sessiondoctor._store.layout import folder_name
 from sessiondoctor._store.steps import Write
 
 # The sidebar has no other source for these two, and in both the last event wins, so replaying them is harmless.
@@ -89,9 +89,8 @@ def resets(home: Path, session_id: str, inherited: int | None = None, cwd: str |
     return record_reset(home, session_id, inherited, cwd) + shared_cache_reset(home, {session_id: inherited})
 
 
-def is_cached_in_default_home(session_id: str) -> bool:
-    """Whether that home knows a session which its own store lacks. Then dsh was started with another store."""
-    home = default_home()
+def is_cached_without_its_log(home: Path, session_id: str) -> bool:
+    """Whether the home knows a session which its own store lacks. Then dsh was started with another store."""
     return _cache_path(home, session_id).exists() and not any(home.glob(f"sessions/*/{folder_name(session_id)}"))
 
 

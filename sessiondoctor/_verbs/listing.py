@@ -10,12 +10,12 @@ from sessiondoctor._conversation.search import matching_line
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.examining import describe, plan_scan
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.results import public_results, report
-from sessiondoctor._run.sessions import describe, plan_scan
-from sessiondoctor._run.survey import results_of
+from sessiondoctor._run.survey import examine_all
+from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.selection import PathOrId
 
 
@@ -46,10 +46,12 @@ def listing(
     if in_tools and search is None:
         raise DoctorError(tr("--tools goes with --search"))
     if search is None:
-        return report("list", results_of(plan_scan, paths, options, progress), fail_on="never")
+        return report("list", examine_all(paths, plan_scan, replace(options, progress=progress)), fail_on="never")
     if not (wanted := search.strip().casefold()):
         raise DoctorError(tr("--search needs some text"))
-    results = public_results(results_of(partial(_plan_search, wanted, in_tools), paths, options, progress))
+    results = public_results(
+        examine_all(paths, partial(_plan_search, wanted, in_tools), replace(options, progress=progress))
+    )
     # A log that could not be read stays in the list, since it may be the one.
     found = (one for one in results if one.matching_line or _has_in_its_title(one, wanted) or one.error)
     return report("list", found, fail_on="never")

@@ -9,57 +9,20 @@ from msgspec.structs import replace
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS, NEWEST, format_named
 from sessiondoctor._language import tr
-from sessiondoctor._repair.upgrade import upgrade
-from sessiondoctor._results import Report, SessionResult, failed
-from sessiondoctor._run.batches import published
-from sessiondoctor._run.encoding import encoded
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.examining import plan_scan
+from sessiondoctor._run.new_logs import plan_conversion
 from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.plan import Plan
-from sessiondoctor._run.publish import new_session
-from sessiondoctor._run.restoring import plan_with_copies
 from sessiondoctor._run.results import Result, report
-from sessiondoctor._run.row_recovery import Recovered
-from sessiondoctor._run.sessions import describe, examined, plan_scan
 from sessiondoctor._run.survey import survey
-from sessiondoctor._store import files
-from sessiondoctor._store.layout import log_name
+from sessiondoctor._run.writing import Writer
+from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
-from sessiondoctor._store.steps import Write
-from sessiondoctor._store.transaction import Transaction
 
 
-def _plan_upgrade(session: OpenSession, source_hash: str, recovered: Recovered) -> Plan:
-    source, options, patient = session.source, session.options, recovered.patient
-    stored, to = source.stored, options.target_format
-    assert stored is not None
-    upgraded = upgrade(patient, options.allow)
-    if not upgraded.succeeds:
-        result = examined(source, patient, to_migrate=True)
-        is_explained = not upgraded.refusal or any(finding.withdrawn for finding in result.findings)
-        return Plan(
-            result
-            if is_explained
-            else failed(result, DoctorError(tr("it was not migrated: {refusal}", refusal=upgraded.refusal)))
-        )
-    new, *branches = upgraded.after
-    cured = tuple(outcome.finding for outcome in (*upgraded.before.applied, *new.applied))
-    result = replace(
-        describe(source, new.patient.exam),
-        outcome="repaired-and-converted" if cured else "converted",
-        cured=cured,
-        findings=tuple(outcome.finding for outcome in new.standing),
-    )
-    compressed = stored.generation.compressed
-    data = encoded(new.patient.require_exam().log, compressed=compressed)
-    write = Write("log", stored.folder / log_name(to.number, compressed), data, like=source.path)
-    pairs = zip(branches, upgraded.before.branches, strict=True)
-    new_sessions = [new_session(source, branch, old.applied) for branch, old in pairs]
-    return Plan(result, [write], source_hash, new_sessions=new_sessions)
-
-
-def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
+def _plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
     """`held_back` are the folders that are out of place, or whose log dsh cannot open."""
     source, options = session.source, session.options
     assert source.stored is not None
@@ -71,8 +34,7 @@ def plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
         return plan_scan(session.for_target(log_format))
     if stored.is_stray or source.path.parent in held_back:
         return plan_scan(session)
-    source_hash = files.sha256(session.data)  # first, so that it vouches for no bytes that came later
-    return plan_with_copies(session, partial(_plan_upgrade, session, source_hash))
+    return plan_conversion(session)
 
 
 def _waves(sources: list[Source]) -> list[list[Source]]:
@@ -89,7 +51,7 @@ def _waves(sources: list[Source]) -> list[list[Source]]:
     return waves
 
 
-def _migrate(selection: Selection, options: Options, progress: Progress | None) -> list[Result]:
+def _migrate(selection: Selection, options: Options) -> list[Result]:
     if selection.outside_homes:
         raise DoctorError(
             tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.outside_homes[0])
@@ -97,12 +59,12 @@ def _migrate(selection: Selection, options: Options, progress: Progress | None) 
     for chosen in selection.stores.values():
         chosen.scopes |= {child.path for child in chosen.store.descendants(folder.id for folder in chosen.folders)}
     found = survey(selection, options)
-    transaction = Transaction("migrate", dry_run=options.dry_run)
+    writer = Writer("migrate", options)
     held_back = {folder for folder, faults in found.layout.items() if any(f.severity == "problem" for f in faults)}
     results: dict[Path, list[SessionResult]] = {}
     for wave in _waves(found.sources):
-        planner = partial(plan_migration, frozenset(held_back))
-        for source, (result, *branches) in published(transaction, planner, wave, options, progress):
+        planner = partial(_plan_migration, frozenset(held_back))
+        for source, (result, *branches) in writer.rewrite(wave, planner):
             results[source.path] = [found.completed(source, result), *branches]
             if {"open", "upgrade"} & {harm for problem in result.problems for harm in problem.breaks}:
                 held_back.add(source.path.parent)
@@ -114,4 +76,4 @@ def migrate(paths: Iterable[PathOrId], options: Options, progress: Progress | No
     if options.target_format not in MIGRATION_TARGETS:
         raise DoctorError(tr("your dsh writes the oldest format, so there is nothing to migrate to; use `doctor fix`"))
     with open_sessions(paths, options) as selection:
-        return report("migrate", _migrate(selection, options, progress), dry_run=options.dry_run)
+        return report("migrate", _migrate(selection, replace(options, progress=progress)), dry_run=options.dry_run)

@@ -1,36 +1,32 @@
 """`move`: gives sessions the new place of their project. It repairs nothing, so it works on damaged logs too."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import zip_longest
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from sessiondoctor._codec.log_text import read_log
-from sessiondoctor._codec.substitute import substituted
 from sessiondoctor._errors import EXTERNAL, DoctorError
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import absolute
 from sessiondoctor._results import PartlyDone, Report, SessionResult, failed
+from sessiondoctor._run.examining import describe
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.publish import shared_change
 from sessiondoctor._run.results import FileResult, Result, public_results, report
-from sessiondoctor._run.sessions import describe
 from sessiondoctor._run.survey import faults_of_the_list, stores_left_out
+from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import default_home, workspace_key
-from sessiondoctor._store.listing import Folder, Store, generations
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import source_of
-from sessiondoctor._store.steps import Rename, Step, Write
-from sessiondoctor._store.transaction import Transaction
+from sessiondoctor._store.steps import Rename, Write
 from sessiondoctor._store.workspaces import Enter, Workspaces
 
 _UNREADABLE = tr_later("its header cannot be read, so it was not moved; `doctor scan` says what to do first")
@@ -50,22 +46,6 @@ def _is_concerned(store: Store, folder: Folder, folder_move: FolderMove) -> bool
     return False
 
 
-def _log_writes(store: Store, folder: Path, new_folder: Path, folder_move: FolderMove) -> Iterator[Write]:
-    """Every generation, since an older dsh reads the older ones. The newest comes last: a rerun goes by its header."""
-    for log in generations(folder):
-        old = files.slices(log.path, store.max_size, moves_to=new_folder / log.path.name)
-        before, text = files.sha256(old), read_log(old, store.max_size)
-        if not (changes := moved_lines(text.lines, folder_move)):
-            continue
-        new = substituted(old, changes, compressed=text.compressed, only_the_header=list(changes) == [text.lines[0]])
-        wanted = (changes.get(line, line) for line in text.lines)
-        if any(line != other for line, other in zip_longest(wanted, read_log(new, store.max_size).lines)):
-            raise DoctorError(
-                tr("{name} is too damaged to be moved; `doctor scan` says what to do first", name=log.path.name)
-            )
-        yield Write("log", new_folder / log.path.name, new, before)
-
-
 def _new_folder(store: Store, folder: Folder, cwd: str | None) -> Path:
     new_folder = store.folder_for(folder.header | {"cwd": cwd}) if cwd else folder.path
     if files.is_same_folder(new_folder, folder.path):
@@ -75,19 +55,14 @@ def _new_folder(store: Store, folder: Folder, cwd: str | None) -> Path:
     return new_folder
 
 
-def _move(transaction: Transaction, store: Store, folder: Folder, folder_move: FolderMove) -> SessionResult:
+def _move(writer: Writer, store: Store, folder: Folder, folder_move: FolderMove) -> SessionResult:
     result = describe(source_of(store, folder))
     if not folder.header:
         return failed(result, DoctorError(tr(_UNREADABLE)))
     cwd = folder_move.applied_to(folder.header.get("cwd"))
     try:
         new_folder = _new_folder(store, folder, cwd)
-        with transaction.locked(store.home, [folder.path]):
-            steps: list[Step] = [Rename(folder.path, new_folder)] if new_folder != folder.path else []
-            steps += _log_writes(store, folder.path, new_folder, folder_move)
-            if store.is_in_a_home:
-                steps += caches.record_reset(store.home, folder.id, cwd=cwd or folder.header.get("cwd"))
-            changes = transaction.commit(store.home, folder.id, steps)
+        changes = writer.relocate(store, folder.id, [Rename(folder.path, new_folder)], folder_move)
     except (*EXTERNAL, PartlyDone) as error:
         return failed(result, error)
     file = str(new_folder / folder.current.path.name)
@@ -109,20 +84,20 @@ def _shared_steps(
 
 
 def _move_all(stores: Sequence[Store], folder_move: FolderMove, options: Options) -> list[Result]:
-    transaction, home = Transaction("move", dry_run=options.dry_run), stores[0].home
+    writer, home = Writer("move", options), stores[0].home
     folders = ((store, folder) for store in stores for folder in deduplicated(store).keepers)
     concerned = [(store, folder) for store, folder in folders if _is_concerned(store, folder, folder_move)]
     results: list[SessionResult] = []
     is_disk_full = False
     for store, folder in concerned:
-        results.append(_move(transaction, store, folder, folder_move))
+        results.append(_move(writer, store, folder, folder_move))
         if is_disk_full := results[-1].is_disk_full:
             break
     moved = [result for result in results if result.outcome == "moved"]
     if not stores[0].is_in_a_home or (is_disk_full and not moved):
         return [*results]
     staying = {folder.id for _, folder in concerned} - {result.id for result in moved}
-    shared = shared_change(transaction, home, partial(_shared_steps, home, moved, staying, folder_move))
+    shared = writer.write_shared_files(home, partial(_shared_steps, home, moved, staying, folder_move))
     is_the_same_failure = is_disk_full and isinstance(shared, FileResult)
     return [*results] if is_the_same_failure else [*results, shared]
 

@@ -11,17 +11,17 @@ from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
 from sessiondoctor._results import Report, SessionResult, failed
+from sessiondoctor._run.examining import describe
 from sessiondoctor._run.opening import OpenSession, open_sessions
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.publish import shared_change
 from sessiondoctor._run.results import Result, report
-from sessiondoctor._run.sessions import describe
+from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename
-from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._store.transaction import FAILURES
 from sessiondoctor._store.workspaces import leaving
 
 
@@ -53,31 +53,31 @@ def _families(chosen: Chosen) -> Iterator[list[Folder]]:
             yield family
 
 
-def _set_aside(transaction: Transaction, store: Store, family: list[Folder], options: Options) -> list[SessionResult]:
+def _set_aside(writer: Writer, store: Store, family: list[Folder]) -> list[SessionResult]:
     """In one change, so that `undo` brings the family back together. The session goes last: a rerun finds the rest."""
-    top, *subagents = (_described(store, folder, options) for folder in family)
+    top, *subagents = (_described(store, folder, writer.options) for folder in family)
     try:
         if any(store.in_sqlite.may_have(folder.id) for folder in family):
             raise InSqlite
-        with transaction.locked(store.home):
+        with writer.transaction.locked(store.home):
             steps = [Rename(each.path, store.free_name(set_aside_path(store.root, each.path))) for each in family]
-            changes = transaction.commit(store.home, top.id, steps[::-1])
+            changes = writer.relocate(store, top.id, steps[::-1])
     except FAILURES as error:
         return [failed(top, error)]
     return [replace(top, outcome="removed", changes=changes), *(replace(each, outcome="removed") for each in subagents)]
 
 
 def remove(paths: Iterable[PathOrId], options: Options) -> Report:
-    transaction = Transaction("remove", dry_run=options.dry_run)
+    writer = Writer("remove", options)
     results: list[Result] = []
     with open_sessions(paths, options) as selection:
         _refuse_what_is_no_session(selection)
         for chosen in selection.stores.values():
             store, gone = chosen.store, set[Path]()
             for family in _families(chosen):
-                results += (done := _set_aside(transaction, store, family, options))
+                results += (done := _set_aside(writer, store, family))
                 gone.update(folder.path for folder in family if done[0].outcome == "removed")
             staying = {folder.id for folder in store.folders.values() if folder.path not in gone}
             if (ids := {store.folders[path].id for path in gone} - staying) and store.is_in_a_home:
-                results.append(shared_change(transaction, store.home, partial(leaving, store.home, sorted(ids))))
+                results.append(writer.write_shared_files(store.home, partial(leaving, store.home, sorted(ids))))
     return report("remove", results, dry_run=options.dry_run)

@@ -3,7 +3,7 @@
 import time
 import uuid
 from bisect import bisect_left
-from collections.abc import Callable
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from msgspec import structs
@@ -20,14 +20,15 @@ from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Finding, Report
 from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.plan import NewSession
-from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
-from sessiondoctor._run.publish import create, new_session
+from sessiondoctor._run.planning import add_dshs_answers
 from sessiondoctor._run.results import report
+from sessiondoctor._run.writing import Writer
+from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.selection import PathOrId
-from sessiondoctor._store.transaction import Transaction
+from sessiondoctor._store.sources import Source
 
 
 class Rewind(NamedTuple):
@@ -42,9 +43,6 @@ class _Fork(NamedTuple):
     state: State
 
 
-_Judge = Callable[[_Fork], bool]
-
-
 def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
     """As it was then, but for what the user has since chosen about who gets the conversation, and what it may do."""
     then, now = restorable_state(history), restorable_state(whole)
@@ -54,7 +52,7 @@ def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
     return with_what_stays_behind(state.on(wishes.route), whole)
 
 
-def _forked_at(exam: Exam, turn: Turn, session_id: str, wishes: Wishes) -> _Fork:
+def _fork_at(exam: Exam, turn: Turn, session_id: str, wishes: Wishes) -> _Fork:
     assert turn.end_row is not None
     context = as_new_session(exam.context)
     treatment = treat(LogPatient.of(exam.log.only(range(turn.end_row + 1)), context), SAFE_CURES)
@@ -73,45 +71,53 @@ def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
     return [problem.finding for problem in problems if problem.finding.command != "migrate"]
 
 
-def _last_that_dsh_takes(turns: list[Turn], is_refused: Callable[[Turn], bool]) -> list[Turn]:
-    """These turns, up to that one. What dsh refuses in one turn is in every later fork too."""
-    if not turns or not is_refused(turns[-1]):
-        return turns
-    return turns[: bisect_left(turns, True, key=is_refused)]
+class _Forks:
+    """The sessions that could be made from one log, by their last turn. Each is built and shown to dsh only once."""
 
+    def __init__(
+        self, whole: Treatment[LogPatient], source: Source, into: Destination, wishes: Wishes, options: Options
+    ) -> None:
+        self._whole, self._exam, self._asks_dsh = whole, whole.patient.require_exam(), options.dsh is not None
+        self._ends = {turn.end_row: turn for turn in self._exam.turns.all if turn.end_row is not None}
+        session_id = f"session-{uuid.uuid4()}"
+        # A fork holds a whole replay, so only two are kept.
+        self.fork_at = lru_cache(2)(lambda end_row: _fork_at(self._exam, self._ends[end_row], session_id, wishes))
+        self.plan_at = cache(lambda end_row: plan_new_session(source, self.fork_at(end_row).treatment, into, options))
 
-def _choose(whole: Treatment[LogPatient], to_turn: int | None, wishes: Wishes, is_refused: _Judge | None) -> _Fork:
-    exam, session_id = whole.patient.require_exam(), f"session-{uuid.uuid4()}"
-    closed = [(turn, turn.end_row) for turn in exam.turns.all if turn.end_row is not None]
-    if to_turn is not None:
-        turn = next((turn for turn, _ in closed if turn.number == to_turn), None)
-        if turn is None:
+    def end_of(self, number: int) -> int:
+        """The row that ends the turn which the user named."""
+        end_row = next((row for row, turn in self._ends.items() if turn.number == number), None)
+        if end_row is None:
             raise DoctorError(
-                tr("the session has no turn {turn} that ended; `doctor show` lists its turns", turn=to_turn)
+                tr("the session has no turn {turn} that ended; `doctor show` lists its turns", turn=number)
             )
-        new = _forked_at(exam, turn, session_id, wishes)
-        if faults := _faults(new.treatment):
+        for fault in _faults(self.fork_at(end_row).treatment):
             raise DoctorError(
                 tr(
                     "up to turn {turn} the log has a fault ({rule}); choose an earlier turn",
-                    turn=to_turn,
-                    rule=faults[0].rule,
+                    turn=number,
+                    rule=fault.rule,
                 )
             )
-        return new
-    faulty_lines = [fault.row for fault in _faults(whole) if fault.row]
-    good = [
-        turn
-        for turn, end_row in closed
-        if turn.ended_well and all(exam.log.line_number(end_row) < line for line in faulty_lines)
-    ]
-    if is_refused:
-        good = _last_that_dsh_takes(good, lambda turn: is_refused(_forked_at(exam, turn, session_id, wishes)))
-    for turn in reversed(good):
-        new = _forked_at(exam, turn, session_id, wishes)
-        if not _faults(new.treatment):
-            return new
-    raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
+        return end_row
+
+    def _is_refused_by_dsh(self, end_row: int) -> bool:
+        return bool(self.fork_at(end_row).treatment.obstacle or self.plan_at(end_row).why_not_written)
+
+    def last_good_end(self) -> int:
+        """What dsh refuses in one turn is in every later fork too, so the search for that turn can bisect."""
+        faulty_lines = [fault.row for fault in _faults(self._whole) if fault.row]
+        good = [
+            end_row
+            for end_row, turn in self._ends.items()
+            if turn.ended_well and all(self._exam.log.line_number(end_row) < line for line in faulty_lines)
+        ]
+        if self._asks_dsh and good and self._is_refused_by_dsh(good[-1]):
+            good = good[: bisect_left(good, True, key=self._is_refused_by_dsh)]
+        for end_row in reversed(good):
+            if not _faults(self.fork_at(end_row).treatment):
+                return end_row
+        raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
 def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind:
@@ -120,22 +126,17 @@ def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
     if source.stored.is_stray:
         raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
-    patient = structs.replace(session, source=with_dshs_answers(source, options)).unexamined_patient()
+    patient = structs.replace(session, source=add_dshs_answers(source, options)).unexamined_patient()
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
     if (log := patient.file.log()) is None:
         raise DoctorError(
             tr("the log cannot be read: {detail}", detail=treat(patient, SAFE_CURES).standing[-1].finding.detail)
         )
     whole = treat(LogPatient.of(log, as_new_session(patient.context)), SAFE_CURES)
-
-    def as_written(new: _Fork) -> NewSession:
-        return shown_to_dsh(new_session(source, new.treatment), source, options)
-
-    chosen = _choose(
-        whole, to_turn, wishes, (lambda new: bool(as_written(new).why_not_written)) if options.dsh else None
-    )
-    transaction = Transaction("rewind", dry_run=options.dry_run)
-    result = create(transaction, source.own_store, as_written(chosen), beside=log.header["id"])
+    forks = _Forks(whole, source, source.own_store, wishes, options)
+    end_row = forks.last_good_end() if to_turn is None else forks.end_of(to_turn)
+    result = Writer("rewind", options).create(forks.plan_at(end_row), beside=log.header["id"])
+    chosen = forks.fork_at(end_row)
     return Rewind(report("rewind", [result], dry_run=options.dry_run), chosen.turn.number, chosen.state)
 
 

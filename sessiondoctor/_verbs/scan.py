@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.examining import plan_scan
 from sessiondoctor._run.options import Options, Progress
 from sessiondoctor._run.results import public_results, report
-from sessiondoctor._run.sessions import plan_scan
-from sessiondoctor._run.survey import results_of
+from sessiondoctor._run.survey import examine_all
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.selection import PathOrId
@@ -30,7 +30,7 @@ def scan(
         wanted = (f for f in result.findings if f.rule not in ignore and (not select or f.rule in select))
         return replace(result, findings=tuple(wanted)) if select or ignore else result
 
-    results = results_of(plan_scan, paths, options, progress)
+    results = examine_all(paths, plan_scan, replace(options, progress=progress))
     return report("scan", map(filtered, public_results(results)), fail_on=fail_on)
 
 

@@ -13,9 +13,9 @@ from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OutOfReach
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._results import FileChange, Report
+from sessiondoctor._run.examining import why_unchecked
 from sessiondoctor._run.options import Progress
 from sessiondoctor._run.results import FileResult, Result, report, result_at
-from sessiondoctor._run.sessions import why_unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.backup_folder import BackupFolder, refuse_a_wrong_place
 from sessiondoctor._store.backup_index import StoreOrigin

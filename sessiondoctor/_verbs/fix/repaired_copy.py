@@ -11,16 +11,16 @@ from sessiondoctor._language import tr
 from sessiondoctor._results import SessionOutcome, SessionResult
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
-from sessiondoctor._run.encoding import encoded
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.planning import planned
+from sessiondoctor._run.examining import Planner
+from sessiondoctor._run.options import Options
+from sessiondoctor._run.planning import plan_logs
 from sessiondoctor._run.results import public_results
+from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import archives, zipped_homes
 from sessiondoctor._store.output import write_output
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of
-from sessiondoctor._store.transaction import Transaction
-from sessiondoctor._verbs.fix.in_place import fix_in_place, plan_fix
+from sessiondoctor._verbs.fix.in_place import fix_in_place
 from sessiondoctor._words import plural
 
 _COMPRESSION_BY_SUFFIX = {".zstd": True, ".zst": True, ".jsonl": False}
@@ -40,14 +40,14 @@ def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
         raise DoctorError(
             tr("a log with damaged bytes or no header cannot be converted; `doctor scan` says what to do")
         )
-    return encoded(log, compressed=compressed)
+    return log.encode(compressed=compressed)
 
 
-def _fix_zipped_homes(selection: Selection, options: Options, progress: Progress | None) -> list[SessionResult]:
+def _fix_zipped_homes(selection: Selection, planner: Planner, options: Options) -> list[SessionResult]:
     """They are repaired where they were unpacked, also in a dry run: only the copy is the user's."""
     only_homes = replace(selection, loose=[])
-    transaction = Transaction("fix", keep_originals=False, in_zip_files=True)
-    results = public_results(fix_in_place(only_homes, options, transaction, progress))
+    writer = Writer("fix", replace(options, dry_run=False), keep_originals=False, in_zip_files=True)
+    results = public_results(fix_in_place(only_homes, planner, writer, {}))
     return [replace(result, changes=()) for result in results]
 
 
@@ -76,17 +76,15 @@ def _not_written(result: SessionResult) -> SessionResult:
     return replace(result, findings=result.cured + result.findings, cured=(), outcome=outcome)
 
 
-def write_repaired_copy(
-    selection: Selection, options: Options, progress: Progress | None, output: Path
-) -> list[SessionResult]:
+def write_repaired_copy(selection: Selection, planner: Planner, options: Options, output: Path) -> list[SessionResult]:
     is_in_a_store = any(chosen.store.unpacked is None for chosen in selection.stores.values())
     if len(set(selection.outside_homes)) + is_in_a_store > 1:
         raise DoctorError(tr("-o takes one ZIP file or one log"))
     sources = selection.loose if selection.outside_homes else [selection.only_source()._replace(stored=None)]
-    plans = [each.plan for each in planned(plan_fix, sources, replace(options, jobs=1), progress)]
+    plans = [plan for _, plan in plan_logs(sources, planner, replace(options, jobs=1))]
     results = [plan.result for plan in plans]
     if selection.zipped_homes:
-        results += _fix_zipped_homes(selection, options, progress)
+        results += _fix_zipped_homes(selection, planner, options)
     if any(result.error for result in results):
         return list(map(_not_written, results))
     repaired = [

@@ -8,22 +8,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, as_doctor_error
+from sessiondoctor._errors import DoctorError, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
-from sessiondoctor._results import FileChange, PartlyDone, Report, SessionResult, failed
+from sessiondoctor._results import FileChange, PartlyDone, Report, SessionResult
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.publish import refuse_what_dsh_refuses, shared_change, sidebar_entries, steps_for_new_sessions
 from sessiondoctor._run.results import Result, SharedReceipts, report
 from sessiondoctor._run.survey import faults_of_the_list
-from sessiondoctor._store import caches, files
+from sessiondoctor._run.writing import Writer, sidebar_entries
+from sessiondoctor._store import files
 from sessiondoctor._store.attachments import Wanted
-from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.listing import Store, generations
+from sessiondoctor._store.listing import Store
 from sessiondoctor._store.own_stores import OwnStore, own_store_for
 from sessiondoctor._store.project_folders import workspace_path
 from sessiondoctor._store.removals import Removals
@@ -31,10 +30,9 @@ from sessiondoctor._store.schedules import restoring_schedules
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
-from sessiondoctor._store.transaction import FAILURES, Transaction
 from sessiondoctor._store.workspaces import Choices, Enter, Workspaces
 from sessiondoctor._verbs.importing.candidates import Candidate, chosen_by_id, id_of, import_sources, without_removed
-from sessiondoctor._verbs.importing.plan import ImportPlan, PlannedImport
+from sessiondoctor._verbs.importing.plan import ImportPlan
 
 
 def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) -> list[Write]:
@@ -45,9 +43,7 @@ def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) 
     return [Write("attachment", path, data, made_from=file.origin) for path in missing]
 
 
-def _bring_attachments(
-    transaction: Transaction, plans: Sequence[ImportPlan], max_size: int
-) -> Iterator[SharedReceipts]:
+def _bring_attachments(writer: Writer, plans: Sequence[ImportPlan]) -> Iterator[SharedReceipts]:
     """Before any log, since a session whose image is missing is stuck."""
     for home in dict.fromkeys(plan.into.home for plan in plans):
         attachments = {
@@ -56,41 +52,22 @@ def _bring_attachments(
         changes: list[FileChange] = []
         try:
             for wanted, file in attachments.items():
-                with transaction.locked(home):
-                    changes += transaction.commit(home, None, _attachment_writes(home, wanted, file, max_size))
+                changes += writer.write_other_files(
+                    home, partial(_attachment_writes, home, wanted, file, writer.options.max_size)
+                )
         except PartlyDone as error:
             raise as_doctor_error(error.reason) from None
         yield SharedReceipts(home, tuple(changes))
 
 
-def _bring_schedules(transaction: Transaction, plan: ImportPlan) -> Iterator[Result]:
+def _bring_schedules(writer: Writer, plan: ImportPlan) -> Iterator[Result]:
     """Only for sessions that the home lacks: in the others, the user may have cancelled them since.
 
     So they come before the logs, or a run that was stopped could not be finished.
     """
-    new = {session_id for session_id, planned in plan.planned.items() if planned.is_restored}
     for backup, ids in plan.restored.items():
-        if ids & new:
-            yield shared_change(
-                transaction, plan.into.home, partial(restoring_schedules, plan.into.home, backup, ids & new)
-            )
-
-
-def _write(transaction: Transaction, into: Destination, planned: PlannedImport) -> SessionResult:
-    new, replaced, older, _ = planned
-    try:
-        refuse_what_dsh_refuses([new])
-        with transaction.locked(into.home, [replaced.path.parent] if replaced else []):
-            if replaced is None:
-                steps = [*steps_for_new_sessions(into, [new]), *older]
-            elif generations(replaced.path.parent)[-1].path != replaced.path:
-                raise ChangedMeanwhile
-            else:
-                steps = [*caches.resets(into.home, new.header["id"], new.inherited), new.write]
-            based_on = {replaced.path: replaced.sha256} if replaced else {}
-            return replace(new.result, changes=transaction.commit(into.home, new.result.id, steps, based_on))
-    except FAILURES as error:
-        return failed(replace(new.result, cancelled_prompts=()), error)
+        if new := ids & plan.with_schedules:
+            yield writer.write_shared_files(plan.into.home, partial(restoring_schedules, plan.into.home, backup, new))
 
 
 def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool) -> list[Write]:
@@ -107,7 +84,7 @@ def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], 
 
 
 def _list_in_the_sidebar(
-    transaction: Transaction, plans: Sequence[ImportPlan], sessions: Sequence[SessionResult], *, is_all: bool
+    writer: Writer, plans: Sequence[ImportPlan], sessions: Sequence[SessionResult], *, is_all: bool
 ) -> list[Result]:
     """Of one home. Also those that were there: a run that was stopped may not have got as far as the list."""
     into, choices = plans[0].into, {key: value for plan in plans for key, value in plan.choices.items()}
@@ -117,7 +94,7 @@ def _list_in_the_sidebar(
         return []
     faults = faults_of_the_list(Store.read(into.home, into.root, DECODED_BYTES))
     return [*faults] or [
-        shared_change(transaction, into.home, partial(_listing, into.home, plans, entries, is_all=is_all))
+        writer.write_shared_files(into.home, partial(_listing, into.home, plans, entries, is_all=is_all))
     ]
 
 
@@ -155,20 +132,20 @@ def _plans_for(
 
 
 def _carry_out(plans: Sequence[ImportPlan], options: Options, *, is_all: bool) -> list[Result]:
-    transaction = Transaction("import", dry_run=options.dry_run)
+    writer = Writer("import", options)
     for plan in plans:
-        transaction.note_stores(
-            plan.into.home, [plan.own_store.to_note] if plan.own_store.to_note and plan.planned else []
+        writer.transaction.note_stores(
+            plan.into.home, [plan.own_store.to_note] if plan.own_store.to_note and plan.new_sessions else []
         )
-    shared: list[Result] = [*_bring_attachments(transaction, plans, options.max_size)]
+    shared: list[Result] = [*_bring_attachments(writer, plans)]
     sessions: list[SessionResult] = []
     for plan in plans:
-        shared += _bring_schedules(transaction, plan)
-        sessions += [_write(transaction, plan.into, planned) for planned in plan.planned.values()] + plan.unchanged
+        shared += _bring_schedules(writer, plan)
+        sessions += [writer.create(new, in_the_sidebar=False) for new in plan.new_sessions.values()] + plan.unchanged
     listed: list[Result] = []
     for home in dict.fromkeys(plan.into.home for plan in plans):
         listed += _list_in_the_sidebar(
-            transaction, [plan for plan in plans if plan.into.home == home], sessions, is_all=is_all
+            writer, [plan for plan in plans if plan.into.home == home], sessions, is_all=is_all
         )
     return [*sessions[:1], *shared, *sessions[1:], *listed]
 
@@ -188,7 +165,7 @@ def import_sessions(
     only: Sequence[str] = (),
     trust: bool = False,
 ) -> Import:
-    options = options.with_bit_search(progress) if options.allows_bit_search else options
+    options = replace(options, progress=progress).with_bit_search() if options.allows_bit_search else options
     target, workspace = (
         Inventory(absolute(home) if home else default_home(), options.max_size),
         workspace and workspace_path(workspace),

@@ -31,13 +31,12 @@ from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._run.examining import describe, describe_unchecked, examine
+from sessiondoctor._run.new_logs import plan_new_session, with_older_generations, with_replaced_log
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.plan import NewSession
-from sessiondoctor._run.planning import shown_to_dsh, with_dshs_answers
-from sessiondoctor._run.publish import new_session
+from sessiondoctor._run.planning import add_dshs_answers
 from sessiondoctor._run.row_recovery import RowRecovery
-from sessiondoctor._run.sessions import describe, examined, unchecked
 from sessiondoctor._store import files
 from sessiondoctor._store.attachment_sources import attachments_to_bring
 from sessiondoctor._store.attachments import ExportImages, HomeImages, Wanted, attachments_in
@@ -45,29 +44,15 @@ from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.own_stores import OwnStore
+from sessiondoctor._store.plan import NewSession, Replaced
 from sessiondoctor._store.sidebar_data import SCHEDULES
 from sessiondoctor._store.sources import Source, source_of
-from sessiondoctor._store.steps import Write
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._store.workspaces import Choices
 from sessiondoctor._verbs.importing import second_copies
 from sessiondoctor._verbs.importing.candidates import Candidate
 from sessiondoctor._verbs.importing.notes import notes_on_its_place, notes_on_the_log
 from sessiondoctor._verbs.importing.own_content import own_content
-
-
-class Replaced(NamedTuple):
-    """The log that dsh has opened until now."""
-
-    path: Path
-    sha256: str
-
-
-class PlannedImport(NamedTuple):
-    new: NewSession
-    replaced: Replaced | None
-    older: Sequence[Write] = ()  # the other generations of a restored session, which an older dsh may use
-    is_restored: bool = False  # then its schedules come along
 
 
 class _Held(NamedTuple):
@@ -125,14 +110,6 @@ def _contains(workspace: str, folder: Path) -> bool:
     return False
 
 
-def _older_generations(source: Source, newest: Write) -> list[Write]:
-    older = (path for path in (source.stored.older if source.stored else ()) if path.suffix == newest.path.suffix)
-    origin = source.unpacked.zip_file if source.unpacked else None
-    return [
-        Write("log", newest.path.with_name(path.name), files.slices(path), made_from=origin or path) for path in older
-    ]
-
-
 class ImportPlan:
     """For the sessions that go to one store."""
 
@@ -150,27 +127,28 @@ class ImportPlan:
             folder.id: (store, folder) for store, folder in folders if store.root == own.root or folder.id not in twins
         }
         self._copies: dict[str, _SecondCopy] = {}  # by the id of the original
-        self.planned: dict[str, PlannedImport] = {}
+        self.new_sessions: dict[str, NewSession] = {}
+        self.with_schedules: set[str] = set()  # the ids of those that a backup restores, whose schedules come along
         self.unchanged: list[SessionResult] = []  # those that are there already, or cannot be imported
         self.attachments: dict[Wanted, Source] = {}
         self.choices: dict[str, Choices] = {}  # by the id in this home
         self.restored: dict[Path, set[str]] = defaultdict(set)  # the ids that are as they were in each home of a backup
 
     def _held(self, session_id: str) -> _Held | None:
-        planned, (store, folder) = self.planned.get(session_id), self._folders.get(session_id, (None, None))
+        new, (store, folder) = self.new_sessions.get(session_id), self._folders.get(session_id, (None, None))
         into = Destination(store.home, store.root, True, store.compressed) if store else self.into
-        if planned:
-            write = planned.new.write
+        if new:
+            write = new.write
             patient = OpenSession(Source(write.path), self._options, write.data).unexamined_patient()
-            return _Held(planned.new.header, patient, write.path, into, planned.replaced)
+            return _Held(new.header, patient, write.path, into, new.replaced)
         if store is None or folder is None:
             return None
         source = source_of(store, folder)
         try:
             session = OpenSession.of(source, replace(self._options, bit_search=None))
         except InSqlite as error:
-            raise _CannotCompare(replace(unchecked(source, error), home=None)) from None
-        on_disk = Replaced(folder.current.path, files.sha256(session.data))
+            raise _CannotCompare(replace(describe_unchecked(source, error), home=None)) from None
+        on_disk = Replaced(folder.current.path, session.hash())
         return _Held(folder.header, session.unexamined_patient(), on_disk.path, into, on_disk)
 
     def _as_it_will_be(
@@ -197,26 +175,22 @@ class ImportPlan:
         if final:
             patient = self._as_it_will_be(final, into, source=candidate.source)
         is_as_found = log is exam.log and not final and data and frames.looks_compressed(data[:4]) == into.compressed
-        new = new_session(candidate.source, treat(patient, NOTHING), cured, into, data if is_as_found else None)
-        new = shown_to_dsh(new, candidate.source, self._options)
+        source, treatment = candidate.source, treat(patient, NOTHING)
+        new = plan_new_session(source, treatment, into, self._options, cured=cured, data=data if is_as_found else None)
         prompts = _queued_prompts(exam)
         left_behind = candidate.sidebar.files_that_name(exam.log.header["id"]) if candidate.sidebar else []
-        is_restored = candidate.backup is not None and candidate.is_trusted and held is None and log is exam.log
-        left_behind = [name for name in left_behind if not (is_restored and name == SCHEDULES)]
+        if candidate.backup is not None and candidate.is_trusted and held is None and log is exam.log:
+            new, left_behind = with_older_generations(new, source), [name for name in left_behind if name != SCHEDULES]
+            self.with_schedules.add(log.header["id"])
+        else:
+            self.with_schedules.discard(log.header["id"])
         notes = (
             *notes_on_the_log(final or log, len(prompts), restrictions),
             *notes_on_its_place(candidate.own_store or self.own_store, why_a_copy, left_behind),
         )
         result = replace(new.result, findings=new.result.findings + notes, cancelled_prompts=tuple(prompts))
-        write, replaced = new.write, held.on_disk if held else None
-        if replaced:
-            path = replaced.path.with_name(write.path.name)
-            write = write._replace(path=path, before=replaced.sha256 if path == replaced.path else None)
-            result = replace(result, file=str(path), outcome="updated")
-        older = _older_generations(candidate.source, write) if is_restored else []
-        self.planned[log.header["id"]] = PlannedImport(
-            new._replace(result=result, write=write), replaced, older, is_restored
-        )
+        new = new._replace(result=result)
+        self.new_sessions[log.header["id"]] = with_replaced_log(new, held.on_disk) if held and held.on_disk else new
 
     def _in_place_of(self, held: _Held, log: Log, candidate: Candidate) -> Log | str:
         """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
@@ -290,9 +264,9 @@ class ImportPlan:
         source, consent = candidate.source, Consent(self._options.allow)
         if source.stored:
             source = source._replace(stored=source.stored._replace(relocation=None))
-        source = with_dshs_answers(source, self._options)
+        source = add_dshs_answers(source, self._options)
         session = OpenSession.of(source, self._options)
-        files.sha256(session.data)  # a large file is written from its source, and must then give these very bytes
+        session.hash()  # a large file is written from its source, and must then give these very bytes
         earlier = [source._replace(path=copy, stored=None) for copy in (source.stored.copies if source.stored else ())]
         recovery = RowRecovery(session, session.patient_unless_damaged())
         if earlier and (recovery.is_refused or candidate.backup):
@@ -305,7 +279,7 @@ class ImportPlan:
                 raise DoctorError(
                     tr("{entry} in {path} is no log that can be read", entry=source.entry[1], path=source.path)
                 )
-            self.unchanged.append(replace(examined(source, patient), home=None))
+            self.unchanged.append(replace(examine(source, patient), home=None))
             for copy in earlier:  # its own repair would have taken them in
                 self._take(candidate._replace(source=copy._replace(dsh_answers=()), is_a_further_copy=True))
             return
@@ -325,7 +299,7 @@ class ImportPlan:
         try:
             self._take(candidate)
         except InSqlite as error:
-            self.unchanged.append(replace(unchecked(candidate.source, error), home=None))
+            self.unchanged.append(replace(describe_unchecked(candidate.source, error), home=None))
         except _CannotCompare as refusal:
             self.unchanged.append(refusal.result)
             self.attachments = dict(islice(self.attachments.items(), known))

@@ -10,9 +10,9 @@ from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.upgrade import convert_without_a_choice
 from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._run.examining import examine
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.sessions import examined
 from sessiondoctor._store import files
 from sessiondoctor._store.installations import Installation
 from sessiondoctor._store.listing import Folder, Generation, Store
@@ -47,9 +47,9 @@ def _sound_log(store: Store, folder: Folder, options: Options) -> tuple[LogPatie
         return None
     source = source_of(store, folder)
     session = OpenSession.of(source, options)
-    digest = files.sha256(session.data)  # first, so that it vouches for no bytes that came later
+    digest = session.hash()
     patient = session.patient()
-    return None if examined(source, patient).problems else (patient, digest)
+    return None if examine(source, patient).problems else (patient, digest)
 
 
 def _judge(store: Store, folder: Folder, old: Sequence[Generation], options: Options) -> Iterator[Prunable | Kept]:

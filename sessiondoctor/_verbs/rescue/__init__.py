@@ -34,18 +34,17 @@ from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._run.examining import describe
+from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.planning import shown_to_dsh
-from sessiondoctor._run.publish import create, new_session
 from sessiondoctor._run.results import report
-from sessiondoctor._run.sessions import describe
+from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.stored_log import StoredLog
-from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._verbs.rescue.default_size import default_tokens
 from sessiondoctor._verbs.rescue.dialogue import Dialogue, dialogue_of
 from sessiondoctor._verbs.rescue.rescued_log import log_of
@@ -159,9 +158,8 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
     into = source.own_store or Destination.in_home(default_home(), options.max_size)
     stored = StoredLog(into.home, into.in_a_home, into.generation_for(header), options.max_size)
     checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
-    transaction = Transaction("rescue", dry_run=options.dry_run)
-    new = shown_to_dsh(new_session(source, checked, into=into), source, options)
-    result = create(transaction, into, new, beside=exam.log.header["id"])
+    new = plan_new_session(source, checked, into, options)
+    result = Writer("rescue", options).create(new, beside=exam.log.header["id"])
     return Rescue(
         report=report("rescue", [result], dry_run=options.dry_run),
         dialogue=dialogue,

@@ -1,19 +1,32 @@
-"""What a worker hands back: what it found in one log, and the files that it wants written."""
+"""What a verb wants written for one log. It is worked out without a lock, and can be sent from a worker process."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct, field
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._results import SessionResult
+from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.steps import Step, Write
+
+
+class Replaced(NamedTuple):
+    """The log that dsh has opened until now, under the id of a session that is imported."""
+
+    path: Path
+    sha256: str
 
 
 class NewSession(NamedTuple):
     result: SessionResult
     header: Json
-    inherited: int
+    inherited: int  # how many of its events come from the session that it was forked from
+    into: Destination
     write: Write
+    replaced: Replaced | None = None
+    older_generations: Sequence[Write] = ()
     why_not_written: str | None = None  # the user's own dsh refuses it
 
 

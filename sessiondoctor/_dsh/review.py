@@ -1,7 +1,8 @@
-"""Holds what the doctor has found and planned against what the user's own dsh says. No log is written unseen by it."""
+"""Has the user's own dsh check the doctor's findings, and each log before it is written."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
+from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from sessiondoctor._dsh.own_dsh import OwnDsh
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_foreign
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import finding_of, without_its_cure
 from sessiondoctor._repair.prognosis import after_every_cure, predicts_a_refusal
 from sessiondoctor._results import Finding, SessionResult, failed
@@ -20,13 +22,9 @@ from sessiondoctor._rules.file import foreign_workspace, missing_workspace
 from sessiondoctor._rules.rows import unknown_event
 from sessiondoctor._rules.shared.own_dsh import about_plugins, refused_for
 from sessiondoctor._rules.views.dsh_answer import DshAnswer, Refusal, Trial
-from sessiondoctor._run.encoding import encoded
-from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._run.options import Options
-from sessiondoctor._run.plan import NewSession, Plan
-from sessiondoctor._run.sessions import guarded, plan_scan
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import log_name
+from sessiondoctor._store.plan import NewSession, Plan
 from sessiondoctor._store.profiles import plugins_in
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
@@ -59,7 +57,7 @@ def _findings_in(answer: DshAnswer) -> Iterator[Finding]:
 
 
 def _with_answer(result: SessionResult, answer: DshAnswer, *, is_explained: bool) -> SessionResult:
-    """The result says that the session is stuck if dsh refuses it, and why."""
+    """Adds what dsh said to the result. `is_explained` if the rules' own findings account for a refusal."""
     findings = list(result.findings)
     if answer.refusal is None or not is_explained:
         findings += _findings_in(answer)
@@ -81,8 +79,8 @@ def _as_it_bears_on(source: Source, answer: DshAnswer) -> DshAnswer:
     return answer._replace(plugins=plugins_in(source.stored.home)) if source.stored and answer.refusal else answer
 
 
-def _why_worse(after: DshAnswer, before: DshAnswer) -> str | None:
-    if after.refusal and after.is_worse_than(before):
+def _why_not_to_write(before: DshAnswer, after: DshAnswer, *, may_stay_refused: bool) -> str | None:
+    if after.refusal and (after.is_worse_than(before) or not may_stay_refused):
         return tr("after it {refusal}", refusal=_in_words(after.refusal))
     # A cure that brings history back may bring any shape with it.
     if after.shapes and before.shapes is not None and after.rows.get("user/message") == before.rows.get("user/message"):
@@ -92,10 +90,10 @@ def _why_worse(after: DshAnswer, before: DshAnswer) -> str | None:
 
 
 class _Consultation:
-    """About one session. `work` makes its plan again, from a source that may carry dsh's answer."""
+    """The questions to dsh about one session. Its source collects dsh's answers, which some rules need."""
 
-    def __init__(self, dsh: OwnDsh, options: Options, source: Source, copy: Copy, work: Callable[[Source], Plan]):
-        self._dsh, self._options, self._source, self._copy, self._work = dsh, options, source, copy, work
+    def __init__(self, reviewer: "Reviewer", source: Source, copy: Copy) -> None:
+        self._reviewer, self._dsh, self._source, self._copy = reviewer, reviewer.dsh, source, copy
         self._answers: dict[str, DshAnswer] = {}
 
     @cached_property
@@ -115,13 +113,13 @@ class _Consultation:
 
     def _after_every_cure(self) -> DshAnswer | None:
         """None if a fault that no cure mends is reason enough for a refusal."""
-        patient, compressed = OpenSession.of(self._source, self._options).patient(), self._copy.compressed
+        patient, compressed = self._reviewer.read(self._source), self._copy.compressed
         cured = after_every_cure(patient)
         if cured is None:
             return None
         if cured is patient.exam and self._copy.logs:
             return self._before
-        return self._answer_with(log_name(cured.format.number, compressed), encoded(cured.log, compressed=compressed))
+        return self._answer_with(log_name(cured.format.number, compressed), cured.log.encode(compressed=compressed))
 
     def _unexplained(self) -> DshAnswer | None:
         """The refusal that outlasts every cure. Rules that only dsh's own error reveals are told it first."""
@@ -134,7 +132,7 @@ class _Consultation:
         return None
 
     def _as_a_scan_finds_it(self, why_withdrawn: str) -> SessionResult:
-        result = guarded(plan_scan, self._options, self._source).result
+        result = self._reviewer.scan(self._source).result
         findings = (without_its_cure(each, why_withdrawn) if each.command else each for each in result.findings)
         return replace(result, findings=tuple(findings))
 
@@ -146,12 +144,10 @@ class _Consultation:
     def _with_write(self, plan: Plan, write: Write, unexplained: DshAnswer | None) -> Plan:
         after = self._after(write)
         is_explained = not unexplained and predicts_a_refusal(plan.result.findings)
-        why = _why_worse(after, self._before)
         mends_the_list = self._before.refusal is not None and self._before.refusal.trial is Trial.LIST
-        if why is None and after.refusal and not is_explained and not mends_the_list:
-            why = tr("after it {refusal}", refusal=_in_words(after.refusal))
+        why = _why_not_to_write(self._before, after, may_stay_refused=is_explained or mends_the_list)
         for new in plan.new_sessions:
-            why = why or checked(new, self._source, self._options).why_not_written
+            why = why or self._reviewer.review_new_session(new, self._source).why_not_written
         if why:
             return self._withdrawn(why)
         result = _with_answer(plan.result, after, is_explained=is_explained)
@@ -159,13 +155,13 @@ class _Consultation:
             result = replace(result, outcome="partly-repaired" if result.outcome == "repaired" else "converted")
         return replace(plan, result=result)
 
-    def informed_source(self) -> Source:
+    def add_answers(self) -> Source:
         if self._before.refusal is None:
             return self._source._replace(dsh_answers=(self._before,))
         self._unexplained()
         return self._source
 
-    def reviewed(self, plan: Plan) -> Plan:
+    def review(self, plan: Plan, plan_again: Callable[[Source], Plan]) -> Plan:
         before, original, unexplained = self._before, self._source, None
         if before.refusal is None:
             if predicts_a_refusal((*plan.result.findings, *plan.result.cured)):
@@ -173,7 +169,7 @@ class _Consultation:
         elif not plan.log_write or self._after(plan.log_write).refusal:
             unexplained = self._unexplained()
         if self._source is not original:
-            plan = self._work(self._source)
+            plan = plan_again(self._source)
         if plan.result.error:
             return plan
         if unexplained and before.refusal and before.refusal.trial is not Trial.LIST:
@@ -184,37 +180,39 @@ class _Consultation:
         return Plan(_with_answer(plan.result, unexplained or before, is_explained=not unexplained))
 
 
-def reviewed(plan: Plan, source: Source, options: Options, work: Callable[[Source], Plan]) -> Plan:
-    """The plan that stands once dsh has seen the session, and the log that the plan would write."""
-    assert options.dsh is not None
-    try:
-        copy = None if plan.result.error else copy_of(source, plan.result, options.max_size)
-        if copy is None:
-            return plan
-        copy = copy.with_images(step for step in plan.steps if isinstance(step, Write) and step.role == "attachment")
-        copy = replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
-        return _Consultation(options.dsh, options, source, copy, work).reviewed(plan)
-    except Exception as error:  # one bad session never stops the others
-        return Plan(failed(guarded(plan_scan, options, source).result if plan.steps else plan.result, error))
+class Reviewer(NamedTuple):
+    dsh: OwnDsh
+    max_size: int
+    scan: Callable[[Source], Plan]  # by the rules alone
+    read: Callable[[Source], LogPatient]
 
+    def review_plan(self, plan: Plan, source: Source, plan_again: Callable[[Source], Plan]) -> Plan:
+        """Shows dsh the session and the log that the plan would write. Returns the plan that stands after that."""
+        try:
+            copy = None if plan.result.error else copy_of(source, plan.result, self.max_size)
+            if copy is None:
+                return plan
+            copy = copy.with_images(
+                step for step in plan.steps if isinstance(step, Write) and step.role == "attachment"
+            )
+            copy = replace(copy, is_in_doubt=bool(plan.steps or plan.result.problems))
+            return _Consultation(self, source, copy).review(plan, plan_again)
+        except Exception as error:  # one bad session never stops the others
+            return Plan(failed(self.scan(source).result if plan.steps else plan.result, error))
 
-def informed(source: Source, options: Options) -> Source:
-    """The source, with those answers of dsh that the rules must know."""
-    assert options.dsh is not None
-    scanning = partial(guarded, plan_scan, options)
-    result = scanning(source).result
-    copy = None if result.error else copy_of(source, result, options.max_size)
-    if copy is None or (result.workspace and is_foreign(result.workspace)):
-        return source
-    return _Consultation(options.dsh, options, source, copy, scanning).informed_source()
+    def add_answers(self, source: Source) -> Source:
+        """Asks dsh about the source, and returns it with those answers that the rules must know."""
+        result = self.scan(source).result
+        copy = None if result.error else copy_of(source, result, self.max_size)
+        if copy is None or (result.workspace and is_foreign(result.workspace)):
+            return source
+        return _Consultation(self, source, copy).add_answers()
 
-
-def checked(new: NewSession, source: Source, options: Options) -> NewSession:
-    """A session that is made from the source, with what dsh says of it."""
-    assert options.dsh is not None
-    answer = options.dsh.answer_to(copy_of_new(source, new.result, new.write, options.max_size))
-    is_explained = predicts_a_refusal(new.result.findings)
-    if refused_for(missing_workspace.RULE, answer):
-        return new  # its note says so, and `move` mends it
-    why = _in_words(answer.refusal) if answer.refusal and not is_explained else None
-    return new._replace(result=_with_answer(new.result, answer, is_explained=is_explained), why_not_written=why)
+    def review_new_session(self, new: NewSession, source: Source) -> NewSession:
+        """Has dsh check a new session, which is made from the source, before it is written."""
+        answer = self.dsh.answer_to(copy_of_new(source, new.result, new.write, self.max_size))
+        if refused_for(missing_workspace.RULE, answer):
+            return new  # its note says so, and `move` mends it
+        is_explained = predicts_a_refusal(new.result.findings)
+        why = _in_words(answer.refusal) if answer.refusal and not is_explained else None
+        return new._replace(result=_with_answer(new.result, answer, is_explained=is_explained), why_not_written=why)

@@ -1,4 +1,4 @@
-"""Describes one log, and guards the work on it. Shared by every command; runs in workers."""
+"""Describes and examines one log. Every verb uses this, also in worker processes."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -30,11 +30,11 @@ from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
-from sessiondoctor._run.plan import Plan
 from sessiondoctor._run.restoring import plan_with_copies
 from sessiondoctor._run.results import result_at
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.listing import peek_header
+from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.sources import Source
 
 Planner = Callable[[OpenSession], Plan]
@@ -64,8 +64,11 @@ def describe(source: Source, exam: Exam | None = None) -> SessionResult:
     )
 
 
-def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
-    """Whether all that no plain command cures is in rows that a rewind leaves behind. A rejection may lie anywhere."""
+def _would_rewinding_help(result: SessionResult, exam: Exam) -> bool:
+    """True if rewinding would drop every fault that a plain `fix` or `migrate` cannot repair.
+
+    The cause of a provider's rejection may lie in any turn, so such a fault never counts as dropped.
+    """
     lasting = [problem for problem in result.problems if problem.remedy in ("manual", "opt-in")]
     if not lasting or any(rules()[problem.rule].stage in (stages.STORE, stages.REQUEST) for problem in lasting):
         return False
@@ -74,16 +77,16 @@ def _lies_after_a_good_turn(result: SessionResult, exam: Exam) -> bool:
     return first_good is not None and all(problem.row is not None and problem.row > first_good for problem in lasting)
 
 
-def examined(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
+def examine(source: Source, patient: LogPatient, *, to_migrate: bool = False) -> SessionResult:
     findings, exam = diagnose(patient, to_migrate=to_migrate)
     result = replace(describe(source, exam), findings=findings)
-    can_rewind = exam and result.home and _lies_after_a_good_turn(result, exam)
+    can_rewind = exam and result.home and _would_rewinding_help(result, exam)
     return replace(result, can_rewind=True) if can_rewind else result
 
 
 def plan_scan(session: OpenSession, patient: LogPatient | None = None) -> Plan:
     """`patient` is the session's log, if the caller has read it already."""
-    return plan_with_copies(session, lambda recovered: Plan(examined(session.source, recovered.patient)), patient)
+    return plan_with_copies(session, lambda recovered: Plan(examine(session.source, recovered.patient)), patient)
 
 
 def why_unchecked(error: DoctorError) -> Finding:
@@ -100,8 +103,8 @@ def why_unchecked(error: DoctorError) -> Finding:
     return replace(finding, tells_the_error=True)
 
 
-def unchecked(source: Source, error: Exception) -> SessionResult:
-    """A bug of ours is an error too, but no finding: the log may be sound."""
+def describe_unchecked(source: Source, error: Exception) -> SessionResult:
+    """The result for a log that could not be examined. A bug of ours gives no finding, since the log may be sound."""
     result = failed(describe(source), error)
     if isinstance(error, EXTERNAL):
         return replace(result, findings=(why_unchecked(as_doctor_error(error)),))
@@ -120,12 +123,15 @@ def without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-def guarded(planner: Planner, options: Options, source: Source) -> Plan:
-    """One bad session never stops the others. A large log that is rewritten meanwhile is read again, at once."""
+def try_plan(planner: Planner, options: Options, source: Source) -> Plan:
+    """Runs the planner. An exception becomes this session's error, so that the other sessions go on.
+
+    A large log is read piece by piece. If dsh rewrites it meanwhile, it is read again, all at once.
+    """
     try:
         with without_collecting():
             with suppress(ChangedMeanwhile):
                 return planner(OpenSession.of(source, options))
             return planner(OpenSession.of(source, options, at_once=True))
     except Exception as error:
-        return Plan(unchecked(source, error))
+        return Plan(describe_unchecked(source, error))
