@@ -10,9 +10,8 @@ def run() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     try:
-        from sessiondoctor._cli.ending import clean_up_on_signals
         from sessiondoctor._cli.main import main
-        from sessiondoctor._cli.starting import as_it_was_started
+        from sessiondoctor._cli.starting import as_it_was_started, clean_up_on_signals
     except KeyboardInterrupt:
         sys.exit(130)
     clean_up_on_signals()

@@ -1,40 +1,40 @@
-"""The public functions. Each loads its machinery when it is called, so that importing the package stays quick."""
+"""The public functions. Each loads its verb when it is called, so that importing the package stays quick."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from msgspec.structs import replace
 
-from sessiondoctor._errors import DoctorError, as_doctor_error
-from sessiondoctor._language import tr
-from sessiondoctor._limits import DECODED_BYTES, FEWEST_TOKENS
+from sessiondoctor._errors import as_doctor_error
+from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._public_results import Report, make_public
 
+if TYPE_CHECKING:
+    from sessiondoctor._run.options import Request
+    from sessiondoctor._verbs import Done
+
 _PathOrId = str | os.PathLike[str]
+_Request = TypeVar("_Request", bound="Request")
+_Item = TypeVar("_Item")
 
 
-@contextmanager
-def _doctor_errors() -> Iterator[None]:
+def _run(verb: Callable[[_Request], "Done"], request: _Request) -> Report:
+    """A function cannot tell its default `target` from one that was given, so a dsh overrules either."""
     try:
-        yield
+        return make_public(verb(replace(request, dsh_overrules_target=True)).report)
     except OSError as error:
         raise as_doctor_error(error) from error
 
 
-def _at_least(least: int, name: str, number: int | None) -> int | None:
-    if number is not None and number < least:
-        raise DoctorError(tr("{name} must be at least {least}", name=name, least=least))
-    return number
-
-
-def _texts(given: Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
+def _as_tuple(given: Iterable[_Item]) -> tuple[_Item, ...]:
+    """One text or path counts as a list of one."""
+    return (cast("_Item", given),) if isinstance(given, str | os.PathLike) else tuple(given)
 
 
 def scan(
     *targets: _PathOrId,
+    home: _PathOrId | None = None,
     target: int = 4,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
@@ -44,16 +44,14 @@ def scan(
 
     `dsh` is the path of a dsh to ask, or "auto". That dsh then sets the target.
     """
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import scan
+    from sessiondoctor._verbs.scan import ScanRequest, scan
 
-    chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
-    with options.with_own_dsh(dsh, chosen) as chosen:
-        return make_public(scan.scan(targets, chosen))
+    return _run(scan, ScanRequest(targets=targets, home=home, target=target, jobs=jobs, max_size=max_size, dsh=dsh))
 
 
 def fix(
     *targets: _PathOrId,
+    home: _PathOrId | None = None,
     target: int = 4,
     allow: Iterable[str] = (),
     backup: bool = True,
@@ -64,23 +62,28 @@ def fix(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Repair logs in place, or write a repaired copy of one ZIP file or log to `output`."""
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import fix
+    from sessiondoctor._verbs.fix import FixRequest, fix
 
-    chosen = options.Options(
-        target_format=options.chosen_format(target),
-        allow=options.allowed(allow),
-        backup=backup,
-        dry_run=dry_run,
-        jobs=jobs,
-        max_size=max_size,
+    return _run(
+        fix,
+        FixRequest(
+            targets=targets,
+            home=home,
+            target=target,
+            allow=_as_tuple(allow),
+            backup=backup,
+            dry_run=dry_run,
+            output=output,
+            jobs=jobs,
+            max_size=max_size,
+            dsh=dsh,
+        ),
     )
-    with options.with_own_dsh(dsh, chosen) as chosen:
-        return make_public(fix.fix(targets, chosen, output=None if output is None else Path(output)))
 
 
 def migrate(
     *targets: _PathOrId,
+    home: _PathOrId | None = None,
     to: int = 4,
     allow: Iterable[str] = (),
     dry_run: bool = False,
@@ -89,31 +92,41 @@ def migrate(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write each old log again in format `to`, 3 or 4, beside the original."""
-    from sessiondoctor._formats.format import MIGRATION_TARGETS
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import migrate
+    from sessiondoctor._run.options import Request
+    from sessiondoctor._verbs.migrate import migrate
 
-    chosen = options.Options(
-        target_format=options.chosen_format(to, MIGRATION_TARGETS),
-        allow=options.allowed(allow),
-        dry_run=dry_run,
-        jobs=jobs,
-        max_size=max_size,
+    return _run(
+        migrate,
+        Request(
+            targets=targets,
+            home=home,
+            target=to,
+            allow=_as_tuple(allow),
+            dry_run=dry_run,
+            jobs=jobs,
+            max_size=max_size,
+            dsh=dsh,
+        ),
     )
-    with options.with_own_dsh(dsh, chosen) as chosen:
-        return make_public(migrate.migrate(targets, chosen))
 
 
-def undo(*targets: _PathOrId, run: int | None = None, force: bool = False, dry_run: bool = False) -> Report:
+def undo(
+    *targets: _PathOrId,
+    home: _PathOrId | None = None,
+    run: int | None = None,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Report:
     """Take back a run: by default the last one that still stands."""
-    from sessiondoctor._verbs import undo
+    from sessiondoctor._verbs.undo import UndoRequest, undo
 
-    return make_public(undo.undo(targets, run, force=force, dry_run=dry_run))
+    return _run(undo, UndoRequest(targets=targets, home=home, run=run, force=force, dry_run=dry_run))
 
 
 def rescue(
     session: _PathOrId,
     *,
+    home: _PathOrId | None = None,
     tokens: int | None = None,
     model: str | None = None,
     title: str | None = None,
@@ -122,18 +135,27 @@ def rescue(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write a new session that retells this one as plain text. `model` is "PROVIDER/MODEL"."""
-    from sessiondoctor._repair.state import Wishes
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import rescue
+    from sessiondoctor._verbs.rescue import RescueRequest, rescue
 
-    tokens, wishes = _at_least(FEWEST_TOKENS, "tokens", tokens), Wishes.parse(model, title)
-    with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
-        return make_public(rescue.rescue(session, tokens, wishes, chosen.with_bit_search()).report)
+    return _run(
+        rescue,
+        RescueRequest(
+            session=session,
+            home=home,
+            tokens=tokens,
+            model=model,
+            title=title,
+            dry_run=dry_run,
+            max_size=max_size,
+            dsh=dsh,
+        ),
+    )
 
 
 def rewind(
     session: _PathOrId,
     *,
+    home: _PathOrId | None = None,
     to_turn: int | None = None,
     model: str | None = None,
     title: str | None = None,
@@ -142,13 +164,21 @@ def rewind(
     dsh: _PathOrId | None = None,
 ) -> Report:
     """Write a new session with the turns up to `to_turn`: by default the last good one."""
-    from sessiondoctor._repair.state import Wishes
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import rewind
+    from sessiondoctor._verbs.rewind import RewindRequest, rewind
 
-    to_turn, wishes = _at_least(1, "to_turn", to_turn), Wishes.parse(model, title)
-    with _doctor_errors(), options.with_own_dsh(dsh, options.Options(dry_run=dry_run, max_size=max_size)) as chosen:
-        return make_public(rewind.rewind(session, to_turn, wishes, chosen).report)
+    return _run(
+        rewind,
+        RewindRequest(
+            session=session,
+            home=home,
+            to_turn=to_turn,
+            model=model,
+            title=title,
+            dry_run=dry_run,
+            max_size=max_size,
+            dsh=dsh,
+        ),
+    )
 
 
 def move(
@@ -160,13 +190,9 @@ def move(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """Give the sessions of the project folder `old` the folder `new`."""
-    from sessiondoctor._run.options import Options
-    from sessiondoctor._store.project_folders import folder_move_for
-    from sessiondoctor._verbs import move
+    from sessiondoctor._verbs.move import MoveRequest, move
 
-    with _doctor_errors():
-        folder_move = folder_move_for(os.fspath(old), os.fspath(new))
-        return make_public(move.move(folder_move, home, Options(dry_run=dry_run, max_size=max_size)))
+    return _run(move, MoveRequest(old=old, new=new, home=home, dry_run=dry_run, max_size=max_size))
 
 
 def import_sessions(
@@ -185,25 +211,30 @@ def import_sessions(
 
     With `trust`, an export or a loose log keeps its permissions, its goal and its schedules.
     """
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs import importing
+    from sessiondoctor._verbs.importing import ImportRequest, import_sessions
 
-    if not sources:
-        raise DoctorError(tr("name what to import"))
-    chosen = options.Options(
-        target_format=options.chosen_format(target), allow=options.allowed(allow), dry_run=dry_run, max_size=max_size
+    return _run(
+        import_sessions,
+        ImportRequest(
+            targets=sources,
+            home=home,
+            workspace=workspace,
+            only=_as_tuple(only),
+            trust=trust,
+            target=target,
+            allow=_as_tuple(allow),
+            dry_run=dry_run,
+            max_size=max_size,
+            dsh=dsh,
+        ),
     )
-    folder = None if workspace is None else os.fspath(workspace)
-    with _doctor_errors(), options.with_own_dsh(dsh, chosen) as chosen:
-        return make_public(
-            importing.import_sessions(sources, home, folder, chosen, only=_texts(only), trust=trust).report
-        )
 
 
 def export(
     session: _PathOrId,
     output: _PathOrId,
     *,
+    home: _PathOrId | None = None,
     format: str | None = None,
     turns: str | int | None = None,
     tools: bool = True,
@@ -218,25 +249,30 @@ def export(
 
     Markdown and HTML are masked unless `keep_secrets`. A log with a possible secret needs one of the two choices.
     """
-    from sessiondoctor._report.excerpt import Excerpt
-    from sessiondoctor._run.options import Options
-    from sessiondoctor._run.results import report
-    from sessiondoctor._store.output import write_output
-    from sessiondoctor._verbs.export import Hiding, document_of
+    from sessiondoctor._verbs.export import ExportRequest, export
 
-    excerpt = Excerpt.parse(None if turns is None else str(turns), with_tools=tools, with_reasoning=reasoning)
-    hiding, options = (
-        Hiding(_texts(mask), mask_secrets, keep_secrets, redact),
-        Options(max_size=max_size).with_bit_search(),
+    return _run(
+        export,
+        ExportRequest(
+            session=session,
+            output=output,
+            home=home,
+            format=format,
+            turns=None if turns is None else str(turns),
+            no_tools=not tools,
+            no_reasoning=not reasoning,
+            mask_secrets=mask_secrets,
+            keep_secrets=keep_secrets,
+            mask=_as_tuple(mask),
+            redact=redact,
+            max_size=max_size,
+        ),
     )
-    with _doctor_errors():
-        document = document_of(session, Path(output), format, excerpt, hiding, options)
-        written = write_output(Path(output), document.data)
-    return make_public(report("export", [replace(document.session, changes=(written,))], fail_on="never"))
 
 
 def list_sessions(
     *targets: _PathOrId,
+    home: _PathOrId | None = None,
     search: str | None = None,
     tools: bool = False,
     target: int = 4,
@@ -244,12 +280,14 @@ def list_sessions(
     max_size: int = DECODED_BYTES,
 ) -> Report:
     """The sessions with their health, or only those with `search` in the title, a prompt or a reply."""
-    from sessiondoctor._run import options
-    from sessiondoctor._verbs.listing import listing
+    from sessiondoctor._verbs.listing import ListRequest, list_sessions
 
-    chosen = options.Options(target_format=options.chosen_format(target), jobs=jobs, max_size=max_size)
-    with _doctor_errors():
-        return make_public(listing(targets, search, chosen, None, in_tools=tools))
+    return _run(
+        list_sessions,
+        ListRequest(
+            targets=targets, home=home, search=search, tools=tools, target=target, jobs=jobs, max_size=max_size
+        ),
+    )
 
 
 def backup(
@@ -261,10 +299,9 @@ def backup(
     dry_run: bool = False,
 ) -> Report:
     """Bring the copy of the home's sessions in `folder` up to date. `stores` are those that no profile leads to."""
-    from sessiondoctor._verbs import backup
+    from sessiondoctor._verbs.backup import BackupRequest, backup
 
-    with _doctor_errors():
-        told = [stores] if isinstance(stores, str | os.PathLike) else list(stores)
-        return make_public(
-            backup.backup(folder, named_home=home, stores=told, start_anew=start_anew, dry_run=dry_run)[0]
-        )
+    return _run(
+        backup,
+        BackupRequest(folder=folder, home=home, stores=_as_tuple(stores), start_anew=start_anew, dry_run=dry_run),
+    )

@@ -3,38 +3,40 @@ allow no lossy cure, always keep a backup, and return no text of a conversation.
 """
 
 import json
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from msgspec.structs import replace
 
 from sessiondoctor import __version__
 from sessiondoctor._codec.values import Json
+from sessiondoctor._dsh.choosing import chosen_program
 from sessiondoctor._errors import as_doctor_error
-from sessiondoctor._formats.format import Format
+from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import own_command
-from sessiondoctor._repair.state import Wishes
-from sessiondoctor._report import new_session_json
-from sessiondoctor._report.change_text import has_written, runs_of, undo_command
-from sessiondoctor._report.list_text import local_time
+from sessiondoctor._paths import plain
+from sessiondoctor._report.change_text import has_written, runs_of
+from sessiondoctor._report.log_text import date_in_words
 from sessiondoctor._report.next_steps import choices_in, needs, needs_a_way_out, needs_migration
-from sessiondoctor._report.page import Page
+from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import by_rule
 from sessiondoctor._results import Finding, Report, SessionResult
-from sessiondoctor._rules.registry import rules
-from sessiondoctor._run.options import Options, with_own_dsh
+from sessiondoctor._run.options import Request
 from sessiondoctor._store.mentions import folders_with_id
-from sessiondoctor._verbs import explain, fix, rescue, scan
-from sessiondoctor._verbs.explain import error_text
-from sessiondoctor._verbs.explain import rule_text as explanations
-from sessiondoctor._verbs.rescue import Rescue
+from sessiondoctor._store.own_program import own_program
+from sessiondoctor._verbs import Done
+from sessiondoctor._verbs.explain import answer_by_words
+from sessiondoctor._verbs.fix import FixRequest, fix
+from sessiondoctor._verbs.rescue import RescueRequest, rescue
+from sessiondoctor._verbs.scan import ScanRequest, scan
 
 _INSTRUCTIONS = (
     "These tools repair other dsh sessions of this user that are stuck. Call scan, then fix; call rescue only for a "
@@ -59,7 +61,7 @@ def _session(session: SessionResult) -> Json:
     members = {
         "id": session.id,
         "subagent": session.subagent,
-        "last_active": local_time(session.last_activity, with_time=True),
+        "last_active": date_in_words(session.last_activity, with_time=True),
         "health": session.health,
         "outcome": session.outcome,
         "error": session.error,
@@ -87,8 +89,9 @@ def _next_steps(report: Report) -> Iterator[str]:
         yield "Tell the user to open the session, and to restart dsh if it does not show or still fails."
 
 
-def answer(report: Report) -> Json:
+def _answer(done: Done) -> Json:
     """The user's own sessions come first, and among them the most recent."""
+    report = done.report
     notable = [
         session
         for session in report.sessions
@@ -100,30 +103,28 @@ def answer(report: Report) -> Json:
         "sessions": list(map(_session, notable[:_MOST_SESSIONS])),
         "sessions_not_shown": len(notable[_MOST_SESSIONS:]),
         "next": list(_next_steps(report)),
-        "undo_by_the_user": [undo_command(home, run) for home, run in runs_of(report)],
+        "undo_by_the_user": [done.invocation.undo_command(home, run) for home, run in runs_of(report)],
+        **done.json_members,
     }
 
 
-def rescued(rescue: Rescue) -> Json:
-    return answer(rescue.report) | new_session_json.rescued(rescue) | {"title_starts_with": "Rescued"}
-
-
 class Tools:
-    def __init__(self, home: Path, target_format: Format, dsh: str | None) -> None:
-        self._home, self._target_format, self._dsh = home, target_format, dsh
+    def __init__(self, request: Request) -> None:
+        """The request has the server's own settings. Forking workers is not safe beside the server's threads."""
+        self._request = replace(request, jobs=1, dsh_overrules_target=True)
         self._one_at_a_time = threading.Lock()
 
     @contextmanager
-    def _working(self, *, dry_run: bool = False) -> Iterator[Options]:
-        options = Options(target_format=self._target_format, dry_run=dry_run)
+    def _working(self) -> Iterator[None]:
         try:
-            with self._one_at_a_time, with_own_dsh(self._dsh, options) as options:
-                yield options
+            with self._one_at_a_time:
+                yield
         except Exception as error:
             raise ToolError(str(as_doctor_error(error))) from None
 
     def _places(self, session: str | None) -> list[Path]:
-        return folders_with_id(session, self._home) if session else [self._home]
+        home = self._request.home_choice.path
+        return [home] if session is None else folders_with_id(session, home)
 
     def scan(self, session: str | None = None) -> str:
         """Find out which dsh sessions are stuck, and why. Changes nothing.
@@ -131,34 +132,30 @@ class Tools:
         `session` is an id, or a unique part of one; without it, all are checked. Titles are private, so sessions are
         told apart by when they were last active.
         """
-        with self._working() as options:
-            return json.dumps(answer(scan.scan(self._places(session), options)))
+        with self._working():
+            return json.dumps(_answer(scan(self._request.for_verb(ScanRequest, targets=self._places(session or None)))))
 
     def explain(self, text: str) -> str:
         """Explain a rule that scan has named, or an error message of dsh: its cause, and its cure."""
-        answer = StringIO()
-        if text in rules():
-            explanations.write_rule(Page(answer), rules()[text], with_errors=True)
-        elif verdict := explain.verdict_on(text):
-            error_text.from_its_words(Page(answer), verdict)
-        return answer.getvalue().strip() or "No rule knows that. Call scan, which reads the sessions themselves."
+        return answer_by_words(text) or "No rule knows that. Call scan, which reads the sessions themselves."
 
     def fix(self, session: str | None = None, dry_run: bool = False) -> str:
         """Repair stuck dsh sessions, with the cures that lose nothing. The originals are kept.
 
         `session` is as for scan. A session that is open in dsh, such as this one, is left alone.
         """
-        with self._working(dry_run=dry_run) as options:
-            return json.dumps(answer(fix.fix(self._places(session), options)))
+        with self._working():
+            request = self._request.for_verb(FixRequest, targets=self._places(session or None), dry_run=dry_run)
+            return json.dumps(_answer(fix(request)))
 
     def rescue(self, session: str, dry_run: bool = False) -> str:
         """Make a new session in which the work of a stuck one goes on. The old one stays as it is.
 
         `session` is an id, or a unique part of one.
         """
-        with self._working(dry_run=dry_run) as options:
-            done = rescue.rescue(folders_with_id(session, self._home)[0], None, Wishes(), options)
-            return json.dumps(rescued(done))
+        with self._working():
+            request = self._request.for_verb(RescueRequest, session=self._places(session)[0], dry_run=dry_run)
+            return json.dumps(_answer(rescue(request)) | {"title_starts_with": "Rescued"})
 
 
 class _StrictServer(MCPServer[None]):
@@ -173,9 +170,34 @@ class _StrictServer(MCPServer[None]):
         return await super().call_tool(name, arguments, *more, **options)
 
 
-def serve(tools: Tools) -> None:
+def serve(request: Request) -> None:
+    tools = Tools(request)
     server = _StrictServer("sessiondoctor", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
     for tool, only_reads in (tools.scan, True), (tools.explain, True), (tools.fix, False), (tools.rescue, False):
         hints = ToolAnnotations(read_only_hint=only_reads, destructive_hint=False, open_world_hint=False)
         server.add_tool(tool, annotations=hints, structured_output=False)
-    server.run("stdio")
+    with speaking(ENGLISH):
+        server.run("stdio")
+
+
+_TEN_MINUTES = 600_000  # dsh gives a tool one minute, which a large home may need for its scan
+
+
+def print_config(request: Request) -> None:
+    import yaml
+
+    home, program = request.home_choice.path, own_program()
+    arguments = [*program.arguments, "mcp", "--home", plain(home)]  # dsh does not pass DSH_HOME on
+    if isinstance(request.dsh, str):
+        arguments += "--dsh", plain(chosen_program(request.dsh, home, request.variables).path)
+    elif request.target is not None:
+        arguments += "--target", str(request.target)
+    server = {"serverName": "doctor", "transport": "stdio", "command": program.path, "args": arguments}
+    row = {"id": "sessiondoctor", "name": "@deepseek-ai/dsh-mcp-client"}
+    sys.stdout.write(
+        yaml.safe_dump([{"insert": [row | {"config": server | {"toolCallTimeoutMs": _TEN_MINUTES}}]}], sort_keys=False),
+    )
+    patch = short_path(str(home / "cordis.patch.yml"))
+    Page(sys.stderr).paragraph(
+        tr("Add these lines to {path}, in place of `[]` if it has that. Then restart dsh.", path=patch)
+    )

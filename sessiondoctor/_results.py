@@ -2,7 +2,7 @@
 
 import errno
 from collections.abc import Collection, Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -116,11 +116,20 @@ class SessionResult(Struct, frozen=True, kw_only=True):
         return health_of((problem.breaks for problem in self.problems), self.error)
 
 
+class AskedDsh(NamedTuple):
+    path: str
+    version: str | None
+    format: int
+
+
 class Report(Struct, frozen=True, kw_only=True):
     command: str
     sessions: tuple[SessionResult, ...]
     exit_code: int
     dry_run: bool = False
+    fail_on: str = "problem"
+    target: int | None = None  # the number of the format that the findings assume
+    asked: AskedDsh | None = None
 
 
 class PartlyDone(Exception):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from datetime import timedelta
 
 from sessiondoctor._language import CHINESE, catalogue, language, tr
 
@@ -57,3 +58,17 @@ def would_have(done: str) -> str:
 def identifier(value: object) -> str:
     """The name of a type, a member or a plugin. It comes from a log, and a report must hold no conversation."""
     return value if isinstance(value, str) and _IDENTIFIER.fullmatch(value) else tr("(unprintable)")
+
+
+SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def duration_in_words(span: timedelta) -> str:
+    """As the command line takes it, such as 30d."""
+    seconds = round(span.total_seconds())
+    unit = next(unit for unit in "dhs" if seconds % SECONDS_PER_UNIT[unit] == 0)
+    return f"{seconds // SECONDS_PER_UNIT[unit]}{unit}"
+
+
+def disk_size(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 999_500 else f"{size / 1e3:.0f} kB"

@@ -15,9 +15,9 @@ from sessiondoctor._dsh import trials
 from sessiondoctor._formats.format import numbered
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._repair.prognosis import predicts_a_refusal
-from sessiondoctor._run.options import Options, with_own_dsh
+from sessiondoctor._run.options import Request, options_with_dsh
 from sessiondoctor._verbs.explain.pasted import unwrappings_of, verdict_on_pasted
-from sessiondoctor._verbs.scan import scan
+from sessiondoctor._verbs.scan import ScanRequest, scan
 
 from .every_type import with_every_type
 from .logs import RECORDED, line, pack
@@ -121,7 +121,10 @@ def judged(options, sound, changes):
             shutil.copytree(RECORDED / "attachments", home / "attachments")
             story = write_spoilt(home, sound, "spoilt", *change)
             first_answers.clear()
-            alone, asked = (scan([home], each).sessions for each in (options.for_workers(), options))
+            alone, asked = (
+                scan(ScanRequest(targets=[home], target=options.target_format.number, dsh=each)).report.sessions
+                for each in (None, options.dsh)
+            )
             refusal = first_answers[0].refusal if first_answers else None
             found = dict(_disagreements(alone, asked, refusal and refusal.error))
             if _OVERRULED in found and not dsh.errors(dsh.ask("continue", options.dsh.format_number, home)):
@@ -137,7 +140,7 @@ def compare(counts, step=1, first=0):
         untouched = (None, ("type",), "session")
         # `explain` gets the error as a user would see it.
         as_it_is = mock.patch.object(trials, "_without_conversation", lambda error, root: error)
-        with with_own_dsh(runtime(release), Options()) as options, as_it_is:
+        with options_with_dsh(Request(dsh=runtime(release))) as options, as_it_is:
             assert [outcome[1:] for outcome in judged(options, sound, [untouched])] == [(False, [])]
             for story, is_refused, found in judged(options, sound, list(changes_to(sound))[first::step]):
                 counts.update({"logs": 1, "refused": is_refused}, **{kind: 1 for kind, _ in found})

@@ -16,7 +16,7 @@ PACKAGE = ROOT / "sessiondoctor"
 LAYERS = """
     __init__ __main__ _cli _guide _mcp _api _verbs _report _run _dsh _repair _rules _conversation
     _migrate _edit _replay _store _log _formats _codec _public_results _results _errors _sandbox
-    _limits _words _language _own_command _paths
+    _limits _variables _words _language _own_command _paths
 """.split()  # noqa: SIM905
 SOURCES = {path.relative_to(PACKAGE): ast.parse(path.read_text(encoding="utf-8")) for path in PACKAGE.rglob("*.py")}
 
@@ -53,9 +53,10 @@ def test_imports_only_go_down():
     assert upward == []
 
 
-def test_only_the_command_line_and_the_reports_print():
-    calls = nodes(ast.Call, but=("_cli", "_report"))
-    assert [path for path, call in calls if ast.unparse(call.func) in ("print", "click.echo")] == []
+def test_a_verb_prints_only_through_a_page():
+    calls = nodes(ast.Call, but=("_cli", "_guide", "_mcp", "_report"))
+    printing = {path.as_posix() for path, call in calls if ast.unparse(call.func) in ("print", "click.echo")}
+    assert printing == {"_verbs/export/printing.py"}  # the document itself, which is bytes
 
 
 def test_only_formats_compares_the_number_of_a_format():
@@ -76,8 +77,9 @@ def test_only_formats_reads_the_version_in_a_header():
     assert [path for path, tree in nodes(ast.Module, but=["_formats"]) if reading.search(ast.unparse(tree))] == []
 
 
-def test_no_rule_is_named_outside_the_rules():
-    strings = nodes(ast.Constant, but=["_rules"])
+def test_no_id_of_a_rule_is_spelled_out_above_the_rules():
+    """But for the table of `explain`, which says how likely each rule is for an error."""
+    strings = (each for each in nodes(ast.Constant, but=["_rules"]) if each[0].name != "errors_about_logs.py")
     assert [f"{path}: {node.value}" for path, node in strings if node.value in rules().keys() - {"schema"}] == []
 
 
@@ -147,7 +149,7 @@ def test_only_the_store_touches_files():
         "_formats/schemas.py: is_dir",
         "_formats/schemas.py: read_bytes",
         "_verbs/export/web_page.py: read_text",
-        "_cli/common.py: open",  # the null device, once a pipe has closed
+        "_cli/running.py: open",  # the null device, once a pipe has closed
     }
 
 
@@ -160,7 +162,7 @@ def test_only_the_transaction_changes_a_home():
 
 
 def test_every_command_finds_its_sessions_through_the_one_door():
-    callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) == "resolved"}
+    callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) == "resolve_targets"}
     assert callers == {"_run/opening.py"}
 
 

@@ -11,9 +11,9 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._guide import questions
-from sessiondoctor._guide.steps import Steps
+from sessiondoctor._guide.runner import Runner
 from sessiondoctor._report.page import Page, width
-from sessiondoctor._run.options import Options
+from sessiondoctor._run.options import Request
 from sessiondoctor._store.lock import session_lock
 
 from .cases import CASES
@@ -224,8 +224,8 @@ def test_of_several_releases_the_default_is_the_oldest_that_reads_the_logs(home,
 
 def test_it_tries_again_if_dsh_opens_a_session_at_the_last_moment(home, monkeypatch):
     log, reports = put(home, DANGLING), []
-    steps = Steps(Page(sys.stdout), Options(), reports)
-    monkeypatch.setattr(steps, "_wait_for_dsh", lambda verb: None)
+    steps = Runner(Page(sys.stdout), Request(), reports)
+    monkeypatch.setattr(steps, "_wait_for_dsh", lambda verb, request: None)
     with ExitStack() as in_dsh:
         in_dsh.enter_context(session_lock(log.parent))
         monkeypatch.setattr(questions, "wait_for_enter", lambda page, hint: in_dsh.close())

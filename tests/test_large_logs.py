@@ -16,7 +16,6 @@ from sessiondoctor._errors import ChangedMeanwhile
 from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
-from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
 from sessiondoctor._verbs import fix
 
@@ -177,7 +176,7 @@ def test_only_a_cure_that_is_allowed_searches_for_a_wrong_bit(with_a_wrong_bit, 
         for words in ["scan"], ["fix"], ["fix", "--allow", "bad-line"], ["migrate"], ["list"]:
             assert doctor(*words).exit_code == (words != ["list"])
     told = []
-    report = fix.fix([], Options(allow=frozenset({"all"})), lambda done, total, task="": told.append(task))
+    report = fix.fix(fix.FixRequest(allow=["all"], progress=lambda done, total, task="": told.append(task))).report
     assert rules_in(report, "cured") == {"damaged-frame"} and "Looking for a wrong bit" in told
     assert text_of(with_a_wrong_bit.path(home)) == with_a_wrong_bit.text()
 

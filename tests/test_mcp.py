@@ -10,8 +10,8 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 from mcp.server.mcpserver.exceptions import ToolError
 
 import sessiondoctor
-from sessiondoctor._formats.format import DEFAULT_TARGET
 from sessiondoctor._mcp import Tools
+from sessiondoctor._run.options import Request
 from sessiondoctor._store.lock import session_lock
 
 from .cases import CASES
@@ -25,7 +25,7 @@ LOSSY = next(case for case in CASES if case.name == "line_cut_short.v4")
 
 @pytest.fixture
 def tools(home):
-    return Tools(home, DEFAULT_TARGET, None)
+    return Tools(Request(home=home))
 
 
 def test_the_printed_row_starts_a_server_whose_tools_take_no_path_and_no_consent(home, tmp_path):

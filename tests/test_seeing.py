@@ -7,11 +7,9 @@ import re
 import pytest
 from rich.cells import cell_len
 
-import sessiondoctor
 from sessiondoctor._cli.main import main
-from sessiondoctor._report import list_text
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sessions import Invocation
+from sessiondoctor._verbs.listing import ListRequest, list_sessions
 
 from .conftest import doctor, process
 from .logs import body, recorded
@@ -35,7 +33,7 @@ def test_columns_line_up_with_chinese_titles(columns, home, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     for nth, title in enumerate(["整理会议记录" * 20, "Short", "混合 mixed 🙂"]):
         titled(recorded("full", 3), title).named(f"s{nth}").write(home)
-    list_text.write(Page(screen := Terminal()), sessiondoctor.scan(), Invocation())
+    list_sessions(ListRequest()).write(Page(screen := Terminal()))
     rows = screen.getvalue().splitlines()[2:]
     assert len({cell_len(row[: row.index("healthy")]) for row in rows}) == 1
     assert max(map(cell_len, rows)) <= columns and "\x1b" not in screen.getvalue()

@@ -6,10 +6,7 @@ import re
 import pytest
 
 from sessiondoctor._report.page import Page, wrapped
-from sessiondoctor._report.sessions import Invocation
-from sessiondoctor._run.options import Options
-from sessiondoctor._verbs import show as timeline
-from sessiondoctor._verbs.show import show
+from sessiondoctor._verbs.show import ShowRequest, show
 
 from .chats import say
 from .conftest import doctor, posix_only, process
@@ -91,8 +88,7 @@ def test_on_a_terminal_a_turn_is_wrapped_beside_its_margin(home, monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
     monkeypatch.setenv("NO_COLOR", "1")
     terminal = Terminal()
-    with show("full", Options()) as contents:
-        timeline.write(Page(terminal), contents, Invocation(), 1)
+    show(ShowRequest(session="full", turn=1), Page(terminal))
     rows = [row for row in terminal.getvalue().splitlines() if "word" in row]
     assert max(map(len, rows)) <= 80 and {row.index("word") for row in rows} == {29}
     assert re.findall(r"word\d+", " ".join(rows)) == words

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 import sessiondoctor
-from sessiondoctor._run.options import Options, with_own_dsh
+from sessiondoctor._run.options import Request, options_with_dsh
 
 from . import sweep
 from .cases import CASES
@@ -94,7 +94,7 @@ def test_a_compactions_record_is_made_to_agree_with_the_replacement_after_it(hom
 def test_dsh_refuses_each_of_those_and_takes_its_cure(version, release):
     sound = sweep.sound_session(version, release)
     changes = [change_to(sound, *each[2:5]) for each in SPOILT if each[:2] == (version, release)]
-    with with_own_dsh(runtime(release), Options()) as options:
+    with options_with_dsh(Request(dsh=runtime(release))) as options:
         assert [
             story for story, is_refused, found in sweep.judged(options, sound, changes) if found or not is_refused
         ] == []

@@ -38,7 +38,9 @@ def test_the_lock_is_also_named_as_dsh_home_spells_the_path(home, tmp_path):
     folder = recorded("full", 4).write(tmp_path / "disk").parent
     symlink(home, tmp_path / "disk")
     through_home = home / folder.relative_to(tmp_path / "disk")
-    assert set(lock.spellings(folder)) >= {str(path / "session.lock").lower() for path in (folder, through_home)}
+    assert set(lock.spellings(folder, [home])) >= {
+        str(path / "session.lock").lower() for path in (folder, through_home)
+    }
 
 
 def test_windows_folders_get_no_mode_that_would_lock_dsh_out(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from .homes import short
 WAITS_WITH_A_COPY = """
 import subprocess, sys
 from sessiondoctor.__main__ import run
-from sessiondoctor._commands import scan
+from sessiondoctor._verbs import scan
 from sessiondoctor._store.scratch_home import ScratchHome
 
 def wait(*arguments, **options):

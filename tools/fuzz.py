@@ -17,14 +17,14 @@ with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor._run.examining import plan_scan
     from sessiondoctor._run.new_logs import plan_repair
     from sessiondoctor._run.opening import OpenSession, open_sessions
-    from sessiondoctor._run.options import Options
+    from sessiondoctor._run.options import Request, options_for
     from sessiondoctor._store import archives
     from sessiondoctor._store.sources import STDIN, Source
 
 
 from tests.logs import VERSIONS, recorded
 
-OPTIONS = Options(allow=frozenset({"all"}), max_size=4 << 20)
+OPTIONS = options_for(Request(allow=["all"], max_size=4 << 20))
 _limits.BIT_SEARCH_BYTES = 24  # or nearly all the time goes into that search
 
 

@@ -9,44 +9,15 @@ from typing import Any
 import click
 
 from sessiondoctor import __version__
-from sessiondoctor._cli import (
-    copying,
-    exporting,
-    homes,
-    keeping,
-    language,
-    moving,
-    reading,
-    repairing,
-    serving,
-    starting,
-)
-from sessiondoctor._cli.common import TYPED_WORDS, epilog, failures
+from sessiondoctor._cli import language, managing, options, reading, repairing, starting
 from sessiondoctor._cli.help import translated
+from sessiondoctor._cli.running import TYPED_WORDS, epilog, reporting_failures
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
 from sessiondoctor._store.temporary import remove_leftovers
 
-_COMMANDS = (
-    repairing.scan,
-    repairing.fix,
-    repairing.undo,
-    repairing.migrate,
-    copying.rescue,
-    copying.rewind,
-    moving.move,
-    moving.import_sessions,
-    keeping.backup,
-    keeping.remove,
-    keeping.prune,
-    reading.list_sessions,
-    reading.show,
-    reading.explain,
-    exporting.export,
-    reading.info,
-    serving.mcp,
-    reading.completion,
-)
+_DECLARED = (thing for module in (repairing, managing, reading) for thing in vars(module).values())
+_COMMANDS = [thing for thing in _DECLARED if isinstance(thing, click.Command)]
 
 
 def _as_a_path(word: str) -> str:
@@ -67,12 +38,12 @@ class _Doctor(click.Group):
         ctx.meta[TYPED_WORDS] = words = list(map(_as_a_path, args))
         return super().parse_args(ctx, list(words))
 
-    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+    def main(self, args: Sequence[str] | None = None, *more: Any, **settings: Any) -> Any:
         with language.speaking_with_click(language.chosen_by(sys.argv[1:] if args is None else args)):
             group = translated(self)
             if starting.is_at_a_terminal():
                 group.invoke_without_command, group.no_args_is_help = True, False
-            return click.Group.main(group, args, *more, **options)
+            return click.Group.main(group, args, *more, **settings)
 
 
 @click.group(
@@ -86,16 +57,17 @@ class _Doctor(click.Group):
     ),
 )
 @click.version_option(__version__, prog_name="sessiondoctor")
-@homes.home
+@options.home
 @click.pass_context
-def main(context: click.Context) -> None:
+def main(context: click.Context, home: str | None) -> None:
     """Find out why a DeepSeek Harness (dsh) session is stuck, and repair it. Works offline.
 
     Without a command, at a terminal, it finds your sessions and leads you through their repair.
     """
     remove_leftovers()
     if context.invoked_subcommand is None:
-        with failures("doctor"):
-            from sessiondoctor._guide import tour
+        with reporting_failures("doctor"):
+            from sessiondoctor._guide import guide
+            from sessiondoctor._run.options import Request
 
-            sys.exit(tour())
+            sys.exit(guide(Request(home=home)))

@@ -1,99 +1,65 @@
-"""The commands that only look: list, show, explain, info, completion."""
+"""The verbs that only read sessions, and the commands for other programs. Each loads its work only when it runs."""
 
+import re
 import sys
-from datetime import timedelta
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NoReturn
 
 import click
 
-from sessiondoctor._cli import common, homes
-from sessiondoctor._cli.common import READ_CODES, epilog, failures, finish, format_option
-from sessiondoctor._formats.format import Format
+from sessiondoctor._cli import options
+from sessiondoctor._cli.running import READ_CODES, TYPED_WORDS, epilog, run, run_and_print, verb
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._report.page import Page
-from sessiondoctor._report.progress_bar import progress_bar
-from sessiondoctor._rules.registry import rules
-from sessiondoctor._run.options import Options
+from sessiondoctor._limits import EXPORT_FORMATS
+from sessiondoctor._own_command import own_command
+from sessiondoctor._report.page import Page, quoted
 
 
-@click.command(
+@verb(
     "list",
     epilog=epilog(READ_CODES, "doctor list", "doctor list --search billing", "doctor list export.zip --format json"),
 )
-@common.paths
+@options.targets
 @click.option(
     "--search", metavar="TEXT", help="Only sessions with this in the title, a prompt or a reply, in any case."
 )
 @click.option("--tools", is_flag=True, help="With --search: look in tool calls and their output too.")
-@common.since
-@common.target_format
-@format_option("text", "json")
+@options.since
+@options.target
+@options.output_format("text", "json")
 @click.option("--titles", is_flag=True, help="With --format json: add each session's title and workspace.")
-@common.jobs
-@homes.home
-@homes.all_homes
-@common.max_size
+@options.jobs
+@options.home
+@options.all_homes
+@options.max_size
 @click.option("-v", "--verbose", is_flag=True, help="List each subagent.")
-def list_sessions(
-    paths: tuple[str, ...],
-    search: str | None,
-    tools: bool,
-    since: timedelta | None,
-    target_format: Format,
-    output_format: str,
-    titles: bool,
-    all_homes: bool,
-    jobs: int | None,
-    max_size: int,
-    verbose: bool,
-) -> None:
+def list_sessions(**given: Any) -> None:
     """List sessions with their health. TARGET is as for scan."""
-    with failures("list", output_format):
-        from sessiondoctor._report import list_text
-        from sessiondoctor._report.sessions import Invocation
-        from sessiondoctor._verbs.listing import listing
+    from sessiondoctor._verbs.listing import ListRequest, list_sessions
 
-        paths = homes.chosen_paths(paths, in_all_homes=all_homes)
-        with progress_bar(tr("Reading")) as progress:
-            report = listing(
-                paths,
-                search,
-                Options(target_format=target_format, jobs=jobs, max_size=max_size, since=since),
-                progress,
-                in_tools=tools,
-            )
-        finish(
-            report,
-            output_format,
-            lambda page: list_text.write(
-                page, report, Invocation(paths, target_format, verbose, only_recent=since is not None), search
-            ),
-            with_titles=titles,
-        )
+    run_and_print(list_sessions, ListRequest, given, tr("Reading"))
 
 
-@click.command(
+@verb(
     epilog=epilog(READ_CODES, "doctor show 9456f203", "doctor show 9456f203 --brief", "doctor show 9456f203 --turn 14")
 )
-@common.session
+@options.session
 @click.option("--turn", type=click.IntRange(1), metavar="N", help="Only this turn, in full and with times.")
 @click.option("--brief", is_flag=True, help="One line for each turn, to choose one for `rewind`.")
-@common.target_format
-@homes.home
-@common.max_size
-def show(session: str, turn: int | None, brief: bool, target_format: Format, max_size: int) -> None:
+@options.target
+@options.home
+@options.max_size
+def show(**given: Any) -> None:
     """Show a session's timeline, with its faults marked.
 
     SESSION is an id or a unique part of one, a session's folder, a log, or an export ZIP.
     """
-    if brief and turn:
-        raise click.UsageError(tr("give either --turn or --brief"))
-    with failures("show"):
-        from sessiondoctor._report.sessions import Invocation
-        from sessiondoctor._verbs import show
-        from sessiondoctor._verbs import show as timeline
+    from sessiondoctor._verbs.show import ShowRequest, show
 
-        with show.show(session, Options(target_format=target_format, max_size=max_size)) as contents:
-            timeline.write(Page(sys.stdout), contents, Invocation([session], target_format), turn, is_brief=brief)
+    run(partial(show, page=Page(sys.stdout)), ShowRequest, given)
 
 
 def _pasted(words: tuple[str, ...]) -> str:
@@ -106,7 +72,7 @@ def _pasted(words: tuple[str, ...]) -> str:
     return sys.stdin.buffer.read().decode("utf-8-sig", "replace").strip()
 
 
-@click.command(
+@verb(
     epilog=epilog(
         "0 explained, 2 no rule matches",
         "doctor explain dangling-call",
@@ -114,46 +80,114 @@ def _pasted(words: tuple[str, ...]) -> str:
         "doctor explain < error.txt",
     )
 )
-@click.argument("words", nargs=-1, metavar="[RULE | ERROR | -]", shell_complete=common.complete_rules)
-@common.target_format
-@homes.home
-def explain(words: tuple[str, ...], target_format: Format) -> None:
+@click.argument("words", nargs=-1, metavar="[RULE | ERROR | -]", shell_complete=options.complete_rules)
+@options.target
+@options.home
+def explain(words: tuple[str, ...], **given: Any) -> None:
     """Explain a rule, or an error pasted from dsh.
 
     The error may come on standard input; with - you can paste it, quotes and all. If it names a log or a session on
     this machine, that is checked. With no argument, list the rules.
     """
-    with failures("explain"):
-        from sessiondoctor._verbs.explain import error_text, explain
-        from sessiondoctor._verbs.explain import rule_text as explanations
+    from sessiondoctor._verbs.explain import ExplainRequest, explain
 
-        text, page = _pasted(words), Page(sys.stdout)
-        if not text:
-            explanations.index(page)
-        elif text in rules():
-            explanations.explain(page, rules()[text])
-        else:
-            with progress_bar(tr("Scanning")) as progress:
-                explanation = explain(text, Options(target_format=target_format), progress)
-            error_text.write(page, explanation, target_format)
+    run(explain, ExplainRequest, given | {"text": _pasted(words)}, tr("Scanning")).write(Page(sys.stdout))
 
 
-@click.command(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))
-@common.home
-@format_option("text", "json")
-def info(home: str | None, output_format: str) -> None:
+def _offer_both_choices(fact: str) -> NoReturn:
+    from sessiondoctor._report.next_steps import Advice, write_advice
+
+    given, chatter = click.get_current_context().meta[TYPED_WORDS], Page(sys.stderr)
+    words = [word if re.fullmatch(r"-[\w.=/-]*", word) else quoted(word) for word in given]
+    masking, keeping = (own_command(*words, flag) for flag in ("--mask-secrets", "--keep-secrets"))
+    chatter.line((tr("Error: "), "bad"), fact)
+    write_advice(chatter, [Advice(tr("for somebody else, run"), masking), Advice(tr("for yourself, run"), keeping)])
+    sys.exit(2)
+
+
+@verb(
+    epilog=epilog(
+        READ_CODES,
+        "doctor export 9456f203 -o conversation.html",
+        "doctor export 9456f203 --turns 3-5 --no-tools -o part.md",
+        "doctor export 9456f203 --mask-secrets -o share.zip",
+        "doctor export 9456f203 --redact -o share.jsonl",
+    )
+)
+@options.session
+@click.option(
+    "--format",
+    type=click.Choice(EXPORT_FORMATS),
+    help="[default: html for -o NAME.html, jsonl for NAME.jsonl and NAME.zstd, zip for NAME.zip, else markdown]",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    help="Write here, not to standard output. NAME.zstd is compressed.",
+)
+@click.option("--turns", metavar="A-B", help="Only these turns: 3, 3-5, or 3- for the rest.")
+@click.option("--no-tools", is_flag=True, help="Leave out tool calls and their results.")
+@click.option("--no-reasoning", is_flag=True, help="Leave out the model's reasoning.")
+@click.option(
+    "--mask-secrets",
+    is_flag=True,
+    help="Replace what looks like a key, a password or your name in a path.  [default: for markdown and html]",
+)
+@click.option("--keep-secrets", is_flag=True, help="Leave them in.")
+@click.option("--mask", multiple=True, metavar="TEXT", help="Replace this text. Repeatable.")
+@click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
+@options.home
+@options.max_size
+def export(**given: Any) -> None:
+    """Get the conversation out, even from a broken log.
+
+    SESSION is as for show. html is one page with images and subagents. Nothing is repaired: jsonl holds the lines as
+    they can be read. If jsonl or zip would hold a possible secret, you must say whether to mask it or keep it.
+    """
+    from sessiondoctor._verbs.export import ExportRequest, HoldsSecrets, export
+    from sessiondoctor._verbs.export.printing import print_document
+
+    try:
+        done = run(export, ExportRequest, given, tr("Reading"))
+    except HoldsSecrets as refusal:
+        _offer_both_choices(refusal.fact)
+    done.write(Page(sys.stderr))
+    if given["output"] is None:
+        print_document(done.document, done.format)
+
+
+@verb(epilog=epilog(READ_CODES, "doctor info", "doctor info --format json"))
+@options.home
+@options.output_format("text", "json")
+def info(**given: Any) -> None:
     """Show what a bug report needs: homes, versions, sizes.
 
     It reads files, and runs nothing.
     """
-    with failures("info", output_format):
-        from sessiondoctor._report import info_text
-        from sessiondoctor._verbs.info import info
+    from sessiondoctor._run.options import Request
+    from sessiondoctor._verbs.info import info
 
-        if output_format == "json":
-            click.echo(info_text.as_json(info(home)))
-        else:
-            info_text.write(Page(sys.stdout), info(home))
+    run_and_print(info, Request, given)
+
+
+@verb(epilog=epilog(READ_CODES, "doctor mcp --print-config", "doctor mcp --home ~/.dsh"))
+@click.option("--print-config", is_flag=True, help="Print the lines that make dsh start this server.")
+@options.home
+@options.target
+@options.dsh
+def mcp(print_config: bool, **given: Any) -> None:
+    """Let a healthy session in dsh repair a stuck one.
+
+    It serves scan, explain, fix and rescue over MCP, on standard input and output. The model can run no cure that
+    loses anything, and gets no text of any conversation.
+    """
+    if find_spec("mcp") is None:
+        raise DoctorError(tr("this needs the package mcp; install the doctor again, as '.[mcp]'"))
+    from sessiondoctor import _mcp
+    from sessiondoctor._run.options import Request
+
+    run(_mcp.print_config if print_config else _mcp.serve, Request, given)
 
 
 @click.command(epilog=epilog(READ_CODES, 'eval "$(doctor completion bash)"', "doctor completion fish | source"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 from sessiondoctor._codec.values import count
 from sessiondoctor._dsh.choosing import chosen_program
@@ -11,14 +12,15 @@ from sessiondoctor._dsh.trials import answer_of
 from sessiondoctor._formats.format import Format, target_for
 from sessiondoctor._language import tr
 from sessiondoctor._rules.views.dsh_answer import DshAnswer
+from sessiondoctor._variables import Variables
 
 _FAILURES_BORNE = 2  # one session may crash dsh. After more, it is not started again.
 
 
 class OwnDsh:
-    def __init__(self, named: str) -> None:
+    def __init__(self, named: str, home: Path, variables: Variables) -> None:
         """`named` is a path or `auto`."""
-        self.named, self._program = named, chosen_program(named)
+        self.named, self._program, self._variables = named, chosen_program(named, home, variables), variables
         self.path, self.version = self._program.path, self._program.version
         self.format_number = 0
         self._processes: dict[bool, DshProcess] = {}  # by whether they read compressed logs
@@ -30,7 +32,7 @@ class OwnDsh:
 
     def started(self, *, compressed: bool) -> DshProcess:
         if compressed not in self._processes:
-            process = self._processes[compressed] = DshProcess(self._program)
+            process = self._processes[compressed] = DshProcess(self._program, self._variables)
             if (number := count(process.start(compressed=compressed).get("format"))) is None:
                 raise NoAnswer(tr("{path} does not say which format it writes", path=self.path))
             self.format_number = number
@@ -53,8 +55,8 @@ class OwnDsh:
 
 
 @contextmanager
-def running(named: str) -> Iterator[OwnDsh]:
+def start_dsh(named: str, home: Path, variables: Variables) -> Iterator[OwnDsh]:
     """The dsh has answered once before the block starts."""
-    with closing(OwnDsh(named)) as dsh:
+    with closing(OwnDsh(named, home, variables)) as dsh:
         dsh.started(compressed=True)
         yield dsh

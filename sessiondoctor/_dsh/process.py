@@ -18,8 +18,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._store import files
 from sessiondoctor._store.dsh_programs import Program
 from sessiondoctor._store.scratch_home import KEY_VARIABLE, NO_SUCH_PROVIDER, PROFILE, ScratchHome
+from sessiondoctor._variables import TIMEOUT_VARIABLE, Variables
 
-TIMEOUT_VARIABLE = "SESSIONDOCTOR_DSH_TIMEOUT"
 _SECONDS = 60
 _BYTES_A_SECOND = 100_000  # what a large log is given on top
 _MARK = b"sessiondoctor: "  # before each answer, since dsh may print other lines
@@ -41,27 +41,35 @@ class NoAnswer(DoctorError):
     """dsh did not start, hung or stopped. That says nothing of a session."""
 
 
-def _patience() -> float:
-    given = os.environ.get(TIMEOUT_VARIABLE, "").strip() or str(_SECONDS)
+def _patience(variables: Variables) -> float:
+    given = variables.dsh_timeout or str(_SECONDS)
     if not re.fullmatch(r"[1-9][0-9]{0,5}", given):
         raise DoctorError(tr("{variable} must be a number of seconds", variable=TIMEOUT_VARIABLE))
     return float(given)
 
 
-def _kill(process: "subprocess.Popen[bytes]") -> None:
-    """With its children, since the command may be only a launcher."""
+def kill_children(pid: int, *, wait: float = 0) -> None:
+    """Kills all descendants of a process, and waits up to that many seconds for them to end."""
     with suppress(psutil.Error):
-        for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
+        children = psutil.Process(pid).children(recursive=True)
+        for child in children:
             with suppress(psutil.Error):
                 child.kill()
+        psutil.wait_procs(children, timeout=wait)
+
+
+def _kill(process: "subprocess.Popen[bytes]") -> None:
+    """With its children, since the command may be only a launcher."""
+    if process.poll() is None:
+        kill_children(process.pid)
     process.kill()
 
 
 class DshProcess:
     """One start of dsh after another, in one scratch home. `stop` must be called."""
 
-    def __init__(self, program: Program) -> None:
-        self._program, self._command, self._patience = program, program.command(), _patience()
+    def __init__(self, program: Program, variables: Variables) -> None:
+        self._program, self._command, self._patience = program, program.command(), _patience(variables)
         self._process: subprocess.Popen[bytes] | None = None
         self.scratch = ScratchHome()
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sessiondoctor._formats.format import NEWEST
-from sessiondoctor._guide import text as guide_text
+from sessiondoctor._guide import text
 from sessiondoctor._guide.state import Visited, choices_to_offer, troubles_of
 from sessiondoctor._language import tr
-from sessiondoctor._report.change_text import has_written, runs_of, undo_command
+from sessiondoctor._report.change_text import has_written, runs_of
 from sessiondoctor._report.next_steps import breaks_the_list, needs_a_move
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sessions import Invocation, calls_that_may_have_run, move_command, sentence
+from sessiondoctor._report.sessions import calls_that_may_have_run, sentence
 from sessiondoctor._report.shared_causes import what_keeps_causing
 from sessiondoctor._results import Report, SessionResult
 
@@ -40,10 +40,10 @@ def _repaired(page: Page, visits: Sequence[Visited]) -> None:
     page.line((tr("Repaired:"), "good"))
     for visited, session in repaired:
         if not session.subagent:
-            guide_text.title_line(page, session)
+            text.title_line(page, session)
             own = (result for result in _results(visited) if session.id and result.id == session.id)
             calls_that_may_have_run(page, (cured for result in own for cured in result.cured))
-    guide_text.titles(page, [session for _, session in repaired if session.subagent])
+    text.titles(page, [session for _, session in repaired if session.subagent])
     cures = [cured for visited in visits for result in _results(visited) for cured in result.cured]
     for advice in what_keeps_causing(cures):
         page.paragraph(advice, 2)
@@ -58,13 +58,15 @@ def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
         page.paragraph(
             tr("To go on, look for these titles in dsh's sidebar. They start with an English word:"), style="good"
         )
-        guide_text.titles(page, new)
+        text.titles(page, new)
 
 
 def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
     if any(map(choices_to_offer, sessions)):
         page.paragraph(tr("To have it repaired at the cost that was named, start the doctor again, and answer y."), 4)
-    if moves := dict.fromkeys(move_command(session) for session in sessions if needs_a_move(session.problems)):
+    if moves := dict.fromkeys(
+        visited.invocation.move_command(session) for session in sessions if needs_a_move(session.problems)
+    ):
         page.paragraph(tr("Put the project's folder for NEW_FOLDER, and run:"), 4)
         for command in moves:
             page.line("      ", (command, "good"))
@@ -77,24 +79,23 @@ def _left(page: Page, visited: Visited) -> None:
     page.line()
     page.paragraph(tr("Not repaired, in {path}", path=short_path(str(visited.store))), style="heading")
     failures = {result.file: result.error for result in _results(visited) if result.error}
-    for harm, sessions in guide_text.by_harm(visited.left).items():
+    for harm, sessions in text.by_harm(visited.left).items():
         page.paragraph(harm, style="warn")
-        guide_text.titles(page, sessions)
+        text.titles(page, sessions)
         for error in dict.fromkeys(filter(None, (each.error or failures.get(each.file) for each in sessions))):
             page.paragraph(sentence(error), 4)
         for advice in what_keeps_causing([trouble for session in sessions for trouble in troubles_of(session)]):
             page.paragraph(advice, 4)
         _ways_on(page, sessions, visited)
-    invocation = Invocation([short_path(str(visited.store))], visited.target_format, dsh=visited.dsh)
     page.line(tr("For the details, run:"))
-    page.line("  ", (invocation.command("scan"), "good"))
+    page.line("  ", (visited.invocation.command("scan"), "good"))
 
 
 def _how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
     if runs := [run for report in _repairs(visits) for run in runs_of(report)]:
         page.paragraph(tr("To undo, start the doctor again, and it will offer to. Or run, in this order:"))
         for home, run in reversed(runs):
-            page.line("  ", undo_command(home, run))
+            page.line("  ", visits[0].invocation.undo_command(home, run))
 
 
 def write(page: Page, visits: Sequence[Visited]) -> None:
@@ -109,10 +110,12 @@ def write(page: Page, visits: Sequence[Visited]) -> None:
     elif not _repairs(visits):
         page.paragraph(tr("Undone. If dsh is running, restart it."), style="heading")
     elif not all(breaks_the_list(visited.left) for visited in visits if visited.reports):
-        text = tr("Now start dsh, open the session and send a message. If dsh is running, quit it and start it again.")
-        page.paragraph(text, style="heading")
+        words = tr("Now start dsh, open the session and send a message. If dsh is running, quit it and start it again.")
+        page.paragraph(words, style="heading")
     _how_to_undo(page, visits)
-    by_the_logs = (visited for visited in visits if visited.dsh is None and visited.target_format is not NEWEST)
+    by_the_logs = (
+        each for each in visits if each.invocation.dsh is None and each.invocation.target_format is not NEWEST
+    )
     if any(not visited.at_first and not visited.reports for visited in by_the_logs):
         page.paragraph(
             tr(

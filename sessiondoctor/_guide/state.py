@@ -1,14 +1,15 @@
 """What the bare command knows of one store, as its questions go on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from sessiondoctor._formats.format import DEFAULT_TARGET, Format
+from msgspec import Struct, field
+
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_migration
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
-from sessiondoctor._verbs.undo import RunSummary
+from sessiondoctor._verbs.undo.history import RunSummary
 
 
 def troubles_of(session: SessionResult) -> list[Finding]:
@@ -25,11 +26,9 @@ def choices_to_offer(session: SessionResult) -> list[Finding]:
     return [] if session.subagent and not breaks_the_list([session]) else choices_in(session)
 
 
-@dataclass
-class Visited:
+class Visited(Struct):
     store: Path
-    target_format: Format = DEFAULT_TARGET
-    dsh: str | None = None  # the path of the one that was asked
+    invocation: Invocation  # of a scan of it
     sessions: list[SessionResult] = field(default_factory=list)  # that need help now
     at_first: list[SessionResult] = field(default_factory=list)  # that needed it before anything was changed
     reports: list[Report] = field(default_factory=list)  # of the verbs that may have written

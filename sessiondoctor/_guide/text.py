@@ -10,13 +10,12 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._guide.state import Visited, troubles_of
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._own_command import own_command
-from sessiondoctor._report import new_session_text
 from sessiondoctor._report.page import Page, home_relative, short_id, short_path, width
 from sessiondoctor._report.sessions import sentence
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
-from sessiondoctor._verbs.rescue import Rescue
-from sessiondoctor._verbs.undo import RunSummary
+from sessiondoctor._verbs.rescue.text import Rescue, write_cautions
+from sessiondoctor._verbs.undo.history import RunSummary
 from sessiondoctor._words import plural, sentences
 
 _NAMED = 10  # in one list
@@ -142,7 +141,7 @@ def rescued(page: Page, rescue: Rescue) -> None:
         title_line(page, session)
         if session.error:
             page.paragraph(sentence(session.error), 4, "bad")
-    new_session_text.cautions(page, rescue)
+    write_cautions(page, rescue)
 
 
 def last_run(page: Page, run: RunSummary, foreseen: Report) -> None:

@@ -4,15 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._guide import text as guide_text
+from sessiondoctor._guide import text
 from sessiondoctor._guide.questions import agrees
+from sessiondoctor._guide.runner import Runner, places_of
 from sessiondoctor._guide.state import Visited, choices_to_offer
-from sessiondoctor._guide.steps import Steps, places_of
 from sessiondoctor._language import tr
 from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Command, SessionResult
-from sessiondoctor._verbs import undo
+from sessiondoctor._verbs.undo.history import RunSummary
 from sessiondoctor._words import plural
 
 _Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed
@@ -27,7 +27,7 @@ def _choice_for(session: SessionResult) -> _Choice | None:
 
 
 def _would_go_on_in_a_copy(session: SessionResult) -> bool:
-    if session.id is None or session.subagent or not guide_text.cannot_go_on(session):
+    if session.id is None or session.subagent or not text.cannot_go_on(session):
         return False
     if choices_in(session):  # one that was declined. If it would have mended the list, dsh would not show the copy.
         return not breaks_the_list([session])
@@ -35,8 +35,8 @@ def _would_go_on_in_a_copy(session: SessionResult) -> bool:
 
 
 class Visit:
-    def __init__(self, page: Page, steps: Steps, visited: Visited) -> None:
-        self._page, self._steps, self._visited = page, steps, visited
+    def __init__(self, page: Page, runner: Runner, visited: Visited) -> None:
+        self._page, self._runner, self._visited = page, runner, visited
         self._store = visited.store
 
     @property
@@ -48,20 +48,20 @@ class Visit:
         known = self._visited.sessions
         is_wider = breaks_the_list(known) or any(session.id is None for session in known)
         places = [str(self._store)] if is_wider else places_of([*known, *self._visited.created])
-        self._visited.take(self._steps.scanned(places))
+        self._visited.take(self._runner.scan(places).report)
 
     def _to_migrate(self) -> list[SessionResult]:
-        return list(filter(needs_migration, self._ill)) if self._steps.can_migrate else []
+        return list(filter(needs_migration, self._ill)) if self._runner.can_migrate else []
 
     def _repair_without_loss(self) -> None:
         if fixable := [session for session in self._ill if needs(session, "fix")]:
-            self._steps.cure("fix", fixable)
+            self._runner.cure("fix", fixable)
             self._look_again()
         self._migrate()
 
     def _migrate(self) -> None:
         if old := self._to_migrate():
-            self._steps.cure("migrate", old)
+            self._runner.cure("migrate", old)
             self._look_again()
 
     def _offer_repairs_without_loss(self) -> bool:
@@ -69,7 +69,7 @@ class Visit:
         curable = [session for session in self._ill if needs(session, "fix")]
         if not (number := len(places_of([*curable, *self._to_migrate()]))):
             return True
-        if not agrees(self._page, guide_text.offer_without_loss(number, len(self._visited.left)), by_default=True):
+        if not agrees(self._page, text.offer_without_loss(number, len(self._visited.left)), by_default=True):
             return False
         self._repair_without_loss()
         return True
@@ -77,12 +77,12 @@ class Visit:
     def _offer_cure(self, choice: _Choice, sessions: Sequence[SessionResult]) -> None:
         """The cost comes from a dry run, so that it is all that the consent would reach."""
         command, allow = choice
-        losing = guide_text.costs_in(self._steps.foreseen(command, sessions, allow))
+        losing = text.costs_in(self._runner.try_cure(command, sessions, allow))
         if not losing:
             return
-        guide_text.costs(self._page, losing)
+        text.costs(self._page, losing)
         if agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
-            self._steps.cure(command, sessions, allow)
+            self._runner.cure(command, sessions, allow)
             self._look_again()
             self._migrate()
 
@@ -108,35 +108,36 @@ class Visit:
         ]
         if not stuck:
             return
-        guide_text.about_copies(self._page, stuck)
+        text.about_copies(self._page, stuck)
         question = tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session"))
         if not agrees(self._page, question, by_default=True):
             return
         for session in stuck:
             try:
-                guide_text.rescued(self._page, self._steps.rescue(session))
+                text.rescued(self._page, self._runner.rescue(session))
             except DoctorError as error:
-                guide_text.failure(self._page, error, session)
+                text.failure(self._page, error, session)
         self._look_again()
         self._migrate()
 
-    def _offer_undo(self, runs: Sequence[undo.RunSummary]) -> None:
+    def _offer_undo(self, runs: Sequence[RunSummary]) -> None:
         """Run after run. One whose sessions have gone on since is not offered, as that would need --force."""
         for run in reversed([run for run in runs if run.standing]):
-            foreseen = undo.undo([self._store], run.run, force=False, dry_run=True)
+            foreseen = self._runner.try_undo(self._store, run.run)
             if not foreseen.sessions or foreseen.exit_code in (1, 2):
                 return
-            guide_text.last_run(self._page, run, foreseen)
+            text.last_run(self._page, run, foreseen)
             if not agrees(self._page, tr("Undo that?"), by_default=False):
                 return
-            if self._steps.undo(self._store, run.run).exit_code:
+            if self._runner.undo(self._store, run.run).exit_code:
                 return
 
     def run(self) -> None:
-        found = self._steps.scanned([str(self._store)])
-        runs = undo.history([self._store]) if found.sessions else []
+        done = self._runner.scan([str(self._store)])
+        found, self._visited.invocation = done.report, done.invocation._replace(paths=self._visited.invocation.paths)
+        runs = self._runner.recorded_runs(self._store) if found.sessions else []
         self._visited.begin(found, runs)
-        guide_text.what_is_wrong(self._page, found, self._visited)
+        text.what_is_wrong(self._page, found, self._visited)
         if self._offer_repairs_without_loss():
             self._offer_lossy_cures()
             self._offer_copies()

@@ -1,25 +1,16 @@
-"""The terminal's account of what fix and migrate did."""
+"""The terminal's account of what a verb has changed: the cures, the new sessions, and how to undo it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sessiondoctor._formats.format import MIGRATION_TARGETS, Format
 from sessiondoctor._language import tr
-from sessiondoctor._own_command import own_command
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, short_path
-from sessiondoctor._report.sections import note_section, problem_sections, shown_notes, since_remark
-from sessiondoctor._report.sessions import (
-    Invocation,
-    backup_folder,
-    calls_that_may_have_run,
-    home_address,
-    name_line,
-    scan_command,
-)
+from sessiondoctor._report.sections import note_section, problem_sections
+from sessiondoctor._report.sessions import backup_folder, calls_that_may_have_run, name_line
 from sessiondoctor._report.shared_causes import shared_causes, told_in, write_cause
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
@@ -28,14 +19,14 @@ LISTED_ONE_BY_ONE = 10
 _DIFF_STYLES: dict[str, Style] = {"+": "good", "-": "bad", "~": "warn", ">": "warn"}
 
 
-def _cure_in_words(finding: Finding, report: Report) -> str:
+def cure_in_words(finding: Finding, report: Report) -> str:
     cure = finding.cure or finding.detail
     return would_have(cure) if report.dry_run else cure
 
 
 def cures_of(page: Page, report: Report, session: SessionResult, invocation: Invocation) -> None:
     name_line(page, session, invocation)
-    cures = Counter((_cure_in_words(finding, report), finding.rule, finding.caused_by) for finding in session.cured)
+    cures = Counter((cure_in_words(finding, report), finding.rule, finding.caused_by) for finding in session.cured)
     for (cure, rule, cause), times in cures.items():
         remarks = [tr("{number:,} times", number=times)] if times > 1 else []
         if cause:
@@ -61,7 +52,7 @@ def _with_nothing_else_to_tell(session: SessionResult) -> Sequence[Finding]:
     return () if has_more else session.cured
 
 
-def _cures(page: Page, report: Report, invocation: Invocation, sessions: Sequence[SessionResult]) -> None:
+def write_cures(page: Page, report: Report, invocation: Invocation, sessions: Sequence[SessionResult]) -> None:
     causes = [] if invocation.verbose else list(shared_causes(sessions, _with_nothing_else_to_tell))
     told = told_in(causes)
     for of_subagents in False, True:
@@ -70,19 +61,23 @@ def _cures(page: Page, report: Report, invocation: Invocation, sessions: Sequenc
             if untold or not session.cured:
                 cures_of(page, report, replace(session, cured=untold), invocation)
         for cause in (cause for cause in causes if cause.is_of_subagents == of_subagents):
-            write_cause(page, cause, _cure_in_words(cause.example, report), invocation)
+            write_cause(page, cause, cure_in_words(cause.example, report), invocation)
 
 
-def _cured(page: Page, report: Report, invocation: Invocation, heading: str, sessions: Sequence[SessionResult]) -> None:
+def write_cured(
+    page: Page, report: Report, invocation: Invocation, heading: str, sessions: Sequence[SessionResult]
+) -> None:
     """The heading may count the `{sessions}`."""
     if sessions:
         page.paragraph(heading.format(sessions=plural(len(sessions), "session")), style="good")
-    _cures(page, report, invocation, sessions)
+    write_cures(page, report, invocation, sessions)
 
 
-def _new_sessions(page: Page, report: Report, invocation: Invocation) -> None:
+def write_new_sessions(page: Page, report: Report, invocation: Invocation) -> None:
     heading = tr("Would split off {sessions}") if report.dry_run else tr("Split off {sessions}")
-    _cured(page, report, invocation, heading, [session for session in report.sessions if session.outcome == "created"])
+    write_cured(
+        page, report, invocation, heading, [session for session in report.sessions if session.outcome == "created"]
+    )
 
 
 def has_written(report: Report) -> bool:
@@ -95,14 +90,10 @@ def runs_of(report: Report) -> list[tuple[str, int]]:
     return sorted(runs)
 
 
-def undo_command(home: str, run: int) -> str:
-    return own_command("undo", home_address(home), f"--run {run:04}")
-
-
-def undo_hints(page: Page, report: Report, label: str) -> None:
+def undo_hints(page: Page, report: Report, invocation: Invocation, label: str) -> None:
     for home, run in runs_of(report):
         page.line(label, backup_folder(home, run))
-        page.line(tr("Undo: "), undo_command(home, run))
+        page.line(tr("Undo: "), invocation.undo_command(home, run))
 
 
 def going_on(report: Report) -> str:
@@ -111,120 +102,36 @@ def going_on(report: Report) -> str:
     return tr("start dsh and continue. If it was running, restart it first.")
 
 
-def _repairs(page: Page, report: Report, invocation: Invocation, repaired: list[SessionResult]) -> None:
-    of_the_store, whole, partial = [], [], []
-    for session in repaired:
-        if session.id is None and session.home:
-            of_the_store.append(session)
-        elif (
-            session.error
-            or session.health == "stuck"
-            or any(problem.remedy != "migrate" for problem in session.problems)
-        ):
-            partial.append(session)
-        else:
-            whole.append(session)
-    if report.dry_run:
-        headings = tr("Would repair {sessions}"), tr("Would repair {sessions} in part"), tr("Would tidy the store")
-    else:
-        headings = tr("Repaired and rechecked {sessions}"), tr("Repaired {sessions} in part"), tr("Tidied the store")
-    for heading, sessions in zip(headings, (whole, partial, of_the_store), strict=True):
-        _cured(page, report, invocation, heading, sessions)
+def write_named(
+    page: Page, report: Report, heading: str, sessions: Sequence[SessionResult], invocation: Invocation
+) -> None:
+    """Subagents go along with their sessions, so they are only counted."""
+    if not sessions:
+        return
+    page.line((heading, "good"))
+    own = [session for session in sessions if not session.subagent or session.cured]
+    shown = own if invocation.verbose else [s for nth, s in enumerate(own) if nth < LISTED_ONE_BY_ONE or s.cured]
+    for session in shown:
+        cures_of(page, report, session, invocation)
+    if len(sessions) > len(shown):
+        page.line("  ", tr("And {number:,} more, subagents included.", number=len(sessions) - len(shown)))
 
 
-def _without_repairs(report: Report) -> str:
-    if not report.sessions:
-        return tr("There is no session to check.")
-    sessions = plural(len([session for session in report.sessions if session.id or not session.home]), "session")
-    if not report.exit_code:
-        return tr("Checked {sessions}; nothing to repair.", sessions=sessions)
-    if report.dry_run:
-        return tr("Checked {sessions}; would repair none.", sessions=sessions)
-    return tr("Checked {sessions}; repaired none.", sessions=sessions)
+def with_outcome(report: Report, outcome: str) -> list[SessionResult]:
+    return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
-def fixed(page: Page, report: Report, invocation: Invocation, stuck_elsewhere: Mapping[Path, int]) -> None:
-    repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
-    if not repaired:
-        page.line(_without_repairs(report))
-    _repairs(page, report, invocation, repaired)
-    since_remark(page, invocation)
-    _new_sessions(page, report, invocation)
-    problem_sections(page, report, invocation)
-    note_section(page, [session for session in report.sessions if invocation.verbose or not session.cured], invocation)
-    page.line()
-    copies = [change for session in report.sessions if not session.home for change in session.changes]
-    if report.dry_run:
-        page.line(tr("Dry run: nothing was changed."))
-    elif copies:
-        page.line(tr("Wrote {path}; the original is as it was.", path=short_path(copies[0].path)))
-    elif not has_written(report):
-        page.line(tr("Nothing was changed."))
-    elif any(session.error and session.changes for session in report.sessions):
-        page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
-    undo_hints(page, report, tr("Originals: "))
-    for home, stuck in stuck_elsewhere.items():
-        words = tr("Another home has {sessions} stuck:  ", sessions=plural(stuck, "session"))
-        page.line(words, (scan_command(home), "good"))
-    closing(page, report, invocation, repaired, going_on(report))
-
-
-def _repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mended: list[SessionResult]) -> None:
-    """What only the old format needed is the same in dozens of logs, so that is counted."""
-    if mended:
-        page.line((tr("Would repair and convert") if report.dry_run else tr("Repaired and converted"), "good"))
-    routine = [session for session in mended if all(finding.remedy == "migrate" for finding in session.cured)]
-    routine = routine if len(routine) > LISTED_ONE_BY_ONE and not invocation.verbose else []
-    counted = set(map(id, routine))
-    _cures(page, report, invocation, [session for session in mended if id(session) not in counted])
-    cures: Counter[tuple[str, str]] = Counter()
-    for session in routine:
-        cures.update(list(dict.fromkeys((cured.rule, _cure_in_words(cured, report)) for cured in session.cured)))
-    for (rule, cure), number in cures.most_common():
-        page.paragraph(tr("{place}: {text}", place=plural(number, "session"), text=cure), 2, tag=rule)
-
-
-def _tally(page: Page, report: Report, target_format: Format) -> None:
-    outcomes = Counter(session.outcome for session in report.sessions)
-    rest = [s for s in report.sessions if s.outcome not in ("converted", "repaired-and-converted", "created")]
-    left = len([session for session in rest if session.problems or session.error])
-    if report.dry_run:
-        heading = tr("Dry run, to v{number}: nothing was changed", number=target_format.number)
-        labels = [tr("would be converted without repair"), tr("would be repaired and converted")]
-        labels += tr("already current"), tr("would be left alone")
-    else:
-        heading = tr("Migration to v{number}", number=target_format.number)
-        labels = [tr("converted without repair"), tr("repaired and converted"), tr("already current"), tr("left alone")]
-    if left:
-        labels[-1] = tr("{label}, for the reasons above", label=labels[-1])
-    page.line((heading, "heading"))
-    numbers = outcomes["converted"], outcomes["repaired-and-converted"], len(rest) - left, left
-    for number, label in zip(numbers, labels, strict=True):
-        page.line(f"{number:>7,}  {label}")
-
-
-def _about_the_old_logs(target_format: Format) -> str:
-    if target_format is MIGRATION_TARGETS[0]:
-        return tr("The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there.")
-    return tr(
-        "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of "
-        "those, run `doctor undo`, then `doctor migrate --to 3`."
-    )
-
-
-def migrated(page: Page, report: Report, invocation: Invocation) -> None:
-    mended = [session for session in report.sessions if session.outcome == "repaired-and-converted"]
-    converted = mended + [session for session in report.sessions if session.outcome == "converted"]
-    _repairs_on_the_way(page, report, invocation, mended)
-    _new_sessions(page, report, invocation)
+def write_ending_of_a_transfer(
+    page: Page, report: Report, invocation: Invocation, done: Sequence[SessionResult]
+) -> None:
     problem_sections(page, report, invocation)
     note_section(page, report.sessions, invocation)
-    if mended or any(
-        session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
-    ):
-        page.line()
-    _tally(page, report, invocation.target_format)
-    if converted and not report.dry_run:
-        page.paragraph(_about_the_old_logs(invocation.target_format))
-    undo_hints(page, report, tr("Record: "))
-    closing(page, report, invocation, converted, tr("start the newer dsh, and use only that from now on."))
+    page.line()
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif not has_written(report):
+        page.line(tr("Nothing was changed."))
+    undo_hints(page, report, invocation, tr("Record: "))
+    # The list of workspaces is the one file that can keep these commands from finishing.
+    must_run_again = any(session.id is None and session.home and session.problems for session in report.sessions)
+    closing(page, report, invocation, done, going_on(report), must_run_again=must_run_again)

@@ -20,3 +20,8 @@ def local_time(milliseconds: int | None) -> datetime | None:
         return None if milliseconds is None else datetime.fromtimestamp(milliseconds // 1000, UTC).astimezone()
     except (OverflowError, OSError, ValueError):
         return None
+
+
+def date_in_words(milliseconds: int | None, *, with_time: bool) -> str:
+    time = local_time(milliseconds or None)
+    return time.strftime("%Y-%m-%d %H:%M" if with_time else "%Y-%m-%d") if time else ""

@@ -2,12 +2,13 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from sessiondoctor import _public_results as public
 from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._run.results import exit_code
 
 JSON_VERSION = 1
 
@@ -49,6 +50,7 @@ def as_json(report: Report, error: str | None = None, more: Json | None = None, 
         "error": error,
         "sessions": [_session(session, with_titles=with_titles) for session in public.make_public(report).sessions],
     }
+    document |= {"dsh": report.asked._asdict()} if report.asked else {}
     return json.dumps(document | (more or {}), indent=2)
 
 
@@ -66,19 +68,19 @@ def _message(session: SessionResult, finding: Finding) -> str:
     return f"{where}: {text}" if where else text
 
 
-def as_junit(report: Report, failing: Sequence[bool], error: str | None = None) -> str:
-    """One test case a log; `failing` says for each whether it fails the build."""
+def as_junit(report: Report, error: str | None = None) -> str:
+    """One test case for each log."""
     from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
     suites = Element("testsuites")
     suite = SubElement(suites, "testsuite", name="sessiondoctor")
-    for session, fails in zip(report.sessions, failing, strict=True):
+    for session in report.sessions:
         name = inert(_path(session) + (f":{session.entry}" if session.entry else ""))
         case = SubElement(suite, "testcase", classname="sessiondoctor", name=name, file=inert(_path(session)))
         lines = "\n".join(inert(f"{finding.rule}: {_message(session, finding)}") for finding in session.findings)
         if session.error:
             SubElement(case, "error", message=inert(session.error))
-        elif fails:
+        elif exit_code([session], report.fail_on):
             rules = dict.fromkeys(finding.rule for finding in session.problems or session.findings)
             SubElement(case, "failure", type=next(iter(rules)), message=", ".join(rules)).text = lines
         elif lines:

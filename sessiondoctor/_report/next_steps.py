@@ -9,8 +9,9 @@ from sessiondoctor._formats.format import DEFAULT_TARGET, MIGRATION_TARGETS, NEW
 from sessiondoctor._language import tr
 from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import absolute
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, Style, short_path, width
-from sessiondoctor._report.sessions import Invocation, by_rule, home_address, move_command, releases_of
+from sessiondoctor._report.sessions import by_rule, releases_of
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules import notices
 from sessiondoctor._store.installations import installed_format
@@ -50,8 +51,8 @@ def _fixing(sessions: Sequence[SessionResult], invocation: Invocation) -> Iterat
     if stored := [session for session in fixable if session.home]:
         # A stray outside the target is cured only when the whole home is named.
         homes = {session.home or "" for session in stored if session.id is None}
-        paths = [short_path(home) for home in sorted(homes) if home_address(home)]
-        whole = Invocation(paths, invocation.target_format, dsh=invocation.dsh)
+        paths = [short_path(home) for home in sorted(homes) if not invocation.is_usual_home(home)]
+        whole = Invocation(invocation.home_choice, paths, invocation.target_format, dsh=invocation.dsh)
         scope = whole if homes and invocation.paths else invocation
         yield Advice(tr("quit dsh, then run"), scope.command("fix", "--backup"))
     copies = {session.file: session for session in fixable if not session.home}
@@ -101,12 +102,14 @@ def _ways_out(session: SessionResult, invocation: Invocation) -> Iterator[Advice
         yield Advice(tr("then move the old session's folder out of the store"))
 
 
-def _moves_after_an_import(report: Report) -> list[Advice]:
+def _moves_after_an_import(report: Report, invocation: Invocation) -> list[Advice]:
     """On another machine the projects lie elsewhere, and dsh 0.2 runs no turn without a session's folder."""
     arrived = (
         session for session in report.sessions if session.home and report.command == "import" and not report.dry_run
     )
-    commands = list(dict.fromkeys(move_command(session) for session in arrived if needs_a_move(session.findings)))
+    commands = list(
+        dict.fromkeys(invocation.move_command(session) for session in arrived if needs_a_move(session.findings))
+    )
     words = tr("with the project's folder on this machine for NEW_FOLDER, run")
     return [Advice(words, command) for command in commands[:_WAYS_OUT_SHOWN]]
 
@@ -121,7 +124,7 @@ def _for_what_remains(report: Report, invocation: Invocation) -> Iterator[Advice
         yield Advice(tr("decide on the --allow commands above"))
     if report.command != "migrate":
         yield from _migrating(sessions, invocation)
-    if any(needs_a_move(session.problems) for session in sessions) and not _moves_after_an_import(report):
+    if any(needs_a_move(session.problems) for session in sessions) and not _moves_after_an_import(report, invocation):
         yield Advice(tr("run the move command above, with the project's folder for NEW_FOLDER"))
     for session in list(filter(needs_a_way_out, sessions))[:_WAYS_OUT_SHOWN]:
         yield from _ways_out(session, invocation)
@@ -174,7 +177,7 @@ def closing(
         steps.insert(0, Advice(tr("quit dsh, then run this command again")))
     elif changed and report.dry_run:
         steps.insert(0, Advice(tr("quit dsh, then run this command without --dry-run")))
-    elif moves := _moves_after_an_import(report):
+    elif moves := _moves_after_an_import(report, invocation):
         steps += moves
     elif can_go_on and not breaks_the_list(report.sessions):
         steps.append(Advice(then))

@@ -8,10 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, TextIO
 
-import click
-
-from sessiondoctor._paths import absolute, plain
-from sessiondoctor._store.layout import dshs_own_home
+from sessiondoctor._paths import plain
 
 Style = Literal["plain", "heading", "bad", "warn", "good", "faint"]
 _ANSI = {"heading": "1", "bad": "1;31", "warn": "1;33", "good": "1;32", "faint": "2"}
@@ -86,10 +83,6 @@ def short_id(session_id: str) -> str:
     return match[1] if match else session_id
 
 
-def is_default_home(home: str | None) -> bool:
-    return home is not None and absolute(home) == dshs_own_home()
-
-
 def _terminal_width() -> int:
     import shutil
 
@@ -129,6 +122,8 @@ class Page:
         if text.lstrip().startswith("::"):  # a workflow command, if this is a CI log
             text = text.replace("::", "\\::", 1)
         if self._terminal or self._stream is not sys.stdout:
+            import click  # which the API does without
+
             click.echo(text, self._stream, color=self._colour)
         else:
             self._stream.write(text + "\n")  # click would flush each line

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, Style, home_relative
-from sessiondoctor._report.sessions import Invocation, by_rule, findings, move_command, name_line, sentence
+from sessiondoctor._report.sessions import by_rule, findings, name_line, sentence
 from sessiondoctor._report.shared_causes import (
     SharedCause,
     own_first,
@@ -143,7 +144,7 @@ def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]
     return [note for note in session.findings if note.severity == "note" and (wants_all or not note.is_minor)]
 
 
-def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
+def _counted_note(page: Page, rule: str, sessions: list[SessionResult], invocation: Invocation) -> None:
     notes = [note for session in sessions for note in session.findings if note.rule == rule]
     text = tr(
         "{sessions} (-v names them). For example: {detail}.",
@@ -152,7 +153,7 @@ def _counted_note(page: Page, rule: str, sessions: list[SessionResult]) -> None:
     )
     page.paragraph(text, 2, tag=rule)
     if notes[0].is_cured_by_move:
-        for command in list(dict.fromkeys(map(move_command, sessions)))[:_MOVES_SHOWN]:
+        for command in list(dict.fromkeys(map(invocation.move_command, sessions)))[:_MOVES_SHOWN]:
             page.line("    ", (command, "good"))
 
 
@@ -172,7 +173,7 @@ def note_section(page: Page, sessions: Sequence[SessionResult], invocation: Invo
             name_line(page, session, invocation)
             findings(page, session, own, invocation)
     for rule in sorted(common):
-        _counted_note(page, rule, having[rule])
+        _counted_note(page, rule, having[rule], invocation)
 
 
 def since_remark(page: Page, invocation: Invocation) -> None:

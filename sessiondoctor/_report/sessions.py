@@ -1,17 +1,16 @@
-"""How a session and its findings read in the terminal, and how a command names it."""
+"""How a session and its findings read in the terminal."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_target
+from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
-from sessiondoctor._own_command import own_command
-from sessiondoctor._report.page import Page, home_relative, is_default_home, quoted, short_id, short_path, width
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.page import Page, home_relative, short_id, short_path, width
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
-from sessiondoctor._store.layout import OWN_FOLDER, named_home
+from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._words import plural, with_commas
 
 PROMPT_LINES = 12
@@ -28,66 +27,6 @@ _LOWER_CASE_STARTS = (
     "command/",
     "compaction/",
 )
-
-
-class Invocation(NamedTuple):
-    """What the user typed, so that the next command can be spelled out in the same terms."""
-
-    paths: Sequence[str] = ()
-    target_format: Format = DEFAULT_TARGET
-    verbose: bool = False
-    importing: str | None = None  # the import command, for logs that it has not brought in
-    is_filtered: bool = False  # by --select or --ignore
-    only_recent: bool = False  # by --since
-    has_exclusions: bool = False  # by --exclude
-    asks_for_notes: bool = False  # by --select or --fail-on, so even a minor one is shown
-    needs_empty_ok: bool = False  # a home may have a fault before it has a session
-    copies_in: str | None = None  # as given to --from
-    dsh: str | None = None  # the one that was asked, as the user named it
-
-    def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
-        if self.importing and session and session.home is None and verb == "fix":
-            return " ".join([self.importing, *flags])
-        words = [address(session)] if session else list(map(quoted, self.paths))
-        if self.copies_in and verb == "fix":
-            flags = (*flags, "--from", quoted(self.copies_in))
-        if self.dsh and verb in ("scan", "fix", "migrate", "rescue", "rewind"):
-            flags = (*flags, "--dsh", quoted(self.dsh))
-        elif self.target_format is not DEFAULT_TARGET and verb in ("scan", "fix"):
-            flags = (*flags, f"--target {self.target_format.number}")
-        elif self.target_format is not DEFAULT_TARGET and verb == "migrate":
-            flags = (*flags, f"--to {migration_target(self.target_format).number}")
-        if session is None and (home := named_home()):
-            flags = (*flags, "--home", quoted(short_path(str(home))))
-        if self.needs_empty_ok and verb in ("scan", "fix"):
-            flags = (*flags, "--empty-ok")
-        if session and session.home is None and verb == "fix":
-            name = (
-                Path(session.file).name if session.file != "-" else "session.zip" if session.entry else "session.jsonl"
-            )
-            flags = (*flags, "-o", quoted(f"repaired-{name}"))
-        return own_command(verb, *words, *flags)
-
-
-def unquoted_address(session: SessionResult) -> str:
-    """An id is looked up in the default home only, so elsewhere it takes a path."""
-    if session.home and session.id is None:
-        return short_path(session.home)
-    if session.id and is_default_home(session.home) and session.id.isprintable() and not set(session.id) & set("/\\"):
-        return short_path(session.file) if session.id.startswith("-") else short_id(session.id)
-    return short_path(str(Path(session.file).parent) if session.home else session.file)
-
-
-def address(session: SessionResult) -> str:
-    return quoted(unquoted_address(session))
-
-
-def home_address(home: str) -> str:
-    return "" if is_default_home(home) else quoted(short_path(home))
-
-
-def scan_command(home: Path) -> str:
-    return own_command("scan", quoted(short_path(str(home))))
 
 
 def backup_folder(home: str, run: int) -> str:
@@ -149,11 +88,6 @@ def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, 
     return invocation.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
 
 
-def move_command(session: SessionResult) -> str:
-    home = home_address(session.home or "")
-    return own_command("move", quoted(home_relative(session.workspace or "")), "NEW_FOLDER", home and f"--home {home}")
-
-
 def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
     for call in dict.fromkeys(call for finding in shown for call in finding.may_have_run):
         page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
@@ -188,7 +122,7 @@ def findings(
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
         if group[0].is_cured_by_move:
-            page.line("      ", (move_command(session), "good"))
+            page.line("      ", (invocation.move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
             page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)
         choices = [finding for finding in group if finding.remedy == "opt-in"]

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sessiondoctor._language import tr
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sessions import Invocation, calls_that_may_have_run, name_line
+from sessiondoctor._report.sessions import calls_that_may_have_run, name_line
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._words import plural
 

@@ -1,4 +1,4 @@
-"""The one door to a session. Every command that reads a log gets it here, and so meets the same refusals."""
+"""Opens sessions. Every verb that reads a log gets it here, and so applies the same limits and refusals."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -17,7 +17,7 @@ from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
-from sessiondoctor._store.resolving import resolved
+from sessiondoctor._store.resolving import resolve_targets
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.subagents import subagent_sources
@@ -81,7 +81,9 @@ class OpenSession(Struct, frozen=True):
 
 def open_sessions(paths: Iterable[PathOrId], options: Options) -> AbstractContextManager[Selection]:
     """All that the arguments name. Archives stay open until the block ends."""
-    return resolved(paths, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok)
+    return resolve_targets(
+        paths, options.home_choice, options.max_size, exclude=options.exclude, empty_ok=options.empty_ok
+    )
 
 
 @contextmanager

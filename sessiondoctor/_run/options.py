@@ -1,13 +1,14 @@
-"""What a caller asked for, checked once and passed down to the workers."""
+"""What every verb can be asked, and the options that are worked out from that. No other code builds options."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from msgspec import Struct, structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.values import count
@@ -15,16 +16,20 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._paths import absolute
 from sessiondoctor._repair.consent import ALL
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.registry import checked_ids
-from sessiondoctor._store.layout import default_home
+from sessiondoctor._store.homes import HomeChoice
+from sessiondoctor._store.installations import all_homes
+from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._variables import Variables
 from sessiondoctor._words import with_commas
 
 if TYPE_CHECKING:
     from sessiondoctor._dsh.own_dsh import OwnDsh
 
-_DSH_VARIABLE = "SESSIONDOCTOR_DSH"
+_Request = TypeVar("_Request", bound="Request")
 
 
 class Progress(Protocol):
@@ -32,69 +37,79 @@ class Progress(Protocol):
         """Told the bytes done so far, and their total. `task` names a long piece of work inside the command's own."""
 
 
-class Options(Struct, frozen=True, kw_only=True):
-    target_format: Format = DEFAULT_TARGET
-    allow: frozenset[str] = frozenset()
-    backup: bool = True
-    dry_run: bool = False
-    diff: bool = False
-    jobs: int | None = 1  # None chooses by the size of the work
-    max_size: int = DECODED_BYTES
-    exclude: tuple[str, ...] = ()
+class Request(Struct, frozen=True, kw_only=True):
+    """A front end fills it in, with the values as the user gave them. Each verb's request adds its own members."""
+
+    targets: Sequence[PathOrId] = ()
+    all_homes: bool = False
+    exclude: Sequence[str] = ()
     empty_ok: bool = False
     since: timedelta | None = None
-    bit_search: BitSearch | None = None  # never set for a worker
-    dsh: "OwnDsh | None" = None  # nor is this
-    progress: Progress | None = None  # nor this
+    home: PathOrId | None = None
+    target: int | None = None  # the newest format that the user's dsh reads
+    dsh: "PathOrId | OwnDsh | None" = None  # a path, `auto`, or one that the front end keeps running
+    dsh_overrules_target: bool = False  # or a `target` that is not that dsh's is an error
+    allow: Iterable[str] = ()
+    dry_run: bool = False
+    even_if_running: bool = False
+    jobs: int | None = None  # None chooses by the size of the work
+    max_size: int = DECODED_BYTES
+    verbose: bool = False
+    progress: Progress | None = None
+    variables: Variables = field(default_factory=Variables.read)
+
+    @property
+    def home_choice(self) -> HomeChoice:
+        return HomeChoice(self.variables.home, absolute(self.home) if self.home else None)
+
+    def for_verb(self, kind: type[_Request], **members: Any) -> _Request:
+        """For a front end that runs several verbs with the same settings."""
+        return kind(**{name: getattr(self, name) for name in Request.__struct_fields__} | members)
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    """A request's common members, checked and resolved."""
+
+    targets: Sequence[PathOrId]
+    exclude: Sequence[str]
+    empty_ok: bool
+    since: timedelta | None
+    home_choice: HomeChoice
+    target_format: Format
+    allow: frozenset[str]
+    dry_run: bool
+    even_if_running: bool
+    jobs: int | None
+    max_size: int
+    verbose: bool
+    progress: Progress | None
+    dsh: "OwnDsh | None" = None
+    bit_search: BitSearch | None = None
 
     @property
     def home(self) -> Path:
-        return default_home()
-
-    @property
-    def dsh_as_named(self) -> str | None:
-        return self.dsh.named if self.dsh else None
+        return self.home_choice.path
 
     def for_workers(self) -> "Options":
-        return structs.replace(self, dsh=None, progress=None)
+        """Without what another process cannot use."""
+        return replace(self, targets=(), progress=None, dsh=None)
 
     def with_bit_search(self) -> "Options":
+        """A frame that fails its checksum is then searched for one wrong bit."""
+
         def tell(done: int, total: int) -> None:
             if self.progress:
                 self.progress(done, total, tr("Looking for a wrong bit"))
 
-        return structs.replace(self, bit_search=tell)
+        return replace(self, bit_search=tell)
 
     @property
     def allows_bit_search(self) -> bool:
         """It is slow, so a log is read that way only once the cure that needs it is allowed."""
         return ALL in self.allow or damaged_frame.RULE.id in self.allow
 
-    def __post_init__(self) -> None:
-        if self.allow and not self.backup:
-            raise DoctorError(
-                tr("--allow cannot be used with --no-backup: a cure that loses something needs a way back")
-            )
 
-
-def dsh_named_by_variable() -> str | None:
-    return os.environ.get(_DSH_VARIABLE, "").strip() or None
-
-
-@contextmanager
-def with_own_dsh(named: str | os.PathLike[str] | None, options: Options) -> Iterator[Options]:
-    """With the dsh that the caller or the environment names, if either does. It sets the target."""
-    chosen = dsh_named_by_variable() if named is None else os.fspath(named)
-    if chosen is None:
-        yield options
-        return
-    from sessiondoctor._dsh.own_dsh import running
-
-    with running(chosen) as dsh:
-        yield structs.replace(options, dsh=dsh, target_format=dsh.target_format)
-
-
-def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
+def _chosen_format(number: int, choices: Sequence[Format]) -> Format:
     if (log_format := format_named(count(number))) is None or log_format not in choices:
         *first, last = (str(choice.number) for choice in choices)
         others = with_commas(first)
@@ -104,5 +119,47 @@ def chosen_format(number: int, choices: Sequence[Format] = TARGETS) -> Format:
     return log_format
 
 
-def allowed(names: Iterable[str]) -> frozenset[str]:
-    return checked_ids([names] if isinstance(names, str) else names, also=ALL)
+def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Options:
+    """For a verb that never asks dsh. `formats` are those that its target may be."""
+    if request.all_homes and request.targets:
+        raise DoctorError(tr("give either a TARGET or --all-homes"))
+    return Options(
+        targets=all_homes(request.home_choice) if request.all_homes else request.targets,
+        exclude=request.exclude,
+        empty_ok=request.empty_ok,
+        since=request.since,
+        home_choice=request.home_choice,
+        target_format=DEFAULT_TARGET if request.target is None else _chosen_format(request.target, formats),
+        allow=checked_ids(request.allow, also=ALL),
+        dry_run=request.dry_run,
+        even_if_running=request.even_if_running or request.variables.even_if_running,
+        jobs=request.jobs,
+        max_size=request.max_size,
+        verbose=request.verbose,
+        progress=request.progress,
+    )
+
+
+@contextmanager
+def options_with_dsh(request: Request, formats: Sequence[Format] = TARGETS) -> Iterator[Options]:
+    """Runs the dsh that the request or the environment names, if either does. That dsh sets the target format."""
+    options, dsh = options_for(request, formats), request.variables.dsh if request.dsh is None else request.dsh
+    with ExitStack() as running:
+        if isinstance(dsh, str | os.PathLike):
+            from sessiondoctor._dsh.own_dsh import start_dsh
+
+            dsh = running.enter_context(start_dsh(os.fspath(dsh), options.home, request.variables))
+        is_target_binding = request.target is not None and not request.dsh_overrules_target
+        if dsh and is_target_binding and dsh.target_format is not options.target_format:
+            raise DoctorError(
+                tr(
+                    "the dsh that is asked sets the format, which is v{number}; leave out --target or --to",
+                    number=dsh.target_format.number,
+                )
+            )
+        yield replace(options, dsh=dsh, target_format=dsh.target_format) if dsh else options
+
+
+def refuse_less_than(least: int, name: str, number: int | None) -> None:
+    if number is not None and number < least:
+        raise DoctorError(tr("{name} must be at least {least}", name=name, least=least))

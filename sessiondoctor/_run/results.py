@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sessiondoctor._paths import plain
-from sessiondoctor._results import FileChange, Finding, Report, SessionOutcome, SessionResult, failed
+from sessiondoctor._results import AskedDsh, FileChange, Finding, Report, SessionOutcome, SessionResult, failed
+from sessiondoctor._run.options import Options
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.zipped_homes import Unpacked
 
@@ -51,38 +52,38 @@ def result_at(path: Path, home: Path | None, unpacked: Unpacked | None) -> Sessi
     return SessionResult(file=str(path), home=str(home) if home else None)
 
 
-def _as_public(result: FileResult) -> SessionResult:
-    """The public API has one kind of result. That of a file has no id."""
-    public = replace(
+def _as_session_result(result: FileResult) -> SessionResult:
+    """A report has one kind of result. That of a file has no id."""
+    flat = replace(
         result_at(result.path, result.home, result.unpacked),
         outcome="repaired" if result.cured else result.outcome,
         findings=result.findings,
         cured=result.cured,
         changes=result.changes,
     )
-    return failed(public, result.error) if result.error else public
+    return failed(flat, result.error) if result.error else flat
 
 
 def after_its_folder(folder: FileResult, session: SessionResult) -> SessionResult:
     """A session's result, with what was done to its folder before."""
-    first = _as_public(folder)
+    first = _as_session_result(folder)
     outcome = session.outcome if session.outcome != "unchanged" and not first.error else first.outcome
     cured, changes = first.cured + session.cured, first.changes + session.changes
     return replace(session, outcome=outcome, cured=cured, changes=changes, error=first.error or session.error)
 
 
-def public_results(results: Iterable[Result]) -> list[SessionResult]:
-    """Shared receipts go with the result before them."""
-    public: list[SessionResult] = []
+def session_results(results: Iterable[Result]) -> list[SessionResult]:
+    """Turns each into a `SessionResult`. Shared receipts go with the result before them."""
+    flat: list[SessionResult] = []
     for result in results:
         if isinstance(result, SessionResult):
-            public.append(result)
+            flat.append(result)
         elif isinstance(result, FileResult):
-            public.append(_as_public(result))
+            flat.append(_as_session_result(result))
         elif result.changes:
-            last = public.pop() if public else result_at(result.home / "storages", result.home, None)
-            public.append(replace(last, changes=last.changes + result.changes))
-    return public
+            last = flat.pop() if flat else result_at(result.home / "storages", result.home, None)
+            flat.append(replace(last, changes=last.changes + result.changes))
+    return flat
 
 
 def exit_code(sessions: Iterable[SessionResult], fail_on: str = "problem") -> int:
@@ -111,7 +112,15 @@ def _with_plain_paths(result: SessionResult) -> SessionResult:
     return replace(result, file=plain(result.file), home=result.home and plain(result.home), changes=changes)
 
 
-def report(command: str, results: Iterable[Result], *, dry_run: bool = False, fail_on: str = "problem") -> Report:
-    public = public_results(results)
-    sessions = tuple(map(_with_plain_paths, public) if sys.platform == "win32" else public)
-    return Report(command=command, sessions=sessions, exit_code=exit_code(sessions, fail_on), dry_run=dry_run)
+def make_report(command: str, results: Iterable[Result], options: Options, *, fail_on: str = "problem") -> Report:
+    flat, dsh = session_results(results), options.dsh
+    sessions = tuple(map(_with_plain_paths, flat) if sys.platform == "win32" else flat)
+    return Report(
+        command=command,
+        sessions=sessions,
+        exit_code=exit_code(sessions, fail_on),
+        dry_run=options.dry_run,
+        fail_on=fail_on,
+        target=options.target_format.number,
+        asked=AskedDsh(plain(dsh.path), dsh.version, dsh.format_number) if dsh else None,
+    )

@@ -29,7 +29,7 @@ from sessiondoctor._run.results import FileResult, Result
 from sessiondoctor._store import files
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.listing import Folder, Store
-from sessiondoctor._store.selection import Chosen, PathOrId, Selection
+from sessiondoctor._store.selection import Chosen, Selection
 from sessiondoctor._store.sources import Source, source_of, source_of_flat_file
 from sessiondoctor._store.workspaces import LIST_FILE
 
@@ -148,9 +148,9 @@ def stores_left_out(selection: Selection) -> list[FileResult]:
     ]
 
 
-def examine_all(paths: Iterable[PathOrId], planner: Planner, options: Options) -> list[Result]:
+def examine_all(planner: Planner, options: Options) -> list[Result]:
     """For the verbs that only look."""
-    with open_sessions(paths, options) as selection:
+    with open_sessions(options.targets, options) as selection:
         found = survey(selection, options)
         plans = plan_logs(found.sources, planner, options)
         return [*found.others, *(found.completed(source, plan.result) for source, plan in plans)]

@@ -42,7 +42,9 @@ _NO_CACHE = tr_later(
 
 
 def start_transaction(command: str, options: Options, **settings: bool) -> Transaction:
-    return Transaction(command, dry_run=options.dry_run, **settings)
+    return Transaction(
+        command, options.home_choice.known, dry_run=options.dry_run, even_if_running=options.even_if_running, **settings
+    )
 
 
 def sidebar_entries(results: Iterable[SessionResult], beside: str | None = None) -> list[Enter]:

@@ -1,25 +1,35 @@
 """Which stores a home names, and which home a store belongs to. To learn what they hold, use `Inventory`."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import NamedTuple
 
-from sessiondoctor._store.layout import (
-    BACKUP_INDEX,
-    OTHER_STORES,
-    SIGNS_OF_A_HOME,
-    default_home,
-    folder_name,
-    set_aside_path,
-)
+from sessiondoctor._store.layout import BACKUP_INDEX, OTHER_STORES, SIGNS_OF_A_HOME, folder_name, set_aside_path
 from sessiondoctor._store.noted_stores import noted_stores
 from sessiondoctor._store.profiles import store_settings
 
 _PROFILES_WITH_A_SIDEBAR = ("web", "desktop")
 
 
-def is_home(folder: Path) -> bool:
-    return folder == default_home() or any(os.path.exists(folder / name) for name in SIGNS_OF_A_HOME)
+class HomeChoice(NamedTuple):
+    """The home in which a command looks up ids, and on which it works unless its targets name another."""
+
+    usual: Path  # $DSH_HOME, else ~/.dsh
+    named: Path | None = None  # by `--home`
+
+    @property
+    def path(self) -> Path:
+        return self.named or self.usual
+
+    @property
+    def known(self) -> tuple[Path, ...]:
+        """These count as homes whatever they hold."""
+        return tuple(dict.fromkeys((self.path, self.usual)))
+
+
+def is_home(folder: Path, known: Collection[Path] = ()) -> bool:
+    return folder in known or any(os.path.exists(folder / name) for name in SIGNS_OF_A_HOME)
 
 
 def backup_around(home: Path) -> Path | None:
@@ -64,9 +74,9 @@ def store_roots(home: Path) -> list[Path]:
     return list(homes_by_root(home))
 
 
-def locate(root: Path) -> tuple[Path, Path]:
+def locate(root: Path, known: Collection[Path]) -> tuple[Path, Path]:
     """The home of a store, and the store's root as that home spells it. A bare copy gets the folder above it."""
-    for candidate in (*filter(is_home, root.parents[:3]), default_home()):
+    for candidate in (*(above for above in root.parents[:3] if is_home(above, known)), *known):
         for own, home in homes_by_root(candidate).items():
             if os.path.realpath(own) == os.path.realpath(root):
                 return home, own

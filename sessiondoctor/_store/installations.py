@@ -12,8 +12,8 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import Format, written_by
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
+from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import default_home, dshs_own_home
 from sessiondoctor._store.profiles import package_at, profiles_in
 
 _PACKAGE = "node_modules/@deepseek-ai/dsh"
@@ -51,9 +51,8 @@ def _application_data() -> Path:
     return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
 
 
-def usual_homes() -> Iterator[Path]:
-    yield default_home()
-    yield dshs_own_home()
+def usual_homes(choice: HomeChoice) -> Iterator[Path]:
+    yield from choice.known
     yield from sorted(absolute("~").glob(".dsh*"))
     for pattern in _HOMES_OF_APPS:
         yield from sorted(_application_data().glob(pattern))
@@ -63,16 +62,16 @@ def usual_homes() -> Iterator[Path]:
                 yield absolute(home)
 
 
-def other_homes(home: Path) -> list[Path]:
+def other_homes(choice: HomeChoice) -> list[Path]:
     """Those that have sessions."""
-    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(usual_homes()))}
-    by_store.pop(os.path.realpath(home / "sessions"), None)
+    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(usual_homes(choice)))}
+    by_store.pop(os.path.realpath(choice.path / "sessions"), None)
     return [other for other in reversed(by_store.values()) if Inventory(other).folders]
 
 
-def all_homes() -> list[Path]:
+def all_homes(choice: HomeChoice) -> list[Path]:
     """Each one that has sessions."""
-    return [*([default_home()] if Inventory(default_home()).folders else []), *other_homes(default_home())]
+    return [*([choice.path] if Inventory(choice.path).folders else []), *other_homes(choice)]
 
 
 class Installation(NamedTuple):

@@ -7,14 +7,11 @@ import sys
 from functools import lru_cache
 from pathlib import Path
 
-from sessiondoctor._paths import absolute
-
 LOG_NAME = re.compile(r"session(?:\.v([1-9][0-9]{0,8}))?\.jsonl(\.zstd)?")
 LOG_SUFFIXES = (".jsonl", ".jsonl.zstd")
 KEY_NAME = re.compile(r"--.+--|_no-cwd")
 BACKUP_INDEX = "doctor-backup.json"  # marks a folder as one of `doctor backup`
 SIGNS_OF_A_HOME = ("attachments", "storages", "profiles", "settings.yaml", BACKUP_INDEX)
-NAMED_HOME = "_SESSIONDOCTOR_HOME"  # the variable that holds `--home` while a command runs
 LOCK_NAME = "session.lock"
 OWN_FOLDER = "doctor"
 OTHER_STORES = "stores"  # in a backup, it holds a folder for each store that is not called `sessions`
@@ -22,20 +19,6 @@ REMOVED_MARK = "removed"  # in a backup, in the folder of a session that the use
 SUBAGENTS_FOLDER = "subagents"  # in an export
 _RENAMED_LOG = re.compile(r"session(?!.*\.bak).*\.(jsonl|zstd)")
 BRANCH_MARK = "-branch-"  # in the id of a session that was split off another
-
-
-def dshs_own_home() -> Path:
-    """The one that dsh, or a command without `--home`, takes in this shell."""
-    return absolute(os.environ.get("DSH_HOME", "").strip() or "~/.dsh")
-
-
-def named_home() -> Path | None:
-    """The one that `--home` gave this command."""
-    return absolute(named) if (named := os.environ.get(NAMED_HOME)) else None
-
-
-def default_home() -> Path:
-    return named_home() or dshs_own_home()
 
 
 def log_name(version: int, compressed: bool) -> str:

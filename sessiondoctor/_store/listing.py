@@ -18,7 +18,7 @@ from msgspec import Struct, field, structs
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._store import files
-from sessiondoctor._store.homes import is_home, store_roots
+from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.layout import (
     KEY_NAME,
     LOG_NAME,
@@ -110,6 +110,7 @@ class Store(Struct, eq=False, dict=True):
     root: Path
     max_size: int
     unpacked: Unpacked | None = None  # if it came out of a ZIP file
+    is_bare: bool = False  # `home` is no home
     folders: dict[Path, Folder] = field(default_factory=dict)
     flat_files: list[Path] = field(default_factory=list)  # logs that lie directly in a workspace folder
     links: list[Path] = field(default_factory=list)  # to folders; dsh lists nothing behind them, nor do we
@@ -122,8 +123,10 @@ class Store(Struct, eq=False, dict=True):
     _will_exist: dict[Path, bool] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, home: Path, root: Path, max_size: int, unpacked: Unpacked | None = None) -> "Store":
-        store = cls(home, root, max_size, unpacked)
+    def read(
+        cls, home: Path, root: Path, max_size: int, unpacked: Unpacked | None = None, *, is_bare: bool = False
+    ) -> "Store":
+        store = cls(home, root, max_size, unpacked, is_bare)
         for key in store._real_folders(_entries(root) if os.path.lexists(root) else []):
             try:
                 store._add_workspace(key)
@@ -136,7 +139,7 @@ class Store(Struct, eq=False, dict=True):
         return store
 
     def read_again(self) -> "Store":
-        return Store.read(self.home, self.root, self.max_size, self.unpacked)
+        return Store.read(self.home, self.root, self.max_size, self.unpacked, is_bare=self.is_bare)
 
     def _real_folders(self, entries: list[Path]) -> Iterator[Path]:
         for entry in entries:
@@ -161,7 +164,7 @@ class Store(Struct, eq=False, dict=True):
     @cached_property
     def is_in_a_home(self) -> bool:
         """Whether caches and attachments belong with these logs, or they are a bare copy."""
-        return is_home(self.home) and self.root in store_roots(self.home)
+        return not self.is_bare and self.root in store_roots(self.home)
 
     @cached_property
     def in_sqlite(self) -> Takeovers:

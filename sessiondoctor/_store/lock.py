@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from sessiondoctor._errors import InUse
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._paths import plain
 from sessiondoctor._store import files
-from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER, default_home
+from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER
 
 _HELD = tr_later("dsh has this session open; quit dsh, then run the command again")
 
@@ -19,10 +19,10 @@ def semaphore_name(lock_path: str) -> str:
     return "Local\\dsh-session-lock-" + files.sha256(lock_path.lower().encode(errors="replace"))
 
 
-def spellings(folder: Path) -> list[str]:
+def spellings(folder: Path, homes: Iterable[Path]) -> list[str]:
     """On Windows the lock is named after the path as dsh spells it, so each spelling that dsh may use is locked."""
-    root, own_root = folder.parents[1], default_home() / "sessions"
-    roots = [root, root.resolve(), *([own_root] if own_root.resolve() == root.resolve() else [])]
+    root, own_roots = folder.parents[1], (home / "sessions" for home in homes)
+    roots = [root, root.resolve(), *(own for own in own_roots if own.resolve() == root.resolve())]
     paths = [spelling.joinpath(*folder.parts[-2:]) for spelling in roots]
     return list(dict.fromkeys(plain(path / LOCK_NAME).lower() for path in paths))
 
@@ -54,9 +54,9 @@ if sys.platform == "win32":
             _kernel.CloseHandle(handle)
 
     @contextmanager
-    def session_lock(folder: Path, *, create: bool = True) -> Iterator[None]:
+    def session_lock(folder: Path, homes: Iterable[Path] = (), *, create: bool = True) -> Iterator[None]:
         with ExitStack() as held:
-            for path in spellings(folder):
+            for path in spellings(folder, homes):
                 held.enter_context(_semaphore(path, 0, tr(_HELD)))
             yield
 
@@ -81,7 +81,7 @@ else:
             return None
 
     @contextmanager
-    def session_lock(folder: Path, *, create: bool = True) -> Iterator[None]:
+    def session_lock(folder: Path, homes: Iterable[Path] = (), *, create: bool = True) -> Iterator[None]:
         """`flock`, since `lockf` does not exclude dsh. Without `create`, a missing file means that nobody holds it."""
         path = folder / LOCK_NAME
         for _ in range(3):

@@ -9,9 +9,10 @@ from pathlib import Path
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
+from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import LOG_NAME, default_home
+from sessiondoctor._store.layout import LOG_NAME
 from sessiondoctor._store.selection import ids_matching
 from sessiondoctor._words import plural
 
@@ -43,7 +44,7 @@ def _folders_of(session_id: str, inventory: Inventory) -> list[Path]:
     return [folder.path for name in (session_id, f"session-{session_id}") for folder in by_id.get(name, ())]
 
 
-def sessions_named_in(readings: Sequence[str]) -> list[Path]:
+def sessions_named_in(readings: Sequence[str], choice: HomeChoice) -> list[Path]:
     """A path says in which home the session is. An id is looked for in the usual homes, one after the other."""
     if logs := [log for text in readings for log in _logs_named_in(text)]:
         return list(dict.fromkeys(logs))
@@ -51,7 +52,7 @@ def sessions_named_in(readings: Sequence[str]) -> list[Path]:
     ids = list(dict.fromkeys(ids))[:_MOST_TRIED]
     if not ids:
         return []
-    for inventory in map(Inventory, (default_home(), *other_homes(default_home()))):
+    for inventory in map(Inventory, (choice.path, *other_homes(choice))):
         if folders := [folder for session_id in ids for folder in _folders_of(session_id, inventory)]:
             return list(dict.fromkeys(folders))
     return []

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from sessiondoctor._store.attachments import FOLDERS_OF_ATTACHMENTS
+from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import usual_homes
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups
@@ -89,10 +90,10 @@ def files_of_attachment(home: Path, digest: str) -> list[Path]:
     ]
 
 
-def other_homes_nearby(inventory: Inventory) -> list[Path]:
+def other_homes_nearby(inventory: Inventory, choice: HomeChoice) -> list[Path]:
     """Any folder that may be a home which shares this one's attachments through a link."""
     beside = (path.parent for path in inventory.home.parent.glob("*/attachments"))
-    return list(dict.fromkeys([*inventory.homes, *usual_homes(), *beside]))
+    return list(dict.fromkeys([*inventory.homes, *usual_homes(choice), *beside]))
 
 
 def link_leading_to(path: Path, home: Path, others: list[Path]) -> Path | None:

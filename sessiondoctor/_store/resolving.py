@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sessiondoctor import _sandbox
-from sessiondoctor._errors import DoctorError, OutOfReach, OverLimit, as_doctor_error
+from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
 from sessiondoctor._paths import absolute
@@ -18,15 +18,20 @@ from sessiondoctor._store import archives, files, zipped_homes
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import ExportImages
 from sessiondoctor._store.files import size_of
-from sessiondoctor._store.homes import is_home, locate, store_roots
-from sessiondoctor._store.installations import other_homes
+from sessiondoctor._store.homes import HomeChoice, is_home, locate, store_roots
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES, default_home
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES
 from sessiondoctor._store.listing import Store, is_store_root
+from sessiondoctor._store.not_found import (
+    no_store,
+    refuse_other_archives,
+    refuse_sqlite,
+    unknown_id,
+    with_what_is_out_of_reach,
+)
 from sessiondoctor._store.recognising import (
     HEAD_BYTES,
     has_dshs_name,
-    is_another_archive,
     matches_any,
     may_be_a_broken_log,
     starts_like_an_export,
@@ -34,7 +39,6 @@ from sessiondoctor._store.recognising import (
 )
 from sessiondoctor._store.selection import Chosen, PathOrId, Selection, ZippedHome, ids_matching
 from sessiondoctor._store.sources import STDIN, Source
-from sessiondoctor._store.sqlite import databases
 from sessiondoctor._store.temporary import UNPACKED, temporary_folder
 from sessiondoctor._store.workspaces import LIST_FILE
 from sessiondoctor._store.zipped_homes import Unpacked
@@ -48,8 +52,10 @@ _NEVER_SEARCHED = (".git", "node_modules", ".venv", "__MACOSX")
 class _Resolver:
     """Adds to a selection what each of the user's words stands for."""
 
-    def __init__(self, max_size: int, excludes: Callable[[Path], bool], temporary: ExitStack) -> None:
-        self.selection = Selection()
+    def __init__(
+        self, choice: HomeChoice, max_size: int, excludes: Callable[[Path], bool], temporary: ExitStack
+    ) -> None:
+        self.selection, self.choice = Selection(), choice
         self._max_size = max_size
         self._excludes = excludes
         self._temporary = temporary  # removes the folders that zipped homes are unpacked into
@@ -58,7 +64,10 @@ class _Resolver:
     def _store_at(self, root: Path) -> Store:
         same = os.path.realpath(root)
         if same not in self._listed:
-            self._listed[same] = Store.read(*locate(root), self._max_size)
+            home, own_root = locate(root, self.choice.known)
+            self._listed[same] = Store.read(
+                home, own_root, self._max_size, is_bare=not is_home(home, self.choice.known)
+            )
         return self._listed[same]
 
     def _chosen(self, root: Path) -> Chosen:
@@ -78,7 +87,7 @@ class _Resolver:
     def _places_by_id(self) -> dict[str, list[tuple[Path, Path]]]:
         """The root and the folder of each session of the home."""
         places: dict[str, list[tuple[Path, Path]]] = {}
-        for store in map(self._store_at, Inventory(default_home()).roots):
+        for store in map(self._store_at, Inventory(self.choice.path).roots):
             for folder in store.folders.values():
                 places.setdefault(folder.id, []).append((store.root, folder.path))
         return places
@@ -86,7 +95,7 @@ class _Resolver:
     def add_session_id(self, text: str) -> None:
         ids = sorted(ids_matching(text, self._places_by_id))
         if not ids:
-            raise _unknown_id(text)
+            raise unknown_id(text, self.choice)
         if len(ids) > 1:
             shown = ids if len(ids) <= 5 else [*ids[:5], "..."]
             raise DoctorError(
@@ -127,7 +136,7 @@ class _Resolver:
             return self._choose(folder, folder)
         inventory = Inventory(folder)
         roots = list(filter(is_store_root, inventory.roots))
-        if roots or is_home(folder):
+        if roots or is_home(folder, self.choice.known):
             self.note_whole_home(inventory)
         return any([self._choose(root, root) for root in roots]) if roots else None  # noqa: C419 (each is chosen)
 
@@ -171,7 +180,7 @@ class _Resolver:
             is_expected = is_expected or starts_like_an_export(head)
             return (named or path.suffix.lower() == ".zip") and self._add_archive(Source(path), is_expected=is_expected)
         if named:
-            _refuse_other_archives(path.name, head)
+            refuse_other_archives(path.name, head)
         is_log = LOG_NAME.fullmatch(path.name) or starts_with_a_header(head)
         if is_log or (named and may_be_a_broken_log(path.name, head)):
             self.selection.loose.append(Source(path, size_of(path), images=images))
@@ -193,7 +202,7 @@ class _Resolver:
             root = unpacked.top.joinpath(*names)
             homes_first = sorted(root.parents[:3], key=lambda above: not is_home(above))
             home = next((above for above in homes_first if root in store_roots(above)), root.parent)
-            store = Store.read(home, root, self._max_size, unpacked)
+            store = Store.read(home, root, self._max_size, unpacked, is_bare=not is_home(home))
             self.selection.stores[root] = Chosen(store, _never, {root})
             self.selection.whole_homes += [home] if root.parent == home else []
         return paths.keys()
@@ -222,7 +231,8 @@ class _Resolver:
 
     def add_empty_home(self, path: Path) -> None:
         """Its list of workspaces can keep dsh from starting before there is any session."""
-        home = locate(path)[0] if path.name == "sessions" or path in store_roots(default_home()) else path
+        is_a_root = path.name == "sessions" or path in store_roots(self.choice.path)
+        home = locate(path, self.choice.known)[0] if is_a_root else path
         if (home / LIST_FILE).exists():
             self._choose(home / "sessions", home / "sessions")
 
@@ -234,26 +244,10 @@ class _Resolver:
         source = Source(STDIN, len(piped), piped=piped)
         if piped.startswith(archives.MAGIC):
             return self._add_archive(source, is_expected=True)
-        _refuse_other_archives(tr("standard input"), piped)
+        refuse_other_archives(tr("standard input"), piped)
         if piped:
             self.selection.loose.append(source)
         return bool(piped)
-
-
-def _with_what_is_out_of_reach(message: str, places: Iterable[OutOfReach]) -> DoctorError:
-    for place in places:
-        message = tr("{message}. A store is out of reach: {place}", message=message, place=place.with_its_path())
-    return DoctorError(message)
-
-
-def _unknown_id(text: str) -> DoctorError:
-    inventory = Inventory(default_home())
-    message = tr("{text} is neither a path nor the id of a session in {root}", text=text, root=inventory.first_root)
-    for home in other_homes(default_home()):
-        if ids_matching(text, Inventory(home).folders_by_id):
-            spelling = f'"{home}"' if " " in str(home) else home
-            return DoctorError(tr("{message}. Another home has it: add --home {home}", message=message, home=spelling))
-    return _with_what_is_out_of_reach(message, inventory.stores_out_of_reach)
 
 
 def _never(path: Path) -> bool:
@@ -278,20 +272,8 @@ def _in_store(path: Path) -> tuple[Path, Path] | None:
     return None
 
 
-def _refuse_other_archives(name: str, head: bytes) -> None:
-    if is_another_archive(name, head):
-        raise DoctorError(tr("{name} is an archive, but no ZIP; unpack it, and name what comes out", name=name))
-
-
-def _refuse_sqlite(folder: Path) -> None:
-    if found := databases(folder / "sessions") or databases(folder):
-        raise DoctorError(
-            tr("the sessions are in dsh's SQLite store, {found}, which the doctor does not read", found=found[0])
-        )
-
-
 def _add(resolver: _Resolver, text: str, *, empty_ok: bool) -> None:
-    path, usual = absolute(text), default_home() / "sessions"
+    path, usual = absolute(text), resolver.choice.path / "sessions"
     if text == "-":
         found = resolver.add_stdin()
     elif text and os.path.lexists(path):
@@ -307,10 +289,10 @@ def _add(resolver: _Resolver, text: str, *, empty_ok: bool) -> None:
         found = True
     if found:
         return
-    _refuse_sqlite(default_home() if path == usual else path)
+    refuse_sqlite(usual.parent if path == usual else path)
     if not empty_ok or text == "-" or path.is_file():
         message = tr("{path} holds no dsh session log", path=tr("standard input") if text == "-" else text)
-        raise _with_what_is_out_of_reach(message, resolver.selection.out_of_reach)
+        raise with_what_is_out_of_reach(message, resolver.selection.out_of_reach)
     resolver.add_empty_home(path)
 
 
@@ -324,33 +306,27 @@ def _add_all(resolver: _Resolver, texts: list[str], *, empty_ok: bool) -> None:
     selection.loose = list({(source.path, source.entry): source for source in selection.loose}.values())
 
 
-def _default_roots(inventory: Inventory, *, empty_ok: bool) -> list[Path]:
+def _default_roots(inventory: Inventory, choice: HomeChoice, *, empty_ok: bool) -> list[Path]:
     home, roots = inventory.home, inventory.roots
     if len(roots) > 1:
         return list(filter(is_store_root, roots)) or roots[:1]
     if roots or empty_ok:
         return roots or [home / "sessions"]
-    _refuse_sqlite(home)
-    if not home.exists() and _sandbox.may_hide(home):
-        raise DoctorError(_sandbox.unseen(home))
-    message = tr("there is no dsh store at {root}; name one, or set DSH_HOME", root=inventory.first_root)
-    for other in other_homes(home)[:1]:
-        message = tr("{message}. There is one in {other}", message=message, other=other)
-    raise _with_what_is_out_of_reach(message, inventory.stores_out_of_reach)
+    raise no_store(inventory, choice)
 
 
 @contextmanager
-def resolved(
-    paths: Iterable[PathOrId], max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
+def resolve_targets(
+    paths: Iterable[PathOrId], choice: HomeChoice, max_size: int, *, exclude: Sequence[str] = (), empty_ok: bool = False
 ) -> Iterator[Selection]:
     """Its archives can be read until the block ends."""
     texts = list(dict.fromkeys(os.fspath(path) for path in paths))
-    whole_home = None if texts else Inventory(default_home())
+    whole_home = None if texts else Inventory(choice.path)
     if whole_home:
-        texts = list(map(str, _default_roots(whole_home, empty_ok=empty_ok)))
+        texts = list(map(str, _default_roots(whole_home, choice, empty_ok=empty_ok)))
     tops = [absolute(""), *map(absolute, texts)] if exclude else []
     with ExitStack() as temporary:
-        resolver = _Resolver(max_size, partial(matches_any, globs=exclude, tops=tops), temporary)
+        resolver = _Resolver(choice, max_size, partial(matches_any, globs=exclude, tops=tops), temporary)
         try:
             if whole_home:
                 resolver.note_whole_home(whole_home)

@@ -14,7 +14,6 @@ from sessiondoctor._store.installations import version_around
 if TYPE_CHECKING:
     import psutil
 
-OVERRULE = "SESSIONDOCTOR_EVEN_IF_RUNNING"
 _PROGRAM = re.compile(r"(?:dsh|deepseek-harness[\w-]*)(?:\.exe|\.cmd|\.[cm]?js)?", re.IGNORECASE)
 _SCRIPT = re.compile(r"@deepseek-ai[/\\]dsh[/\\].*\.[cm]?js$")
 _INTERPRETER = re.compile(r"(?:node|nodejs|bun|python[\d.]*)(?:\.exe)?", re.IGNORECASE)
@@ -56,8 +55,6 @@ def _takes_locks(process: "psutil.Process", word: str) -> bool:
 
 def running_dsh(home: Path, *, only_without_locks: bool = False) -> RunningDsh | None:
     """A process that the system hides from this user is not seen."""
-    if os.environ.get(OVERRULE):
-        return None
     import psutil
 
     for process in psutil.process_iter():

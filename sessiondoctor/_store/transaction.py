@@ -138,9 +138,20 @@ class Transaction:
     """All the changes of one command. In a dry run it takes the same locks, and only returns the receipts."""
 
     def __init__(
-        self, command: str, *, dry_run: bool = False, keep_originals: bool = True, in_zip_files: bool = False
+        self,
+        command: str,
+        known_homes: Sequence[Path] = (),
+        *,
+        dry_run: bool = False,
+        even_if_running: bool = False,
+        keep_originals: bool = True,
+        in_zip_files: bool = False,
     ) -> None:
-        """`in_zip_files` is for a command that packs the homes again which it has unpacked."""
+        """`known_homes` are spelled as dsh may spell them, which matters to its locks on Windows.
+
+        `in_zip_files` is for a command that packs the homes again which it has unpacked.
+        """
+        self._known_homes, self._even_if_running = known_homes, even_if_running
         self.dry_run = dry_run
         self._command = command
         self._keep_originals = keep_originals
@@ -176,7 +187,7 @@ class Transaction:
             for folder, create in creates_lock.items():
                 if folder not in self._held and folder.is_dir():
                     create = create and not self._link_on_the_way(home, folder)
-                    self._hold(stack, folder, lock.session_lock(folder, create=create))
+                    self._hold(stack, folder, lock.session_lock(folder, self._known_homes, create=create))
             yield
 
     def _refuse_links(self, home: Path, steps: Sequence[Step]) -> None:
@@ -202,7 +213,11 @@ class Transaction:
         if not self._in_zip_files and any(name.startswith(UNPACKED) for name in home.parts):
             raise DoctorError(tr("the session is in a ZIP file; unpack that, or give it to `doctor import`"))
         _refuse_stale_logs(steps)
-        if _touches_a_log_without_a_lock(steps) and (dsh := self._dsh_without_locks(home)):
+        if (
+            not self._even_if_running
+            and _touches_a_log_without_a_lock(steps)
+            and (dsh := self._dsh_without_locks(home))
+        ):
             raise InUse(tr(_RUNNING, name=dsh.name, pid=dsh.pid))
         with self.locked(home, [log.parent for log in _logs_changed_by(steps)], to_move=_folders_moved_by(steps)):
             yield
@@ -255,11 +270,11 @@ class Transaction:
 
     def refuse_a_running_dsh(self, homes: Iterable[Path], folders: Iterable[Path]) -> None:
         """Any dsh on these homes, seen by its process or by its lock on one of these sessions."""
-        for dsh in filter(None, map(running_dsh, homes)):
+        for dsh in filter(None, map(running_dsh, () if self._even_if_running else homes)):
             raise InUse(tr(_ANY_DSH, name=dsh.name, pid=dsh.pid))
         for folder in folders:
             try:
-                with lock.session_lock(folder, create=False):
+                with lock.session_lock(folder, self._known_homes, create=False):
                     pass
             except InUse:
                 raise InUse(tr("dsh is running on this home; quit dsh, then run the command again")) from None

@@ -1,5 +1,6 @@
 """`move`: gives sessions the new place of their project. It repairs nothing, so it works on damaged logs too."""
 
+import os
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -7,29 +8,40 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from sessiondoctor import _sandbox
 from sessiondoctor._errors import EXTERNAL, DoctorError
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._paths import absolute
+from sessiondoctor._report.change_text import with_outcome, write_ending_of_a_transfer, write_named
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.page import Page, home_relative
 from sessiondoctor._results import PartlyDone, Report, SessionResult, failed
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.opening import open_sessions
-from sessiondoctor._run.options import Options
-from sessiondoctor._run.results import FileResult, Result, public_results, report
+from sessiondoctor._run.options import Options, Request, options_for
+from sessiondoctor._run.results import FileResult, Result, make_report, session_results
 from sessiondoctor._run.survey import faults_of_the_list, stores_left_out
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import caches, files
 from sessiondoctor._store.duplicates import deduplicated
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import default_home, workspace_key
+from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.listing import Folder, Store
+from sessiondoctor._store.project_folders import folder_move_for
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename, Write
 from sessiondoctor._store.workspaces import Enter, Workspaces
+from sessiondoctor._verbs import Done
+from sessiondoctor._words import plural
 
 _UNREADABLE = tr_later("its header cannot be read, so it was not moved; `doctor scan` says what to do first")
+
+
+class MoveRequest(Request, frozen=True, kw_only=True):
+    old: PathOrId
+    new: PathOrId
 
 
 def _is_concerned(store: Store, folder: Folder, folder_move: FolderMove) -> bool:
@@ -102,21 +114,42 @@ def _move_all(stores: Sequence[Store], folder_move: FolderMove, options: Options
     return [*results] if is_the_same_failure else [*results, shared]
 
 
-def move(folder_move: FolderMove, home: PathOrId | None, options: Options) -> Report:
-    with open_sessions([home] if home else [], options) as selection:
+def _move_in_the_home(folder_move: FolderMove, options: Options) -> Report:
+    with open_sessions([options.home] if options.home_choice.named else [], options) as selection:
         stores = [chosen.store for chosen in selection.stores.values()]
-        homes, named = sorted({store.home for store in stores}), Inventory(absolute(home or default_home()))
+        homes, named = sorted({store.home for store in stores}), Inventory(options.home)
         if selection.outside_homes or not homes or (len(homes) > 1 and not set(homes) <= set(named.homes)):
-            raise DoctorError(tr("{home} is not a dsh home", home=home))
+            raise DoctorError(tr("{home} is not a dsh home", home=options.home))
     by_home = [[store for store in stores if store.home == each] for each in homes]
     # With a list that dsh refuses, the sidebar could not follow.
     results: list[Result] = [fault for own in by_home for fault in faults_of_the_list(own[0])]
     results = results or [result for own in by_home for result in _move_all(own, folder_move, options)]
-    is_idle = not public_results(results)
-    done = report("move", [*results, *stores_left_out(selection)], dry_run=options.dry_run)
+    is_idle = not session_results(results)
     cwds = (cwd for store in stores for cwd in store.workspaces.values())
     if is_idle and not any(map(folder_move.has_arrived, cwds)):
         raise DoctorError(
             tr("no session has the workspace {old}, or one under it; `doctor list` shows them", old=folder_move.old[0])
         )
-    return done
+    return make_report("move", [*results, *stores_left_out(selection)], options)
+
+
+def move(request: MoveRequest) -> Done:
+    options, old = options_for(request), os.fspath(request.old)
+    folder_move = folder_move_for(old, os.fspath(request.new))
+    report = _move_in_the_home(folder_move, options)
+    return Done(report, Invocation.of(options, report), partial(_write_text, old=old, new=folder_move.new))
+
+
+def _write_text(page: Page, report: Report, invocation: Invocation, old: str, new: str) -> None:
+    done, folder = with_outcome(report, "moved"), home_relative(new)
+    heading = tr("Would move {sessions} to {folder}") if report.dry_run else tr("Moved {sessions} to {folder}")
+    write_named(page, report, heading.format(sessions=plural(len(done), "session"), folder=folder), done, invocation)
+    if not done and not report.exit_code:
+        page.paragraph(
+            tr("No session is in {old}, and some are in {folder} already.", old=home_relative(old), folder=folder)
+        )
+    workspaces = {session.workspace for session in done if session.workspace}
+    unseen = (workspace for workspace in workspaces if not files.is_folder(workspace))
+    for gone in sorted(workspace for workspace in unseen if not _sandbox.may_hide(workspace)):
+        page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
+    write_ending_of_a_transfer(page, report, invocation, done)

@@ -1,6 +1,6 @@
 """`remove`: sets sessions aside with their subagents, and takes them off the sidebar. Nothing is deleted."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -10,19 +10,27 @@ from msgspec.structs import replace
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.page import Page
+from sessiondoctor._report.sections import problem_sections
+from sessiondoctor._report.sessions import name_line
 from sessiondoctor._results import Report, SessionResult, failed
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.opening import OpenSession, open_sessions
-from sessiondoctor._run.options import Options
-from sessiondoctor._run.results import Result, report
+from sessiondoctor._run.options import Options, Request, options_for
+from sessiondoctor._run.results import Result, make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.layout import set_aside_path
 from sessiondoctor._store.listing import Folder, Store
-from sessiondoctor._store.selection import Chosen, PathOrId, Selection
+from sessiondoctor._store.selection import Chosen, Selection
 from sessiondoctor._store.sources import source_of
 from sessiondoctor._store.steps import Rename
 from sessiondoctor._store.transaction import FAILURES
 from sessiondoctor._store.workspaces import leaving
+from sessiondoctor._verbs import Done
+from sessiondoctor._words import plural
 
 
 def _refuse_what_is_no_session(selection: Selection) -> None:
@@ -67,10 +75,11 @@ def _set_aside(writer: Writer, store: Store, family: list[Folder]) -> list[Sessi
     return [replace(top, outcome="removed", changes=changes), *(replace(each, outcome="removed") for each in subagents)]
 
 
-def remove(paths: Iterable[PathOrId], options: Options) -> Report:
+def remove(request: Request) -> Done:
+    options = options_for(request)
     writer = Writer("remove", options)
     results: list[Result] = []
-    with open_sessions(paths, options) as selection:
+    with open_sessions(options.targets, options) as selection:
         _refuse_what_is_no_session(selection)
         for chosen in selection.stores.values():
             store, gone = chosen.store, set[Path]()
@@ -80,4 +89,23 @@ def remove(paths: Iterable[PathOrId], options: Options) -> Report:
             staying = {folder.id for folder in store.folders.values() if folder.path not in gone}
             if (ids := {store.folders[path].id for path in gone} - staying) and store.is_in_a_home:
                 results.append(writer.write_shared_files(store.home, partial(leaving, store.home, sorted(ids))))
-    return report("remove", results, dry_run=options.dry_run)
+    report = make_report("remove", results, options)
+    return Done(report, Invocation.of(options, report, targets=()), _write_text)
+
+
+def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
+    gone = [session for session in report.sessions if session.outcome == "removed"]
+    if gone:
+        heading = tr("Would set aside {sessions}") if report.dry_run else tr("Set aside {sessions}")
+        page.line((heading.format(sessions=plural(len(gone), "session")), "good"))
+    for session in gone:
+        if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
+            name_line(page, session, invocation)
+    problem_sections(page, report, invocation)
+    page.line()
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif gone:
+        page.paragraph(tr("Nothing is deleted until `doctor prune` takes it."))
+    undo_hints(page, report, invocation, tr("Record: "))
+    closing(page, report, invocation, gone, tr("restart dsh if it is running."))

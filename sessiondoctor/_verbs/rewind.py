@@ -3,7 +3,8 @@
 import time
 import uuid
 from bisect import bisect_left
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import structs
@@ -17,24 +18,30 @@ from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.state import State, Wishes, restorable_state, rows_for_a_fork
 from sessiondoctor._replay.turns import Turn
-from sessiondoctor._results import Finding, Report
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.new_session import state_as_json, write_ending, write_opening, write_state
+from sessiondoctor._report.page import Page
+from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session
-from sessiondoctor._run.options import Options
+from sessiondoctor._run.options import Options, Request, options_with_dsh, refuse_less_than
 from sessiondoctor._run.planning import add_dshs_answers
-from sessiondoctor._run.results import report
+from sessiondoctor._run.results import make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
+from sessiondoctor._verbs import Done
+from sessiondoctor._words import turns_from
 
 
-class Rewind(NamedTuple):
-    report: Report
-    turn: int  # the last that the new session holds
-    state: State
+class RewindRequest(Request, frozen=True, kw_only=True):
+    session: PathOrId
+    to_turn: int | None = None
+    model: str | None = None
+    title: str | None = None
 
 
 class _Fork(NamedTuple):
@@ -120,7 +127,7 @@ class _Forks:
         raise DoctorError(tr("the session has no good turn to go back to; `doctor rescue` needs none"))
 
 
-def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind:
+def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> tuple[SessionResult, _Fork]:
     source, options = session.source, session.options
     if source.stored is None or source.own_store is None:
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
@@ -136,10 +143,21 @@ def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> Rewind
     forks = _Forks(whole, source, source.own_store, wishes, options)
     end_row = forks.last_good_end() if to_turn is None else forks.end_of(to_turn)
     result = Writer("rewind", options).create(forks.plan_at(end_row), beside=log.header["id"])
-    chosen = forks.fork_at(end_row)
-    return Rewind(report("rewind", [result], dry_run=options.dry_run), chosen.turn.number, chosen.state)
+    return result, forks.fork_at(end_row)
 
 
-def rewind(name: PathOrId, to_turn: int | None, wishes: Wishes, options: Options) -> Rewind:
-    with open_session(name, options) as session:
-        return _rewind(session, to_turn, wishes)
+def _write_text(page: Page, report: Report, invocation: Invocation, last_turn: int, state: State) -> None:
+    if write_opening(page, report, invocation, tr("a new session with {turns}", turns=turns_from(1, last_turn))):
+        write_state(page, state)
+    write_ending(page, report, invocation)
+
+
+def rewind(request: RewindRequest) -> Done:
+    refuse_less_than(1, "to_turn", request.to_turn)
+    wishes = Wishes.parse(request.model, request.title)
+    with options_with_dsh(request) as options, open_session(request.session, options) as session:
+        result, (turn, _, state) = _rewind(session, request.to_turn, wishes)
+    report = make_report("rewind", [result], options)
+    invocation = Invocation.of(options, report, [str(Path(report.sessions[0].file).parent)])
+    members = {"rewind": {"turn": turn.number, "state": state_as_json(state)}}
+    return Done(report, invocation, partial(_write_text, last_turn=turn.number, state=state), members)

@@ -1,43 +1,129 @@
 """`scan`: examines every log, and writes nothing."""
 
-from collections.abc import Iterable
-from contextlib import suppress
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._language import tr
+from sessiondoctor._report.invocation import Invocation, scan_command
+from sessiondoctor._report.next_steps import breaks_the_list, closing, needs, needs_a_move
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.sections import note_section, problem_sections, since_remark
+from sessiondoctor._report.sessions import releases_of, sentence
+from sessiondoctor._results import Health, Report, SessionResult
+from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._run.examining import plan_scan
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.results import public_results, report
+from sessiondoctor._run.options import Options, Request, options_with_dsh
+from sessiondoctor._run.results import make_report, session_results
 from sessiondoctor._run.survey import examine_all
 from sessiondoctor._store.installations import other_homes
-from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._verbs import Done
+from sessiondoctor._words import plural, sentences, with_commas
 
 
-def scan(
-    paths: Iterable[PathOrId],
-    options: Options,
-    progress: Progress | None = None,
-    *,
-    select: frozenset[str] = frozenset(),
-    ignore: frozenset[str] = frozenset(),
-    fail_on: str = "problem",
-) -> Report:
+class ScanRequest(Request, frozen=True, kw_only=True):
+    select: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    fail_on: str = "problem"
+
+
+def scan(request: ScanRequest) -> Done:
+    select, ignore = checked_ids(request.select), checked_ids(request.ignore)
+
     def filtered(result: SessionResult) -> SessionResult:
         wanted = (f for f in result.findings if f.rule not in ignore and (not select or f.rule in select))
         return replace(result, findings=tuple(wanted)) if select or ignore else result
 
-    results = examine_all(paths, plan_scan, replace(options, progress=progress))
-    return report("scan", map(filtered, public_results(results)), fail_on=fail_on)
+    with options_with_dsh(request) as options:
+        results = map(filtered, session_results(examine_all(plan_scan, options)))
+    report = make_report("scan", results, options, fail_on=request.fail_on)
+    invocation = Invocation.of(options, report)._replace(
+        is_filtered=bool(select or ignore), asks_for_notes=bool(select) or request.fail_on == "note"
+    )
+    return Done(report, invocation, partial(write_scan, names_other_homes=not options.targets))
 
 
-def stuck_in_other_homes(options: Options) -> dict[Path, int]:
-    """How many sessions, for each home that has any. A home that cannot be read is passed over."""
-    found = {}
-    for home in other_homes(default_home()):
-        with suppress(OSError, DoctorError):
-            found[home] = sum(session.health == "stuck" for session in scan([home], options).sessions)
-    return {home: stuck for home, stuck in found.items() if stuck}
+def scan_by_the_rules(targets: Sequence[PathOrId], options: Options) -> Report:
+    """For a verb that wants to know more than its own work tells. It asks no dsh."""
+    options = replace(options, targets=targets, dsh=None, dry_run=False, allow=frozenset(), bit_search=None)
+    return make_report("scan", examine_all(plan_scan, options), options)
+
+
+def _headline(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
+    logs = [session for session in sessions if session.id or not session.home]
+    health = Counter("unknown" if session.error else session.health for session in logs)
+    patterns: dict[Health, str] = {
+        "stuck": tr("{number} stuck"),
+        "at-risk": tr("{number} at risk"),
+        "unknown": tr("{number} not checked"),
+        "healthy": tr("{number} with no such problem") if invocation.is_filtered else tr("{number} healthy"),
+    }
+    if breaks_the_list(sessions):
+        patterns["healthy"] = tr("{number} blocked by a fault elsewhere")
+    counts = [pattern.format(number=f"{health[state]:,}") for state, pattern in patterns.items() if health[state]]
+    if others := len(sessions) - len(logs):
+        counts.append(tr("{items} to look at", items=plural(others, "other file")))
+    subject = plural(len(logs), "session")
+    if len(homes := {session.home for session in sessions}) == 1 and (home := homes.pop()):
+        subject = tr("{sessions} in {home}", sessions=subject, home=short_path(home))
+    return tr("{place}: {text}", place=subject, text=with_commas(counts))
+
+
+def _outlook(sessions: Sequence[SessionResult]) -> Iterator[str]:
+    ill = [session for session in sessions if session.problems and not session.error]
+    manual = sum(needs(session, "manual") for session in ill)
+    choice = sum(needs(session, "opt-in") and not needs(session, "manual") for session in ill)
+    if lossless := len(ill) - manual - choice:
+        yield tr("{number:,} can be repaired without loss", number=lossless)
+    if choice:
+        yield tr("1 needs a choice") if choice == 1 else tr("{number:,} need a choice", number=choice)
+    if manual:
+        yield tr("{number:,} cannot be repaired by the doctor alone", number=manual)
+    if unchecked := sum(bool(session.error) for session in sessions):
+        yield tr("{number:,} could not be checked", number=unchecked)
+
+
+def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
+    """Notes that keep a session with a sound log from working."""
+    sound = [session for session in sessions if not session.problems]
+    if failing := sum(any(note.blame for note in session.findings) for session in sound):
+        yield tr("The last turn of {sessions} failed; see the notes.", sessions=plural(failing, "session"))
+    if to_move := sum(needs_a_move(session.findings) and not needs_a_move(session.problems) for session in sessions):
+        yield tr("The project folder of {sessions} is gone.", sessions=plural(to_move, "session"))
+
+
+def _verdict(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
+    warnings = list(_warnings(sessions))
+    if parts := list(_outlook(sessions)):
+        verdict = sentence(tr("; ").join(parts))
+    elif invocation.is_filtered:
+        verdict = tr("No problem is left after filtering.")
+    else:
+        verdict = tr("No log needs repair.") if warnings else tr("Nothing needs repair.")
+    return sentences(tr("Nothing was changed."), verdict, *warnings)
+
+
+def write_scan(page: Page, report: Report, invocation: Invocation, *, names_other_homes: bool = False) -> None:
+    if report.sessions:
+        page.paragraph(_headline(report.sessions, invocation), style="heading")
+        releases = releases_of(invocation.target_format)
+        if invocation.dsh is None:
+            page.paragraph(
+                tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint"
+            )
+        if invocation.is_filtered:
+            page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
+        since_remark(page, invocation)
+        problem_sections(page, report, invocation)
+        note_section(page, report.sessions, invocation)
+        page.line()
+        page.paragraph(_verdict(report.sessions, invocation))
+    else:
+        page.line(tr("There is no session to check."))
+        since_remark(page, invocation)
+    for home in other_homes(invocation.home_choice) if names_other_homes else ():
+        page.line(tr("Another home has sessions too:  "), (scan_command(home), "good"))
+    closing(page, report, invocation)

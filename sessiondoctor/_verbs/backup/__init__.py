@@ -1,48 +1,80 @@
 """`backup`: brings a second home up to date. It takes none of dsh's locks, and so works while dsh runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
-from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OutOfReach
+from sessiondoctor._errors import DoctorError, OutOfReach
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
-from sessiondoctor._results import FileChange, Report
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.page import Page, quoted, short_path
+from sessiondoctor._report.sections import problem_sections
+from sessiondoctor._report.sessions import sentence
+from sessiondoctor._results import Report
 from sessiondoctor._run.examining import why_unchecked
-from sessiondoctor._run.options import Progress
-from sessiondoctor._run.results import FileResult, Result, report, result_at
+from sessiondoctor._run.options import Request, options_for
+from sessiondoctor._run.results import FileResult, make_report
+from sessiondoctor._run.writing import start_transaction
 from sessiondoctor._store import files
 from sessiondoctor._store.backup_folder import BackupFolder, refuse_a_wrong_place
 from sessiondoctor._store.backup_index import StoreOrigin
 from sessiondoctor._store.inventory import Inventory, why_unlistable
 from sessiondoctor._store.last_backup import LAST_BACKUP, LastBackup, name_of_store, own_last_backup
-from sessiondoctor._store.layout import BACKUP_INDEX, default_home, id_of_folder
-from sessiondoctor._store.noted_stores import spelling_of
-from sessiondoctor._store.originals import Original, originals_in
+from sessiondoctor._store.layout import BACKUP_INDEX
+from sessiondoctor._store.listing import is_store_root
+from sessiondoctor._store.noted_stores import NotedStore, spelling_of
+from sessiondoctor._store.originals import originals_in
 from sessiondoctor._store.removals import Removals
-from sessiondoctor._store.schedules import SCHEDULES_FILE, merged_schedules
 from sessiondoctor._store.selection import PathOrId
-from sessiondoctor._store.transaction import Transaction
-from sessiondoctor._store.workspaces import LIST_FILE, Workspaces
+from sessiondoctor._verbs import Done
+from sessiondoctor._verbs.backup.copying import Backup, Copier
 from sessiondoctor._verbs.backup.following import Follower
-from sessiondoctor._verbs.backup.told_stores import told_stores
+from sessiondoctor._words import plural
 
 
-class Backup(Struct):
-    folder: Path
-    is_first_run: bool
-    sessions: int  # that the home has
-    out_of_reach: list[OutOfReach]
-    results: list[Result] = field(default_factory=list)  # for the files that were copied, or could not be
-    copied_logs: int = 0
-    copied_attachments: int = 0
-    reread: int = 0  # copies from earlier runs
-    replaced: int = 0  # those among them that were damaged
+class BackupRequest(Request, frozen=True, kw_only=True):
+    folder: PathOrId
+    stores: Sequence[PathOrId] = ()  # those that no profile leads to
+    start_anew: bool = False
+
+
+def _last_names(spelling: str) -> tuple[str, ...]:
+    return tuple(name for name in PureWindowsPath(spelling).parts if name not in ("..", "~"))  # with either slash
+
+
+def _root_at(folder: Path, relative: Sequence[str]) -> Path:
+    """The user may name the folder in which dsh was started. One that is not there is reported as out of reach."""
+    candidates = (folder, folder / "sessions", *(absolute(os.path.join(folder, spelling)) for spelling in relative))
+    if (root := next(filter(is_store_root, candidates), None)) or not files.has_entries(folder):
+        return root or folder
+    raise DoctorError(tr("{path} is no store of dsh: it has no folders of workspaces", path=folder))
+
+
+def _told_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
+    """A folder that ends like a relative root is that one. The others stand for the rest, in their order."""
+    relative = [setting.spelling for setting in inventory.settings if setting.kind == "relative"]
+    known = {files.real_path(root) for root in inventory.homes_by_root}
+    roots = dict.fromkeys(_root_at(absolute(folder), relative) for folder in named)
+    told, unmatched = [], []
+    for root in (root for root in roots if files.real_path(root) not in known):
+        if spelling := next(
+            (each for each in relative if root.parts[-len(_last_names(each)) :] == _last_names(each)), None
+        ):
+            told.append(NotedStore(root, spelling))
+        else:
+            unmatched.append(root)
+    located = {store.stands_for for store in told}
+    places: list[OutOfReach] = [place for place in inventory.stores_out_of_reach if place.spelling not in located]
+    kinds = ("computed", "relative", "missing")
+    spellings = iter([place.spelling for kind in kinds for place in places if place.kind == kind])
+    return told + [NotedStore(root, next(spellings, None)) for root in unmatched]
 
 
 def _refuse_a_vanished_backup(folder: Path, last: LastBackup | None) -> None:
@@ -77,92 +109,6 @@ def _note_the_stores(backup: BackupFolder, inventory: Inventory, names: dict[Pat
         backup.make_home(home.relative_to(inventory.home).as_posix())
 
 
-def _list_to_keep(home: Path, copy: Path, ids: set[str]) -> bytes | None:
-    """Sessions that are gone from the home keep their place in it. A broken list never replaces a sound one."""
-    own, earlier = files.read_if_present(home / LIST_FILE), files.read_if_present(copy / LIST_FILE)
-    workspaces = Workspaces(copy, own)
-    if own is None or (workspaces.is_broken and earlier is not None):
-        return None
-    workspaces.keep_the_others_of(Workspaces(copy, earlier), lambda session_id: session_id not in ids)
-    return next((write.data[:] for write in workspaces.writes()), own)
-
-
-class _Copying:
-    """One file that cannot be read or written never stops the others."""
-
-    def __init__(self, backup: BackupFolder, inventory: Inventory, follower: Follower, done: Backup) -> None:
-        self._backup, self._inventory, self._follower, self._done = backup, inventory, follower, done
-
-    def _fail(self, path: Path, error: Exception) -> None:
-        if isinstance(error, ChangedMeanwhile):
-            error = DoctorError(tr("it was rewritten while it was being copied; run the backup again"))
-        self._done.results.append(FileResult(path, self._inventory.home, error=error))
-
-    def _copy(self, original: Original) -> FileChange | None:
-        path, home, done = Path(original.path), self._inventory.home, self._done
-        change = self._backup.update(original, partial(self._follower.is_superseded, original.name))
-        if change and original.is_a_log:
-            result = result_at(path, home, None)
-            done.results.append(
-                replace(result, id=id_of_folder(path.parent.name), outcome="updated", changes=(change,))
-            )
-            done.copied_logs += 1
-        elif change:
-            done.results.append(FileResult(path, home, outcome="updated", changes=(change,)))
-            done.copied_attachments += 1
-        return change
-
-    def _reread(self, name: str, original: Original | None) -> None:
-        """A copy whose hash was never noted is compared with its original."""
-        self._done.reread += 1
-        if is_sound := self._backup.is_sound(name):
-            return
-        if original and self._copy(original):
-            self._done.replaced += 1
-        elif is_sound is False and not self._backup.is_sound(name):
-            error = DoctorError(
-                tr("this copy is damaged, and the home no longer has what it held; move it out of the backup")
-            )
-            self._fail(self._backup.path_of(name), error)
-
-    def copy_files(self, originals: Sequence[Original], progress: Progress | None) -> None:
-        backup, by_name = self._backup, {original.name: original for original in originals}
-        due = [original for original in originals if not backup.is_current(original)]
-        sizes = {name: copy.size for name, copy in backup.held.items()}
-        compared = {original.name for original in due if original.size}
-        checks = [name for name in backup.index.due_for_a_check(sizes) if name not in compared]
-        work: list[tuple[Path, int, Callable[[], object]]]
-        work = [(Path(each.path), each.size, partial(self._copy, each)) for each in due]
-        work += [(backup.path_of(name), sizes[name], partial(self._reread, name, by_name.get(name))) for name in checks]
-        total, done = sum(size for _, size, _ in work), 0
-        for path, size, step in work:
-            try:
-                step()
-            except (OSError, DoctorError) as error:
-                self._fail(path, error)
-            if progress:
-                progress(done := done + size, total)
-
-    def _lists(self, home: Path) -> Iterator[FileChange]:
-        name, ids = home.relative_to(self._inventory.home), set(self._inventory.folders_by_id)
-        copy = self._backup.folder / name
-        yield from self._backup.replace_document((name / LIST_FILE).as_posix(), _list_to_keep(home, copy, ids))
-        schedules = merged_schedules(home, copy, lambda session_id: session_id not in ids)
-        yield from self._backup.replace_document((name / SCHEDULES_FILE).as_posix(), schedules)
-
-    def copy_lists(self, moves: list[FileChange]) -> None:
-        """The sidebar's and the schedules. Their receipts go with those of the copies that were moved."""
-        changes = list(moves)
-        for home in self._inventory.homes:
-            try:
-                changes += self._lists(home)
-            except (OSError, DoctorError) as error:
-                self._fail(home / "storages", error)
-        if changes:
-            home = self._inventory.home
-            self._done.results.append(FileResult(home, home, outcome="updated", changes=tuple(changes)))
-
-
 def _emptied_stores(inventory: Inventory, names: dict[Path, str], follower: Follower) -> Iterator[OutOfReach]:
     for root in inventory.roots:
         if names[root] in follower.stores_with_lost_sessions and not files.has_entries(root):
@@ -188,20 +134,13 @@ def _note_after(
     return replace(note, time=last.time if last and not backup.is_new else None, failed_at=now)
 
 
-def backup(
-    named: PathOrId,
-    progress: Progress | None = None,
-    *,
-    named_home: PathOrId | None = None,
-    stores: Sequence[PathOrId] = (),
-    start_anew: bool = False,
-    dry_run: bool = False,
-) -> tuple[Report, Backup]:
-    home, folder = absolute(named_home) if named_home else default_home(), absolute(named)
-    told = told_stores(stores, Inventory(home)) if stores else []
+def backup(request: BackupRequest) -> Done:
+    options = options_for(request)
+    home, folder = options.home, absolute(request.folder)
+    told = _told_stores(request.stores, Inventory(home)) if request.stores else []
     inventory, last, unreadable = Inventory(home, told=told), own_last_backup(home), dict[Path, OSError]()
     refuse_a_wrong_place(folder, inventory)
-    if not start_anew:
+    if not request.start_anew:
         _refuse_a_vanished_backup(folder, last)
     names = {root: name_of_store(root, own, home) for root, own in inventory.homes_by_root.items()}
     originals = list(originals_in(inventory, names, unreadable))
@@ -212,25 +151,85 @@ def backup(
     ]
     if not (logs or out_of_reach or unreadable or (last and Removals(home).has_any)):
         raise DoctorError(tr("there is no session in {home}, so nothing was backed up", home=home))
-    transaction = Transaction("backup", dry_run=dry_run)
+    transaction = start_transaction("backup", options)
     with transaction.locked(folder):
-        copy = BackupFolder(folder, dry_run=dry_run)
+        copy = BackupFolder(folder, dry_run=options.dry_run)
         _note_the_stores(copy, inventory, names)
         follower = Follower(copy, inventory, names, logs)
         moves = follower.follow()
         out_of_reach += _emptied_stores(inventory, names, follower)
         done = Backup(folder, copy.is_new, len({log.name.rpartition("/")[0] for log in logs}), out_of_reach)
-        copying = _Copying(copy, inventory, follower, done)
-        copying.copy_files(originals, progress)
-        copying.copy_lists(moves)
+        copier = Copier(copy, inventory, follower, done)
+        copier.copy_files(originals, options.progress)
+        copier.copy_lists(moves)
         copy.save_index()
     reported = {place.path for place in out_of_reach}
     errors = (unreadable | copy.unreadable).items()
     done.results += (FileResult(path, home, error=error) for path, error in errors if path not in reported)
-    result = report("backup", [*done.results, *(_as_a_problem(place, home) for place in out_of_reach)], dry_run=dry_run)
+    report = make_report("backup", [*done.results, *(_as_a_problem(place, home) for place in out_of_reach)], options)
     with suppress(OSError, DoctorError):  # a home on a failing disk is worth a backup most of all
         transaction.note_stores(home, [store for store in told if store.root in inventory.roots])
         transaction.note(
-            home, LAST_BACKUP, _note_after(done, copy, home, last, has_failed=result.exit_code == 2).as_note()
+            home, LAST_BACKUP, _note_after(done, copy, home, last, has_failed=report.exit_code == 2).as_note()
         )
-    return result, done
+    facts = {"folder": plain(folder), "sessions": done.sessions, "reread": done.reread, "replaced": done.replaced}
+    write_text = partial(_write_text, done=done)
+    return Done(report, Invocation.of(options, report), write_text, {"backup": facts}, is_noteworthy=done.replaced > 0)
+
+
+def _rereading(page: Page, report: Report, done: Backup) -> None:
+    if done.reread:
+        page.paragraph(tr("Reread {files} that earlier runs had copied.", files=plural(done.reread, "file")), 2)
+    if done.replaced:
+        text = (
+            tr("Damaged in the backup, and would be copied again: {files}. Check that disk.")
+            if report.dry_run
+            else tr("Damaged in the backup, and copied again: {files}. Check that disk.")
+        )
+        page.paragraph(text.format(files=plural(done.replaced, "file")), 2, "warn")
+
+
+def _out_of_reach(page: Page, done: Backup) -> None:
+    if done.out_of_reach:
+        page.line()
+        page.line((tr("Out of reach, and not backed up"), "bad"))
+    for place in done.out_of_reach:
+        page.line("  ", (short_path(str(place.path)), "heading"))
+        page.paragraph(sentence(str(place)), 4)
+
+
+def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup) -> None:
+    folder = short_path(str(done.folder))
+    logs, attachments = plural(done.copied_logs, "log"), plural(done.copied_attachments, "attachment")
+    if report.dry_run:
+        text = tr("Would copy {logs} and {attachments} to {path}", logs=logs, attachments=attachments, path=folder)
+    else:
+        text = tr("Copied {logs} and {attachments} to {path}", logs=logs, attachments=attachments, path=folder)
+    page.paragraph(text, style="good")
+    if kept := [change.backup for result in report.sessions for change in result.changes if change.backup]:
+        text = tr(
+            "Changed other than by growing: {files}. The earlier copies are kept.", files=plural(len(kept), "file")
+        )
+        page.paragraph(text, 2)
+        for path in kept if invocation.verbose else ():
+            page.line("    ", (short_path(path), "faint"))
+    _rereading(page, report, done)
+    _out_of_reach(page, done)
+    problem_sections(page, replace(report, sessions=tuple(each for each in report.sessions if each.error)), invocation)
+    page.line()
+    if done.is_first_run:
+        page.paragraph(tr("Not in the backup: your keys, settings, skills and instructions. Copy those yourself."))
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif report.exit_code:
+        page.paragraph(tr("The backup lacks what is named above."), style="bad")
+    else:
+        page.paragraph(
+            tr("The backup is up to date with the home's {sessions}.", sessions=plural(done.sessions, "session"))
+        )
+        write_advice(
+            page, [Advice(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))]
+        )
+    if any(place.can_be_located for place in done.out_of_reach):
+        command = invocation.command("backup", quoted(folder), "--store STORE")
+        write_advice(page, [Advice(tr("mount the disk, or put the store's folder for STORE and run"), command)])

@@ -1,38 +1,38 @@
-"""`explain` for a pasted error: asks the log if the error names one, goes by its words, or else scans the home."""
+"""`explain`: tells of a rule. For a pasted error, it checks the log that is named, goes by the words, or scans."""
 
+from functools import partial
+from io import StringIO
 from pathlib import Path
-from typing import NamedTuple
 
-from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
 from sessiondoctor._rules.blame.words import Verdict
-from sessiondoctor._rules.registry import unknown_rule
-from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._rules.registry import rules, unknown_rule
+from sessiondoctor._run.options import Options, Request, options_for
+from sessiondoctor._run.results import make_report
 from sessiondoctor._store.installations import all_homes
-from sessiondoctor._store.layout import named_home
 from sessiondoctor._store.mentions import sessions_named_in
-from sessiondoctor._verbs import scan
+from sessiondoctor._verbs import Done
+from sessiondoctor._verbs.explain import error_text, rule_text
 from sessiondoctor._verbs.explain.pasted import (
-    Symptom,
     ends_with_a_wrapper,
     symptom_in,
     unwrappings_of,
     verdict_on_pasted,
 )
+from sessiondoctor._verbs.scan import scan_by_the_rules
 from sessiondoctor._words import plural, sentences
 
 _LONGEST_ERROR = 50_000  # characters. Of a longer text the end is read, where the newest error is.
 
 
-class Explanation(NamedTuple):
-    verdict: Verdict | None
-    named: list[Path]
-    report: Report | None  # of the sessions that the error names, or else of the homes
-    homes: tuple[Path, ...] = ()  # that were scanned, since the words tell nothing
-    symptom: Symptom | None = None
+class ExplainRequest(Request, frozen=True, kw_only=True):
+    text: str = ""  # a rule's id or an error. Without any, the rules are listed.
 
 
 def _is_meant_for_a_rule(pasted: str) -> bool:
@@ -58,24 +58,48 @@ def _no_answer(is_only_a_wrapper: bool, sessions: int) -> DoctorError:
     return DoctorError(sentences(known, found))
 
 
-def verdict_on(pasted: str) -> Verdict | None:
-    """By its words alone: nothing that it names is looked at."""
-    return verdict_on_pasted(unwrappings_of(pasted[-_LONGEST_ERROR:]))
+def answer_by_words(text: str) -> str:
+    """For a front end that must not follow a path in the text. Empty if nothing knows the text."""
+    answer = StringIO()
+    if text in rules():
+        rule_text.write_rule(Page(answer), rules()[text], with_errors=True)
+    elif verdict := verdict_on_pasted(unwrappings_of(text[-_LONGEST_ERROR:])):
+        error_text.from_its_words(Page(answer), verdict)
+    return answer.getvalue().strip()
 
 
-def explain(pasted: str, options: Options, progress: Progress | None = None) -> Explanation:
-    unwrapped = unwrappings_of(pasted[-_LONGEST_ERROR:])
-    verdict, named = verdict_on_pasted(unwrapped), sessions_named_in(unwrapped)
-    if named:
-        return Explanation(verdict, named, scan.scan(named, options))
-    if verdict:
-        return Explanation(verdict, [], None)
-    is_only_a_wrapper = ends_with_a_wrapper(unwrapped)
-    symptom = None if is_only_a_wrapper else symptom_in(pasted)
+def _scan_the_named(named: list[Path], verdict: Verdict | None, options: Options) -> Done:
+    report = scan_by_the_rules(named, options)
+    invocation = Invocation.of(options, report, named)
+    addresses = [invocation.address_of(session) for session in report.sessions if session.id or not session.home]
+    invocation = invocation._replace(paths=addresses or invocation.paths)
+    return Done(report, invocation, partial(error_text.from_the_log, verdict=verdict))
+
+
+def _scan_the_homes(pasted: str, is_only_a_wrapper: bool, options: Options) -> Done:
+    symptom, choice = None if is_only_a_wrapper else symptom_in(pasted), options.home_choice
     if _is_meant_for_a_rule(pasted) and not (symptom and pasted.isalpha()):
         raise unknown_rule(pasted)
-    homes = (home,) if (home := named_home()) else tuple(all_homes())
-    report = scan.scan(homes, structs.replace(options, jobs=None, empty_ok=True), progress) if homes else None
+    homes = [choice.named] if choice.named else all_homes(choice)
+    report = scan_by_the_rules(homes, replace(options, empty_ok=True)) if homes else None
     if report is None or not report.sessions or not (symptom or _has_an_answer(report)):
         raise _no_answer(is_only_a_wrapper, len(report.sessions) if report else 0)
-    return Explanation(None, [], report, homes, symptom)
+    invocation = Invocation.of(options, report, [] if homes == [choice.usual] else homes)
+    return Done(report, invocation, partial(error_text.from_the_homes, symptom=symptom))
+
+
+def explain(request: ExplainRequest) -> Done:
+    options, text = options_for(request), request.text
+    nothing = make_report("explain", [], options)
+    without_a_scan = partial(Done, nothing, Invocation.of(options, nothing))
+    if not text:
+        return without_a_scan(lambda page, *_: rule_text.write_index(page))
+    if text in rules():
+        return without_a_scan(lambda page, *_: rule_text.write_rule_and_advice(page, rules()[text]))
+    unwrapped = unwrappings_of(text[-_LONGEST_ERROR:])
+    verdict = verdict_on_pasted(unwrapped)
+    if named := sessions_named_in(unwrapped, options.home_choice):
+        return _scan_the_named(named, verdict, options)
+    if verdict:
+        return without_a_scan(partial(error_text.without_a_scan, verdict=verdict))
+    return _scan_the_homes(text, ends_with_a_wrapper(unwrapped), options)

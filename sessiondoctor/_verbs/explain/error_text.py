@@ -1,23 +1,20 @@
 """The terminal's answer to a pasted error."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
-from sessiondoctor._report import scan_text
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import Advice, write_advice
-from sessiondoctor._report.page import Page, is_default_home, short_path
+from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import shown_notes
-from sessiondoctor._report.sessions import Invocation, unquoted_address
 from sessiondoctor._results import Report
 from sessiondoctor._rules.blame.setup_errors import SetupError, Weight
 from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.request import repeated_provider_error
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._verbs.explain import Explanation
 from sessiondoctor._verbs.explain.pasted import Symptom
 from sessiondoctor._verbs.explain.rule_text import write_rule
+from sessiondoctor._verbs.scan import write_scan
 
 
 def _setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
@@ -58,13 +55,13 @@ def from_its_words(page: Page, verdict: Verdict) -> None:
         _setup_error(page, tr("If the log is sound"), verdict.setup_error)
 
 
-def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocation: Invocation) -> None:
+def from_the_log(page: Page, report: Report, invocation: Invocation, verdict: Verdict | None) -> None:
     # The log may know better than the words whose fault a failed turn is.
     has_own_verdict = any(finding.blame for session in report.sessions for finding in session.findings)
     if verdict and verdict.blame == "setup" and verdict.setup_error and not has_own_verdict:
         from_its_words(page, verdict)
     page.paragraph(tr("The error names a session on this machine, so the doctor has checked it."))
-    scan_text.write(page, report, invocation)
+    write_scan(page, report, invocation)
     is_sound = not any(
         session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
     )
@@ -77,16 +74,12 @@ def _from_the_log(page: Page, verdict: Verdict | None, report: Report, invocatio
         page.paragraph(text)
 
 
-def _from_the_homes(
-    page: Page, report: Report, homes: Sequence[Path], symptom: Symptom | None, target_format: Format
-) -> None:
+def from_the_homes(page: Page, report: Report, invocation: Invocation, symptom: Symptom | None) -> None:
     if symptom:
         page.paragraph(tr("That can have many causes, so the doctor has checked your sessions."))
     else:
         page.paragraph(tr("No rule knows that error, so the doctor has checked your sessions."))
-    is_the_usual_home = len(homes) == 1 and is_default_home(str(homes[0]))
-    invocation = Invocation([] if is_the_usual_home else [short_path(str(home)) for home in homes], target_format)
-    scan_text.write(page, report, invocation)
+    write_scan(page, report, invocation)
     if symptom and not report.exit_code:
         steps = [Advice(tr("to ask your own dsh, run"), invocation._replace(dsh="auto").command("scan"))]
         if symptom is Symptom.GONE:
@@ -95,18 +88,8 @@ def _from_the_homes(
         write_advice(page, steps)
 
 
-def write(page: Page, explanation: Explanation, target_format: Format) -> None:
-    verdict, named, report, homes, symptom = explanation
-    if report and homes:
-        _from_the_homes(page, report, homes, symptom, target_format)
-        return
-    if report:
-        own = (session for session in report.sessions if session.id or not session.home)
-        paths = [unquoted_address(session) for session in own] or [short_path(str(path)) for path in named]
-        _from_the_log(page, verdict, report, Invocation(paths, target_format))
-        return
-    assert verdict is not None
+def without_a_scan(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:
     from_its_words(page, verdict)
     is_setup = verdict.blame == "setup" and verdict.setup_error
     words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
-    write_advice(page, [Advice(words, Invocation(target_format=target_format).command("scan"))])
+    write_advice(page, [Advice(words, invocation.command("scan"))])

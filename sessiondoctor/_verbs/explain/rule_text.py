@@ -45,7 +45,7 @@ def write_rule(page: Page, rule: AnyRule, *, with_errors: bool) -> None:
     page.line()
 
 
-def explain(page: Page, rule: AnyRule) -> None:
+def write_rule_and_advice(page: Page, rule: AnyRule) -> None:
     write_rule(page, rule, with_errors=True)
     write_advice(page, [Advice(tr("to see which sessions have it, run"), own_command("scan"))])
 
@@ -54,7 +54,7 @@ def _by_heading() -> Iterator[tuple[str, Iterator[AnyRule]]]:
     return groupby(rules().values(), lambda rule: rule.stage.heading if rule.stage else _NOTICES)
 
 
-def index(page: Page) -> None:
+def write_index(page: Page) -> None:
     for heading, members in _by_heading():
         page.line((tr(heading), "heading"))
         for rule in members:

@@ -1,9 +1,8 @@
-"""Turns one session into the file that `export` writes, in any of its formats."""
+"""`export`: turns one session into Markdown, a web page, JSON lines or a ZIP file."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import zstandard
 from msgspec.structs import replace
@@ -13,35 +12,41 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import EXPORT_FORMATS
 from sessiondoctor._report.excerpt import Excerpt
-from sessiondoctor._results import SessionResult
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._results import Report
 from sessiondoctor._run.opening import open_session
-from sessiondoctor._run.options import Options
+from sessiondoctor._run.options import Request, options_for
+from sessiondoctor._run.results import make_report
+from sessiondoctor._store.output import write_output
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.export.family import Family, family_of
 from sessiondoctor._verbs.export.masking import Secrets, masked
 from sessiondoctor._verbs.export.redaction import redacted
-from sessiondoctor._verbs.export.transcript import markdown
+from sessiondoctor._verbs.export.transcript import losses, markdown
 from sessiondoctor._words import plural, with_commas
 
 _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl", ".zip": "zip"}
 _WHOLE_LOGS = ("jsonl", "zip")
 
 
-class Hiding(NamedTuple):
-    """What the user asked to keep from the reader, or to leave in."""
+class ExportRequest(Request, frozen=True, kw_only=True):
+    session: PathOrId
+    output: PathOrId | None = None  # without one, the front end prints the document
+    format: str | None = None
+    turns: str | None = None
+    no_tools: bool = False
+    no_reasoning: bool = False
+    mask: Sequence[str] = ()
+    mask_secrets: bool = False
+    keep_secrets: bool = False
+    redact: bool = False
 
-    texts: Sequence[str] = ()
-    masks_secrets: bool = False
-    keeps_secrets: bool = False
-    everything: bool = False
 
-
-class Document(NamedTuple):
-    data: bytes
+class Exported(Done, kw_only=True):
+    document: bytes
     format: str
-    session: SessionResult
-    masked_secrets: int | None  # None if secrets were not to be masked
-    unreadable_subagents: int
 
 
 class HoldsSecrets(DoctorError):
@@ -69,30 +74,30 @@ def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: b
     return zstandard.ZstdCompressor(write_checksum=True).compress(data) if compressed else data
 
 
-def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, output: Path | None, hiding: Hiding) -> None:
+def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, request: ExportRequest) -> None:
     if output_format not in EXPORT_FORMATS:
         raise DoctorError(tr("the format must be one of {formats}", formats=with_commas(EXPORT_FORMATS)))
     if output_format in _WHOLE_LOGS and excerpt != Excerpt():
         raise DoctorError(
             tr("--turns, --no-tools and --no-reasoning work for markdown and html; the others are always the whole log")
         )
-    if output_format == "zip" and output is None:
+    if output_format == "zip" and request.output is None:
         raise DoctorError(tr("a ZIP file needs a name; give -o NAME.zip"))
-    if not all(text.strip() for text in hiding.texts):
+    if not all(text.strip() for text in request.mask):
         raise DoctorError(tr("--mask needs some text"))
-    if hiding.masks_secrets and hiding.keeps_secrets:
+    if request.mask_secrets and request.keep_secrets:
         raise DoctorError(tr("give --mask-secrets or --keep-secrets, not both"))
 
 
-def _as_shown(family: Family, hiding: Hiding, *, is_for_dsh: bool) -> tuple[Family, int | None]:
+def _as_shown(family: Family, request: ExportRequest, *, is_for_dsh: bool) -> tuple[Family, int | None]:
     """With the number of secrets that were masked."""
-    if hiding.everything:
+    if request.redact:
         return redacted(family), None
-    if hiding.masks_secrets or not (is_for_dsh or hiding.keeps_secrets):
+    if request.mask_secrets or not (is_for_dsh or request.keep_secrets):
         secrets = Secrets.of(family)
-        return masked(family, secrets, hiding.texts, is_for_dsh=is_for_dsh), len(secrets.texts)
-    shown = masked(family, None, hiding.texts, is_for_dsh=is_for_dsh) if hiding.texts else family
-    if not hiding.keeps_secrets:
+        return masked(family, secrets, request.mask, is_for_dsh=is_for_dsh), len(secrets.texts)
+    shown = masked(family, None, request.mask, is_for_dsh=is_for_dsh) if request.mask else family
+    if not request.keep_secrets:
         secrets = Secrets.of(shown)
         secrets.note_attached_files(shown)
         if secrets.texts:
@@ -106,25 +111,44 @@ def _without_title(family: Family) -> Family:
     return replace(family, top=replace(family.top, contents=contents))
 
 
-@contextmanager
-def export(name: PathOrId, options: Options, *, with_subagents: bool, as_whole_logs: bool = False) -> Iterator[Family]:
-    """Lines and images are read on demand, until the block ends."""
-    with open_session(name, options) as session:
-        yield family_of(session, with_subagents=with_subagents, as_whole_logs=as_whole_logs)
+def _write_text(
+    page: Page, report: Report, invocation: Invocation, warnings: Sequence[str], about_secrets: str | None
+) -> None:
+    for warning in warnings:
+        page.line((warning, "warn"))
+    if about_secrets:
+        page.paragraph(about_secrets)
+    for change in report.sessions[0].changes:
+        page.line(tr("Wrote {path}", path=short_path(change.path)))
 
 
-def document_of(
-    name: PathOrId, output: Path | None, output_format: str | None, excerpt: Excerpt, hiding: Hiding, options: Options
-) -> Document:
-    """It is not written. `output` only tells the format, if none is given, and whether to compress."""
+def _about_secrets(masked: int | None) -> str:
+    if masked is None:
+        return tr("Secrets are not masked in this export: read it before you send it.")
+    return tr(
+        "Masked {secrets}. There may be others, also in images: read it before you send it.",
+        secrets=plural(masked, "possible secret"),
+    )
+
+
+def export(request: ExportRequest) -> Exported:
+    options, output = options_for(request).with_bit_search(), None if request.output is None else Path(request.output)
     suffix = output.suffix.lower() if output else ""
-    output_format = output_format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
-    _refuse_what_cannot_work(output_format, excerpt, output, hiding)
-    with_subagents = output_format in ("html", "zip")
-    with export(name, options, with_subagents=with_subagents, as_whole_logs=output_format == "zip") as family:
-        written = family if output_format == "zip" else replace(family, read_file=None)
-        shown, secrets = _as_shown(written, hiding, is_for_dsh=output_format in _WHOLE_LOGS)
+    kind = request.format or _FORMATS_BY_SUFFIX.get(suffix, "markdown")
+    excerpt = Excerpt.parse(request.turns, with_tools=not request.no_tools, with_reasoning=not request.no_reasoning)
+    _refuse_what_cannot_work(kind, excerpt, request)
+    with open_session(request.session, options) as session:  # lines and images are read on demand
+        family = family_of(session, with_subagents=kind in ("html", "zip"), as_whole_logs=kind == "zip")
+        written = family if kind == "zip" else replace(family, read_file=None)
+        shown, secrets = _as_shown(written, request, is_for_dsh=kind in _WHOLE_LOGS)
         if excerpt.turns and excerpt.turns.first > 1:
             shown, excerpt = _without_title(shown), excerpt._replace(with_summaries=False)
-        data = _data(shown, output_format, excerpt, compressed=suffix == ".zstd")
-    return Document(data, output_format, family.top.contents.result, secrets, family.unreadable)
+        document = _data(shown, kind, excerpt, compressed=suffix == ".zstd")
+    result = replace(family.top.contents.result, changes=(write_output(output, document),) if output else ())
+    report = make_report("export", [result], options, fail_on="never")
+    warnings = [tr("Warning: {detail}", detail=finding.detail) for finding in losses(result)]
+    if family.unreadable and kind == "zip":
+        warnings.append(tr("Warning: {logs} could not be read.", logs=plural(family.unreadable, "subagent log")))
+    about_secrets = None if request.keep_secrets or request.redact else _about_secrets(secrets)
+    write_text = partial(_write_text, warnings=warnings, about_secrets=about_secrets)
+    return Exported(report, Invocation.of(options, report), write_text, document=document, format=kind)

@@ -220,7 +220,7 @@ def web_page(family: Family, excerpt: Excerpt) -> bytes:
     body, turn_list = _Body(family), _TurnList()
     facts = body.add(family.top, excerpt, turn_list)
     title = text_html(family.top.contents.result.title or tr("dsh session"))
-    style = "\n" + files("sessiondoctor._report").joinpath("web_page.css").read_text(encoding="utf-8")
+    style = "\n" + files("sessiondoctor._verbs.export").joinpath("web_page.css").read_text(encoding="utf-8")
     style_hash = b64encode(hashlib.sha256(style.encode()).digest()).decode()
     # The second line of defence: even markup that got through could run nothing and load nothing.
     policy = f"default-src 'none'; img-src data:; style-src 'sha256-{style_hash}'; base-uri 'none'; form-action 'none'"

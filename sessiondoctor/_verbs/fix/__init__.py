@@ -1,6 +1,6 @@
 """`fix`: first the store's layout, then each log in place, or a repaired copy of an export."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -10,48 +10,138 @@ from msgspec.structs import replace
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._results import Report
+from sessiondoctor._report.change_text import going_on, has_written, undo_hints, write_cured, write_new_sessions
+from sessiondoctor._report.invocation import Invocation, scan_command
+from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.sections import note_section, problem_sections, since_remark
+from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.new_logs import plan_repair
 from sessiondoctor._run.opening import open_sessions
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.results import report
+from sessiondoctor._run.options import Options, Request, options_with_dsh
+from sessiondoctor._run.results import Result, make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import files
+from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.other_copies import copies_by_id
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.fix.diff import row_changes
 from sessiondoctor._verbs.fix.in_place import fix_in_place
 from sessiondoctor._verbs.fix.repaired_copy import write_repaired_copy
+from sessiondoctor._verbs.scan import scan_by_the_rules
+from sessiondoctor._words import plural
 
 
-def fix(
-    paths: Iterable[PathOrId],
-    options: Options,
-    progress: Progress | None = None,
-    *,
-    output: Path | None = None,
-    copies_in: PathOrId | None = None,
-) -> Report:
-    if copies_in is not None and output is not None:
+class FixRequest(Request, frozen=True, kw_only=True):
+    backup: bool = True
+    diff: bool = False
+    output: PathOrId | None = None
+    copies_in: PathOrId | None = None  # `--from`
+
+
+def _refuse_what_cannot_work(request: FixRequest) -> None:
+    if request.allow and not request.backup:
+        raise DoctorError(tr("--allow cannot be used with --no-backup: a cure that loses something needs a way back"))
+    if request.diff and not request.dry_run:
+        raise DoctorError(tr("--diff goes with --dry-run and the text format"))
+    if request.copies_in is not None and request.output is not None:
         raise DoctorError(tr("--from works on the sessions of a home, so it does not go with -o"))
-    if copies_in is not None and not files.exists(absolute(copies_in)):
-        raise DoctorError(tr("{path} does not exist", path=copies_in))
-    options, planner = (
-        replace(options, progress=progress),
-        partial(plan_repair, differ=row_changes if options.diff else None),
-    )
-    with open_sessions(paths, options) as selection, ExitStack() as stack:
-        copies = (
-            {}
-            if copies_in is None
-            else copies_by_id(stack.enter_context(open_sessions([absolute(copies_in)], options)))
-        )
-        if output is not None:
-            return report("fix", write_repaired_copy(selection, planner, options, output), dry_run=options.dry_run)
+    if request.copies_in is not None and not files.exists(absolute(request.copies_in)):
+        raise DoctorError(tr("{path} does not exist", path=request.copies_in))
+
+
+def _repair(request: FixRequest, options: Options) -> Sequence[Result]:
+    planner = partial(plan_repair, differ=row_changes if request.diff else None)
+    with open_sessions(options.targets, options) as selection, ExitStack() as stack:
+        if request.output is not None:
+            return write_repaired_copy(selection, planner, options, Path(request.output))
         if selection.outside_homes and not options.dry_run:
             path = selection.outside_homes[0]
             raise DoctorError(
                 tr("{path} is in no dsh home, so it stays as it is; name a repaired copy with -o", path=path)
             )
-        writer = Writer("fix", options, keep_originals=options.backup, in_zip_files=options.dry_run)
-        return report("fix", fix_in_place(selection, planner, writer, copies), dry_run=options.dry_run)
+        copies = {}
+        if request.copies_in is not None:
+            copies = copies_by_id(stack.enter_context(open_sessions([absolute(request.copies_in)], options)))
+        writer = Writer("fix", options, keep_originals=request.backup, in_zip_files=options.dry_run)
+        return fix_in_place(selection, planner, writer, copies)
+
+
+def fix(request: FixRequest) -> Done:
+    _refuse_what_cannot_work(request)
+    with options_with_dsh(request) as options:
+        report = make_report("fix", _repair(request, options), options)
+    invocation = Invocation.of(options, report)._replace(
+        copies_in=None if request.copies_in is None else str(request.copies_in)
+    )
+    return Done(report, invocation, partial(_write_text, options=options))
+
+
+def _repairs(page: Page, report: Report, invocation: Invocation, repaired: list[SessionResult]) -> None:
+    of_the_store, whole, partial = [], [], []
+    for session in repaired:
+        if session.id is None and session.home:
+            of_the_store.append(session)
+        elif (
+            session.error
+            or session.health == "stuck"
+            or any(problem.remedy != "migrate" for problem in session.problems)
+        ):
+            partial.append(session)
+        else:
+            whole.append(session)
+    if report.dry_run:
+        headings = tr("Would repair {sessions}"), tr("Would repair {sessions} in part"), tr("Would tidy the store")
+    else:
+        headings = tr("Repaired and rechecked {sessions}"), tr("Repaired {sessions} in part"), tr("Tidied the store")
+    for heading, sessions in zip(headings, (whole, partial, of_the_store), strict=True):
+        write_cured(page, report, invocation, heading, sessions)
+
+
+def _without_repairs(report: Report) -> str:
+    if not report.sessions:
+        return tr("There is no session to check.")
+    sessions = plural(len([session for session in report.sessions if session.id or not session.home]), "session")
+    if not report.exit_code:
+        return tr("Checked {sessions}; nothing to repair.", sessions=sessions)
+    if report.dry_run:
+        return tr("Checked {sessions}; would repair none.", sessions=sessions)
+    return tr("Checked {sessions}; repaired none.", sessions=sessions)
+
+
+def _point_to_other_homes(page: Page, options: Options) -> None:
+    """The session that the user means may be in an app's home. One that cannot be read is passed over."""
+    for home in other_homes(options.home_choice):
+        try:
+            sessions = scan_by_the_rules([home], replace(options, progress=None)).sessions
+        except (OSError, DoctorError):
+            continue
+        if stuck := sum(session.health == "stuck" for session in sessions):
+            words = tr("Another home has {sessions} stuck:  ", sessions=plural(stuck, "session"))
+            page.line(words, (scan_command(home), "good"))
+
+
+def _write_text(page: Page, report: Report, invocation: Invocation, options: Options) -> None:
+    repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
+    if not repaired:
+        page.line(_without_repairs(report))
+    _repairs(page, report, invocation, repaired)
+    since_remark(page, invocation)
+    write_new_sessions(page, report, invocation)
+    problem_sections(page, report, invocation)
+    note_section(page, [session for session in report.sessions if invocation.verbose or not session.cured], invocation)
+    page.line()
+    copies = [change for session in report.sessions if not session.home for change in session.changes]
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    elif copies:
+        page.line(tr("Wrote {path}; the original is as it was.", path=short_path(copies[0].path)))
+    elif not has_written(report):
+        page.line(tr("Nothing was changed."))
+    elif any(session.error and session.changes for session in report.sessions):
+        page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
+    undo_hints(page, report, invocation, tr("Originals: "))
+    if not options.targets:
+        _point_to_other_homes(page, options)
+    closing(page, report, invocation, repaired, going_on(report))

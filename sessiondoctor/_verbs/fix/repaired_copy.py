@@ -14,7 +14,7 @@ from sessiondoctor._rules.views.log_file import read_log_file
 from sessiondoctor._run.examining import Planner
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.planning import plan_logs
-from sessiondoctor._run.results import public_results
+from sessiondoctor._run.results import session_results
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import archives, zipped_homes
 from sessiondoctor._store.output import write_output
@@ -47,7 +47,7 @@ def _fix_zipped_homes(selection: Selection, planner: Planner, options: Options) 
     """They are repaired where they were unpacked, also in a dry run: only the copy is the user's."""
     only_homes = replace(selection, loose=[])
     writer = Writer("fix", replace(options, dry_run=False), keep_originals=False, in_zip_files=True)
-    results = public_results(fix_in_place(only_homes, planner, writer, {}))
+    results = session_results(fix_in_place(only_homes, planner, writer, {}))
     return [replace(result, changes=()) for result in results]
 
 

@@ -1,101 +1,43 @@
 """`import`: brings exports, loose logs and other homes into a home. Nothing is written until all have been read."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._paths import absolute
-from sessiondoctor._results import FileChange, PartlyDone, Report, SessionResult
+from sessiondoctor._own_command import own_command
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, with_outcome, write_ending_of_a_transfer, write_named
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.page import Page, quoted, short_id
+from sessiondoctor._report.sessions import name_line, prompt_lines
+from sessiondoctor._results import Report
 from sessiondoctor._run.opening import open_sessions
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.results import Result, SharedReceipts, report
-from sessiondoctor._run.survey import faults_of_the_list
-from sessiondoctor._run.writing import Writer, sidebar_entries
-from sessiondoctor._store import files
-from sessiondoctor._store.attachments import Wanted
+from sessiondoctor._run.options import Options, Request, options_with_dsh
+from sessiondoctor._run.results import Result, make_report
+from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.inventory import Inventory
-from sessiondoctor._store.layout import default_home
-from sessiondoctor._store.listing import Store
 from sessiondoctor._store.own_stores import OwnStore, own_store_for
 from sessiondoctor._store.project_folders import workspace_path
 from sessiondoctor._store.removals import Removals
-from sessiondoctor._store.schedules import restoring_schedules
 from sessiondoctor._store.selection import PathOrId, Selection
-from sessiondoctor._store.sources import Source
-from sessiondoctor._store.steps import Write
-from sessiondoctor._store.workspaces import Choices, Enter, Workspaces
+from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.importing.candidates import Candidate, chosen_by_id, id_of, import_sources, without_removed
 from sessiondoctor._verbs.importing.plan import ImportPlan
+from sessiondoctor._verbs.importing.writing import write_import
+from sessiondoctor._words import plural, with_commas
 
 
-def _attachment_writes(home: Path, wanted: Wanted, file: Source, max_size: int) -> list[Write]:
-    data = file.read(max_size)
-    if files.sha256(data) != wanted.digest:
-        raise DoctorError(tr("{path} changed while the doctor was reading it", path=file.origin))
-    missing = (path for path in wanted.paths(home) if not files.exists(path))
-    return [Write("attachment", path, data, made_from=file.origin) for path in missing]
+class ImportRequest(Request, frozen=True, kw_only=True):
+    """Its targets are the sources."""
 
-
-def _bring_attachments(writer: Writer, plans: Sequence[ImportPlan]) -> Iterator[SharedReceipts]:
-    """Before any log, since a session whose image is missing is stuck."""
-    for home in dict.fromkeys(plan.into.home for plan in plans):
-        attachments = {
-            wanted: file for plan in plans if plan.into.home == home for wanted, file in plan.attachments.items()
-        }
-        changes: list[FileChange] = []
-        try:
-            for wanted, file in attachments.items():
-                changes += writer.write_other_files(
-                    home, partial(_attachment_writes, home, wanted, file, writer.options.max_size)
-                )
-        except PartlyDone as error:
-            raise as_doctor_error(error.reason) from None
-        yield SharedReceipts(home, tuple(changes))
-
-
-def _bring_schedules(writer: Writer, plan: ImportPlan) -> Iterator[Result]:
-    """Only for sessions that the home lacks: in the others, the user may have cancelled them since.
-
-    So they come before the logs, or a run that was stopped could not be finished.
-    """
-    for backup, ids in plan.restored.items():
-        if new := ids & plan.with_schedules:
-            yield writer.write_shared_files(plan.into.home, partial(restoring_schedules, plan.into.home, backup, new))
-
-
-def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool) -> list[Write]:
-    """A restored session gets the place that it had. `is_all` if the home has no other session."""
-    workspaces, ids = Workspaces.read(home), {entry.session for entry in entries}
-    for backup in dict.fromkeys(backup for plan in plans for backup in plan.restored):
-        earlier, restored = Workspaces.read(backup), (each for plan in plans for each in plan.restored.get(backup, ()))
-        workspaces.take_from(earlier, ids.intersection(restored), is_all=is_all)
-        if is_all:
-            workspaces.initialise_like(earlier)
-    for entry in entries:
-        workspaces.enter(entry)
-    return workspaces.writes()
-
-
-def _list_in_the_sidebar(
-    writer: Writer, plans: Sequence[ImportPlan], sessions: Sequence[SessionResult], *, is_all: bool
-) -> list[Result]:
-    """Of one home. Also those that were there: a run that was stopped may not have got as far as the list."""
-    into, choices = plans[0].into, {key: value for plan in plans for key, value in plan.choices.items()}
-    in_the_home = (session for session in sessions if session.home == str(into.home) and not session.error)
-    entries = [entry._replace(choices=choices.get(entry.session, Choices())) for entry in sidebar_entries(in_the_home)]
-    if not entries:
-        return []
-    faults = faults_of_the_list(Store.read(into.home, into.root, DECODED_BYTES))
-    return [*faults] or [
-        writer.write_shared_files(into.home, partial(_listing, into.home, plans, entries, is_all=is_all))
-    ]
+    workspace: PathOrId | None = None
+    only: Sequence[str] = ()
+    trust: bool = False
 
 
 class _Routes:
@@ -131,52 +73,82 @@ def _plans_for(
     return plans
 
 
-def _carry_out(plans: Sequence[ImportPlan], options: Options, *, is_all: bool) -> list[Result]:
-    writer = Writer("import", options)
-    for plan in plans:
-        writer.transaction.note_stores(
-            plan.into.home, [plan.own_store.to_note] if plan.own_store.to_note and plan.new_sessions else []
-        )
-    shared: list[Result] = [*_bring_attachments(writer, plans)]
-    sessions: list[SessionResult] = []
-    for plan in plans:
-        shared += _bring_schedules(writer, plan)
-        sessions += [writer.create(new, in_the_sidebar=False) for new in plan.new_sessions.values()] + plan.unchanged
-    listed: list[Result] = []
-    for home in dict.fromkeys(plan.into.home for plan in plans):
-        listed += _list_in_the_sidebar(
-            writer, [plan for plan in plans if plan.into.home == home], sessions, is_all=is_all
-        )
-    return [*sessions[:1], *shared, *sessions[1:], *listed]
-
-
-class Import(NamedTuple):
-    report: Report
-    removed: list[str]  # the ids of the sessions of a backup that stayed away, without their subagents
-
-
-def import_sessions(
-    paths: Iterable[PathOrId],
-    home: PathOrId | None,
-    workspace: str | None,
-    options: Options,
-    progress: Progress | None = None,
-    *,
-    only: Sequence[str] = (),
-    trust: bool = False,
-) -> Import:
-    options = replace(options, progress=progress).with_bit_search() if options.allows_bit_search else options
-    target, workspace = (
-        Inventory(absolute(home) if home else default_home(), options.max_size),
-        workspace and workspace_path(workspace),
-    )
-    with open_sessions(paths, options) as selection:
-        (found, unread), routes = import_sources(selection, trusts_all=trust), _Routes(selection, target)
+def _import(request: ImportRequest, options: Options) -> tuple[list[Result], list[str]]:
+    """Also returns the ids of a backup's sessions that stayed away, since the user had removed them."""
+    target, only = Inventory(options.home, options.max_size), request.only
+    workspace = workspace_path(os.fspath(request.workspace)) if request.workspace else None
+    # `--home` is where the sessions go, so an id among the sources means one of the usual home.
+    with open_sessions(
+        options.targets, replace(options, home_choice=HomeChoice(options.home_choice.usual))
+    ) as selection:
+        (found, unread), routes = import_sources(selection, trusts_all=request.trust), _Routes(selection, target)
         candidates = chosen_by_id(found, only) if only else without_removed(found, selection, routes.is_removed)
         coming = set(map(id_of, candidates)) if len(candidates) < len(found) and not only else None
         away = (each for each in found if coming is not None and id_of(each) not in coming)
         removed = sorted({id_of(each) for each in away if each.source.header().get("origin") != "subagent"})
         plans = _plans_for(candidates, routes, target, workspace, options)
         restored = {each for plan in plans for ids in plan.restored.values() for each in ids}
-        results = _carry_out(plans, options, is_all=target.folders_by_id.keys() <= restored)
-    return Import(report("import", [*results, *unread], dry_run=options.dry_run), removed)
+        results = write_import(plans, options, is_all=target.folders_by_id.keys() <= restored)
+    return [*results, *unread], removed
+
+
+def _as_typed(request: ImportRequest, invocation: Invocation) -> str:
+    given = {"--workspace": request.workspace, "--home": request.home, "--dsh": invocation.dsh}
+    flags = [f"--only {quoted(each)}" for each in request.only]
+    flags += [f"{flag} {quoted(str(value))}" for flag, value in given.items() if value] + ["--trust"] * request.trust
+    return own_command("import", *(quoted(str(source)) for source in request.targets), *flags)
+
+
+def import_sessions(request: ImportRequest) -> Done:
+    if not request.targets:
+        raise DoctorError(tr("name what to import"))
+    with options_with_dsh(request) as options:
+        results, removed = _import(request, options.with_bit_search() if options.allows_bit_search else options)
+    report = make_report("import", results, options)
+    invocation = Invocation.of(options, report, targets=())
+    invocation = invocation._replace(importing=_as_typed(request, invocation))
+    return Done(report, invocation, partial(_write_text, removed=removed), {"import": {"removed": removed}})
+
+
+def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> None:
+    """At length, since their owner may want to send them again."""
+    sessions = [session for session in report.sessions if session.cancelled_prompts]
+    if sessions:
+        page.line()
+        heading = (
+            tr("Queued prompts that would be cancelled") if report.dry_run else tr("Queued prompts that were cancelled")
+        )
+        page.line((heading, "warn"))
+    for session in sessions:
+        name_line(page, session, invocation)
+        for prompt in session.cancelled_prompts:
+            prompt_lines(page, prompt or tr("(no text)"))
+
+
+def _attachments_in(report: Report) -> int:
+    """A file's second name lies one folder deeper, and is not counted."""
+    paths = (Path(change.path) for session in report.sessions for change in session.changes)
+    return len([path for path in paths if path.parts[-5:-3] == ("attachments", "v1")])
+
+
+def _write_text(page: Page, report: Report, invocation: Invocation, removed: Sequence[str]) -> None:
+    new, updated, there = (with_outcome(report, outcome) for outcome in ("created", "updated", "unchanged"))
+    if report.dry_run:
+        headings = tr("Would import {sessions}"), tr("Would import newer turns of {sessions}")
+    else:
+        headings = tr("Imported {sessions}"), tr("Imported newer turns of {sessions}")
+    for heading, sessions in zip(headings, (new, updated), strict=True):
+        write_named(page, report, heading.format(sessions=plural(len(sessions), "session")), sessions, invocation)
+    if brought := _attachments_in(report):
+        heading = tr("Would bring {attachments}") if report.dry_run else tr("Brought {attachments}")
+        page.line(heading.format(attachments=plural(brought, "attachment")))
+    if there:
+        page.line(tr("Already in this home: {sessions}", sessions=plural(len(there), "session")))
+    if removed:
+        ids = [*map(short_id, removed[:LISTED_ONE_BY_ONE]), *(["..."] if len(removed) > LISTED_ONE_BY_ONE else [])]
+        text = tr("Left out, because you had removed them: {ids}. `--only ID` brings one back.", ids=with_commas(ids))
+        page.paragraph(text)
+    if left := [session for session in report.sessions if session.home is None]:
+        page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
+    _cancelled_prompts(page, report, invocation)
+    write_ending_of_a_transfer(page, report, invocation, new + updated)

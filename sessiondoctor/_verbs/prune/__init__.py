@@ -4,39 +4,38 @@ import math
 import time
 from collections.abc import Collection, Iterable, Iterator
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec.structs import replace
 
 from sessiondoctor._codec.values import dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._results import FileChange, Report
-from sessiondoctor._run.options import Options, Progress
-from sessiondoctor._run.results import FileResult, report
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._results import FileChange
+from sessiondoctor._run.options import Options, Request, options_for
+from sessiondoctor._run.results import FileResult, make_report
+from sessiondoctor._run.writing import start_transaction
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.homes import backup_around
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.last_backup import last_backup
-from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.listing import peek_header
-from sessiondoctor._store.prunable import Kept, Prunable, kept_caches, logs_kept_by_the_doctor
+from sessiondoctor._store.prunable import Prunable, kept_caches, logs_kept_by_the_doctor
 from sessiondoctor._store.removals import PRUNED_SESSIONS, list_of_pruned
 from sessiondoctor._store.transaction import FAILURES, Transaction
+from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.prune.attachments import digests_cited_in
 from sessiondoctor._verbs.prune.plan import HomePlan
+from sessiondoctor._verbs.prune.text import Prune, json_members, write_text
 
 
-class Prune(Struct):
-    cut_off: float  # nothing that was written later goes
-    results: list[FileResult] = field(default_factory=list)
-    deleted: list[Prunable] = field(default_factory=list)  # or, in a dry run, to be
-    kept: list[Kept] = field(default_factory=list)
-    why_attachments_stay: str | None = None
-    bytes_too_recent: int = 0  # how much more would go without the cut-off
-    still_held_in: list[Path] = field(default_factory=list)  # where the deleted sessions can still be read
+class PruneRequest(Request, frozen=True, kw_only=True):
+    older_than: timedelta
+    yes: bool = False  # without it, the run is a dry one
 
 
 def _removed_among(items: Iterable[Prunable]) -> list[Path]:
@@ -140,7 +139,7 @@ def _has_a_record_of(ids: Collection[str], shared_cache: Path) -> bool:
     return any(dig(document, "tables", "sessions", session_id) for session_id in ids)
 
 
-def places_that_still_hold(ids: Collection[str], inventory: Inventory, deleted: Collection[Path]) -> list[Path]:
+def _places_that_still_hold(ids: Collection[str], inventory: Inventory, deleted: Collection[Path]) -> list[Path]:
     """Where these sessions can be read once they are deleted: backups, forks, and what the doctor keeps."""
     forks = (each.path for each in inventory.folders if each.id in ids or str(each.header.get("parentSession")) in ids)
     logs = (log for log in logs_kept_by_the_doctor(inventory) if peek_header(log).get("id") in ids)
@@ -150,23 +149,26 @@ def places_that_still_hold(ids: Collection[str], inventory: Inventory, deleted: 
     return list(dict.fromkeys([*_backups_that_hold(ids, inventory.home), *forks, *copies]))
 
 
-def prune(older_than: timedelta, options: Options, progress: Progress | None = None) -> tuple[Report, Prune]:
-    home, done = default_home(), Prune(time.time() - older_than.total_seconds())
+def prune(request: PruneRequest) -> Done:
+    options = replace(options_for(request), dry_run=request.dry_run or not request.yes)
+    home, done = options.home, Prune(time.time() - request.older_than.total_seconds())
     if backup := backup_around(home):
         raise DoctorError(tr("{path} is a folder of `doctor backup`, and nothing in one is ever pruned", path=backup))
     if not files.is_folder(home):
         raise DoctorError(tr("{path} does not exist", path=home))
-    transaction = Transaction("prune", dry_run=options.dry_run)
+    transaction = start_transaction("prune", options)
     with transaction.locked(home):
         inventory = Inventory(home, options.max_size)
         for own in filter(files.is_folder, inventory.homes):
             with transaction.locked(own):
-                plan = HomePlan(own, inventory, options, progress)
+                plan = HomePlan(own, inventory, options)
                 if plan.logs(math.inf).going != plan.logs(done.cut_off).going:
                     done.bytes_too_recent += _bytes_going(plan, math.inf, options) - _bytes_going(
                         plan, done.cut_off, options
                     )
                 _Pruning(transaction, plan, inventory, done).run(options.max_size)
         ids = {item.session or "" for item in done.deleted if item.kind == "removed-session"}
-        done.still_held_in = places_that_still_hold(ids, inventory, _whole_files(done.deleted)) if ids else []
-    return report("prune", done.results, dry_run=options.dry_run), done
+        done.still_held_in = _places_that_still_hold(ids, inventory, _whole_files(done.deleted)) if ids else []
+    report = make_report("prune", done.results, options)
+    text = partial(write_text, done=done, older_than=request.older_than)
+    return Done(report, Invocation.of(options, report), text, json_members(done))

@@ -72,10 +72,12 @@ def cited_among(
 
 
 def judge_attachments(
-    home: Path, digests: Iterable[str], inventory: Inventory, before: float
+    home: Path, digests: Iterable[str], others: list[Path], before: float
 ) -> Iterator[Prunable | Kept]:
-    """For those that only removed sessions cite. All the paths of one attachment go together."""
-    others = prunable.other_homes_nearby(inventory)
+    """For those that only removed sessions cite. All the paths of one attachment go together.
+
+    `others` are the homes that may share them through a link.
+    """
     for paths in (prunable.files_of_attachment(home, digest) for digest in sorted(digests)):
         if link := next(filter(None, (prunable.link_leading_to(path, home, others) for path in paths)), None):
             yield Kept(paths[0], tr("the link {link} leads to it, so another home may need it", link=link))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sessiondoctor._errors import DoctorError, as_doctor_error
-from sessiondoctor._run.options import Options, Progress
+from sessiondoctor._run.options import Options
 from sessiondoctor._store import files, prunable, records, session_data
 from sessiondoctor._store.installations import installations
 from sessiondoctor._store.inventory import Inventory
@@ -32,10 +32,10 @@ class Verdicts(NamedTuple):
 class HomePlan:
     """Each proof is made once, so that it can be asked about several cut-offs."""
 
-    def __init__(self, home: Path, inventory: Inventory, options: Options, progress: Progress | None) -> None:
+    def __init__(self, home: Path, inventory: Inventory, options: Options) -> None:
         """`home` is that of the inventory, or one of its agents'."""
         self.home, self.removals = home, Removals(home)
-        self._inventory, self._options, self._progress = inventory, options, progress
+        self._inventory, self._options, self._progress = inventory, options, options.progress
         self._runs = [run for run in records.runs(home) if not is_link(run.folder)]
 
     @cached_property
@@ -118,7 +118,8 @@ class HomePlan:
         if not (names := present | {folder.name for folder in spills}):
             return
         cited = cited_among(names, self._inventory, self.removals, going, self._options.max_size)
-        found = list(judge_attachments(self.home, present - cited, self._inventory, before))
+        others = prunable.other_homes_nearby(self._inventory, self._options.home_choice)
+        found = list(judge_attachments(self.home, present - cited, others, before))
         yield from found
         copies = [folder for folder in spills if folder.name not in cited]
         copies += session_data.resized_images(self.home) if any(isinstance(each, Prunable) for each in found) else []

@@ -3,9 +3,11 @@
 import os
 import time
 import uuid
-from typing import NamedTuple
+from functools import partial
+from pathlib import Path
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from sessiondoctor._codec.jsjson import dumps, well_formed
 from sessiondoctor._codec.values import Json, dig, string
@@ -17,6 +19,7 @@ from sessiondoctor._formats.format import NEWEST, Format, format_named, version_
 from sessiondoctor._formats.route import Route
 from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
+from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.consent import SAFE_CURES, Consent
 from sessiondoctor._repair.left_behind import remarks_for_the_model, with_what_stays_behind
@@ -24,7 +27,8 @@ from sessiondoctor._repair.logs import LogPatient, as_new_session, title_of_copy
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._repair.state import NotKept, State, Wishes, restorable_state, with_own_agent_preset
-from sessiondoctor._results import Report
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.next_steps import breaks_the_list
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.blame.failures import Failure, last_failure
 from sessiondoctor._rules.registry import rules
@@ -37,31 +41,31 @@ from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session
-from sessiondoctor._run.options import Options
-from sessiondoctor._run.results import report
+from sessiondoctor._run.options import Request, options_with_dsh, refuse_less_than
+from sessiondoctor._run.results import make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.destination import Destination
-from sessiondoctor._store.layout import default_home
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.stored_log import StoredLog
+from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.rescue.default_size import default_tokens
-from sessiondoctor._verbs.rescue.dialogue import Dialogue, dialogue_of
+from sessiondoctor._verbs.rescue.dialogue import dialogue_of
 from sessiondoctor._verbs.rescue.rescued_log import log_of
-from sessiondoctor._verbs.rescue.retelling import Retelling, retold
-from sessiondoctor._verbs.scan import scan
+from sessiondoctor._verbs.rescue.retelling import retold
+from sessiondoctor._verbs.rescue.text import Rescue, json_members, write_text
+from sessiondoctor._verbs.scan import scan_by_the_rules
 
 
-class Rescue(NamedTuple):
-    report: Report
-    dialogue: Dialogue
-    retelling: Retelling
-    token_limit: int
-    state: State
-    may_have_run: list[str]  # the calls' names
-    other_conversations: int  # that competing writers left in the log
-    failure_of_any_session: Failure | None  # the setup's, which the new session will meet too
-    original_breaks_the_list: bool = False  # and so keeps the new session out of the sidebar too
+class RescueRequest(Request, frozen=True, kw_only=True):
+    session: PathOrId
+    tokens: int | None = None
+    model: str | None = None
+    title: str | None = None
+
+
+class Rescued(Done, kw_only=True):
+    rescue: Rescue
 
 
 def _readable(source: Source, file: LogFile) -> Log:
@@ -155,13 +159,13 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
     title = well_formed(wishes.title or title_of_copy(exam, "Rescued"))
     log = log_of(header, retelling, state, _system_prompt(exam, state), title)
 
-    into = source.own_store or Destination.in_home(default_home(), options.max_size)
+    into = source.own_store or Destination.in_home(options.home, options.max_size)
     stored = StoredLog(into.home, into.in_a_home, into.generation_for(header), options.max_size)
     checked = treat(LogPatient.of(log, LogContext(options.target_format, into.compressed, stored)), SAFE_CURES)
     new = plan_new_session(source, checked, into, options)
     result = Writer("rescue", options).create(new, beside=exam.log.header["id"])
     return Rescue(
-        report=report("rescue", [result], dry_run=options.dry_run),
+        report=make_report("rescue", [result], options),
         dialogue=dialogue,
         retelling=retelling,
         token_limit=limit,
@@ -172,12 +176,13 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
     )
 
 
-def _breaks_the_list(name: PathOrId, options: Options) -> bool:
-    sessions = scan([name], Options(max_size=options.max_size)).sessions
-    return any("list" in problem.breaks for session in sessions for problem in session.problems)
-
-
-def rescue(name: PathOrId, tokens: int | None, wishes: Wishes, options: Options) -> Rescue:
-    with open_session(name, options) as session:
-        done, stored = _rescue(session, tokens, wishes), session.source.stored
-    return done._replace(original_breaks_the_list=bool(stored) and _breaks_the_list(name, options))
+def rescue(request: RescueRequest) -> Rescued:
+    refuse_less_than(FEWEST_TOKENS, "tokens", request.tokens)
+    wishes = Wishes.parse(request.model, request.title)
+    with options_with_dsh(request) as options, open_session(request.session, options.with_bit_search()) as session:
+        made = _rescue(session, request.tokens, wishes)
+    if session.source.stored:
+        original = scan_by_the_rules([request.session], replace(options, progress=None))
+        made = made._replace(original_breaks_the_list=breaks_the_list(original.sessions))
+    invocation = Invocation.of(options, made.report, [str(Path(made.report.sessions[0].file).parent)])
+    return Rescued(made.report, invocation, partial(write_text, rescue=made), json_members(made), rescue=made)

@@ -1,23 +1,40 @@
 """`undo`: takes a run's changes back. It keeps what it replaces or removes, and refuses where dsh would miss that."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import asdict
 
-from sessiondoctor._errors import DoctorError, as_doctor_error
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._paths import plain
-from sessiondoctor._results import Report
-from sessiondoctor._run.results import FileResult, Result, report
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.page import Page
+from sessiondoctor._report.sections import note_section, problem_sections
+from sessiondoctor._report.sessions import backup_folder, name_line
+from sessiondoctor._report.shared_causes import own_first
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.options import Request, options_for
+from sessiondoctor._run.results import FileResult, Result, make_report
+from sessiondoctor._run.writing import start_transaction
 from sessiondoctor._store import files, records
 from sessiondoctor._store.journal import RECORD
 from sessiondoctor._store.records import Change, PastRun, Unreadable
-from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.transaction import Transaction
 from sessiondoctor._store.undoing import still_needed
+from sessiondoctor._verbs import Done
+from sessiondoctor._verbs.undo.history import recorded_runs, write_runs
 from sessiondoctor._verbs.undo.scopes import Scope, scopes_of
 from sessiondoctor._verbs.undo.taking_back import TakingBack
+from sessiondoctor._words import plural, with_commas
+
+
+class UndoRequest(Request, frozen=True, kw_only=True):
+    run: int | None = None
+    force: bool = False
+    only_lists: bool = False
 
 
 def _to_take_back(scope: Scope, run: PastRun, later: set[Path]) -> tuple[list[Change], list[Change]]:
@@ -69,45 +86,58 @@ def _one_home_of(scopes: list[Scope], run: int | None) -> list[Scope]:
     return [max(scopes, key=_last_recorded_at)] if run is None and len(scopes) > 1 else scopes[:1]
 
 
-def undo(paths: Sequence[PathOrId], run: int | None, *, force: bool, dry_run: bool = False) -> Report:
-    transaction = Transaction("undo", dry_run=dry_run)
-    try:
-        scopes = scopes_of(paths) if paths else _one_home_of(scopes_of(paths), run)
-        results = [result for scope in scopes for result in _undo_in(scope, transaction, run, force=force)]
-    except OSError as error:
-        raise as_doctor_error(error) from None
-    return report("undo", results, dry_run=dry_run)
+def undo(request: UndoRequest) -> Done:
+    options = options_for(request)
+    if request.only_lists:
+        runs, report = recorded_runs(options), make_report("undo", [], options)
+        members = {"runs": list(map(asdict, runs))}
+        return Done(report, Invocation.of(options, report), partial(write_runs, runs=runs), members)
+    scopes = scopes_of(options) if options.targets else _one_home_of(scopes_of(options), request.run)
+    transaction = start_transaction("undo", options)
+    results = [result for scope in scopes for result in _undo_in(scope, transaction, request.run, force=request.force)]
+    report = make_report("undo", results, options)
+    return Done(report, Invocation.of(options, report), _write_text)
 
 
-class RunSummary(Struct, frozen=True):
-    home: str
-    run: int
-    command: str
-    time: str
-    changes: int
-    standing: int
-    unreadable: int
-    folder: str
-    sessions: list[str]
+def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequence[SessionResult]) -> None:
+    runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
+    if report.dry_run:
+        heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
+    else:
+        heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
+    are_sessions = any(session.id for session in restored)
+    subject = plural(len(restored), "session") if are_sessions else plural(len(restored), "file")
+    page.line((heading.format(runs=with_commas(runs), sessions=subject), "good"))
+    if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
+        for session in own_first(restored):
+            name_line(page, session, invocation)
+    changes = ((session.home or "", change) for session in restored for change in session.changes)
+    for home, run in sorted({(home, change.run) for home, change in changes if change.backup and change.run}):
+        page.line("  ", kept.format(path=backup_folder(home, run)))
 
 
-def history(paths: Iterable[PathOrId]) -> list[RunSummary]:
-    """The oldest first."""
-    summaries = []
-    for scope in scopes_of(paths):
-        for run in reversed(list(records.runs(scope.home))):
-            changes = scope.changes_in(run)
-            if changes or run.unreadable:
-                summary = RunSummary(
-                    home=plain(scope.home),
-                    run=run.number,
-                    command=changes[0].command if changes else "",
-                    time=changes[0].time if changes else "",
-                    changes=len(changes),
-                    standing=len([change for change in changes if change.stands()]),
-                    unreadable=len(run.unreadable),
-                    folder=plain(run.folder),
-                    sessions=list(dict.fromkeys(change.session for change in changes if change.session)),
-                )
-                summaries.append(summary)
-    return summaries
+def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
+    if not report.sessions:
+        page.line(tr("Nothing to undo: no run with a backup still stands."))
+        return
+    if restored := [session for session in report.sessions if session.outcome == "restored" and session.changes]:
+        _restored(page, report, invocation, restored)
+    problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
+    if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
+        page.line()
+        heading = tr("Left alone too, since a session and its subagents go back together or not at all")
+        page.paragraph(heading, style="warn")
+        for session in relatives:
+            name_line(page, session, invocation)
+    page.line()
+    if report.dry_run:
+        page.line(tr("Dry run: nothing was changed."))
+    if any(session.outcome == "in-use" for session in report.sessions):
+        write_advice(page, [Advice(tr("quit dsh, then run this command again"))])
+    elif restored and report.dry_run:
+        write_advice(page, [Advice(tr("quit dsh, then run this command without --dry-run"))])
+    elif has_written(report):
+        write_advice(page, [Advice(tr("restart dsh if it is running."))])
+    elif not report.dry_run:
+        page.line(tr("Nothing was changed."))

@@ -1,7 +1,6 @@
 """Which recorded changes the arguments of `undo` mean: those of a whole home, or of some sessions."""
 
 import os
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -16,10 +15,10 @@ from sessiondoctor._store import files, records
 from sessiondoctor._store.homes import locate
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import backups
-from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, default_home, id_of_folder
+from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, id_of_folder
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.records import Change, PastRun
-from sessiondoctor._store.selection import Chosen, PathOrId, ids_matching
+from sessiondoctor._store.selection import Chosen, ids_matching
 
 
 class Scope(Struct, dict=True):
@@ -61,26 +60,27 @@ def _home_with_the_records(store: Store) -> Path:
     return store.root.parent if is_beside else store.home
 
 
-def _deleted_session(text: str) -> tuple[Path, str] | None:
+def _deleted_session(text: str, options: Options) -> tuple[Path, str] | None:
     """Its home and id, if the text is the path or the id of a session that a run has changed."""
     path = absolute(text)
     folder = path.parent if LOG_NAME.fullmatch(path.name) else path
     is_a_path = bool(KEY_NAME.fullmatch(folder.parent.name))
-    home = locate(folder.parents[1])[0] if is_a_path else default_home()
+    home = locate(folder.parents[1], options.home_choice.known)[0] if is_a_path else options.home
     recorded = {change.session for run in records.runs(home) for change in run.changes if change.session}
     ids = recorded & {id_of_folder(folder.name)} if is_a_path else ids_matching(text, recorded)
     return (home, ids.pop()) if text and len(ids) == 1 else None
 
 
 class _Scopes:
-    def __init__(self) -> None:
+    def __init__(self, options: Options) -> None:
+        self._options = options
         self.by_home: dict[Path, Scope] = {}
 
     def _of(self, home: Path) -> Scope:
         return self.by_home.setdefault(home, Scope(home))
 
     def _add_sessions(self, paths: list[str]) -> None:
-        with open_sessions(paths, Options()) as selection:
+        with open_sessions(paths, self._options) as selection:
             if selection.outside_homes or selection.unreadable:
                 raise DoctorError(tr("undo works on a dsh home; a log outside one is never changed"))
             for chosen in selection.stores.values():
@@ -90,7 +90,7 @@ class _Scopes:
 
     def add_default(self) -> None:
         """An agent's home has runs of its own."""
-        homes = [home for home in Inventory(default_home()).homes if files.is_folder(backups(home))]
+        homes = [home for home in Inventory(self._options.home).homes if files.is_folder(backups(home))]
         for home in homes:
             self._of(home).is_whole = True
         if not homes:
@@ -106,13 +106,13 @@ class _Scopes:
         try:
             self._add_sessions([text])
         except DoctorError:
-            if (deleted := _deleted_session(text)) is None:
+            if (deleted := _deleted_session(text, self._options)) is None:
                 raise
             self._of(deleted[0]).deleted_ids.add(deleted[1])
 
 
-def scopes_of(paths: Iterable[PathOrId]) -> list[Scope]:
-    scopes, texts = _Scopes(), [os.fspath(path) for path in paths]
+def scopes_of(options: Options) -> list[Scope]:
+    scopes, texts = _Scopes(options), [os.fspath(path) for path in options.targets]
     for text in texts:
         scopes.add(text)
     if not texts:

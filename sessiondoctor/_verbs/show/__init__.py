@@ -1,7 +1,6 @@
 """`doctor show`: one line for each thing that happened, or one turn in full, with every fault marked at its row."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
@@ -10,20 +9,23 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.contents import Contents
 from sessiondoctor._conversation.messages import Attachment
 from sessiondoctor._conversation.timeline import Kind, TimelineEntry, entries_of
+from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats import size
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report import turn_list
 from sessiondoctor._report.excerpt import Excerpt, TurnRange
+from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import Invocation, name_line, sentence
-from sessiondoctor._results import Finding, Report
+from sessiondoctor._report.sessions import name_line, sentence
+from sessiondoctor._results import Finding
 from sessiondoctor._run.contents import read_contents
 from sessiondoctor._run.opening import open_session
-from sessiondoctor._run.options import Options
+from sessiondoctor._run.options import Request, options_for
+from sessiondoctor._run.results import make_report
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._verbs.show import turn_list
 from sessiondoctor._words import plural
 
 _LABEL_WIDTH = 7
@@ -171,8 +173,8 @@ def _write_in_full(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int
             page.line(indent if line else "", (line, look.style))
 
 
-def write(
-    page: Page, contents: Contents, invocation: Invocation, only_turn: int | None, *, is_brief: bool = False
+def _write_timeline(
+    page: Page, contents: Contents, invocation: Invocation, only_turn: int | None, *, is_brief: bool
 ) -> None:
     sizes = _TurnSizes()
     entries: Iterable[TimelineEntry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
@@ -186,15 +188,25 @@ def write(
         _write_a_line_each(page, entries, sizes.by_line)
     else:
         _write_in_full(page, entries, sizes.by_line)
+
+
+class ShowRequest(Request, frozen=True, kw_only=True):
+    session: PathOrId
+    turn: int | None = None
+    brief: bool = False
+
+
+def show(request: ShowRequest, page: Page) -> None:
+    """It writes as it reads, since a log may be large. A stale log is shown too, and its timeline says so."""
+    if request.brief and request.turn:
+        raise DoctorError(tr("give either --turn or --brief"))
+    options = options_for(request)
+    with open_session(request.session, options, even_if_stale=True) as session:
+        contents = read_contents(session)
+        report = make_report("show", [contents.result], options)
+        invocation = Invocation.of(options, report, [request.session])
+        _write_timeline(page, contents, invocation, request.turn, is_brief=request.brief)
     if contents.result.problems:
-        report = Report(command="show", sessions=(contents.result,), exit_code=0)
         problem_sections(page, report, invocation)
         page.line()
         closing(page, report, invocation)
-
-
-@contextmanager
-def show(name: PathOrId, options: Options) -> Iterator[Contents]:
-    """A stale log is shown too, since the timeline starts by saying that it is one."""
-    with open_session(name, options, even_if_stale=True) as session:
-        yield read_contents(session)

@@ -2,18 +2,17 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 
 from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._language import tr, tr_later
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.log_text import date_in_words
 from sessiondoctor._report.next_steps import Advice, write_advice
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, width
-from sessiondoctor._report.sessions import Invocation
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._rules.store import archived
-from sessiondoctor._words import plural, with_commas
+from sessiondoctor._words import disk_size, plural, with_commas
 
 _HEALTH: dict[str, tuple[str, Style]] = {
     "healthy": (tr_later("healthy"), "plain"),
@@ -43,17 +42,6 @@ def _families(sessions: Sequence[SessionResult]) -> Iterator[_Family]:
                 waiting += ((depth + 1, child) for child in reversed(children.pop(session.id, [])))
             yield family
         roots = []
-
-
-def disk_size(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB" if size >= 999_500 else f"{size / 1e3:.0f} kB"
-
-
-def local_time(milliseconds: int | None, *, with_time: bool) -> str:
-    with suppress(OverflowError, ValueError, OSError):
-        if milliseconds:
-            return datetime.fromtimestamp(milliseconds / 1000).strftime("%Y-%m-%d %H:%M" if with_time else "%Y-%m-%d")
-    return ""
 
 
 def _health(session: SessionResult) -> _Cell:
@@ -91,7 +79,7 @@ class _Table:
         own_id = short_id(session.id or "").removeprefix("session-")
         size: _Cell = (disk_size(session.size), "plain")
         return [
-            (local_time(session.last_activity, with_time=self._is_wide), "plain"),
+            (date_in_words(session.last_activity, with_time=self._is_wide), "plain"),
             (_format(session), "plain"),
             *([size] if self._is_wide else []),
             _health(session),
@@ -126,11 +114,11 @@ def _folded(page: Page, subagents: list[SessionResult], start: str) -> None:
     )
 
 
-def write(page: Page, report: Report, invocation: Invocation, search: str | None = None) -> None:
+def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_search: bool = False) -> None:
     if not report.sessions:
         page.line(tr("No session matches."))
         return
-    unfolds = invocation.verbose or search is not None
+    unfolds = invocation.verbose or is_a_search
     by_workspace: dict[str, list[_Family]] = defaultdict(list)
     orphans: list[SessionResult] = []
     for family in _families(report.sessions):

@@ -1,11 +1,17 @@
-"""What of a session's state a new session has, and what it lacks."""
+"""What `rescue` and `rewind` both say of a new session: its name, the state that it has, and what it lacks."""
 
 from collections.abc import Iterator
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.state import Part, State
+from sessiondoctor._report.change_text import undo_hints
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.next_steps import closing
 from sessiondoctor._report.page import Page, Style
+from sessiondoctor._report.sections import note_section, problem_sections
+from sessiondoctor._report.sessions import name_line
+from sessiondoctor._results import Report
 from sessiondoctor._words import plural
 
 _NOT_KEPT: dict[Part, str] = {
@@ -47,7 +53,7 @@ def _kept(state: State) -> Iterator[tuple[str, str, Style]]:
         yield "subagent_models", tr("The models that subagents may use"), "plain"
 
 
-def write(page: Page, state: State) -> None:
+def write_state(page: Page, state: State) -> None:
     if kept := list(_kept(state)):
         page.line()
         page.line((tr("It has"), "heading"))
@@ -63,7 +69,7 @@ def write(page: Page, state: State) -> None:
             page.paragraph(text, 2)
 
 
-def as_json(state: State) -> Json:
+def state_as_json(state: State) -> Json:
     """It holds no text of the session."""
     return {
         "model": state.model and {key: state.model[key] for key in ("provider", "model")},
@@ -71,3 +77,20 @@ def as_json(state: State) -> Json:
         "kept": [part for part, _, _ in _kept(state)],
         "not_kept": [each.part for each in state.not_kept],
     }
+
+
+def write_ending(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
+    problem_sections(page, report, invocation)
+    note_section(page, report.sessions, invocation)
+    page.line()
+    page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
+    undo_hints(page, report, invocation, tr("Record: "))
+    created = [session for session in report.sessions if session.outcome == "created"]
+    closing(page, report, invocation, created, then or tr("restart dsh, and continue in the new session."))
+
+
+def write_opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:
+    if (new := report.sessions[0]).outcome == "created":
+        page.line((tr("Would write {what}", what=what) if report.dry_run else tr("Wrote {what}", what=what), "good"))
+        name_line(page, new, invocation)
+    return new.outcome == "created"

@@ -1,21 +1,24 @@
-"""The terminal's account of the session that rewind or rescue has made."""
+"""What `rescue` says of the session that it has made, as text and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from msgspec.structs import asdict
+
+from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report import state_text
-from sessiondoctor._report.change_text import undo_hints
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._repair.state import State
+from sessiondoctor._report.invocation import Invocation
+from sessiondoctor._report.new_session import state_as_json, write_ending, write_opening, write_state
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import PROMPT_LINES, Invocation, name_line, prompt_lines
+from sessiondoctor._report.sessions import PROMPT_LINES, prompt_lines
 from sessiondoctor._results import Report
+from sessiondoctor._rules.blame.failures import Failure
 from sessiondoctor._rules.shared.handover.fitting import Handover
-from sessiondoctor._verbs.rescue import Rescue
-from sessiondoctor._verbs.rescue.dialogue import Kind, LeftOut
-from sessiondoctor._verbs.rewind import Rewind
-from sessiondoctor._words import listed, plural, sentences, turns_from
+from sessiondoctor._verbs.rescue.dialogue import Dialogue, Kind, LeftOut
+from sessiondoctor._verbs.rescue.retelling import Retelling
+from sessiondoctor._words import listed, plural, sentences
 
 _KIND_NAMES = {
     Kind.PROMPT: tr_later("prompt"),
@@ -30,27 +33,16 @@ _NO_SESSION_WORKS = tr_later(
 )
 
 
-def _ending(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
-    problem_sections(page, report, invocation)
-    note_section(page, report.sessions, invocation)
-    page.line()
-    page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
-    undo_hints(page, report, tr("Record: "))
-    created = [session for session in report.sessions if session.outcome == "created"]
-    closing(page, report, invocation, created, then or tr("restart dsh, and continue in the new session."))
-
-
-def _opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:
-    if (new := report.sessions[0]).outcome == "created":
-        page.line((tr("Would write {what}", what=what) if report.dry_run else tr("Wrote {what}", what=what), "good"))
-        name_line(page, new, invocation)
-    return new.outcome == "created"
-
-
-def rewound(page: Page, rewind: Rewind, invocation: Invocation) -> None:
-    if _opening(page, rewind.report, invocation, tr("a new session with {turns}", turns=turns_from(1, rewind.turn))):
-        state_text.write(page, rewind.state)
-    _ending(page, rewind.report, invocation)
+class Rescue(NamedTuple):
+    report: Report
+    dialogue: Dialogue
+    retelling: Retelling
+    token_limit: int
+    state: State
+    may_have_run: list[str]  # the calls' names
+    other_conversations: int  # that competing writers left in the log
+    failure_of_any_session: Failure | None  # the setup's, which the new session will meet too
+    original_breaks_the_list: bool = False  # and so keeps the new session out of the sidebar too
 
 
 def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
@@ -140,23 +132,41 @@ def _obstacles(page: Page, rescue: Rescue) -> str:
 
 
 def _of_its_history(page: Page, rescue: Rescue) -> None:
-    state_text.write(page, rescue.state)
+    write_state(page, rescue.state)
     if rescue.may_have_run:
         _may_have_run(page, rescue.may_have_run)
     if rescue.dialogue.left_out:
         _left_out(page, rescue.dialogue.left_out)
 
 
-def cautions(page: Page, rescue: Rescue) -> None:
+def write_cautions(page: Page, rescue: Rescue) -> None:
     """What to know before going on in the new session."""
     _of_its_history(page, rescue)
     _obstacles(page, rescue)
 
 
-def rescued(page: Page, rescue: Rescue, invocation: Invocation) -> None:
+def write_text(page: Page, report: Report, invocation: Invocation, rescue: Rescue) -> None:
     what = tr("a new session of about {number:,} tokens", number=rescue.retelling.tokens)
-    if _opening(page, rescue.report, invocation, what):
+    if write_opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
         _of_its_history(page, rescue)
-    _ending(page, rescue.report, invocation, _obstacles(page, rescue))
+    write_ending(page, rescue.report, invocation, _obstacles(page, rescue))
+
+
+def json_members(rescue: Rescue) -> Json:
+    """Counts and names, and no text of the session."""
+    retelling, turns = rescue.retelling, len(rescue.dialogue.exchanges)
+    counts = {
+        "tokens": retelling.tokens,
+        "token_limit": rescue.token_limit,
+        "turns": turns,
+        "omitted_turns": retelling.turns.omitted,
+        "shortened": retelling.turns.is_shortened,
+        "has_summary": retelling.turns.summary is not None,
+        "handover": {name: asdict(count) for name, count in retelling.handover.counts.items()},
+        "left_out": [{"kind": item.kind.name.lower(), "turn": item.turn} for item in rescue.dialogue.left_out],
+        "other_conversations": rescue.other_conversations,
+        "setup_fails": rescue.failure_of_any_session is not None,
+    }
+    return {"rescue": counts | {"state": state_as_json(rescue.state)}}
