@@ -23,12 +23,12 @@ from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import plain
-from sessiondoctor._report.change_text import has_written, runs_of
+from sessiondoctor._report.change_text import runs_of
 from sessiondoctor._report.log_text import date_in_words
-from sessiondoctor._report.next_steps import choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import by_rule
-from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._run.advice import Task, by_task, next_steps
 from sessiondoctor._run.options import Request
 from sessiondoctor._store.mentions import folders_with_id
 from sessiondoctor._store.own_program import own_program
@@ -71,22 +71,23 @@ def _session(session: SessionResult) -> Json:
     return {name: value for name, value in members.items() if value}
 
 
-def _next_steps(report: Report) -> Iterator[str]:
-    sessions, by_the_user = report.sessions, f"quit dsh and run `{own_command()}` in a terminal of their own"
-    if any(session.outcome == "in-use" for session in sessions):
-        yield f"dsh holds a session open. Ask the user to restart dsh without opening it, or to {by_the_user}."
-    if any(needs(session, "fix") and not session.error for session in sessions):
-        yield "Call fix."
-    if any(map(needs_migration, sessions)):
-        yield f"An old log needs migrating. Ask the user to {by_the_user}."
-    if any(map(choices_in, sessions)):
-        yield f"A cure would lose something. Call rescue instead, or ask the user to {by_the_user} and decide there."
-    elif any(map(needs_a_way_out, sessions)):
-        yield "For a session that stays stuck, call rescue."
-    if report.dry_run:
-        yield "This was a dry run: nothing was changed."
-    elif has_written(report):
-        yield "Tell the user to open the session, and to restart dsh if it does not show or still fails."
+def _in_words(task: Task) -> str | None:
+    """None for an alternative that needs a command which is no tool here, such as `rewind`."""
+    by_the_user = f"quit dsh and run `{own_command()}` in a terminal of their own"
+    return {
+        Task.FREE_SPACE: "The disk is full. Ask the user to free some space, and call this tool again.",
+        Task.QUIT_DSH: f"dsh has a session open. Ask the user to restart dsh without opening it, or to {by_the_user}.",
+        Task.DROP_DRY_RUN: "This was a dry run: nothing was changed.",
+        Task.CONNECT_BACKUP: "A backup may hold what a log has lost. Ask the user to connect its disk, then call fix.",
+        Task.FIX: "Call fix.",
+        Task.MIGRATE: f"An old log needs migrating. Ask the user to {by_the_user}.",
+        Task.MOVE: f"A project's folder has moved. Ask the user to {by_the_user}.",
+        Task.TEST_THE_SETUP: "Ask the user to send the failing session one more message, and then call scan again.",
+        Task.ALLOW: f"A cure would lose something. Ask the user to {by_the_user} and decide there.",
+        Task.RESCUE: "For a session that stays stuck, call rescue.",
+        Task.MOVE_OUT: f"The stuck session hides all others from dsh's list. Ask the user to {by_the_user}.",
+        Task.CONTINUE: "Tell the user to open the session, and to restart dsh if it does not show or still fails.",
+    }.get(task)
 
 
 def _answer(done: Done) -> Json:
@@ -102,7 +103,7 @@ def _answer(done: Done) -> Json:
         "checked": Counter(session.health for session in report.sessions if session.id),
         "sessions": list(map(_session, notable[:_MOST_SESSIONS])),
         "sessions_not_shown": len(notable[_MOST_SESSIONS:]),
-        "next": list(_next_steps(report)),
+        "next": list(filter(None, map(_in_words, by_task(next_steps(report))))),
         "undo_by_the_user": [done.invocation.undo_command(home, run) for home, run in runs_of(report)],
         **done.json_members,
     }

@@ -95,13 +95,13 @@ def explain(words: tuple[str, ...], **given: Any) -> None:
 
 
 def _offer_both_choices(fact: str) -> NoReturn:
-    from sessiondoctor._report.next_steps import Advice, write_advice
+    from sessiondoctor._report.next_steps import Hint, write_hints
 
     given, chatter = click.get_current_context().meta[TYPED_WORDS], Page(sys.stderr)
     words = [word if re.fullmatch(r"-[\w.=/-]*", word) else quoted(word) for word in given]
     masking, keeping = (own_command(*words, flag) for flag in ("--mask-secrets", "--keep-secrets"))
     chatter.line((tr("Error: "), "bad"), fact)
-    write_advice(chatter, [Advice(tr("for somebody else, run"), masking), Advice(tr("for yourself, run"), keeping)])
+    write_hints(chatter, [Hint(tr("for somebody else, run"), masking), Hint(tr("for yourself, run"), keeping)])
     sys.exit(2)
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from sessiondoctor._formats.format import NEWEST
 from sessiondoctor._guide import text
-from sessiondoctor._guide.state import Visited, choices_to_offer, troubles_of
+from sessiondoctor._guide.state import Visited, troubles_of
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import has_written, runs_of
-from sessiondoctor._report.next_steps import breaks_the_list, needs_a_move
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import calls_that_may_have_run, sentence
 from sessiondoctor._report.shared_causes import what_keeps_causing
 from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.advice import Task, breaks_the_list
 
 
 def _repairs(visits: Sequence[Visited]) -> list[Report]:
@@ -62,11 +62,12 @@ def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
 
 
 def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
-    if any(map(choices_to_offer, sessions)):
+    to_allow, to_move = (
+        [each for each, _ in visited.due(task) if each in sessions] for task in (Task.ALLOW, Task.MOVE)
+    )
+    if to_allow:
         page.paragraph(tr("To have it repaired at the cost that was named, start the doctor again, and answer y."), 4)
-    if moves := dict.fromkeys(
-        visited.invocation.move_command(session) for session in sessions if needs_a_move(session.problems)
-    ):
+    if moves := dict.fromkeys(map(visited.invocation.move_command, to_move)):
         page.paragraph(tr("Put the project's folder for NEW_FOLDER, and run:"), 4)
         for command in moves:
             page.line("      ", (command, "good"))

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from sessiondoctor._formats.format import MIGRATION_TARGETS, format_named
 from sessiondoctor._guide import questions, text
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import has_written
@@ -99,7 +98,3 @@ class Runner:
 
     def undo(self, store: Path, run: int) -> Report:
         return self._run(undo, self._request.for_verb(UndoRequest, targets=[store], run=run)).report
-
-    @property
-    def can_migrate(self) -> bool:
-        return format_named(self._request.target) in MIGRATION_TARGETS

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs_migration
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._run.advice import NextStep, Task, breaks_the_list, next_steps
 from sessiondoctor._verbs.undo.history import RunSummary
 
 
@@ -17,19 +17,11 @@ def troubles_of(session: SessionResult) -> list[Finding]:
     return [finding for finding in session.findings if finding.severity == "problem" or finding.blame]
 
 
-def needs_help(session: SessionResult) -> bool:
-    return bool(session.error or troubles_of(session) or needs_migration(session))
-
-
-def choices_to_offer(session: SessionResult) -> list[Finding]:
-    """A subagent's log is worth a question only if it keeps other sessions from working."""
-    return [] if session.subagent and not breaks_the_list([session]) else choices_in(session)
-
-
 class Visited(Struct):
     store: Path
     invocation: Invocation  # of a scan of it
     sessions: list[SessionResult] = field(default_factory=list)  # that need help now
+    steps: list[NextStep] = field(default_factory=list)  # for those
     at_first: list[SessionResult] = field(default_factory=list)  # that needed it before anything was changed
     reports: list[Report] = field(default_factory=list)  # of the verbs that may have written
     earlier_copies: dict[str, SessionResult] = field(default_factory=dict)  # by the id of the rescued session
@@ -42,7 +34,18 @@ class Visited(Struct):
         self.at_first = self.sessions
 
     def take(self, scanned: Report) -> None:
-        self.sessions = own_first(filter(needs_help, scanned.sessions))
+        self.steps = next_steps(scanned)
+        advised = {id(step.session) for step in self.steps}
+        self.sessions = own_first(
+            each for each in scanned.sessions if each.error or troubles_of(each) or id(each) in advised
+        )
+
+    def due(self, task: Task) -> list[tuple[SessionResult, NextStep]]:
+        """The steps that are worth a question: first for the user's own sessions, and for none that has a copy."""
+        left = {id(session) for session in self.left if not session.error}
+        steps = (step for step in self.steps if step.task is task and not step.is_optional)
+        pairs = ((step.session, step) for step in steps if step.session and id(step.session) in left)
+        return sorted(pairs, key=lambda pair: pair[0].subagent)
 
     @property
     def created(self) -> list[SessionResult]:

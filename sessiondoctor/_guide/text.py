@@ -28,11 +28,6 @@ _HARMS = {
 }
 
 
-def cannot_go_on(session: SessionResult) -> bool:
-    """The target is the user's own dsh here, so what an upgrade to it breaks is broken now."""
-    return any(set(problem.breaks) - {"history"} for problem in session.problems)
-
-
 def title_line(page: Page, session: SessionResult) -> None:
     """The title comes first and gets the room, since the sidebar shows nothing else."""
     if session.id is None:

@@ -1,37 +1,19 @@
 """The questions about one store, in their order: repairs that lose nothing, those that do, copies, and undo."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import MIGRATION_TARGETS
 from sessiondoctor._guide import text
 from sessiondoctor._guide.questions import agrees
 from sessiondoctor._guide.runner import Runner, places_of
-from sessiondoctor._guide.state import Visited, choices_to_offer
+from sessiondoctor._guide.state import Visited
 from sessiondoctor._language import tr
-from sessiondoctor._report.next_steps import breaks_the_list, choices_in, needs, needs_a_way_out, needs_migration
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Command, SessionResult
+from sessiondoctor._run.advice import NextStep, Task, breaks_the_list
 from sessiondoctor._verbs.undo.history import RunSummary
 from sessiondoctor._words import plural
-
-_Choice = tuple[Command, tuple[str, ...]]  # a verb, and what it must be allowed
-
-
-def _choice_for(session: SessionResult) -> _Choice | None:
-    if not (choices := choices_to_offer(session)):
-        return None
-    if choices[0].command == "migrate":  # which writes all or nothing
-        return "migrate", tuple(dict.fromkeys(rule for choice in choices for rule in choice.allow))
-    return "fix", choices[0].allow
-
-
-def _would_go_on_in_a_copy(session: SessionResult) -> bool:
-    if session.id is None or session.subagent or not text.cannot_go_on(session):
-        return False
-    if choices_in(session):  # one that was declined. If it would have mended the list, dsh would not show the copy.
-        return not breaks_the_list([session])
-    return needs_a_way_out(session)
 
 
 class Visit:
@@ -39,9 +21,8 @@ class Visit:
         self._page, self._runner, self._visited = page, runner, visited
         self._store = visited.store
 
-    @property
-    def _ill(self) -> list[SessionResult]:
-        return [session for session in self._visited.left if not session.error]
+    def _sessions_for(self, task: Task) -> list[SessionResult]:
+        return [session for session, _ in self._visited.due(task)]
 
     def _look_again(self) -> None:
         """Only at what was wrong or is new, since asking dsh takes time. A cure of the list may have moved folders."""
@@ -51,10 +32,13 @@ class Visit:
         self._visited.take(self._runner.scan(places).report)
 
     def _to_migrate(self) -> list[SessionResult]:
-        return list(filter(needs_migration, self._ill)) if self._runner.can_migrate else []
+        """Only to the format of this store's dsh."""
+        own = self._visited.invocation.target_format
+        due = self._visited.due(Task.MIGRATE) if own in MIGRATION_TARGETS else []
+        return [session for session, step in due if step.target_format in (None, own)]
 
     def _repair_without_loss(self) -> None:
-        if fixable := [session for session in self._ill if needs(session, "fix")]:
+        if fixable := self._sessions_for(Task.FIX):
             self._runner.cure("fix", fixable)
             self._look_again()
         self._migrate()
@@ -66,17 +50,16 @@ class Visit:
 
     def _offer_repairs_without_loss(self) -> bool:
         """False if the user wants none."""
-        curable = [session for session in self._ill if needs(session, "fix")]
-        if not (number := len(places_of([*curable, *self._to_migrate()]))):
+        if not (number := len(places_of([*self._sessions_for(Task.FIX), *self._to_migrate()]))):
             return True
         if not agrees(self._page, text.offer_without_loss(number, len(self._visited.left)), by_default=True):
             return False
         self._repair_without_loss()
         return True
 
-    def _offer_cure(self, choice: _Choice, sessions: Sequence[SessionResult]) -> None:
+    def _offer_cure(self, step: NextStep, sessions: Sequence[SessionResult]) -> None:
         """The cost comes from a dry run, so that it is all that the consent would reach."""
-        command, allow = choice
+        command, allow = step.command, step.allow
         losing = text.costs_in(self._runner.try_cure(command, sessions, allow))
         if not losing:
             return
@@ -88,24 +71,19 @@ class Visit:
 
     def _offer_lossy_cures(self) -> None:
         """One cure may bring the need for another to light."""
-        asked: set[tuple[str, _Choice]] = set()
-        while True:
-            alike: dict[tuple[_Choice, str | None], list[SessionResult]] = defaultdict(list)
-            for session in self._ill:
-                if (choice := _choice_for(session)) and (session.file, choice) not in asked:
-                    alike[choice, choices_in(session)[0].loses].append(session)
-            if not alike:
-                return
-            (choice, _), sessions = next(iter(alike.items()))
-            asked.update((session.file, choice) for session in sessions)
-            self._offer_cure(choice, sessions)
+        asked: set[tuple[str, Command, tuple[str, ...]]] = set()
+        while due := [
+            (session, step)
+            for session, step in self._visited.due(Task.ALLOW)
+            if (session.file, step.command, step.allow) not in asked
+        ]:
+            first = due[0][1]
+            sessions = [session for session, step in due if step._replace(session=first.session) == first]
+            asked.update((session.file, first.command, first.allow) for session in sessions)
+            self._offer_cure(first, sessions)
 
     def _offer_copies(self) -> None:
-        stuck = [
-            session
-            for session in self._ill
-            if _would_go_on_in_a_copy(session) and session.id not in self._visited.copies
-        ]
+        stuck = [each for each in self._sessions_for(Task.RESCUE) if each.id and each.id not in self._visited.copies]
         if not stuck:
             return
         text.about_copies(self._page, stuck)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style, short_path
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import backup_folder, calls_that_may_have_run, name_line
@@ -121,9 +121,7 @@ def with_outcome(report: Report, outcome: str) -> list[SessionResult]:
     return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
-def write_ending_of_a_transfer(
-    page: Page, report: Report, invocation: Invocation, done: Sequence[SessionResult]
-) -> None:
+def write_ending_of_a_transfer(page: Page, report: Report, invocation: Invocation) -> None:
     problem_sections(page, report, invocation)
     note_section(page, report.sessions, invocation)
     page.line()
@@ -132,6 +130,4 @@ def write_ending_of_a_transfer(
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
     undo_hints(page, report, invocation, tr("Record: "))
-    # The list of workspaces is the one file that can keep these commands from finishing.
-    must_run_again = any(session.id is None and session.home and session.problems for session in report.sessions)
-    closing(page, report, invocation, done, going_on(report), must_run_again=must_run_again)
+    write_next_steps(page, report, invocation, going_on(report))

@@ -7,7 +7,7 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.state import Part, State
 from sessiondoctor._report.change_text import undo_hints
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import name_line
@@ -85,8 +85,7 @@ def write_ending(page: Page, report: Report, invocation: Invocation, then: str =
     page.line()
     page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
     undo_hints(page, report, invocation, tr("Record: "))
-    created = [session for session in report.sessions if session.outcome == "created"]
-    closing(page, report, invocation, created, then or tr("restart dsh, and continue in the new session."))
+    write_next_steps(page, report, invocation, then or tr("restart dsh, and continue in the new session."))
 
 
 def write_opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:

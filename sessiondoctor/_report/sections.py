@@ -16,7 +16,7 @@ from sessiondoctor._report.shared_causes import (
     what_keeps_causing,
     write_cause,
 )
-from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._results import Command, Finding, Report, SessionResult
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._words import plural, with_commas
 
@@ -104,7 +104,7 @@ def _shared_problem(page: Page, cause: SharedCause, invocation: Invocation) -> N
         page.line("      ", (invocation.command("fix", *(f"--allow {rule}" for rule in example.allow)), "good"))
 
 
-def _verb_for(session: SessionResult, report: Report, invocation: Invocation) -> str:
+def _verb_for(session: SessionResult, report: Report, invocation: Invocation) -> Command:
     log_format = format_named(session.format)
     is_old = log_format is not None and bool(log_format.upgrades_to(invocation.target_format))
     return "migrate" if report.command == "migrate" and is_old and session.id else "fix"

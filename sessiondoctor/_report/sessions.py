@@ -8,8 +8,9 @@ from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, home_relative, short_id, short_path, width
-from sessiondoctor._results import Finding, SessionResult
+from sessiondoctor._results import Command, Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
+from sessiondoctor._run.advice import rules_to_allow
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._words import plural, with_commas
 
@@ -80,11 +81,9 @@ def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     return groups
 
 
-def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, verb: str) -> str:
+def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, verb: Command) -> str:
     verb = "migrate" if finding.command == "migrate" else verb
-    # A migration writes all or nothing, so it needs every consent at once.
-    needing = session.problems if verb == "migrate" and finding.severity == "problem" else [finding]
-    allowed = dict.fromkeys(rule for each in needing for rule in each.allow)
+    allowed = rules_to_allow(session, finding, verb)
     return invocation.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
 
 
@@ -114,7 +113,7 @@ def _places(page: Page, session: SessionResult, group: list[Finding], invocation
 
 
 def findings(
-    page: Page, session: SessionResult, shown: Sequence[Finding], invocation: Invocation, verb: str = "fix"
+    page: Page, session: SessionResult, shown: Sequence[Finding], invocation: Invocation, verb: Command = "fix"
 ) -> None:
     groups = by_rule(shown)
     for group in groups.values():

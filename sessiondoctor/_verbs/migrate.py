@@ -17,7 +17,7 @@ from sessiondoctor._report.change_text import (
     write_new_sessions,
 )
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import note_section, problem_sections, shown_notes
 from sessiondoctor._results import Report, SessionResult
@@ -157,4 +157,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     if converted and not report.dry_run:
         page.paragraph(_about_the_old_logs(invocation.target_format))
     undo_hints(page, report, invocation, tr("Record: "))
-    closing(page, report, invocation, converted, tr("start the newer dsh, and use only that from now on."))
+    write_next_steps(page, report, invocation, tr("start the newer dsh, and use only that from now on."))

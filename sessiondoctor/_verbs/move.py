@@ -152,4 +152,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, old: str, ne
     unseen = (workspace for workspace in workspaces if not files.is_folder(workspace))
     for gone in sorted(workspace for workspace in unseen if not _sandbox.may_hide(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
-    write_ending_of_a_transfer(page, report, invocation, done)
+    write_ending_of_a_transfer(page, report, invocation)

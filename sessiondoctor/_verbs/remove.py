@@ -12,7 +12,7 @@ from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import name_line
@@ -108,4 +108,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     elif gone:
         page.paragraph(tr("Nothing is deleted until `doctor prune` takes it."))
     undo_hints(page, report, invocation, tr("Record: "))
-    closing(page, report, invocation, gone, tr("restart dsh if it is running."))
+    write_next_steps(page, report, invocation, tr("restart dsh if it is running."))

@@ -8,12 +8,13 @@ from msgspec.structs import replace
 
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation, scan_command
-from sessiondoctor._report.next_steps import breaks_the_list, closing, needs, needs_a_move
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, since_remark
 from sessiondoctor._report.sessions import releases_of, sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._rules.registry import checked_ids
+from sessiondoctor._run.advice import breaks_the_list, has_remedy
 from sessiondoctor._run.examining import plan_scan
 from sessiondoctor._run.options import Options, Request, options_with_dsh
 from sessiondoctor._run.results import make_report, session_results
@@ -74,8 +75,8 @@ def _headline(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
 
 def _outlook(sessions: Sequence[SessionResult]) -> Iterator[str]:
     ill = [session for session in sessions if session.problems and not session.error]
-    manual = sum(needs(session, "manual") for session in ill)
-    choice = sum(needs(session, "opt-in") and not needs(session, "manual") for session in ill)
+    manual = sum(has_remedy(session, "manual") for session in ill)
+    choice = sum(has_remedy(session, "opt-in") and not has_remedy(session, "manual") for session in ill)
     if lossless := len(ill) - manual - choice:
         yield tr("{number:,} can be repaired without loss", number=lossless)
     if choice:
@@ -91,7 +92,8 @@ def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
     sound = [session for session in sessions if not session.problems]
     if failing := sum(any(note.blame for note in session.findings) for session in sound):
         yield tr("The last turn of {sessions} failed; see the notes.", sessions=plural(failing, "session"))
-    if to_move := sum(needs_a_move(session.findings) and not needs_a_move(session.problems) for session in sessions):
+    notes = ([note for note in session.findings if note.severity == "note"] for session in sessions)
+    if to_move := sum(any(note.is_cured_by_move for note in of_one) for of_one in notes):
         yield tr("The project folder of {sessions} is gone.", sessions=plural(to_move, "session"))
 
 
@@ -126,4 +128,4 @@ def write_scan(page: Page, report: Report, invocation: Invocation, *, names_othe
         since_remark(page, invocation)
     for home in other_homes(invocation.home_choice) if names_other_homes else ():
         page.line(tr("Another home has sessions too:  "), (scan_command(home), "good"))
-    closing(page, report, invocation)
+    write_next_steps(page, report, invocation)

@@ -13,7 +13,7 @@ from sessiondoctor._errors import DoctorError, OutOfReach
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, quoted, short_path
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import sentence
@@ -227,9 +227,7 @@ def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup
         page.paragraph(
             tr("The backup is up to date with the home's {sessions}.", sessions=plural(done.sessions, "session"))
         )
-        write_advice(
-            page, [Advice(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))]
-        )
+        write_hints(page, [Hint(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))])
     if any(place.can_be_located for place in done.out_of_reach):
         command = invocation.command("backup", quoted(folder), "--store STORE")
-        write_advice(page, [Advice(tr("mount the disk, or put the store's folder for STORE and run"), command)])
+        write_hints(page, [Hint(tr("mount the disk, or put the store's folder for STORE and run"), command)])

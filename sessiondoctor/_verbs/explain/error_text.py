@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._results import Report
@@ -81,15 +81,15 @@ def from_the_homes(page: Page, report: Report, invocation: Invocation, symptom: 
         page.paragraph(tr("No rule knows that error, so the doctor has checked your sessions."))
     write_scan(page, report, invocation)
     if symptom and not report.exit_code:
-        steps = [Advice(tr("to ask your own dsh, run"), invocation._replace(dsh="auto").command("scan"))]
+        steps = [Hint(tr("to ask your own dsh, run"), invocation._replace(dsh="auto").command("scan"))]
         if symptom is Symptom.GONE:
             search = invocation.command("list", "--search", "WORDS")
-            steps.insert(0, Advice(tr("to find the chat by something that you said in it, run"), search))
-        write_advice(page, steps)
+            steps.insert(0, Hint(tr("to find the chat by something that you said in it, run"), search))
+        write_hints(page, steps)
 
 
 def without_a_scan(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:
     from_its_words(page, verdict)
     is_setup = verdict.blame == "setup" and verdict.setup_error
     words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
-    write_advice(page, [Advice(words, invocation.command("scan"))])
+    write_hints(page, [Hint(words, invocation.command("scan"))])

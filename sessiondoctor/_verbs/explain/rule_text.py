@@ -5,7 +5,7 @@ from itertools import groupby
 
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._own_command import own_command
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import AnyRule
@@ -47,7 +47,7 @@ def write_rule(page: Page, rule: AnyRule, *, with_errors: bool) -> None:
 
 def write_rule_and_advice(page: Page, rule: AnyRule) -> None:
     write_rule(page, rule, with_errors=True)
-    write_advice(page, [Advice(tr("to see which sessions have it, run"), own_command("scan"))])
+    write_hints(page, [Hint(tr("to see which sessions have it, run"), own_command("scan"))])
 
 
 def _by_heading() -> Iterator[tuple[str, Iterator[AnyRule]]]:

@@ -12,7 +12,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.change_text import going_on, has_written, undo_hints, write_cured, write_new_sessions
 from sessiondoctor._report.invocation import Invocation, scan_command
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import note_section, problem_sections, since_remark
 from sessiondoctor._results import Report, SessionResult
@@ -144,4 +144,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, options: Opt
     undo_hints(page, report, invocation, tr("Originals: "))
     if not options.targets:
         _point_to_other_homes(page, options)
-    closing(page, report, invocation, repaired, going_on(report))
+    write_next_steps(page, report, invocation, going_on(report))

@@ -151,4 +151,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, removed: Seq
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
     _cancelled_prompts(page, report, invocation)
-    write_ending_of_a_transfer(page, report, invocation, new + updated)
+    write_ending_of_a_transfer(page, report, invocation)

@@ -8,7 +8,7 @@ from sessiondoctor._formats.format import is_beyond_us
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import date_in_words
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, width
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._rules.store import archived
@@ -141,4 +141,4 @@ def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_sear
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()
         words = tr("for what is wrong with {sessions}, run", sessions=plural(ill, "session"))
-        write_advice(page, [Advice(words, invocation.command("scan"))])
+        write_hints(page, [Hint(words, invocation.command("scan"))])

@@ -12,7 +12,7 @@ from sessiondoctor._paths import plain
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import date_in_words
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import Hint, write_hints, write_next_steps
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._results import Report
@@ -104,9 +104,9 @@ def write_text(page: Page, report: Report, invocation: Invocation, done: Prune, 
         page.line()
         page.line(tr("Nothing was changed."))
         again = invocation.command("prune", "--older-than", duration_in_words(older_than), "--yes")
-        write_advice(page, [Advice(tr("quit dsh, then run"), again)])
+        write_hints(page, [Hint(tr("quit dsh, then run"), again)])
     elif report.exit_code == 3:
-        write_advice(page, [Advice(tr("quit dsh, then run this command again"))])
+        write_next_steps(page, report, invocation)
 
 
 def json_members(done: Prune) -> Json:

@@ -28,7 +28,6 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._repair.state import NotKept, State, Wishes, restorable_state, with_own_agent_preset
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import breaks_the_list
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.blame.failures import Failure, last_failure
 from sessiondoctor._rules.registry import rules
@@ -38,6 +37,7 @@ from sessiondoctor._rules.shared.progress import latest
 from sessiondoctor._rules.views.context import LogContext
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._run.advice import breaks_the_list
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session

@@ -15,7 +15,7 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._report.excerpt import Excerpt, TurnRange
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import local_time
-from sessiondoctor._report.next_steps import closing
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style, width
 from sessiondoctor._report.sections import problem_sections
 from sessiondoctor._report.sessions import name_line, sentence
@@ -209,4 +209,4 @@ def show(request: ShowRequest, page: Page) -> None:
     if contents.result.problems:
         problem_sections(page, report, invocation)
         page.line()
-        closing(page, report, invocation)
+        write_next_steps(page, report, invocation)

@@ -10,7 +10,7 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import Advice, write_advice
+from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import note_section, problem_sections
 from sessiondoctor._report.sessions import backup_folder, name_line
@@ -133,11 +133,6 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))
-    if any(session.outcome == "in-use" for session in report.sessions):
-        write_advice(page, [Advice(tr("quit dsh, then run this command again"))])
-    elif restored and report.dry_run:
-        write_advice(page, [Advice(tr("quit dsh, then run this command without --dry-run"))])
-    elif has_written(report):
-        write_advice(page, [Advice(tr("restart dsh if it is running."))])
-    elif not report.dry_run:
+    elif not has_written(report):
         page.line(tr("Nothing was changed."))
+    write_next_steps(page, report, invocation, tr("restart dsh if it is running."))
