@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 import sessiondoctor
-from sessiondoctor._verbs.export.reply_html import rendered
+from sessiondoctor._verbs.export.reply_html import render_markdown
 
 from .cases.registry import add_reply
 from .conftest import doctor
@@ -291,11 +291,13 @@ def test_a_run_of_calls_is_one_fold_with_each_call_beside_its_result(home):
     "text", ["| a | b |\n|---|---|\n| `x|y` | kept |", "See [it][1].\n\n[2]: https://kept.example"]
 )
 def test_a_reply_loses_no_text(text):
-    assert "kept" in rendered(text)
+    assert "kept" in render_markdown(text)
 
 
 def test_open_brackets_are_not_parsed():
-    assert '<span class="plain">' in rendered("![" * 20) and "<a " in rendered("[a](https://example.com) " * 20)
+    assert '<span class="plain">' in render_markdown("![" * 20) and "<a " in render_markdown(
+        "[a](https://example.com) " * 20
+    )
 
 
 def test_the_markdown_has_the_title_and_may_lack_the_reasoning(home):

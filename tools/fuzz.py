@@ -38,7 +38,7 @@ def archive(data):
     with suppress(DoctorError, RecursionError), open_sessions(["-"], OPTIONS) as selection:
         for source in selection.loose:
             plan_scan(OpenSession.of(source, OPTIONS))
-        archives.rewritten(data, {0: b""}, {})
+        archives.rewrite(data, {0: b""}, {})
 
 
 def _zipped(session, method):

@@ -70,7 +70,7 @@ class _Context(click.Context):
         return super().command_path if self.parent else own_command()
 
 
-def translated(command: _AnyCommand, change: Callable[[str], str] = tr) -> _AnyCommand:
+def translate_command(command: _AnyCommand, change: Callable[[str], str] = tr) -> _AnyCommand:
     """A copy with the option `--lang`."""
     twin = copy(command)
     twin.context_class = _Context
@@ -91,5 +91,5 @@ def texts_of(command: click.Command) -> list[str]:
         found.append(text)
         return text
 
-    translated(command, note)
+    translate_command(command, note)
     return found

@@ -10,7 +10,7 @@ import click
 
 from sessiondoctor import __version__
 from sessiondoctor._cli import language, managing, options, reading, repairing, starting
-from sessiondoctor._cli.help import translated
+from sessiondoctor._cli.help import translate_command
 from sessiondoctor._cli.running import TYPED_WORDS, epilog, reporting_failures
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
@@ -32,7 +32,7 @@ class _Doctor(click.Group):
         return list(self.commands)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return translated(self.commands[cmd_name]) if cmd_name in self.commands else None
+        return translate_command(self.commands[cmd_name]) if cmd_name in self.commands else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[TYPED_WORDS] = words = list(map(_as_a_path, args))
@@ -40,7 +40,7 @@ class _Doctor(click.Group):
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **settings: Any) -> Any:
         with language.speaking_with_click(language.chosen_by(sys.argv[1:] if args is None else args)):
-            group = translated(self)
+            group = translate_command(self)
             if starting.is_at_a_terminal():
                 group.invoke_without_command, group.no_args_is_help = True, False
             return click.Group.main(group, args, *more, **settings)

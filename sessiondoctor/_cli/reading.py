@@ -62,7 +62,7 @@ def show(**given: Any) -> None:
     run(partial(show, page=Page(sys.stdout)), ShowRequest, given)
 
 
-def _pasted(words: tuple[str, ...]) -> str:
+def _read_pasted(words: tuple[str, ...]) -> str:
     is_on_stdin = words == ("-",) or (not words and sys.stdin is not None and not sys.stdin.isatty())
     if not is_on_stdin:
         return " ".join(words).strip()
@@ -91,7 +91,7 @@ def explain(words: tuple[str, ...], **given: Any) -> None:
     """
     from sessiondoctor._verbs.explain import ExplainRequest, explain
 
-    run(explain, ExplainRequest, given | {"text": _pasted(words)}, tr("Scanning")).write(Page(sys.stdout))
+    run(explain, ExplainRequest, given | {"text": _read_pasted(words)}, tr("Scanning")).write(Page(sys.stdout))
 
 
 def _offer_both_choices(fact: str) -> NoReturn:

@@ -8,7 +8,7 @@ from sessiondoctor._codec.values import count
 from sessiondoctor._dsh.choosing import chosen_program
 from sessiondoctor._dsh.copies import Copy
 from sessiondoctor._dsh.process import DshProcess, NoAnswer
-from sessiondoctor._dsh.trials import answer_of
+from sessiondoctor._dsh.trials import try_session
 from sessiondoctor._formats.format import Format, target_for
 from sessiondoctor._language import tr
 from sessiondoctor._rules.views.dsh_answer import DshAnswer
@@ -43,7 +43,7 @@ class OwnDsh:
         if self._failures >= _FAILURES_BORNE:
             raise NoAnswer(tr("dsh was not asked, since it had already failed on other sessions"))
         try:
-            return answer_of(self.started(compressed=copy.compressed), copy)
+            return try_session(self.started(compressed=copy.compressed), copy)
         except Exception as error:
             self._failures += isinstance(error, NoAnswer)
             self.close()  # it is in an unknown state

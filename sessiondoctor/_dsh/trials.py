@@ -33,7 +33,7 @@ def _is_a_name(text: str) -> bool:
     return re.fullmatch(r"[\w@:./~-]{0,80}", text, re.ASCII) is not None
 
 
-def _tried(process: DshProcess, copy: Copy) -> DshAnswer:
+def _run_trials(process: DshProcess, copy: Copy) -> DshAnswer:
     """Raises _Refused."""
     scratch = process.scratch
 
@@ -66,10 +66,10 @@ def _tried(process: DshProcess, copy: Copy) -> DshAnswer:
     return answer._replace(shapes=requests.strict_shapes_in(parts))
 
 
-def answer_of(process: DshProcess, copy: Copy) -> DshAnswer:
+def try_session(process: DshProcess, copy: Copy) -> DshAnswer:
     """Raises NoAnswer. Otherwise the process is ready for the next copy."""
     try:
-        answer = _tried(process, copy)
+        answer = _run_trials(process, copy)
     except _Refused as refused:
         answer = DshAnswer(refused.refusal)
     process.ask("close", copy.size)

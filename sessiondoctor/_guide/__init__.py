@@ -58,7 +58,9 @@ def _choose_dsh(
         options = [f"dsh {each.version}  {short_path(str(each.path))}" for each in programs]
         options.append(tr("Another one, or I do not know"))
         default = programs.index(program) if program else len(programs)
-        program = [*programs, None][questions.choice(page, tr("Which dsh do you open these with?"), options, default)]
+        program = [*programs, None][
+            questions.ask_for_a_choice(page, tr("Which dsh do you open these with?"), options, default)
+        ]
     return program, (program and _format_of(program)) or newest
 
 
@@ -89,7 +91,7 @@ def _visit(page: Page, visited: Visited, installed: list[Program], request: Requ
             Visit(page, Runner(page, request, visited.reports), visited).run()
     except EXTERNAL as error:  # the other stores still get their turn
         visited.has_failed = True
-        text.failure(page, as_doctor_error(error))
+        text.write_failure(page, as_doctor_error(error))
 
 
 def _stores(choice: HomeChoice) -> list[Path]:
@@ -105,7 +107,7 @@ def guide(request: Request) -> int:
         tr("The doctor looks for dsh sessions that are stuck. It asks before it changes anything. Ctrl-C stops it.")
     )
     if not (stores := _stores(choice)):
-        text.no_home(page, choice.path)
+        text.write_no_home(page, choice.path)
         return 2
     try:
         installed = installed_releases(choice.path, request.variables)
@@ -113,7 +115,7 @@ def guide(request: Request) -> int:
             visits.append(Visited(store, Invocation(choice, [short_path(str(store))])))
             _visit(page, visits[-1], installed, request)
     except (EOFError, KeyboardInterrupt):
-        ending.stopped(page, visits)
+        ending.write_after_a_stop(page, visits)
         return _INTERRUPTED
     ending.write(page, visits)
     return max(visited.exit_code for visited in visits)

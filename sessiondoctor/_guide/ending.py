@@ -9,7 +9,7 @@ from sessiondoctor._guide.state import Visited, troubles_of
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import has_written, runs_of
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sessions import calls_that_may_have_run, sentence
+from sessiondoctor._report.sessions import sentence, write_calls_that_may_have_run
 from sessiondoctor._report.shared_causes import what_keeps_causing
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.advice import Task, breaks_the_list
@@ -29,7 +29,7 @@ def _results(visited: Visited) -> list[SessionResult]:
     return [session for report in visited.reports for session in report.sessions]
 
 
-def _repaired(page: Page, visits: Sequence[Visited]) -> None:
+def _write_repaired(page: Page, visits: Sequence[Visited]) -> None:
     repaired = []
     for visited in visits:
         still_ill = {session.id or session.file for session in visited.sessions}
@@ -40,16 +40,16 @@ def _repaired(page: Page, visits: Sequence[Visited]) -> None:
     page.line((tr("Repaired:"), "good"))
     for visited, session in repaired:
         if not session.subagent:
-            text.title_line(page, session)
+            text.write_title(page, session)
             own = (result for result in _results(visited) if session.id and result.id == session.id)
-            calls_that_may_have_run(page, (cured for result in own for cured in result.cured))
-    text.titles(page, [session for _, session in repaired if session.subagent])
+            write_calls_that_may_have_run(page, (cured for result in own for cured in result.cured))
+    text.write_titles(page, [session for _, session in repaired if session.subagent])
     cures = [cured for visited in visits for result in _results(visited) for cured in result.cured]
     for advice in what_keeps_causing(cures):
         page.paragraph(advice, 2)
 
 
-def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
+def _write_new_sessions(page: Page, visits: Sequence[Visited]) -> None:
     new = [session for visited in visits for session in visited.created]
     for visited in visits:
         new += (visited.earlier_copies[each.id] for each in visited.sessions if each.id in visited.earlier_copies)
@@ -58,10 +58,10 @@ def _new_sessions(page: Page, visits: Sequence[Visited]) -> None:
         page.paragraph(
             tr("To go on, look for these titles in dsh's sidebar. They start with an English word:"), style="good"
         )
-        text.titles(page, new)
+        text.write_titles(page, new)
 
 
-def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
+def _write_ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
     to_allow, to_move = (
         [each for each, _ in visited.due(task) if each in sessions] for task in (Task.ALLOW, Task.MOVE)
     )
@@ -76,23 +76,23 @@ def _ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) ->
         page.line("      ", short_path(str(Path(session.file).parent)))
 
 
-def _left(page: Page, visited: Visited) -> None:
+def _write_unrepaired(page: Page, visited: Visited) -> None:
     page.line()
     page.paragraph(tr("Not repaired, in {path}", path=short_path(str(visited.store))), style="heading")
     failures = {result.file: result.error for result in _results(visited) if result.error}
     for harm, sessions in text.by_harm(visited.left).items():
         page.paragraph(harm, style="warn")
-        text.titles(page, sessions)
+        text.write_titles(page, sessions)
         for error in dict.fromkeys(filter(None, (each.error or failures.get(each.file) for each in sessions))):
             page.paragraph(sentence(error), 4)
         for advice in what_keeps_causing([trouble for session in sessions for trouble in troubles_of(session)]):
             page.paragraph(advice, 4)
-        _ways_on(page, sessions, visited)
+        _write_ways_on(page, sessions, visited)
     page.line(tr("For the details, run:"))
     page.line("  ", (visited.invocation.command("scan"), "good"))
 
 
-def _how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
+def _write_how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
     if runs := [run for report in _repairs(visits) for run in runs_of(report)]:
         page.paragraph(tr("To undo, start the doctor again, and it will offer to. Or run, in this order:"))
         for home, run in reversed(runs):
@@ -100,11 +100,11 @@ def _how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
 
 
 def write(page: Page, visits: Sequence[Visited]) -> None:
-    _repaired(page, visits)
-    _new_sessions(page, visits)
+    _write_repaired(page, visits)
+    _write_new_sessions(page, visits)
     for visited in visits:
         if visited.left and not _has_undone([visited]):
-            _left(page, visited)
+            _write_unrepaired(page, visited)
     page.line()
     if not _repairs(visits) and not _has_undone(visits):
         page.line(tr("Nothing was changed."))
@@ -113,7 +113,7 @@ def write(page: Page, visits: Sequence[Visited]) -> None:
     elif not all(breaks_the_list(visited.left) for visited in visits if visited.reports):
         words = tr("Now start dsh, open the session and send a message. If dsh is running, quit it and start it again.")
         page.paragraph(words, style="heading")
-    _how_to_undo(page, visits)
+    _write_how_to_undo(page, visits)
     by_the_logs = (
         each for each in visits if each.invocation.dsh is None and each.invocation.target_format is not NEWEST
     )
@@ -127,8 +127,8 @@ def write(page: Page, visits: Sequence[Visited]) -> None:
         )
 
 
-def stopped(page: Page, visits: Sequence[Visited]) -> None:
+def write_after_a_stop(page: Page, visits: Sequence[Visited]) -> None:
     page.line()
     page.paragraph(tr("Stopped. Nothing more will be changed, and each log is either as it was or wholly repaired."))
-    _new_sessions(page, visits)
-    _how_to_undo(page, visits)
+    _write_new_sessions(page, visits)
+    _write_how_to_undo(page, visits)

@@ -25,29 +25,29 @@ def _next_line() -> str:
     return unicodedata.normalize("NFKC", line.decode(sys.stdin.encoding, "replace")).strip().lower()
 
 
-def _answer_to(page: Page, hint: str) -> str:
+def _ask(page: Page, hint: str) -> str:
     sys.stdout.write(page.printable(hint) + " > ")
     sys.stdout.flush()
     return _next_line()
 
 
-def agrees(page: Page, question: str, *, by_default: bool) -> bool:
+def ask_yes_or_no(page: Page, question: str, *, by_default: bool) -> bool:
     page.line()
     page.paragraph(question, style="heading")
     hint = tr("Press Enter for yes, or type n") if by_default else tr("Press Enter for no, or type y")
-    while (answer := _answer_to(page, hint)) not in ("", *_YES, *_NO):
+    while (answer := _ask(page, hint)) not in ("", *_YES, *_NO):
         pass
     return answer in _YES if answer else by_default
 
 
-def choice(page: Page, question: str, options: Sequence[str], default: int) -> int:
+def ask_for_a_choice(page: Page, question: str, options: Sequence[str], default: int) -> int:
     """Options count from 0 here, and from 1 on the screen."""
     page.paragraph(question, style="heading")
     numbers = [str(number) for number in range(1, len(options) + 1)]
     for number, option in zip(numbers, options, strict=True):
         page.line(f"  {number}  ", page.clipped(option, page.columns - 6))
     hint = tr("Press Enter for {number}, or type another number", number=numbers[default])
-    while (answer := _answer_to(page, hint)) not in ("", *numbers):
+    while (answer := _ask(page, hint)) not in ("", *numbers):
         pass
     return numbers.index(answer) if answer else default
 
@@ -76,4 +76,4 @@ def wait_until(is_ready: Callable[[], bool]) -> None:
 
 def wait_for_enter(page: Page, hint: str) -> None:
     page.line()
-    _answer_to(page, hint)
+    _ask(page, hint)

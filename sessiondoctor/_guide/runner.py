@@ -52,7 +52,7 @@ class Runner:
         """A dry run finds the locks. It need not ask dsh for that."""
         trial = replace(request, dry_run=True, dsh=None)
         if held := _in_use(verb(trial).report):
-            text.waiting(self._page, held)
+            text.write_sessions_in_use(self._page, held)
             self._page.paragraph(tr("The doctor waits, and then goes on by itself."))
             questions.wait_until(lambda: not _in_use(verb(trial).report))
 
@@ -67,7 +67,7 @@ class Runner:
                 self._reports.append(done.report)
             if not held:
                 return done
-            text.waiting(self._page, held)
+            text.write_sessions_in_use(self._page, held)
             questions.wait_for_enter(self._page, tr("Press Enter to try again"))
 
     def _curing(

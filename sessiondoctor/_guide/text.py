@@ -28,7 +28,7 @@ _HARMS = {
 }
 
 
-def title_line(page: Page, session: SessionResult) -> None:
+def write_title(page: Page, session: SessionResult) -> None:
     """The title comes first and gets the room, since the sidebar shows nothing else."""
     if session.id is None:
         page.line("  ", page.clipped(short_path(session.file), page.columns - 3, keep_end=True))
@@ -43,10 +43,10 @@ def title_line(page: Page, session: SessionResult) -> None:
     page.line("  ", name, "  ", (folder, "faint"))
 
 
-def titles(page: Page, sessions: Sequence[SessionResult], *, most: int | None = None) -> None:
+def write_titles(page: Page, sessions: Sequence[SessionResult], *, most: int | None = None) -> None:
     own = [session for session in sessions if not session.subagent]
     for session in own[:most]:
-        title_line(page, session)
+        write_title(page, session)
     if most and len(own) > most:
         page.line("  ", tr("And {results}.", results=plural(len(own) - most, "other session")))
     if subagents := len(sessions) - len(own):
@@ -72,7 +72,7 @@ def by_harm(sessions: Sequence[SessionResult]) -> dict[str, list[SessionResult]]
     )
 
 
-def what_is_wrong(page: Page, found: Report, visited: Visited) -> None:
+def write_what_is_wrong(page: Page, found: Report, visited: Visited) -> None:
     checked = plural(sum(bool(session.id) for session in found.sessions), "session")
     if not visited.left:
         page.paragraph(tr("Checked {sessions}; nothing to repair.", sessions=checked), style="good")
@@ -81,7 +81,7 @@ def what_is_wrong(page: Page, found: Report, visited: Visited) -> None:
     for harm, sessions in by_harm(visited.left).items():
         page.line()
         page.paragraph(harm, style="warn")
-        titles(page, sessions)
+        write_titles(page, sessions)
 
 
 def offer_without_loss(curable: int, ill: int) -> str:
@@ -90,10 +90,10 @@ def offer_without_loss(curable: int, ill: int) -> str:
     return tr("Repair {number:,} of them now? Nothing is lost, and you can undo it.", number=curable)
 
 
-def waiting(page: Page, held: Sequence[SessionResult]) -> None:
+def write_sessions_in_use(page: Page, held: Sequence[SessionResult]) -> None:
     page.line()
     page.paragraph(tr("dsh is running, and may have this open:"), style="warn")
-    titles(page, held, most=_NAMED)
+    write_titles(page, held, most=_NAMED)
     page.paragraph(
         tr("Quit dsh. Closing an app's window is not enough: choose Quit from its icon in the tray or the menu bar.")
     )
@@ -112,47 +112,47 @@ def costs_in(dry_run: Report) -> list[Cost]:
     return list(by_losses.values())
 
 
-def costs(page: Page, all_costs: Sequence[Cost]) -> None:
+def write_costs(page: Page, all_costs: Sequence[Cost]) -> None:
     page.line()
     page.paragraph(tr("This can be repaired only at a cost:"), style="warn")
     for cost in all_costs:
-        titles(page, cost.sessions)
+        write_titles(page, cost.sessions)
         for cure in cost.cures:
             page.paragraph(sentences(sentence(cure.detail), tr("The cure loses {what}.", what=cure.loses)), 4)
 
 
-def about_copies(page: Page, stuck: Sequence[SessionResult]) -> None:
+def write_about_copies(page: Page, stuck: Sequence[SessionResult]) -> None:
     page.line()
     page.paragraph(tr("Still stuck"), style="warn")
-    titles(page, stuck)
+    write_titles(page, stuck)
     page.paragraph(
         tr("The work can go on in a new session, which is told what was said and done. The old one stays as it is.")
     )
 
 
-def rescued(page: Page, rescue: Rescue) -> None:
+def write_rescued(page: Page, rescue: Rescue) -> None:
     """What its user must know before going on in it."""
     for session in rescue.report.sessions:
-        title_line(page, session)
+        write_title(page, session)
         if session.error:
             page.paragraph(sentence(session.error), 4, "bad")
     write_cautions(page, rescue)
 
 
-def last_run(page: Page, run: RunSummary, foreseen: Report) -> None:
+def write_last_run(page: Page, run: RunSummary, foreseen: Report) -> None:
     when = datetime.fromisoformat(run.time).astimezone().strftime("%Y-%m-%d %H:%M")
     page.line()
     page.paragraph(tr("On {time}, the doctor changed this ({command}):", time=when, command=run.command))
-    titles(page, foreseen.sessions, most=_NAMED)
+    write_titles(page, foreseen.sessions, most=_NAMED)
 
 
-def failure(page: Page, error: DoctorError, session: SessionResult | None = None) -> None:
+def write_failure(page: Page, error: DoctorError, session: SessionResult | None = None) -> None:
     if session:
-        title_line(page, session)
+        write_title(page, session)
     page.paragraph(tr("Error: ") + str(error), 4 if session else 0, "bad")
 
 
-def no_home(page: Page, usual: Path) -> None:
+def write_no_home(page: Page, usual: Path) -> None:
     page.line()
     page.paragraph(
         tr("There is no dsh session in {path}, or in the folders of the desktop apps.", path=short_path(str(usual)))

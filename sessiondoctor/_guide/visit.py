@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.format import MIGRATION_TARGETS
 from sessiondoctor._guide import text
-from sessiondoctor._guide.questions import agrees
+from sessiondoctor._guide.questions import ask_yes_or_no
 from sessiondoctor._guide.runner import Runner, places_of
 from sessiondoctor._guide.state import Visited
 from sessiondoctor._language import tr
@@ -52,7 +52,7 @@ class Visit:
         """False if the user wants none."""
         if not (number := len(places_of([*self._sessions_for(Task.FIX), *self._to_migrate()]))):
             return True
-        if not agrees(self._page, text.offer_without_loss(number, len(self._visited.left)), by_default=True):
+        if not ask_yes_or_no(self._page, text.offer_without_loss(number, len(self._visited.left)), by_default=True):
             return False
         self._repair_without_loss()
         return True
@@ -63,8 +63,8 @@ class Visit:
         losing = text.costs_in(self._runner.try_cure(command, sessions, allow))
         if not losing:
             return
-        text.costs(self._page, losing)
-        if agrees(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
+        text.write_costs(self._page, losing)
+        if ask_yes_or_no(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
             self._runner.cure(command, sessions, allow)
             self._look_again()
             self._migrate()
@@ -86,15 +86,15 @@ class Visit:
         stuck = [each for each in self._sessions_for(Task.RESCUE) if each.id and each.id not in self._visited.copies]
         if not stuck:
             return
-        text.about_copies(self._page, stuck)
+        text.write_about_copies(self._page, stuck)
         question = tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session"))
-        if not agrees(self._page, question, by_default=True):
+        if not ask_yes_or_no(self._page, question, by_default=True):
             return
         for session in stuck:
             try:
-                text.rescued(self._page, self._runner.rescue(session))
+                text.write_rescued(self._page, self._runner.rescue(session))
             except DoctorError as error:
-                text.failure(self._page, error, session)
+                text.write_failure(self._page, error, session)
         self._look_again()
         self._migrate()
 
@@ -104,8 +104,8 @@ class Visit:
             foreseen = self._runner.try_undo(self._store, run.run)
             if not foreseen.sessions or foreseen.exit_code in (1, 2):
                 return
-            text.last_run(self._page, run, foreseen)
-            if not agrees(self._page, tr("Undo that?"), by_default=False):
+            text.write_last_run(self._page, run, foreseen)
+            if not ask_yes_or_no(self._page, tr("Undo that?"), by_default=False):
                 return
             if self._runner.undo(self._store, run.run).exit_code:
                 return
@@ -115,7 +115,7 @@ class Visit:
         found, self._visited.invocation = done.report, done.invocation._replace(paths=self._visited.invocation.paths)
         runs = self._runner.recorded_runs(self._store) if found.sessions else []
         self._visited.begin(found, runs)
-        text.what_is_wrong(self._page, found, self._visited)
+        text.write_what_is_wrong(self._page, found, self._visited)
         if self._offer_repairs_without_loss():
             self._offer_lossy_cures()
             self._offer_copies()

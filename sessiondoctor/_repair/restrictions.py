@@ -35,7 +35,7 @@ def _cancellations(exam: Exam) -> Iterator[Json]:
     return (inbox_cancellation(name, len(queue)) for name, queue in exam.inbox.queues.items() if queue)
 
 
-def restricted(exam: Exam, *, is_trusted: bool, is_read_only: bool = False) -> Restricted:
+def restrict(exam: Exam, *, is_trusted: bool, is_read_only: bool = False) -> Restricted:
     """The queue is cancelled in any case."""
     rows, restrictions = list(_cancellations(exam)), Restrictions()
     if not is_trusted:

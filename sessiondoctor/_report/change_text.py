@@ -9,8 +9,8 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style, short_path
-from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import backup_folder, calls_that_may_have_run, name_line
+from sessiondoctor._report.sections import write_notes, write_problems
+from sessiondoctor._report.sessions import backup_folder, write_calls_that_may_have_run, write_name
 from sessiondoctor._report.shared_causes import shared_causes, told_in, write_cause
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._words import plural, would_have
@@ -24,8 +24,8 @@ def cure_in_words(finding: Finding, report: Report) -> str:
     return would_have(cure) if report.dry_run else cure
 
 
-def cures_of(page: Page, report: Report, session: SessionResult, invocation: Invocation) -> None:
-    name_line(page, session, invocation)
+def write_cures_of(page: Page, report: Report, session: SessionResult, invocation: Invocation) -> None:
+    write_name(page, session, invocation)
     cures = Counter((cure_in_words(finding, report), finding.rule, finding.caused_by) for finding in session.cured)
     for (cure, rule, cause), times in cures.items():
         remarks = [tr("{number:,} times", number=times)] if times > 1 else []
@@ -34,7 +34,7 @@ def cures_of(page: Page, report: Report, session: SessionResult, invocation: Inv
         if remarks:
             cure = tr("{text} ({remark})", text=cure, remark=tr("; ").join(remarks))
         page.paragraph(cure, 4, tag=rule)
-    calls_that_may_have_run(page, session.cured)
+    write_calls_that_may_have_run(page, session.cured)
     for advice in dict.fromkeys(finding.advice for finding in session.cured if finding.advice):
         page.paragraph(advice, 6)
     for change in session.changes:
@@ -59,7 +59,7 @@ def write_cures(page: Page, report: Report, invocation: Invocation, sessions: Se
         for session in (session for session in sessions if session.subagent == of_subagents):
             untold = tuple(finding for finding in session.cured if id(finding) not in told)
             if untold or not session.cured:
-                cures_of(page, report, replace(session, cured=untold), invocation)
+                write_cures_of(page, report, replace(session, cured=untold), invocation)
         for cause in (cause for cause in causes if cause.is_of_subagents == of_subagents):
             write_cause(page, cause, cure_in_words(cause.example, report), invocation)
 
@@ -90,13 +90,13 @@ def runs_of(report: Report) -> list[tuple[str, int]]:
     return sorted(runs)
 
 
-def undo_hints(page: Page, report: Report, invocation: Invocation, label: str) -> None:
+def write_undo_hints(page: Page, report: Report, invocation: Invocation, label: str) -> None:
     for home, run in runs_of(report):
         page.line(label, backup_folder(home, run))
         page.line(tr("Undo: "), invocation.undo_command(home, run))
 
 
-def going_on(report: Report) -> str:
+def how_to_go_on(report: Report) -> str:
     if any(session.health == "stuck" for session in report.sessions):
         return tr("the sessions that are not stuck work once you restart dsh.")
     return tr("start dsh and continue. If it was running, restart it first.")
@@ -112,7 +112,7 @@ def write_named(
     own = [session for session in sessions if not session.subagent or session.cured]
     shown = own if invocation.verbose else [s for nth, s in enumerate(own) if nth < LISTED_ONE_BY_ONE or s.cured]
     for session in shown:
-        cures_of(page, report, session, invocation)
+        write_cures_of(page, report, session, invocation)
     if len(sessions) > len(shown):
         page.line("  ", tr("And {number:,} more, subagents included.", number=len(sessions) - len(shown)))
 
@@ -121,13 +121,13 @@ def with_outcome(report: Report, outcome: str) -> list[SessionResult]:
     return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
-def write_ending_of_a_transfer(page: Page, report: Report, invocation: Invocation) -> None:
-    problem_sections(page, report, invocation)
-    note_section(page, report.sessions, invocation)
+def write_ending_of_move_or_import(page: Page, report: Report, invocation: Invocation) -> None:
+    write_problems(page, report, invocation)
+    write_notes(page, report.sessions, invocation)
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
-    undo_hints(page, report, invocation, tr("Record: "))
-    write_next_steps(page, report, invocation, going_on(report))
+    write_undo_hints(page, report, invocation, tr("Record: "))
+    write_next_steps(page, report, invocation, how_to_go_on(report))

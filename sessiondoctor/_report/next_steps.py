@@ -95,7 +95,7 @@ def write_hints(page: Page, steps: Iterable[Hint]) -> None:
             page.line(margin, "  ", (command, "good"))
 
 
-def _words_in_the_sidebar(page: Page, report: Report) -> None:
+def _write_title_hint(page: Page, report: Report) -> None:
     """The doctor puts an English label before the title of a session that it makes, in any language."""
     created = (session for session in report.sessions if session.outcome == "created" and report.command != "import")
     labels = (re.match(r"[A-Z][A-Za-z0-9 ]*(?=: )", session.title or "") for session in created)
@@ -105,7 +105,7 @@ def _words_in_the_sidebar(page: Page, report: Report) -> None:
 
 def write_next_steps(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
     """`then` says what to do in dsh with the sessions that the verb has changed."""
-    _words_in_the_sidebar(page, report)
+    _write_title_hint(page, report)
     worst = [session for session in report.sessions if session.health == "stuck"] or report.sessions
     spread = Counter(rule for session in worst for rule in by_rule(session.problems))
     if spread:

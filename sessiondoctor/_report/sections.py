@@ -7,7 +7,7 @@ from sessiondoctor._formats.format import format_named
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, Style, home_relative
-from sessiondoctor._report.sessions import by_rule, findings, name_line, sentence
+from sessiondoctor._report.sessions import by_rule, sentence, write_findings, write_name
 from sessiondoctor._report.shared_causes import (
     SharedCause,
     own_first,
@@ -48,7 +48,7 @@ def _sections(report: Report) -> list[tuple[tuple[str, ...], str, Style]]:
     ]
 
 
-def _parents(page: Page, subagents: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
+def _write_parents(page: Page, subagents: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
     (parent_id, number), *others = Counter(session.parent for session in subagents).most_common()
     parent = next((session for session in everyone if session.id == parent_id and session.title), None)
     if parent is None:
@@ -61,7 +61,7 @@ def _parents(page: Page, subagents: list[SessionResult], everyone: Sequence[Sess
     page.paragraph(with_commas(parts), 4)
 
 
-def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
+def _write_in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[SessionResult]) -> None:
     """Old logs that need only `migrate` come by the dozen, and most are subagents that the sidebar never shows."""
     groups: dict[str, list[SessionResult]] = defaultdict(list)
     for session in sessions:
@@ -70,7 +70,7 @@ def _in_bulk(page: Page, sessions: list[SessionResult], everyone: Sequence[Sessi
     for rule, members in groups.items():
         if members[0].subagent:
             page.paragraph(tr("{logs}, hidden in the sidebar", logs=plural(len(members), "subagent log")), 2, tag=rule)
-            _parents(page, members, everyone)
+            _write_parents(page, members, everyone)
         else:
             page.paragraph(plural(len(members), "session"), 2, tag=rule)
         for advice in what_keeps_causing([each for member in members for each in member.problems if each.rule == rule]):
@@ -95,7 +95,7 @@ def _one_command_serves(cause: SharedCause, report: Report, invocation: Invocati
     return all(id(finding) in told for finding in findings if allowed.intersection(finding.allow))
 
 
-def _shared_problem(page: Page, cause: SharedCause, invocation: Invocation) -> None:
+def _write_shared_problem(page: Page, cause: SharedCause, invocation: Invocation) -> None:
     example = cause.example
     write_cause(page, cause, sentence(example.detail), invocation)
     if example.allow:
@@ -110,7 +110,7 @@ def _verb_for(session: SessionResult, report: Report, invocation: Invocation) ->
     return "migrate" if report.command == "migrate" and is_old and session.id else "fix"
 
 
-def _section(page: Page, sessions: list[SessionResult], report: Report, invocation: Invocation) -> None:
+def _write_section(page: Page, sessions: list[SessionResult], report: Report, invocation: Invocation) -> None:
     old = [
         s for s in sessions if _section_of(s) == "upgrade" and s.home and all(p.remedy == "migrate" for p in s.problems)
     ]
@@ -124,19 +124,19 @@ def _section(page: Page, sessions: list[SessionResult], report: Report, invocati
         for session in (session for session in named if session.subagent == of_subagents):
             untold = [problem for problem in session.problems if id(problem) not in told]
             if untold or not session.problems:
-                name_line(page, session, invocation)
-                findings(page, session, untold, invocation, _verb_for(session, report, invocation))
+                write_name(page, session, invocation)
+                write_findings(page, session, untold, invocation, _verb_for(session, report, invocation))
         for cause in (cause for cause in causes if cause.is_of_subagents == of_subagents):
-            _shared_problem(page, cause, invocation)
-        _in_bulk(page, [session for session in bulk if session.subagent == of_subagents], report.sessions)
+            _write_shared_problem(page, cause, invocation)
+        _write_in_bulk(page, [session for session in bulk if session.subagent == of_subagents], report.sessions)
 
 
-def problem_sections(page: Page, report: Report, invocation: Invocation) -> None:
+def write_problems(page: Page, report: Report, invocation: Invocation) -> None:
     for keys, heading, style in _sections(report):
         if sessions := [session for session in report.sessions if _section_of(session) in keys]:
             page.line()
             page.line((heading, style))
-            _section(page, sessions, report, invocation)
+            _write_section(page, sessions, report, invocation)
 
 
 def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]:
@@ -144,7 +144,7 @@ def shown_notes(session: SessionResult, invocation: Invocation) -> list[Finding]
     return [note for note in session.findings if note.severity == "note" and (wants_all or not note.is_minor)]
 
 
-def _counted_note(page: Page, rule: str, sessions: list[SessionResult], invocation: Invocation) -> None:
+def _write_counted_note(page: Page, rule: str, sessions: list[SessionResult], invocation: Invocation) -> None:
     notes = [note for session in sessions for note in session.findings if note.rule == rule]
     text = tr(
         "{sessions} (-v names them). For example: {detail}.",
@@ -157,7 +157,7 @@ def _counted_note(page: Page, rule: str, sessions: list[SessionResult], invocati
             page.line("    ", (command, "good"))
 
 
-def note_section(page: Page, sessions: Sequence[SessionResult], invocation: Invocation) -> None:
+def write_notes(page: Page, sessions: Sequence[SessionResult], invocation: Invocation) -> None:
     having: dict[str, list[SessionResult]] = defaultdict(list)
     for session in sessions:
         for rule in by_rule(shown_notes(session, invocation)):
@@ -170,12 +170,12 @@ def note_section(page: Page, sessions: Sequence[SessionResult], invocation: Invo
         page.line((tr("Notes"), "heading"))
     for session in own_first(sessions):
         if own := [note for note in shown_notes(session, invocation) if note.rule not in common]:
-            name_line(page, session, invocation)
-            findings(page, session, own, invocation)
+            write_name(page, session, invocation)
+            write_findings(page, session, own, invocation)
     for rule in sorted(common):
-        _counted_note(page, rule, having[rule], invocation)
+        _write_counted_note(page, rule, having[rule], invocation)
 
 
-def since_remark(page: Page, invocation: Invocation) -> None:
+def write_since_remark(page: Page, invocation: Invocation) -> None:
     if invocation.only_recent:
         page.paragraph(tr("Sessions that have not changed within --since were not checked."), style="faint")

@@ -46,7 +46,7 @@ def location(session: SessionResult) -> str:
     return f"{file}: {session.entry}" if session.entry else file
 
 
-def name_line(page: Page, session: SessionResult, invocation: Invocation) -> None:
+def write_name(page: Page, session: SessionResult, invocation: Invocation) -> None:
     if session.id is None:
         page.line("  ", (location(session), "heading"))
         return
@@ -60,7 +60,7 @@ def name_line(page: Page, session: SessionResult, invocation: Invocation) -> Non
         page.line("    ", (location(session), "faint"))
 
 
-def finding_line(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
+def _write_finding(page: Page, finding: Finding, *, with_row: bool, indent: int = 4) -> None:
     place = []
     if finding.turn and not finding.names_its_turns:
         place.append(tr("turn {number}", number=finding.turn))
@@ -81,18 +81,18 @@ def by_rule(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
     return groups
 
 
-def _allowing(session: SessionResult, finding: Finding, invocation: Invocation, verb: Command) -> str:
+def _command_that_allows(session: SessionResult, finding: Finding, invocation: Invocation, verb: Command) -> str:
     verb = "migrate" if finding.command == "migrate" else verb
     allowed = rules_to_allow(session, finding, verb)
     return invocation.command(verb, *(f"--allow {rule}" for rule in allowed), session=session)
 
 
-def calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
+def write_calls_that_may_have_run(page: Page, shown: Iterable[Finding]) -> None:
     for call in dict.fromkeys(call for finding in shown for call in finding.may_have_run):
         page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
 
 
-def prompt_lines(page: Page, text: str, *, most: int = PROMPT_LINES, longest: int = 1000) -> None:
+def write_prompt(page: Page, text: str, *, most: int = PROMPT_LINES, longest: int = 1000) -> None:
     lines = [line for line in text.splitlines() if line.strip()]
     for line in lines[:most]:
         page.paragraph(page.clipped(line, longest), 4)
@@ -101,23 +101,23 @@ def prompt_lines(page: Page, text: str, *, most: int = PROMPT_LINES, longest: in
         page.line("    ", (tr("And {lines}; `doctor export` has all.", lines=more), "faint"))
 
 
-def _places(page: Page, session: SessionResult, group: list[Finding], invocation: Invocation) -> None:
+def _write_places(page: Page, session: SessionResult, group: list[Finding], invocation: Invocation) -> None:
     if not invocation.verbose and session.home:  # without their lines, some would read the same
         group = list({(finding.turn, finding.detail, finding.quote): finding for finding in group}.values())
     limit = len(group) if invocation.verbose else _SHOWN_PER_RULE
     for finding in group[:limit]:
-        finding_line(page, finding, with_row=invocation.verbose or session.home is None or finding.remedy == "manual")
+        _write_finding(page, finding, with_row=invocation.verbose or session.home is None or finding.remedy == "manual")
     if len(group) > limit:
         page.paragraph(tr("And {places}; -v lists them.", places=plural(len(group) - limit, "more place")), 4)
-    calls_that_may_have_run(page, group[:limit])
+    write_calls_that_may_have_run(page, group[:limit])
 
 
-def findings(
+def write_findings(
     page: Page, session: SessionResult, shown: Sequence[Finding], invocation: Invocation, verb: Command = "fix"
 ) -> None:
     groups = by_rule(shown)
     for group in groups.values():
-        _places(page, session, group, invocation)
+        _write_places(page, session, group, invocation)
         for advice in dict.fromkeys(finding.advice for finding in group if finding.advice):
             page.paragraph(advice, 6)
         if group[0].is_cured_by_move:
@@ -131,7 +131,7 @@ def findings(
                 page.paragraph(tr("There is a cure, but it is only of use if the history turns out to be at fault."), 6)
             if choice.loses:
                 page.paragraph(tr("The cure loses {what}.", what=choice.loses), 6)
-            page.line("      ", (_allowing(session, choice, invocation, verb), "good"))
+            page.line("      ", (_command_that_allows(session, choice, invocation, verb), "good"))
         elif choices:
             page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
     if session.error and not any(finding.tells_the_error for finding in shown):

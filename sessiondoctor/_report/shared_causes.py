@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sessions import calls_that_may_have_run, name_line
+from sessiondoctor._report.sessions import write_calls_that_may_have_run, write_name
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._words import plural
 
@@ -69,8 +69,8 @@ def write_cause(page: Page, cause: SharedCause, example: str, invocation: Invoca
         if session.subagent and not any(finding.may_have_run for finding in findings):
             counted += 1
         else:
-            name_line(page, session, invocation)
-            calls_that_may_have_run(page, findings)
+            write_name(page, session, invocation)
+            write_calls_that_may_have_run(page, findings)
     if counted:
         page.paragraph(tr("{logs}, hidden in the sidebar", logs=plural(counted, "subagent log")), 2)
     text = tr("All {number:,} have the same cause (-v tells of each). For example:", number=len(cause.members))

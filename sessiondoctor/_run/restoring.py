@@ -164,7 +164,7 @@ def _lost_attachments(recovery: Recovery) -> Finding:
     return finding_of(notices.HELD_BY_A_COPY, Fault(None, detail, NO_SEND, fix))
 
 
-def _waiting(finding: Finding, patient: LogPatient, others: Sequence[Finding]) -> Finding:
+def _with_the_consent_it_needs(finding: Finding, patient: LogPatient, others: Sequence[Finding]) -> Finding:
     """Rows are written with the log's other repairs, so they wait for the consent that those need."""
     if (
         not any(each.remedy != "fix" for each in others)
@@ -191,7 +191,10 @@ def _with_recovery(plan: Plan, recovered: Recovered, source_hash: str | None) ->
         outcome = "repaired-and-converted" if result.outcome == "converted" else result.outcome
         result = replace(result, outcome=outcome, cured=of_rows + of_attachments + result.cured)
         return replace(plan, result=result, steps=[*recovered.attachments, *steps])
-    findings = (*(_waiting(each, recovered.patient, result.problems) for each in of_rows), *result.findings)
+    findings = (
+        *(_with_the_consent_it_needs(each, recovered.patient, result.problems) for each in of_rows),
+        *result.findings,
+    )
     if source_hash and of_attachments:
         result = replace(result, outcome="repaired", cured=of_attachments, findings=findings)
         return Plan(result, list(recovered.attachments), source_hash)

@@ -137,7 +137,7 @@ def read(archive: Archive, index: int, max_size: int) -> bytes:
             return file.read(entry.file_size + 1)
 
 
-def rewritten(archive: Archive, replacements: Mapping[int, bytes | None], added: Mapping[str, bytes]) -> bytes:
+def rewrite(archive: Archive, replacements: Mapping[int, bytes | None], added: Mapping[str, bytes]) -> bytes:
     """An entry whose replacement is None is left out."""
     import shutil
     import zipfile
@@ -157,7 +157,7 @@ def rewritten(archive: Archive, replacements: Mapping[int, bytes | None], added:
     return out.getvalue()
 
 
-def packed(entries: Iterable[tuple[str, bytes]]) -> bytes:
+def pack(entries: Iterable[tuple[str, bytes]]) -> bytes:
     """Packs files as dsh's own export does. With no dates, so that the same session gives the same bytes."""
     import zipfile
 

@@ -114,4 +114,4 @@ def packed_again(
     now = {index: path.read_bytes() if path.is_file() else None for index, path in paths.items()}
     known = set(paths.values())
     new = (path for path in _files_under(unpacked.top) if path not in known and path.name != LOCK_NAME)
-    return archives.rewritten(archive, {**others, **now}, {unpacked.entry_of(path): path.read_bytes() for path in new})
+    return archives.rewrite(archive, {**others, **now}, {unpacked.entry_of(path): path.read_bytes() for path in new})

@@ -84,7 +84,7 @@ def _versions() -> dict[str, str]:
     return {"sessiondoctor": __version__, "python": platform.python_version(), "system": sys.platform}
 
 
-def _store(page: Page, info: Info) -> None:
+def _write_store(page: Page, info: Info) -> None:
     if not info.has_store:
         page.line("  ", tr("No session can be seen.") if info.out_of_reach else tr("It has no sessions."))
         return
@@ -96,7 +96,7 @@ def _store(page: Page, info: Info) -> None:
     page.line("  ", tr("The logs are compressed.") if info.compressed else tr("The logs are plain."))
 
 
-def _backup(page: Page, backup: LastBackup) -> None:
+def _write_backup(page: Page, backup: LastBackup) -> None:
     def shown(time: str) -> str:
         return time[:16].replace("T", " ")
 
@@ -120,9 +120,9 @@ def _write_text(page: Page, report: Report, invocation: Invocation, info: Info) 
     page.line("sessiondoctor {sessiondoctor}, Python {python}, {system}".format_map(_versions()))
     page.line()
     page.line((tr("Home: "), "heading"), short_path(str(info.home)))
-    _store(page, info)
+    _write_store(page, info)
     if info.last_backup:
-        _backup(page, info.last_backup)
+        _write_backup(page, info.last_backup)
     elif info.has_store:
         page.line("  ", tr("It has no backup; `doctor backup DIR` makes one."))
     for place in info.out_of_reach:

@@ -12,14 +12,14 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import (
     LISTED_ONE_BY_ONE,
     cure_in_words,
-    undo_hints,
     write_cures,
     write_new_sessions,
+    write_undo_hints,
 )
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sections import note_section, problem_sections, shown_notes
+from sessiondoctor._report.sections import shown_notes, write_notes, write_problems
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.examining import plan_scan
 from sessiondoctor._run.new_logs import plan_conversion
@@ -99,7 +99,7 @@ def migrate(request: Request) -> Done:
     return Done(report, Invocation.of(options, report), _write_text)
 
 
-def _repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mended: list[SessionResult]) -> None:
+def _write_repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mended: list[SessionResult]) -> None:
     """What only the old format needed is the same in dozens of logs, so that is counted."""
     if mended:
         page.line((tr("Would repair and convert") if report.dry_run else tr("Repaired and converted"), "good"))
@@ -114,7 +114,7 @@ def _repairs_on_the_way(page: Page, report: Report, invocation: Invocation, mend
         page.paragraph(tr("{place}: {text}", place=plural(number, "session"), text=cure), 2, tag=rule)
 
 
-def _tally(page: Page, report: Report, target_format: Format) -> None:
+def _write_tally(page: Page, report: Report, target_format: Format) -> None:
     outcomes = Counter(session.outcome for session in report.sessions)
     rest = [s for s in report.sessions if s.outcome not in ("converted", "repaired-and-converted", "created")]
     left = len([session for session in rest if session.problems or session.error])
@@ -145,16 +145,16 @@ def _about_the_old_logs(target_format: Format) -> str:
 def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     mended = [session for session in report.sessions if session.outcome == "repaired-and-converted"]
     converted = mended + [session for session in report.sessions if session.outcome == "converted"]
-    _repairs_on_the_way(page, report, invocation, mended)
+    _write_repairs_on_the_way(page, report, invocation, mended)
     write_new_sessions(page, report, invocation)
-    problem_sections(page, report, invocation)
-    note_section(page, report.sessions, invocation)
+    write_problems(page, report, invocation)
+    write_notes(page, report.sessions, invocation)
     if mended or any(
         session.problems or session.error or shown_notes(session, invocation) for session in report.sessions
     ):
         page.line()
-    _tally(page, report, invocation.target_format)
+    _write_tally(page, report, invocation.target_format)
     if converted and not report.dry_run:
         page.paragraph(_about_the_old_logs(invocation.target_format))
-    undo_hints(page, report, invocation, tr("Record: "))
+    write_undo_hints(page, report, invocation, tr("Record: "))
     write_next_steps(page, report, invocation, tr("start the newer dsh, and use only that from now on."))

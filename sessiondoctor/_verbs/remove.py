@@ -10,12 +10,12 @@ from msgspec.structs import replace
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
-from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, undo_hints
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, write_undo_hints
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import name_line
+from sessiondoctor._report.sections import write_problems
+from sessiondoctor._report.sessions import write_name
 from sessiondoctor._results import Report, SessionResult, failed
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.opening import OpenSession, open_sessions
@@ -41,7 +41,7 @@ def _refuse_what_is_no_session(selection: Selection) -> None:
             raise DoctorError(tr("{path} is not one session; name each that is to go", path=scope))
 
 
-def _described(store: Store, folder: Folder, options: Options) -> SessionResult:
+def _describe_with_title(store: Store, folder: Folder, options: Options) -> SessionResult:
     source = source_of(store, folder)
     result = describe(source)
     if result.title is None:
@@ -63,7 +63,7 @@ def _families(chosen: Chosen) -> Iterator[list[Folder]]:
 
 def _set_aside(writer: Writer, store: Store, family: list[Folder]) -> list[SessionResult]:
     """In one change, so that `undo` brings the family back together. The session goes last: a rerun finds the rest."""
-    top, *subagents = (_described(store, folder, writer.options) for folder in family)
+    top, *subagents = (_describe_with_title(store, folder, writer.options) for folder in family)
     try:
         if any(store.in_sqlite.may_have(folder.id) for folder in family):
             raise InSqlite
@@ -100,12 +100,12 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
         page.line((heading.format(sessions=plural(len(gone), "session")), "good"))
     for session in gone:
         if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
-            name_line(page, session, invocation)
-    problem_sections(page, report, invocation)
+            write_name(page, session, invocation)
+    write_problems(page, report, invocation)
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))
     elif gone:
         page.paragraph(tr("Nothing is deleted until `doctor prune` takes it."))
-    undo_hints(page, report, invocation, tr("Record: "))
+    write_undo_hints(page, report, invocation, tr("Record: "))
     write_next_steps(page, report, invocation, tr("restart dsh if it is running."))

@@ -10,7 +10,7 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation, scan_command
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sections import note_section, problem_sections, since_remark
+from sessiondoctor._report.sections import write_notes, write_problems, write_since_remark
 from sessiondoctor._report.sessions import releases_of, sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._rules.registry import checked_ids
@@ -118,14 +118,14 @@ def write_scan(page: Page, report: Report, invocation: Invocation, *, names_othe
             )
         if invocation.is_filtered:
             page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
-        since_remark(page, invocation)
-        problem_sections(page, report, invocation)
-        note_section(page, report.sessions, invocation)
+        write_since_remark(page, invocation)
+        write_problems(page, report, invocation)
+        write_notes(page, report.sessions, invocation)
         page.line()
         page.paragraph(_verdict(report.sessions, invocation))
     else:
         page.line(tr("There is no session to check."))
-        since_remark(page, invocation)
+        write_since_remark(page, invocation)
     for home in other_homes(invocation.home_choice) if names_other_homes else ():
         page.line(tr("Another home has sessions too:  "), (scan_command(home), "good"))
     write_next_steps(page, report, invocation)

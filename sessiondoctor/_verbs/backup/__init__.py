@@ -15,7 +15,7 @@ from sessiondoctor._paths import absolute, plain
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, quoted, short_path
-from sessiondoctor._report.sections import problem_sections
+from sessiondoctor._report.sections import write_problems
 from sessiondoctor._report.sessions import sentence
 from sessiondoctor._results import Report
 from sessiondoctor._run.examining import why_unchecked
@@ -57,7 +57,7 @@ def _root_at(folder: Path, relative: Sequence[str]) -> Path:
     raise DoctorError(tr("{path} is no store of dsh: it has no folders of workspaces", path=folder))
 
 
-def _told_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
+def _match_named_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
     """A folder that ends like a relative root is that one. The others stand for the rest, in their order."""
     relative = [setting.spelling for setting in inventory.settings if setting.kind == "relative"]
     known = {files.real_path(root) for root in inventory.homes_by_root}
@@ -137,7 +137,7 @@ def _note_after(
 def backup(request: BackupRequest) -> Done:
     options = options_for(request)
     home, folder = options.home, absolute(request.folder)
-    told = _told_stores(request.stores, Inventory(home)) if request.stores else []
+    told = _match_named_stores(request.stores, Inventory(home)) if request.stores else []
     inventory, last, unreadable = Inventory(home, told=told), own_last_backup(home), dict[Path, OSError]()
     refuse_a_wrong_place(folder, inventory)
     if not request.start_anew:
@@ -177,7 +177,7 @@ def backup(request: BackupRequest) -> Done:
     return Done(report, Invocation.of(options, report), write_text, {"backup": facts}, is_noteworthy=done.replaced > 0)
 
 
-def _rereading(page: Page, report: Report, done: Backup) -> None:
+def _write_checked_copies(page: Page, report: Report, done: Backup) -> None:
     if done.reread:
         page.paragraph(tr("Reread {files} that earlier runs had copied.", files=plural(done.reread, "file")), 2)
     if done.replaced:
@@ -189,7 +189,7 @@ def _rereading(page: Page, report: Report, done: Backup) -> None:
         page.paragraph(text.format(files=plural(done.replaced, "file")), 2, "warn")
 
 
-def _out_of_reach(page: Page, done: Backup) -> None:
+def _write_out_of_reach(page: Page, done: Backup) -> None:
     if done.out_of_reach:
         page.line()
         page.line((tr("Out of reach, and not backed up"), "bad"))
@@ -213,9 +213,9 @@ def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup
         page.paragraph(text, 2)
         for path in kept if invocation.verbose else ():
             page.line("    ", (short_path(path), "faint"))
-    _rereading(page, report, done)
-    _out_of_reach(page, done)
-    problem_sections(page, replace(report, sessions=tuple(each for each in report.sessions if each.error)), invocation)
+    _write_checked_copies(page, report, done)
+    _write_out_of_reach(page, done)
+    write_problems(page, replace(report, sessions=tuple(each for each in report.sessions if each.error)), invocation)
     page.line()
     if done.is_first_run:
         page.paragraph(tr("Not in the backup: your keys, settings, skills and instructions. Copy those yourself."))

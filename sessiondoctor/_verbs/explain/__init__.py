@@ -64,7 +64,7 @@ def answer_by_words(text: str) -> str:
     if text in rules():
         rule_text.write_rule(Page(answer), rules()[text], with_errors=True)
     elif verdict := verdict_on_pasted(unwrappings_of(text[-_LONGEST_ERROR:])):
-        error_text.from_its_words(Page(answer), verdict)
+        error_text.write_verdict(Page(answer), verdict)
     return answer.getvalue().strip()
 
 
@@ -73,7 +73,7 @@ def _scan_the_named(named: list[Path], verdict: Verdict | None, options: Options
     invocation = Invocation.of(options, report, named)
     addresses = [invocation.address_of(session) for session in report.sessions if session.id or not session.home]
     invocation = invocation._replace(paths=addresses or invocation.paths)
-    return Done(report, invocation, partial(error_text.from_the_log, verdict=verdict))
+    return Done(report, invocation, partial(error_text.write_scan_of_the_log, verdict=verdict))
 
 
 def _scan_the_homes(pasted: str, is_only_a_wrapper: bool, options: Options) -> Done:
@@ -85,7 +85,7 @@ def _scan_the_homes(pasted: str, is_only_a_wrapper: bool, options: Options) -> D
     if report is None or not report.sessions or not (symptom or _has_an_answer(report)):
         raise _no_answer(is_only_a_wrapper, len(report.sessions) if report else 0)
     invocation = Invocation.of(options, report, [] if homes == [choice.usual] else homes)
-    return Done(report, invocation, partial(error_text.from_the_homes, symptom=symptom))
+    return Done(report, invocation, partial(error_text.write_scan_of_the_homes, symptom=symptom))
 
 
 def explain(request: ExplainRequest) -> Done:
@@ -101,5 +101,5 @@ def explain(request: ExplainRequest) -> Done:
     if named := sessions_named_in(unwrapped, options.home_choice):
         return _scan_the_named(named, verdict, options)
     if verdict:
-        return without_a_scan(partial(error_text.without_a_scan, verdict=verdict))
+        return without_a_scan(partial(error_text.write_verdict_and_hint, verdict=verdict))
     return _scan_the_homes(text, ends_with_a_wrapper(unwrapped), options)

@@ -17,14 +17,14 @@ from sessiondoctor._verbs.explain.rule_text import write_rule
 from sessiondoctor._verbs.scan import write_scan
 
 
-def _setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
+def _write_setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
     page.line((heading, "heading"))
     page.paragraph(tr(setup_error.cause), 2)
     page.paragraph(tr(setup_error.advice), 2)
     page.line()
 
 
-def _rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
+def _write_rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
     likeliest, *others = rules
     page.line(tr("The cause of that error:") if is_certain and not others else tr("The likeliest cause of that error:"))
     page.line()
@@ -37,29 +37,29 @@ def _rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
         page.line()
 
 
-def from_its_words(page: Page, verdict: Verdict) -> None:
+def write_verdict(page: Page, verdict: Verdict) -> None:
     if verdict.blame == "setup" and verdict.setup_error:
-        _setup_error(page, tr("The log is not at fault."), verdict.setup_error)
+        _write_setup_error(page, tr("The log is not at fault."), verdict.setup_error)
         return
     if verdict.setup_error and verdict.setup_error.weight > Weight.HINT and not verdict.rules:
-        _setup_error(page, tr("The likeliest cause of that error:"), verdict.setup_error)
+        _write_setup_error(page, tr("The likeliest cause of that error:"), verdict.setup_error)
         return
     if verdict.rules:
-        _rules(page, verdict.rules, is_certain=verdict.blame != "unknown")
+        _write_rules(page, verdict.rules, is_certain=verdict.blame != "unknown")
     else:
         page.paragraph(tr(repeated_provider_error.UNKNOWN_BLAME), style="heading")
         page.paragraph(tr(repeated_provider_error.FREE_TEST), 2)
         page.paragraph(tr("The scan gives its answer under {rule}.", rule=repeated_provider_error.RULE.id), 2)
         page.line()
     if verdict.setup_error:
-        _setup_error(page, tr("If the log is sound"), verdict.setup_error)
+        _write_setup_error(page, tr("If the log is sound"), verdict.setup_error)
 
 
-def from_the_log(page: Page, report: Report, invocation: Invocation, verdict: Verdict | None) -> None:
+def write_scan_of_the_log(page: Page, report: Report, invocation: Invocation, verdict: Verdict | None) -> None:
     # The log may know better than the words whose fault a failed turn is.
     has_own_verdict = any(finding.blame for session in report.sessions for finding in session.findings)
     if verdict and verdict.blame == "setup" and verdict.setup_error and not has_own_verdict:
-        from_its_words(page, verdict)
+        write_verdict(page, verdict)
     page.paragraph(tr("The error names a session on this machine, so the doctor has checked it."))
     write_scan(page, report, invocation)
     is_sound = not any(
@@ -74,7 +74,7 @@ def from_the_log(page: Page, report: Report, invocation: Invocation, verdict: Ve
         page.paragraph(text)
 
 
-def from_the_homes(page: Page, report: Report, invocation: Invocation, symptom: Symptom | None) -> None:
+def write_scan_of_the_homes(page: Page, report: Report, invocation: Invocation, symptom: Symptom | None) -> None:
     if symptom:
         page.paragraph(tr("That can have many causes, so the doctor has checked your sessions."))
     else:
@@ -88,8 +88,8 @@ def from_the_homes(page: Page, report: Report, invocation: Invocation, symptom: 
         write_hints(page, steps)
 
 
-def without_a_scan(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:
-    from_its_words(page, verdict)
+def write_verdict_and_hint(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:
+    write_verdict(page, verdict)
     is_setup = verdict.blame == "setup" and verdict.setup_error
     words = tr("to check the logs all the same, run") if is_setup else tr("to see which sessions have it, run")
     write_hints(page, [Hint(words, invocation.command("scan"))])

@@ -22,8 +22,8 @@ from sessiondoctor._store.output import write_output
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.export.family import Family, family_of
-from sessiondoctor._verbs.export.masking import Secrets, masked
-from sessiondoctor._verbs.export.redaction import redacted
+from sessiondoctor._verbs.export.masking import Secrets, mask_family
+from sessiondoctor._verbs.export.redaction import redact_family
 from sessiondoctor._verbs.export.transcript import losses, markdown
 from sessiondoctor._words import plural, with_commas
 
@@ -92,11 +92,11 @@ def _refuse_what_cannot_work(output_format: str, excerpt: Excerpt, request: Expo
 def _as_shown(family: Family, request: ExportRequest, *, is_for_dsh: bool) -> tuple[Family, int | None]:
     """With the number of secrets that were masked."""
     if request.redact:
-        return redacted(family), None
+        return redact_family(family), None
     if request.mask_secrets or not (is_for_dsh or request.keep_secrets):
         secrets = Secrets.of(family)
-        return masked(family, secrets, request.mask, is_for_dsh=is_for_dsh), len(secrets.texts)
-    shown = masked(family, None, request.mask, is_for_dsh=is_for_dsh) if request.mask else family
+        return mask_family(family, secrets, request.mask, is_for_dsh=is_for_dsh), len(secrets.texts)
+    shown = mask_family(family, None, request.mask, is_for_dsh=is_for_dsh) if request.mask else family
     if not request.keep_secrets:
         secrets = Secrets.of(shown)
         secrets.note_attached_files(shown)

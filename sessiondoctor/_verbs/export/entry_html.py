@@ -9,7 +9,7 @@ from sessiondoctor._report.log_text import harmless, local_time
 from sessiondoctor._report.sessions import sentence
 from sessiondoctor._results import Finding
 from sessiondoctor._verbs.export.image_html import Gallery
-from sessiondoctor._verbs.export.reply_html import as_written, rendered
+from sessiondoctor._verbs.export.reply_html import as_written, render_markdown
 from sessiondoctor._verbs.export.transcript import label_of
 
 _GIST_LENGTH = 160
@@ -56,7 +56,7 @@ def turn_html(entry: TimelineEntry, anchor: str = "") -> str:
 
 
 def _message(entry: TimelineEntry, gallery: Gallery) -> str:
-    render = rendered if entry.kind is Kind.REPLY else as_written
+    render = render_markdown if entry.kind is Kind.REPLY else as_written
     body = "".join(render(part) if isinstance(part, str) else gallery.html(part) for part in entry.parts if part)
     if not body:
         return ""

@@ -141,7 +141,7 @@ class _Masker:
         return Member(contents, list(map(self.member, member.subagents)))
 
 
-def masked(family: Family, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> Family:
+def mask_family(family: Family, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> Family:
     """An attached file cannot be masked, so it is left out. If it `is_for_dsh`, ids and the names of models stay."""
     top = _Masker(secrets, texts, is_for_dsh=is_for_dsh).member(family.top)
     return replace(family, top=top, read_file=None)

@@ -206,5 +206,5 @@ def _bare(finding: Finding) -> Finding:
     return replace(bare, means_missing_rows=finding.means_missing_rows)
 
 
-def redacted(family: Family) -> Family:
+def redact_family(family: Family) -> Family:
     return Family(_Redactor().member(family.top), family.unreadable, read_image=None, read_file=None)

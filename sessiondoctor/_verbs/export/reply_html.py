@@ -152,7 +152,7 @@ def as_written(text: str) -> str:
     return f'<div class="plain">{escape(harmless(text), quote=False)}</div>'
 
 
-def rendered(text: str) -> str:
+def render_markdown(text: str) -> str:
     if len(text) > _LONGEST_REPLY:
         return as_written(text)
     try:

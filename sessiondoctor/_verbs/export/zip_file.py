@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sessiondoctor._codec import frames
 from sessiondoctor._formats.format import version_in
-from sessiondoctor._store.archives import packed
+from sessiondoctor._store.archives import pack
 from sessiondoctor._store.attachments import attachments_in
 from sessiondoctor._store.layout import SUBAGENTS_FOLDER, folder_name, log_name
 from sessiondoctor._verbs.export.family import Family
@@ -30,4 +30,4 @@ def _attachments(family: Family) -> Iterator[tuple[str, bytes]]:
 
 
 def export_zip(family: Family) -> bytes:
-    return packed(entry for entries in (_logs(family), _attachments(family)) for entry in entries)
+    return pack(entry for entries in (_logs(family), _attachments(family)) for entry in entries)

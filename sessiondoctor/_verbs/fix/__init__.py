@@ -10,11 +10,17 @@ from msgspec.structs import replace
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._report.change_text import going_on, has_written, undo_hints, write_cured, write_new_sessions
+from sessiondoctor._report.change_text import (
+    has_written,
+    how_to_go_on,
+    write_cured,
+    write_new_sessions,
+    write_undo_hints,
+)
 from sessiondoctor._report.invocation import Invocation, scan_command
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sections import note_section, problem_sections, since_remark
+from sessiondoctor._report.sections import write_notes, write_problems, write_since_remark
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.new_logs import plan_repair
 from sessiondoctor._run.opening import open_sessions
@@ -78,7 +84,7 @@ def fix(request: FixRequest) -> Done:
     return Done(report, invocation, partial(_write_text, options=options))
 
 
-def _repairs(page: Page, report: Report, invocation: Invocation, repaired: list[SessionResult]) -> None:
+def _write_repairs(page: Page, report: Report, invocation: Invocation, repaired: list[SessionResult]) -> None:
     of_the_store, whole, partial = [], [], []
     for session in repaired:
         if session.id is None and session.home:
@@ -126,11 +132,11 @@ def _write_text(page: Page, report: Report, invocation: Invocation, options: Opt
     repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
     if not repaired:
         page.line(_without_repairs(report))
-    _repairs(page, report, invocation, repaired)
-    since_remark(page, invocation)
+    _write_repairs(page, report, invocation, repaired)
+    write_since_remark(page, invocation)
     write_new_sessions(page, report, invocation)
-    problem_sections(page, report, invocation)
-    note_section(page, [session for session in report.sessions if invocation.verbose or not session.cured], invocation)
+    write_problems(page, report, invocation)
+    write_notes(page, [session for session in report.sessions if invocation.verbose or not session.cured], invocation)
     page.line()
     copies = [change for session in report.sessions if not session.home for change in session.changes]
     if report.dry_run:
@@ -141,7 +147,7 @@ def _write_text(page: Page, report: Report, invocation: Invocation, options: Opt
         page.line(tr("Nothing was changed."))
     elif any(session.error and session.changes for session in report.sessions):
         page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
-    undo_hints(page, report, invocation, tr("Originals: "))
+    write_undo_hints(page, report, invocation, tr("Originals: "))
     if not options.targets:
         _point_to_other_homes(page, options)
-    write_next_steps(page, report, invocation, going_on(report))
+    write_next_steps(page, report, invocation, how_to_go_on(report))

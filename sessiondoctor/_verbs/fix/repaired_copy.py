@@ -31,7 +31,7 @@ class _Repaired(NamedTuple):
     data: bytes | None  # None if it needed no repair
 
 
-def _recoded(data: bytes, compressed: bool, options: Options) -> bytes:
+def _change_compression(data: bytes, compressed: bool, options: Options) -> bytes:
     file = read_log_file(data, LogContext(max_size=options.max_size))
     if file.compressed == compressed:
         return data
@@ -63,12 +63,12 @@ def _bytes_of_copy(selection: Selection, repaired: Sequence[_Repaired], options:
         if len(logs) != 1:
             number = plural(len(logs), "log")
             raise DoctorError(tr("the ZIP file holds {logs}, so its copy must be one too", logs=number))
-        return _recoded(logs[0].data or logs[0].source.read(options.max_size), compressed, options)
+        return _change_compression(logs[0].data or logs[0].source.read(options.max_size), compressed, options)
     entries = {source.entry[0]: data for source, data in repaired if source.entry and data}
     if selection.zipped_homes:
         return zipped_homes.packed_again(*selection.zipped_homes[0], entries)
     source, data = logs[0]
-    return archives.rewritten(source.archive, entries, {}) if source.entry else data or source.read(options.max_size)
+    return archives.rewrite(source.archive, entries, {}) if source.entry else data or source.read(options.max_size)
 
 
 def _not_written(result: SessionResult) -> SessionResult:

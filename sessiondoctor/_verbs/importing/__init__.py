@@ -11,10 +11,15 @@ from msgspec.structs import replace
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._own_command import own_command
-from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, with_outcome, write_ending_of_a_transfer, write_named
+from sessiondoctor._report.change_text import (
+    LISTED_ONE_BY_ONE,
+    with_outcome,
+    write_ending_of_move_or_import,
+    write_named,
+)
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, quoted, short_id
-from sessiondoctor._report.sessions import name_line, prompt_lines
+from sessiondoctor._report.sessions import write_name, write_prompt
 from sessiondoctor._results import Report
 from sessiondoctor._run.opening import open_sessions
 from sessiondoctor._run.options import Options, Request, options_with_dsh
@@ -110,7 +115,7 @@ def import_sessions(request: ImportRequest) -> Done:
     return Done(report, invocation, partial(_write_text, removed=removed), {"import": {"removed": removed}})
 
 
-def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> None:
+def _write_cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> None:
     """At length, since their owner may want to send them again."""
     sessions = [session for session in report.sessions if session.cancelled_prompts]
     if sessions:
@@ -120,9 +125,9 @@ def _cancelled_prompts(page: Page, report: Report, invocation: Invocation) -> No
         )
         page.line((heading, "warn"))
     for session in sessions:
-        name_line(page, session, invocation)
+        write_name(page, session, invocation)
         for prompt in session.cancelled_prompts:
-            prompt_lines(page, prompt or tr("(no text)"))
+            write_prompt(page, prompt or tr("(no text)"))
 
 
 def _attachments_in(report: Report) -> int:
@@ -150,5 +155,5 @@ def _write_text(page: Page, report: Report, invocation: Invocation, removed: Seq
         page.paragraph(text)
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
-    _cancelled_prompts(page, report, invocation)
-    write_ending_of_a_transfer(page, report, invocation)
+    _write_cancelled_prompts(page, report, invocation)
+    write_ending_of_move_or_import(page, report, invocation)

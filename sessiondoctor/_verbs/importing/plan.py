@@ -26,7 +26,7 @@ from sessiondoctor._repair.consent import NOTHING, Consent
 from sessiondoctor._repair.logs import LogPatient, as_sessions
 from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Outcome
-from sessiondoctor._repair.restrictions import Restricted, restricted
+from sessiondoctor._repair.restrictions import Restricted, restrict
 from sessiondoctor._repair.upgrade import upgrade
 from sessiondoctor._results import SessionResult
 from sessiondoctor._rules.views.context import LogContext
@@ -160,18 +160,18 @@ class ImportPlan:
         context = LogContext(to or self._options.target_format, into.compressed, stored, images)
         return LogPatient.of(log, context._replace(dsh_answers=source.dsh_answers if source else ()))
 
-    def _restricted(self, patient: LogPatient, candidate: Candidate, *, is_new: bool) -> Restricted:
+    def _restrict(self, patient: LogPatient, candidate: Candidate, *, is_new: bool) -> Restricted:
         """Whoever may write in a folder around dsh's home may change dsh's settings. The log must not choose one."""
         exam = patient.require_exam()
         workspace = exam.log.header.get("cwd") if is_new and self._workspace is None else None
         is_read_only = bool(workspace) and _contains(str(workspace), self.into.home)
-        return restricted(exam, is_trusted=candidate.is_trusted, is_read_only=is_read_only)
+        return restrict(exam, is_trusted=candidate.is_trusted, is_read_only=is_read_only)
 
     def _plan(self, decision: _Decision) -> None:
         (candidate, exam, cured, _, data), log, held, why_a_copy = decision
         into = held.into if held else self.into
         patient = self._as_it_will_be(log, into, source=candidate.source)
-        final, restrictions = self._restricted(patient, candidate, is_new=held is None)
+        final, restrictions = self._restrict(patient, candidate, is_new=held is None)
         if final:
             patient = self._as_it_will_be(final, into, source=candidate.source)
         is_as_found = log is exam.log and not final and data and frames.looks_compressed(data[:4]) == into.compressed
@@ -206,7 +206,7 @@ class ImportPlan:
                 return tr("it cannot be brought to the format of the session here without a choice")
             log = upgraded.after[0].patient.require_exam().log
         exam = None if candidate.is_trusted else self._as_it_will_be(log, held.into).require_exam()
-        own = own_content(held.patient, (restricted(exam, is_trusted=False).log if exam else None) or log)
+        own = own_content(held.patient, (restrict(exam, is_trusted=False).log if exam else None) or log)
         return tr("the session here holds {what}", what=own) if own else log
 
     def _copy_of_its_parent(self, header: Json) -> _SecondCopy | None:

@@ -57,7 +57,9 @@ def _bring_schedules(writer: Writer, plan: ImportPlan) -> Iterator[Result]:
             yield writer.write_shared_files(plan.into.home, partial(restoring_schedules, plan.into.home, backup, new))
 
 
-def _listing(home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool) -> list[Write]:
+def _writes_for_the_sidebar(
+    home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool
+) -> list[Write]:
     """A restored session gets the place that it had. `is_all` if the home has no other session."""
     workspaces, ids = Workspaces.read(home), {entry.session for entry in entries}
     for backup in dict.fromkeys(backup for plan in plans for backup in plan.restored):
@@ -81,7 +83,7 @@ def _list_in_the_sidebar(
         return []
     faults = faults_of_the_list(Store.read(into.home, into.root, DECODED_BYTES))
     return [*faults] or [
-        writer.write_shared_files(into.home, partial(_listing, into.home, plans, entries, is_all=is_all))
+        writer.write_shared_files(into.home, partial(_writes_for_the_sidebar, into.home, plans, entries, is_all=is_all))
     ]
 
 

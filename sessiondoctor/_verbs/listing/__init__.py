@@ -58,7 +58,7 @@ def _texts_of_tools(lines: Iterable[bytes]) -> Iterator[str]:
             yield "" if event["type"] == "assistant/message" else output_of(event)
 
 
-def matching_line(lines: Iterable[bytes], wanted: str, *, in_tools: bool = False) -> str | None:
+def _matching_line(lines: Iterable[bytes], wanted: str, *, in_tools: bool = False) -> str | None:
     """The first line of text that holds `wanted`, which must be casefolded."""
     for text in chain(_texts(lines), _texts_of_tools(lines) if in_tools else ()):
         if wanted not in text.casefold():
@@ -79,7 +79,7 @@ def _has_in_its_title(session: SessionResult, wanted: str) -> bool:
 def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
     patient = session.unexamined_patient()
     lines = patient.file.lines
-    line = matching_line(lines, wanted, in_tools=in_tools)
+    line = _matching_line(lines, wanted, in_tools=in_tools)
     if line is None:  # only a session that is listed needs its health
         result = describe(session.source)
         result = replace(result, title=title_in(lines) or result.title)
@@ -88,7 +88,7 @@ def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
     return Plan(replace(plan_scan(session, patient).result, matching_line=line))
 
 
-def _matching(search: str, options: Options, *, in_tools: bool) -> Iterator[SessionResult]:
+def _search(search: str, options: Options, *, in_tools: bool) -> Iterator[SessionResult]:
     """A log that could not be read stays in the list, since it may be the one."""
     if not (wanted := search.strip().casefold()):
         raise DoctorError(tr("--search needs some text"))
@@ -100,6 +100,6 @@ def list_sessions(request: ListRequest) -> Done:
     options, search = options_for(request), request.search
     if request.tools and search is None:
         raise DoctorError(tr("--tools goes with --search"))
-    results = examine_all(plan_scan, options) if search is None else _matching(search, options, in_tools=request.tools)
+    results = examine_all(plan_scan, options) if search is None else _search(search, options, in_tools=request.tools)
     report = make_report("list", results, options, fail_on="never")
     return Done(report, Invocation.of(options, report), partial(write_table, is_a_search=search is not None))

@@ -102,7 +102,7 @@ class _Table:
             self._page.line("    > ", self._page.clipped(session.matching_line, self._page.columns - 7))
 
 
-def _folded(page: Page, subagents: list[SessionResult], start: str) -> None:
+def _write_subagent_count(page: Page, subagents: list[SessionResult], start: str) -> None:
     """`start` may count the `{subagents}`."""
     unwell = Counter(_health(session)[0] for session in subagents if session.problems or session.error)
     counts = (tr("{number} {health}", number=number, health=health) for health, number in unwell.items())
@@ -135,9 +135,9 @@ def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_sear
             for depth, session in family if unfolds else family[:1]:
                 table.write_session(session, depth)
             if len(family) > 1 and not unfolds:
-                _folded(page, [session for _, session in family[1:]], "    + {subagents}")
+                _write_subagent_count(page, [session for _, session in family[1:]], "    + {subagents}")
     if orphans:
-        _folded(page, orphans, tr("+ {subagents} whose parent is gone (-v lists them)"))
+        _write_subagent_count(page, orphans, tr("+ {subagents} whose parent is gone (-v lists them)"))
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()
         words = tr("for what is wrong with {sessions}, run", sessions=plural(ill, "session"))

@@ -14,7 +14,7 @@ from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import date_in_words
 from sessiondoctor._report.next_steps import Hint, write_hints, write_next_steps
 from sessiondoctor._report.page import Page, short_path
-from sessiondoctor._report.sections import problem_sections
+from sessiondoctor._report.sections import write_problems
 from sessiondoctor._results import Report
 from sessiondoctor._run.results import FileResult
 from sessiondoctor._store.prunable import Kept, Kind, Prunable
@@ -49,7 +49,7 @@ def _about(kind: Kind, items: Sequence[Prunable]) -> tuple[str, str]:
             return plural(len(items), "attachment"), tr("Only the removed sessions cited them.")
 
 
-def _paths(page: Page, paths: Sequence[Path], invocation: Invocation) -> None:
+def _write_paths(page: Page, paths: Sequence[Path], invocation: Invocation) -> None:
     shown = paths if invocation.verbose else paths[:LISTED_ONE_BY_ONE]
     for path in shown:
         page.line("    ", (short_path(str(path)), "faint"))
@@ -57,7 +57,7 @@ def _paths(page: Page, paths: Sequence[Path], invocation: Invocation) -> None:
         page.paragraph(tr("And {places}; -v lists them.", places=plural(len(paths) - len(shown), "more place")), 4)
 
 
-def _deleted(page: Page, report: Report, done: Prune, invocation: Invocation) -> None:
+def _write_deleted(page: Page, report: Report, done: Prune, invocation: Invocation) -> None:
     by_kind = dict[Kind, list[Prunable]]()
     for item in done.deleted:
         by_kind.setdefault(item.kind, []).append(item)
@@ -76,19 +76,19 @@ def _deleted(page: Page, report: Report, done: Prune, invocation: Invocation) ->
             page.line("    ", (short_path(str(item.path)), "faint"))
 
 
-def _what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
+def _write_what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
     by_reason = dict[str, list[Path]]()
     for path, reason in done.kept:
         by_reason.setdefault(reason, []).append(path)
     for reason, paths in by_reason.items():
         page.paragraph(tr("Kept, because {reason}:", reason=reason))
-        _paths(page, paths, invocation)
+        _write_paths(page, paths, invocation)
     if done.why_attachments_stay:
         page.paragraph(tr("The attachments of the removed sessions stay, since {why}.", why=done.why_attachments_stay))
     if done.still_held_in:
         text = tr("These backups and copies may still hold what was said in the removed sessions:")
         page.paragraph(text, style="warn")
-        _paths(page, done.still_held_in, invocation)
+        _write_paths(page, done.still_held_in, invocation)
     if done.bytes_too_recent:
         size = disk_size(done.bytes_too_recent)
         page.paragraph(tr("Another {size} stays only because of its age; --older-than 0s takes that too.", size=size))
@@ -97,9 +97,9 @@ def _what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
 def write_text(page: Page, report: Report, invocation: Invocation, done: Prune, older_than: timedelta) -> None:
     cut_off = date_in_words(max(round(done.cut_off * 1000), 1), with_time=True)
     page.paragraph(tr("Only what was last written before {time} is pruned.", time=cut_off), style="faint")
-    _deleted(page, report, done, invocation)
-    _what_stays(page, done, invocation)
-    problem_sections(page, report, invocation)
+    _write_deleted(page, report, done, invocation)
+    _write_what_stays(page, done, invocation)
+    write_problems(page, report, invocation)
     if report.dry_run and done.deleted:
         page.line()
         page.line(tr("Nothing was changed."))

@@ -52,7 +52,7 @@ from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.rescue.default_size import default_tokens
 from sessiondoctor._verbs.rescue.dialogue import dialogue_of
 from sessiondoctor._verbs.rescue.rescued_log import log_of
-from sessiondoctor._verbs.rescue.retelling import retold
+from sessiondoctor._verbs.rescue.retelling import retell
 from sessiondoctor._verbs.rescue.text import Rescue, json_members, write_text
 from sessiondoctor._verbs.scan import scan_by_the_rules
 
@@ -155,7 +155,7 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
         log_format = options.target_format
     state = _state(exam, uncured, log_format, source, wishes.route)
     header, limit = _header(exam, log_format, state), tokens or default_tokens(exam)
-    retelling = retold(exam, dialogue, remarks_for_the_model(state), limit)
+    retelling = retell(exam, dialogue, remarks_for_the_model(state), limit)
     title = well_formed(wishes.title or title_of_copy(exam, "Rescued"))
     log = log_of(header, retelling, state, _system_prompt(exam, state), title)
 

@@ -148,7 +148,7 @@ def _prompt_rows(exchanges: list[Exchange]) -> set[int]:
 
 
 @speaking(ENGLISH)  # as is all that goes into a log
-def retold(exam: Exam, dialogue: Dialogue, remarks: list[str], tokens: int) -> Retelling:
+def retell(exam: Exam, dialogue: Dialogue, remarks: list[str], tokens: int) -> Retelling:
     """The handover may take half of a small room, and more where the turns need less. `remarks` open it."""
     sections = Sections(exam, range(len(exam.kinds)))
     others = [sections.answers(), sections.plan(), *sections.of_the_work()]

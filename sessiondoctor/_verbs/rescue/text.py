@@ -12,7 +12,7 @@ from sessiondoctor._repair.state import State
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.new_session import state_as_json, write_ending, write_opening, write_state
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sessions import PROMPT_LINES, prompt_lines
+from sessiondoctor._report.sessions import PROMPT_LINES, write_prompt
 from sessiondoctor._results import Report
 from sessiondoctor._rules.blame.failures import Failure
 from sessiondoctor._rules.shared.handover.fitting import Handover
@@ -45,7 +45,7 @@ class Rescue(NamedTuple):
     original_breaks_the_list: bool = False  # and so keeps the new session out of the sidebar too
 
 
-def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
+def _write_left_out(page: Page, items: Sequence[LeftOut]) -> None:
     """A prompt is shown at length, since its owner may want to send it again."""
     page.line()
     page.paragraph(tr("Left out, because the provider has never accepted it"), style="warn")
@@ -60,14 +60,14 @@ def _left_out(page: Page, items: Sequence[LeftOut]) -> None:
         else:
             page.line("  ", tr("{kind}:", kind=tr(_KIND_NAMES[item.kind]).capitalize()))
         if is_prompt:
-            prompt_lines(page, item.text)
+            write_prompt(page, item.text)
         else:
-            prompt_lines(page, item.text, most=3, longest=page.columns - 5)
+            write_prompt(page, item.text, most=3, longest=page.columns - 5)
     if hidden:
         page.line("  ", tr("And {results}.", results=plural(hidden, "more tool result")))
 
 
-def _may_have_run(page: Page, calls: Sequence[str]) -> None:
+def _write_calls_to_check(page: Page, calls: Sequence[str]) -> None:
     page.line()
     page.paragraph(tr("The model is told to check these calls, since they may have run"), style="warn")
     for call in calls[-_CALLS_SHOWN:]:
@@ -115,7 +115,7 @@ def _what_it_holds(rescue: Rescue) -> Iterator[str]:
         yield tr("The log also holds {others}; `doctor scan` says how to get at that.", others=others)
 
 
-def _obstacles(page: Page, rescue: Rescue) -> str:
+def _write_obstacles(page: Page, rescue: Rescue) -> str:
     """What keeps the new session from working. Returns the next step, if there is any."""
     then = ""
     if failure := rescue.failure_of_any_session:
@@ -131,18 +131,18 @@ def _obstacles(page: Page, rescue: Rescue) -> str:
     return then
 
 
-def _of_its_history(page: Page, rescue: Rescue) -> None:
+def _write_state_and_omissions(page: Page, rescue: Rescue) -> None:
     write_state(page, rescue.state)
     if rescue.may_have_run:
-        _may_have_run(page, rescue.may_have_run)
+        _write_calls_to_check(page, rescue.may_have_run)
     if rescue.dialogue.left_out:
-        _left_out(page, rescue.dialogue.left_out)
+        _write_left_out(page, rescue.dialogue.left_out)
 
 
 def write_cautions(page: Page, rescue: Rescue) -> None:
     """What to know before going on in the new session."""
-    _of_its_history(page, rescue)
-    _obstacles(page, rescue)
+    _write_state_and_omissions(page, rescue)
+    _write_obstacles(page, rescue)
 
 
 def write_text(page: Page, report: Report, invocation: Invocation, rescue: Rescue) -> None:
@@ -150,8 +150,8 @@ def write_text(page: Page, report: Report, invocation: Invocation, rescue: Rescu
     if write_opening(page, rescue.report, invocation, what):
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
-        _of_its_history(page, rescue)
-    write_ending(page, rescue.report, invocation, _obstacles(page, rescue))
+        _write_state_and_omissions(page, rescue)
+    write_ending(page, rescue.report, invocation, _write_obstacles(page, rescue))
 
 
 def json_members(rescue: Rescue) -> Json:

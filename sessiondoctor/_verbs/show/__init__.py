@@ -17,8 +17,8 @@ from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import local_time
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style, width
-from sessiondoctor._report.sections import problem_sections
-from sessiondoctor._report.sessions import name_line, sentence
+from sessiondoctor._report.sections import write_problems
+from sessiondoctor._report.sessions import sentence, write_name
 from sessiondoctor._results import Finding
 from sessiondoctor._run.contents import read_contents
 from sessiondoctor._run.opening import open_session
@@ -126,7 +126,7 @@ def _lead(look: _Look) -> str:
     return "  " * look.depth + look.label + " " * max(_LABEL_WIDTH - width(look.label), 0) + " "
 
 
-def _mark(page: Page, finding: Finding, indent: int) -> None:
+def _write_mark(page: Page, finding: Finding, indent: int) -> None:
     problem = finding.severity == "problem"
     text = f"{'!!' if problem else '--'} {sentence(finding.detail)}"
     page.paragraph(text, indent, "bad" if problem else "warn", finding.rule)
@@ -140,7 +140,7 @@ def _write_a_line_each(page: Page, entries: Iterable[TimelineEntry], sizes: dict
     page.line((_padded(tr("line"), _NUMBER_WIDTH).rstrip(), "faint"))
     for entry in entries:
         if entry.finding:
-            _mark(page, entry.finding, _NUMBER_WIDTH + 2)
+            _write_mark(page, entry.finding, _NUMBER_WIDTH + 2)
             continue
         look = _look(entry, sizes)
         lead = _lead(look)
@@ -155,7 +155,7 @@ def _write_in_full(page: Page, entries: Iterable[TimelineEntry], sizes: dict[int
     day: date | None = None
     for entry in entries:
         if entry.finding:
-            _mark(page, entry.finding, _NUMBER_WIDTH + _CLOCK_WIDTH + 4)
+            _write_mark(page, entry.finding, _NUMBER_WIDTH + _CLOCK_WIDTH + 4)
             continue
         time = local_time(entry.time)
         if time and time.date() != day:
@@ -180,7 +180,7 @@ def _write_timeline(
     entries: Iterable[TimelineEntry] = _once_their_turn_is_read(entries_of(contents, sizes.take))
     if only_turn is not None:  # read at once, so that a turn that is not there fails before anything is printed
         entries = list(Excerpt(TurnRange(only_turn, only_turn)).of(entries))
-    name_line(page, contents.result, invocation)
+    write_name(page, contents.result, invocation)
     page.line()
     if is_brief:
         turn_list.write(page, entries)
@@ -207,6 +207,6 @@ def show(request: ShowRequest, page: Page) -> None:
         invocation = Invocation.of(options, report, [request.session])
         _write_timeline(page, contents, invocation, request.turn, is_brief=request.brief)
     if contents.result.problems:
-        problem_sections(page, report, invocation)
+        write_problems(page, report, invocation)
         page.line()
         write_next_steps(page, report, invocation)

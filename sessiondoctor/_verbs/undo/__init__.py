@@ -12,8 +12,8 @@ from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, has_written
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sections import note_section, problem_sections
-from sessiondoctor._report.sessions import backup_folder, name_line
+from sessiondoctor._report.sections import write_notes, write_problems
+from sessiondoctor._report.sessions import backup_folder, write_name
 from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.options import Request, options_for
@@ -99,7 +99,7 @@ def undo(request: UndoRequest) -> Done:
     return Done(report, Invocation.of(options, report), _write_text)
 
 
-def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequence[SessionResult]) -> None:
+def _write_restored(page: Page, report: Report, invocation: Invocation, restored: Sequence[SessionResult]) -> None:
     runs = sorted({f"{change.run:04}" for session in restored for change in session.changes})
     if report.dry_run:
         heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
@@ -110,7 +110,7 @@ def _restored(page: Page, report: Report, invocation: Invocation, restored: Sequ
     page.line((heading.format(runs=with_commas(runs), sessions=subject), "good"))
     if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
         for session in own_first(restored):
-            name_line(page, session, invocation)
+            write_name(page, session, invocation)
     changes = ((session.home or "", change) for session in restored for change in session.changes)
     for home, run in sorted({(home, change.run) for home, change in changes if change.backup and change.run}):
         page.line("  ", kept.format(path=backup_folder(home, run)))
@@ -121,15 +121,15 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
         page.line(tr("Nothing to undo: no run with a backup still stands."))
         return
     if restored := [session for session in report.sessions if session.outcome == "restored" and session.changes]:
-        _restored(page, report, invocation, restored)
-    problem_sections(page, report, invocation)
-    note_section(page, report.sessions, invocation)
+        _write_restored(page, report, invocation, restored)
+    write_problems(page, report, invocation)
+    write_notes(page, report.sessions, invocation)
     if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
         page.line()
         heading = tr("Left alone too, since a session and its subagents go back together or not at all")
         page.paragraph(heading, style="warn")
         for session in relatives:
-            name_line(page, session, invocation)
+            write_name(page, session, invocation)
     page.line()
     if report.dry_run:
         page.line(tr("Dry run: nothing was changed."))

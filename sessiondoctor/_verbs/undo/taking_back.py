@@ -33,7 +33,7 @@ class _Ending(NamedTuple):
     error: Exception | None = None
 
 
-def _described(change: Change, session_id: str) -> SessionResult:
+def _describe(change: Change, session_id: str) -> SessionResult:
     result = SessionResult(file=str(change.main_steps[-1].path), home=str(change.home), id=session_id)
     with suppress(OSError, DoctorError):
         result = replace(result, title=caches.cached_title(change.home, session_id))
@@ -48,7 +48,7 @@ def _described(change: Change, session_id: str) -> SessionResult:
 
 def _reporter(change: Change) -> Callable[[_Ending], Result]:
     """It notes now what the session is called, since the undo may remove its log."""
-    session = _described(change, change.session) if change.session else None
+    session = _describe(change, change.session) if change.session else None
 
     def result(ending: _Ending) -> Result:
         if session is None:
