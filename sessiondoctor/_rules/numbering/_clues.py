@@ -1,4 +1,4 @@
-"""What the rows on two sides of a join say about whether one writer wrote both: ids, turn numbers and times."""
+"""Reads the evidence for whether one writer wrote two pieces in a row: their ids, turn numbers and times."""
 
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -25,14 +25,14 @@ _REFERRING_IDS = {
 
 
 class Label(Struct, frozen=True):
-    """A row that names its turn, and perhaps its step."""
+    """The type of a row, with the turn and the step that it names."""
 
     kind: str
     turn: int
     step: int | None
 
     def can_follow(self, previous: "Label | None") -> bool:
-        """Whether dsh could write it next, with nothing missing in between."""
+        """True if dsh could write this row right after the previous one."""
         if previous is None:
             return (self.kind, self.turn) == ("turn/start", 1)
         if self.kind == "turn/start":
@@ -47,7 +47,7 @@ class Label(Struct, frozen=True):
         return not between_steps and self.step == previous.step
 
     def is_after(self, previous: "Label | None") -> bool:
-        """Whether it could come later, after rows that are lost."""
+        """True if dsh could write this row after the previous one, with some lost rows between them."""
         if previous is None or self.turn > previous.turn:
             return True
         if self.turn < previous.turn or previous.kind == "turn/end" or self.kind == "turn/start":
@@ -87,6 +87,8 @@ def _id_referred_to(event: Json) -> str | None:
 
 
 class Ending(Struct, frozen=True):
+    """The evidence in the last rows before a join."""
+
     label: Label | None
     time: int | None
     ids: frozenset[str]  # of the calls, queued prompts and so on that later rows may refer to
@@ -95,7 +97,9 @@ class Ending(Struct, frozen=True):
 
     @classmethod
     def of(cls, last_events: Sequence[Json], before_hole: int | None = None) -> "Ending":
-        """The events come last first. `before_hole` is the position of the first that a hole parts from the end."""
+        """`last_events` are in reverse order. If seqs are missing among them, `before_hole` is the index after that
+        hole.
+        """
         label = next(filter(None, map(label_of, last_events)), None)
         time = next(filter(None, map(last_time, last_events)), None)
         ids = {name for event in last_events for name in (*_ids_opened(event), _id_referred_to(event)) if name}
@@ -108,6 +112,8 @@ class Ending(Struct, frozen=True):
 
 
 class Beginning(NamedTuple):
+    """The evidence in the first rows after a join."""
+
     label: Label | None
     time: int | None
     wanted_ids: frozenset[str]  # those that it refers to without having opened them

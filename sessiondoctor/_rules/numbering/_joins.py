@@ -1,6 +1,6 @@
-"""The places where a version of a segment could join what came before it, and how unlikely each is.
+"""Finds the points at which a piece of the log could continue earlier ones, and gives each a cost.
 
-Costs only rank the readings of one log. They were chosen so that a contradiction outweighs any mere coincidence.
+A higher cost means less likely. Costs only rank the readings of one log, and a contradiction outweighs any coincidence.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -36,12 +36,12 @@ _EVENTS_AT_HAND = 1600
 
 
 class Link(Struct, eq=False):
-    """A piece, and the point on an earlier link that it continues."""
+    """A piece, with the point that it continues. A chain of links is the path of one writer."""
 
     piece: Piece
     copies: list[Run]  # every run that holds these events
     follows: "Point | None"
-    latest_run: int = 0  # worked out: the first row of the run that the file has last, of all on its path
+    latest_run: int = 0  # computed: the first row of that run on its path which comes last in the file
 
     def __post_init__(self) -> None:
         earlier = self.follows.link.latest_run if self.follows else 0
@@ -49,11 +49,13 @@ class Link(Struct, eq=False):
 
     @property
     def runs_on(self) -> bool:
-        """Whether the next row of the file has the next seq."""
+        """True if the next row of the file has the next seq."""
         return any(run.stop > self.piece.stop for run in self.copies)
 
 
 class Point(NamedTuple):
+    """A position between two events of a link."""
+
     link: Link
     seq: int  # the first that is not included
 
@@ -63,12 +65,12 @@ class Point(NamedTuple):
 
 
 class SegmentVersion(Struct, frozen=True):
-    """One version of a segment."""
+    """One content that the file has for a range of seqs. A collision gives a range several versions."""
 
     piece: Piece
     copies: list[Run]
     beginning: Beginning
-    is_inside_a_frame: bool  # one writer wrote the whole frame, so it has no choice
+    is_inside_a_frame: bool  # then it continues the rows before it, since one writer wrote the whole frame
 
     def runs_on_from(self, link: Link) -> bool:
         return link.piece.stop == self.piece.start and any(run in link.copies for run in self.copies)
@@ -82,6 +84,8 @@ def _prompts_never_queued(exam: Exam) -> set[str]:
 
 
 class Joins:
+    """Computes the costs for one log."""
+
     def __init__(self, exam: Exam, runs: Sequence[Run], looked_back: int) -> None:
         self._exam = exam
         self._looked_back = looked_back
@@ -110,7 +114,7 @@ class Joins:
         return self._exam.seqs[row] != seq or self._exam.log.line_number(row) not in self._frame_starts
 
     def frame_starts_in(self, piece: Piece) -> Iterator[int]:
-        """As seqs."""
+        """The seqs in the piece at which a frame starts, but for its first."""
         if self._frame_starts:
             rows = piece.rows(self._exam)[1:]
             yield from (self._exam.seqs[row] for row in rows if self._exam.log.line_number(row) in self._frame_starts)
@@ -121,7 +125,7 @@ class Joins:
         return SegmentVersion(Piece(copies[0], start, stop), copies, beginning, is_inside)
 
     def _rows_before(self, point: Point | None) -> Iterator[tuple[Link, int]]:
-        """The latest first."""
+        """The rows on the path to the point, the latest first."""
         while point:
             rows = point.link.piece._replace(stop=point.seq).rows(self._exam)
             yield from ((point.link, row) for row in reversed(rows))
@@ -136,7 +140,7 @@ class Joins:
         return Ending.of([self._event(row) for row in rows], next(holes, None))
 
     def _has_wrong_citations(self, version: SegmentVersion, point: Point) -> bool:
-        """Whether a summary in it cites rows that are no messages on this path, or passes over some that are."""
+        """True if a summary in this version cites rows that are no messages on that path, or omits some that are."""
         exam = self._exam
         for row in version.piece.rows(exam):
             if row not in exam.surface.replacing or exam.kinds[row] != "user/message":
@@ -171,7 +175,7 @@ class Joins:
         return sum(cost for cost, applies in clues if applies)
 
     def cost_of_continuing(self, version: SegmentVersion, end: Link) -> float:
-        # Long waits count for more than their length, so where nothing else tells, who asked first is answered first.
+        # Breaks a tie in favour of the path that has waited longest. The square makes one long wait the worst.
         waited = version.piece.rows(self._exam)[0] - end.piece.rows(self._exam).stop
         tie_breaker = (waited / len(self._exam.seqs)) ** 2 / 100
         return self._cost_of_contradictions(version, Point(end, end.piece.stop)) + tie_breaker
@@ -189,7 +193,10 @@ class Joins:
         return cost + (_FORK_WITHOUT_MARKER if self._writers_leave_markers else 0)
 
     def _points_before(self, version: SegmentVersion, end: Link) -> Iterator[tuple[Point, int | None]]:
-        """Each point between two rows of a path that is not past the version, with the row that follows it there."""
+        """Walks back along the path to `end`, and yields each point at which the version could fork from it.
+
+        Each comes with the row that follows it on that path.
+        """
         following = None
         point: Point | None = Point(end, end.piece.stop)
         while point and point.link.piece.start >= version.piece.start and point.link.follows:
@@ -208,18 +215,19 @@ class Joins:
         return Beginning.of([self._event(at) for at in rows]).is_a_resume
 
     def miscounted_from(self, version: SegmentVersion, end: Link) -> Point | None:
-        """If the end's own writer simply went on, with seqs that are behind: the point that it takes for the end."""
+        """Detects a writer that went on from `end` with seqs that are too low. Returns the point that has its seq."""
         run = version.piece.run
         if version.piece.start != run.start or end.piece.run.stop_row != run.first_row:
             return None
-        if end.piece.stop <= run.start or not goes_on(self._exam, run.first_row):
+        if end.piece.stop <= run.start or not continues_with_lower_seqs(self._exam, run.first_row):
             return None
         return next((point for point, _ in self._points_before(version, end) if point.seq == run.start), None)
 
     def forks(self, version: SegmentVersion, end: Link, forked_at: Collection[int]) -> Iterator[tuple[Point, float]]:
-        """Where a second writer may have left the path to an end: as late as can be, or where one opened the log.
+        """Yields the points at which a second writer may have left the path to `end`, each with its cost.
 
-        A resume lets the writer before it go on at no cost, unless a fork at that seq shows that it has done so.
+        These are the latest possible point, and the last point at which a writer resumed the session. Forking at a
+        resume costs nothing extra, unless the reading has already forked at that seq.
         """
         first_row = version.piece.rows(self._exam)[0]
         clashes = end.piece.stop > version.piece.start
@@ -246,8 +254,8 @@ class Joins:
                     is_looking_for_the_latest = False
 
 
-def goes_on(exam: Exam, row: int) -> bool:
-    """Whether seqs jump back at this row, though it continues the rows before it in the file."""
+def continues_with_lower_seqs(exam: Exam, row: int) -> bool:
+    """True if the seqs jump back at this row, although its content continues the rows before it."""
     if row == 0 or exam.seqs[row] >= exam.seq_after(row - 1):
         return False
     ending = Ending.of([exam.log.event(at) for at in reversed(range(max(row - WINDOW, 0), row))])

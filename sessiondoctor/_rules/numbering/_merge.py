@@ -1,4 +1,4 @@
-"""Makes one conversation and its asides one log, by renumbering whatever comes after each aside."""
+"""Merges a conversation and its asides into one log, by renumbering the rows that come after each aside."""
 
 from msgspec import structs
 
@@ -7,8 +7,8 @@ from sessiondoctor._edit.editor import renumbered
 from sessiondoctor._edit.edits import Edit, Rebuild
 from sessiondoctor._formats.events import seq_key
 from sessiondoctor._formats.references import Renumbering
-from sessiondoctor._rules.numbering._overlaps import Piece, joined, log_of
-from sessiondoctor._rules.numbering._writers import Twig, Writers, was_added_by_a_repair
+from sessiondoctor._rules.numbering._overlaps import Piece, join_pieces, log_of
+from sessiondoctor._rules.numbering._writers import SidePath, Writers, was_added_by_a_repair
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -40,8 +40,8 @@ class _Merger:
     def add_conversation(self, pieces: list[Piece]) -> None:
         self._write(pieces, self._moves, self._shift)
 
-    def add_aside(self, aside: Twig) -> None:
-        (piece,) = joined(aside.pieces)
+    def add_aside(self, aside: SidePath) -> None:
+        (piece,) = join_pieces(aside.pieces)
         starts_at_its_fork = self._next_seq == piece.start + self._shift
         self._write([piece], self._moves.below(piece.start), self._next_seq - piece.start)
         self._shift += piece.stop - piece.start
@@ -49,7 +49,7 @@ class _Merger:
             self._moves = self._without_repairs(piece.start)
 
     def _without_repairs(self, known: int) -> Renumbering:
-        """The writer that goes on is behind by the last rows that repairs added, and counts as if they were not."""
+        """The renumbering for a writer that never saw the rows which a repair added, and so counts without them."""
         moves, old, new = Renumbering(), 0, 0
         for added in self._repairs[-self._shift :]:
             moves.add(old, new, added - new)
@@ -58,15 +58,15 @@ class _Merger:
         return moves
 
 
-def with_asides_merged(exam: Exam, writers: Writers) -> list[Edit]:
+def merge_asides(exam: Exam, writers: Writers) -> list[Edit]:
     merger = _Merger(exam)
     waiting: list[Piece] = []
     for part in writers.in_order(writers.conversations[0]):
-        if isinstance(part, Twig):
-            merger.add_conversation(joined(waiting))
+        if isinstance(part, SidePath):
+            merger.add_conversation(join_pieces(waiting))
             merger.add_aside(part)
             waiting = []
         else:
             waiting.append(part)
-    merger.add_conversation(joined(waiting))
+    merger.add_conversation(join_pieces(waiting))
     return [Rebuild(structs.replace(exam.log, lines=merger.lines, origins=merger.origins))]

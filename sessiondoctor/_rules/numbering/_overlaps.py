@@ -1,4 +1,4 @@
-"""Cuts a log whose seqs jump about into segments, and says how many different versions of each the file holds."""
+"""Cuts a log whose seqs jump into segments, and finds the different versions of each segment that the file holds."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,7 @@ from sessiondoctor._rules.views.exam import Exam
 
 
 class Run(NamedTuple):
-    """Rows that follow each other in the file, with seqs that do too."""
+    """Consecutive rows of the file whose seqs count up without a gap. `start` and `stop` are seqs."""
 
     first_row: int
     stop_row: int
@@ -40,13 +40,15 @@ class Piece(NamedTuple):
         return range(first, bisect_left(exam.seqs, self.stop, first, self.run.stop_row))
 
     def events(self, exam: Exam) -> Iterator[Json]:
-        """One for each seq."""
+        """One event for each seq, so packed rows are unpacked."""
         for row in self.rows(exam):
             first = exam.seqs[row]
             yield from _events_of(exam, row)[max(self.start - first, 0) : self.stop - first]
 
 
 class Segment(Struct, frozen=True):
+    """A range of seqs in which the same runs overlap, and agree or differ in the same way."""
+
     start: int
     stop: int
     versions: list[list[Run]]  # the runs that hold these seqs, grouped by what they hold, in the order of the file
@@ -68,7 +70,7 @@ def runs_in(exam: Exam) -> list[Run]:
     return [Run(first, stop, exam.seqs[first], exam.seq_after(stop - 1)) for first, stop in pairwise([*firsts, total])]
 
 
-def _grouped(runs: list[Run], events: Sequence[Json]) -> list[list[Run]]:
+def _group_by_event(runs: list[Run], events: Sequence[Json]) -> list[list[Run]]:
     distinct: list[Json] = []
     groups: list[list[Run]] = []
     for run, event in zip(runs, events, strict=True):
@@ -79,17 +81,17 @@ def _grouped(runs: list[Run], events: Sequence[Json]) -> list[list[Run]]:
     return groups
 
 
-def _compared(exam: Exam, runs: list[Run], start: int, stop: int) -> Iterator[Segment]:
-    """Cut again wherever runs begin or cease to agree."""
+def _split_by_content(exam: Exam, runs: list[Run], start: int, stop: int) -> Iterator[Segment]:
+    """Splits a range of seqs wherever its runs begin or cease to hold the same events."""
     side_by_side = zip(*(Piece(run, start, stop).events(exam) for run in runs), strict=True)
-    for versions, alike in groupby(_grouped(runs, events) for events in side_by_side):
+    for versions, alike in groupby(_group_by_event(runs, events) for events in side_by_side):
         width = sum(1 for _ in alike)
         yield Segment(start, start + width, versions)
         start += width
 
 
 def segments(exam: Exam, runs: Sequence[Run]) -> Iterator[Segment]:
-    """In the order of their seqs."""
+    """All segments of the log, in the order of their seqs."""
     waiting = sorted(runs, key=lambda run: run.start, reverse=True)
     cuts = sorted({seq for run in waiting for seq in (run.start, run.stop)})
     current: list[Run] = []
@@ -100,11 +102,11 @@ def segments(exam: Exam, runs: Sequence[Run]) -> Iterator[Segment]:
         if len(current) == 1:
             yield Segment(start, stop, [[current[0]]])
         elif current:
-            yield from _compared(exam, sorted(current), start, stop)
+            yield from _split_by_content(exam, sorted(current), start, stop)
 
 
-def joined(pieces: Iterable[Piece]) -> list[Piece]:
-    """The same events, with neighbouring pieces of one run made one."""
+def join_pieces(pieces: Iterable[Piece]) -> list[Piece]:
+    """Joins neighbouring pieces of the same run."""
     result: list[Piece] = []
     for piece in pieces:
         if result and (result[-1].run, result[-1].stop) == (piece.run, piece.start):
@@ -115,7 +117,7 @@ def joined(pieces: Iterable[Piece]) -> list[Piece]:
 
 
 def _lines_with_origins(exam: Exam, pieces: Iterable[Piece]) -> Iterator[tuple[bytes, int]]:
-    for piece in joined(pieces):
+    for piece in join_pieces(pieces):
         for row in piece.rows(exam):
             start, stop = max(piece.start, exam.seqs[row]), min(piece.stop, exam.seq_after(row))
             if stop - start == exam.width(row):
@@ -126,7 +128,7 @@ def _lines_with_origins(exam: Exam, pieces: Iterable[Piece]) -> Iterator[tuple[b
 
 
 def log_of(exam: Exam, pieces: Sequence[Piece]) -> Log:
-    """These pieces in this order, with their seqs as they are. Only a packed row that is cut gets new bytes."""
+    """A log of these pieces in this order. Their seqs stay, and only a packed row that is cut gets new bytes."""
     origins: list[int] = []
 
     def lines() -> Iterator[bytes]:

@@ -1,7 +1,7 @@
-"""Searches for the likeliest reading of a log: which of its pieces continues which.
+"""Searches for the likeliest reading of a log, which says for each piece which other piece it continues.
 
-Repeats, late frames and holes leave one path. A second writer starts another. A choice that looks even at first may be
-settled much later, by a summary that cites the messages, so the few cheapest readings are all carried along.
+Repeated frames, late frames and holes still give one path. A second writer starts another path. Two choices may cost
+the same until a later summary cites the messages, so the search keeps the few cheapest readings at each step.
 """
 
 from collections.abc import Iterator
@@ -33,6 +33,8 @@ NARROW, WIDE = Effort(1, 40), Effort(24, 400)
 
 
 class Reading(NamedTuple):
+    """One way to join the pieces that have been placed so far."""
+
     cost: float
     ends: tuple[Link, ...]  # the last link of each path
     finished: tuple[Link, ...] = ()
@@ -56,13 +58,16 @@ class Reading(NamedTuple):
 
 
 def is_conversation(event: Json) -> bool:
-    """As opposed to bookkeeping, which two writers may well write alike."""
+    """True for a row with content. Two writers may write the same bookkeeping, but not the same content."""
     kind = str(event.get("type"))
     return kind in MESSAGES or kind in CHUNKS or kind == "tool/call" or (kind == INBOX and bool(messages_in(event)))
 
 
 def _versions(exam: Exam, segment: Segment, previous: list[list[Run]]) -> list[list[Run]]:
-    """Equal rows are one writer's repeats, unless they say nothing and run on from rows that differ."""
+    """The runs that hold the segment, grouped by their writer.
+
+    Equal rows count as one writer's repeats, unless they are only bookkeeping and continue rows that differ.
+    """
     versions = []
     for copies in segment.versions:
         origins = [[run for run in copies if run in earlier] for earlier in previous]
@@ -76,6 +81,7 @@ def _versions(exam: Exam, segment: Segment, previous: list[list[Run]]) -> list[l
 
 
 def _extensions(joins: Joins, reading: Reading, version: SegmentVersion) -> Iterator[Reading]:
+    """Yields each way to add the version to the reading: at the end of a path, or as a fork."""
     piece, copies = version.piece, version.copies
     ends = [end for end in reading.ends[:-_WRITERS_WATCHED] if version.runs_on_from(end)]
     ends += reading.ends[-_WRITERS_WATCHED:]
@@ -98,7 +104,7 @@ def _extensions(joins: Joins, reading: Reading, version: SegmentVersion) -> Iter
         yield reading.forked(point, piece, copies, cost)
 
 
-def _placed(joins: Joins, readings: list[Reading], versions: list[SegmentVersion], kept: int) -> list[Reading]:
+def _extend_readings(joins: Joins, readings: list[Reading], versions: list[SegmentVersion], kept: int) -> list[Reading]:
     # A resume starts a new writer, so it leaves the ends to the others.
     for version in sorted(versions, key=lambda each: (not each.is_inside_a_frame, each.beginning.is_a_resume)):
         extended = [new for reading in readings for new in _extensions(joins, reading, version)]
@@ -108,14 +114,14 @@ def _placed(joins: Joins, readings: list[Reading], versions: list[SegmentVersion
 
 
 def _cuts(joins: Joins, reading: Reading, piece: Piece) -> list[int]:
-    """A writer that has just fallen silent may come back at any frame, if the seqs happen to run on."""
+    """The seqs at which to cut a piece. Near the end of another path, any frame may be that other writer's."""
     nearby = piece._replace(stop=min(piece.stop, piece.start + _NEARBY))
     has_rivals = len([end for end in reading.ends if end.piece.stop > piece.start - _NEARBY]) > 1
     return [piece.start, *(joins.frame_starts_in(nearby) if has_rivals else ()), piece.stop]
 
 
 def readings_of(exam: Exam, runs: list[Run], effort: Effort) -> list[Reading]:
-    """The cheapest, and those that are as good."""
+    """The cheapest reading, followed by those that cost nearly the same."""
     joins = Joins(exam, runs, effort.rows_looked_back)
     readings = [Reading(0, (_START,))]
     versions: list[list[Run]] = []
@@ -123,7 +129,7 @@ def readings_of(exam: Exam, runs: list[Run], effort: Effort) -> list[Reading]:
         versions = _versions(exam, segment, versions)
         best, piece = readings[0], Piece(versions[0][0], segment.start, segment.stop)
         if len(versions) > 1:
-            readings = _placed(
+            readings = _extend_readings(
                 joins,
                 readings,
                 [joins.version(copies, piece.start, piece.stop) for copies in versions],
@@ -133,5 +139,7 @@ def readings_of(exam: Exam, runs: list[Run], effort: Effort) -> list[Reading]:
             readings = [best.continued(best.ends[0], piece, versions[0], 0)]  # nothing to choose from
         else:
             for start, stop in pairwise(_cuts(joins, best, piece)):
-                readings = _placed(joins, readings, [joins.version(versions[0], start, stop)], effort.readings_kept)
+                readings = _extend_readings(
+                    joins, readings, [joins.version(versions[0], start, stop)], effort.readings_kept
+                )
     return [reading for reading in readings if reading.cost < readings[0].cost + _AS_GOOD]

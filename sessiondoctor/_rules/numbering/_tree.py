@@ -1,4 +1,4 @@
-"""A reading of a log as a tree, which forks wherever a second writer went on from an earlier point."""
+"""Turns a reading into a tree, which forks wherever a second writer went on from an earlier point."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -18,7 +18,7 @@ class Node(Struct, eq=False):
 
 
 def _links(reading: Reading) -> list[Link]:
-    """Each after the one that it follows."""
+    """All links of the reading, each after the one that it continues."""
     found: dict[Link, None] = {}
     for end in (*reading.finished, *reading.ends):
         path: list[Link] = []
@@ -31,7 +31,7 @@ def _links(reading: Reading) -> list[Link]:
 
 
 def tree_of(reading: Reading) -> Node:
-    """The root, which holds no events."""
+    """Returns the root, which holds no events."""
     start, *links = _links(reading)
     forks: dict[Link, set[int]] = defaultdict(set)
     for link in links:

@@ -29,20 +29,20 @@ def _copies(exam: Exam) -> Counter[bytes]:
 
 
 def _fills_a_gap(exam: Exam, row: int) -> bool:
-    """Whether its neighbours would run on through it, if it had another seq."""
+    """True if the row would close the gap between its neighbours, given another seq."""
     expected = exam.seq_after(row - 1) if row else 0
     return exam.seqs[row] != expected and exam.seqs[row + 1 : row + 2] == [expected + exam.width(row)]
 
 
 def _loose_ends(exam: Exam) -> Counter[int]:
-    """The seqs at which a run of rows starts or stops. A lone row in a gap is no run: several may be wrong alike."""
+    """Counts the seqs at which runs start or stop. A single row in a gap is left out, since its seq may be wrong."""
     jumps = [row for row in range(1, len(exam.seqs)) if exam.seqs[row] != exam.seq_after(row - 1)]
     starts = (exam.seqs[row] for row in jumps if not _fills_a_gap(exam, row))
     return Counter([*starts, *(exam.seq_after(row - 1) for row in jumps if not _fills_a_gap(exam, row - 1))])
 
 
 def _has_strayed(exam: Exam, row: int, expected: int) -> bool:
-    """Whether a row that sits in a gap of its own size has the right seq all the same, and only the wrong place."""
+    """True if a row that fills a gap has the right seq, and is only in the wrong place."""
     is_a_copy = exam.shared(_copies)[exam.log.lines[row]] > 1
     ends_of_the_gap = Counter([expected, expected + exam.width(row)])
     own_ends = exam.seqs[row], exam.seq_after(row)

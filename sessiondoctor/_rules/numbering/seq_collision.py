@@ -8,9 +8,8 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import misnumbered_row
-from sessiondoctor._rules.numbering._impact import break_at
-from sessiondoctor._rules.numbering._jumps import jumps_forward
-from sessiondoctor._rules.numbering._merge import with_asides_merged
+from sessiondoctor._rules.numbering._impact import break_at, jumps_forward
+from sessiondoctor._rules.numbering._merge import merge_asides
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
 from sessiondoctor._rules.numbering._writers import Writers, writers_of
 from sessiondoctor._rules.rule import Rule
@@ -40,10 +39,10 @@ def _surplus(exam: Exam, writers: Writers) -> Iterator[Fault]:
     for piece in writers.repeats:
         summary = tr("Removed {rows} written twice.", rows=plural(len(piece.rows(exam)), "row"))
         yield _collision(exam, piece, Fix.safe(summary, without_surplus))
-    for twig in writers.stale:
-        rows = plural(sum(len(piece.rows(exam)) for piece in twig.pieces), "row")
+    for side_path in writers.stale:
+        rows = plural(sum(len(piece.rows(exam)) for piece in side_path.pieces), "row")
         summary = tr("Removed {rows} that a second dsh process had written by itself.", rows=rows)
-        yield _collision(exam, twig.pieces[0], Fix.safe(summary, without_surplus))
+        yield _collision(exam, side_path.pieces[0], Fix.safe(summary, without_surplus))
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -57,7 +56,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     elif len(writers.conversations) == 1:
         fix = Fix.safe(
             tr("Kept the rows on both sides, and renumbered the later ones."),
-            partial(with_asides_merged, exam, writers),
+            partial(merge_asides, exam, writers),
         )
         for aside in writers.asides:
             yield _collision(exam, aside.pieces[0], fix)

@@ -15,8 +15,7 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import UNKNOWN_EVENTS, Gap, Missing
 from sessiondoctor._rules.numbering import two_branches
-from sessiondoctor._rules.numbering._impact import break_at
-from sessiondoctor._rules.numbering._jumps import jumps_back
+from sessiondoctor._rules.numbering._impact import break_at, jumps_back
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.fixes import covering
 from sessiondoctor._rules.views.exam import Exam
@@ -51,7 +50,7 @@ def _still_needed(splices: dict[int, Json], hole: int, target: str) -> int:
 
 
 def _settled_inbox(exam: Exam, holes: Collection[int]) -> Iterator[Edit]:
-    """Cancel the prompts whose removal from the queue was lost, or dsh would run them a second time."""
+    """Cancels the prompts whose removal from the queue was lost, or dsh would run them a second time."""
     inbox = Inbox()
     payloads = ((row, exam.log.event(row).get("data")) for row in exam.of_kind(INBOX))
     splices = {row: data for row, data in payloads if isinstance(data, dict)}
@@ -76,7 +75,7 @@ def _cites(exam: Exam, row: int, node: int) -> bool:
 
 
 def _narrowed_replacements(exam: Exam) -> Iterator[Edit]:
-    """A range that has lost an end shrinks to the messages that are left of it. It never takes in a neighbour."""
+    """Shrinks each range that has lost an end to the messages that are left of it. No range grows."""
     for row, nodes in exam.surface.cited_spans.items():
         event = exam.log.event(row)
         ends = dig(event, "data", "shadowedRange") if event["type"] in SHADOWING else event["surfaceOp"]

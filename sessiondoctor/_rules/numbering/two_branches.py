@@ -9,10 +9,9 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.numbering import seq_collision
-from sessiondoctor._rules.numbering._impact import break_at
-from sessiondoctor._rules.numbering._jumps import jumps_forward
+from sessiondoctor._rules.numbering._impact import break_at, jumps_forward
 from sessiondoctor._rules.numbering._overlaps import Piece, log_of
-from sessiondoctor._rules.numbering._writers import Twig, Writers, writers_of
+from sessiondoctor._rules.numbering._writers import SidePath, Writers, writers_of
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural, sentences
@@ -23,7 +22,7 @@ def _split(exam: Exam, writers: Writers) -> list[Edit]:
     for conversation in writers.conversations:
         pieces: list[Piece] = []
         for part in writers.in_order(conversation):
-            pieces += part.pieces if isinstance(part, Twig) else [part]
+            pieces += part.pieces if isinstance(part, SidePath) else [part]
         logs.append(log_of(exam, pieces))
     return [Rebuild(logs[0], tuple(reversed(logs[1:])))]
 
