@@ -3,6 +3,7 @@
 import codecs
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import zstandard
 
@@ -33,6 +34,14 @@ def looks_like_text(blob: bytes) -> bool:
 def looks_compressed(blob: bytes) -> bool:
     """Also if the first frame is damaged."""
     return MAGIC in blob[:TELLING_BYTES] and not looks_like_text(blob)
+
+
+def spans(data: Window, at: int = 0) -> Iterator[tuple[int, int]]:
+    """The start and the end of each frame from there on, as far as they are whole."""
+    with suppress(Torn, NotAFrame):
+        while at < len(data):
+            start, at = at, frame_end(data, at)
+            yield start, at
 
 
 def has_checksum(blob: Buffer, start: int) -> bool:

@@ -26,11 +26,7 @@ class Splice(NamedTuple):
 
 
 def _frames_from(data: Window, at: int) -> Iterator[tuple[int, bytes]]:
-    with suppress(frames.Torn, frames.NotAFrame):
-        while at < len(data):
-            end = frames.frame_end(data, at)
-            yield at, data[at:end]
-            at = end
+    return ((start, data[start:end]) for start, end in frames.spans(data, at))
 
 
 def _lines_in(frame: bytes) -> int | None:

@@ -1,7 +1,6 @@
 """Where the frames of a log end: its last complete one, or those that it once had. Nothing is decoded."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from sessiondoctor._codec import frames
 from sessiondoctor._codec.slices import Slices, Window, chunks
@@ -40,11 +39,8 @@ def _pieces(log: Slices) -> Iterator[bytes]:
     if frames.looks_like_text(data[:4]):
         yield from (line for chunk in chunks(log) for line in chunk.splitlines(keepends=True))
         return
-    with suppress(frames.Torn, frames.NotAFrame):
-        while at < len(data):
-            end = frames.frame_end(data, at)
-            yield from chunks(data, at, end)
-            at = end
+    for start, at in frames.spans(data):
+        yield from chunks(data, start, at)
     yield from chunks(log, at)
 
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from sessiondoctor._codec.jsjson import loads_object, well_formed
 from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._conversation.messages import Message, ToolCall, messages_of
+from sessiondoctor._conversation.tool_calls import parsed_arguments
 from sessiondoctor._formats.messages import answered_id, texts_in
 from sessiondoctor._language import tr
 
@@ -16,10 +16,6 @@ NESTED_CALLS = ("tool/ptc-dispatch", "tool/code-dispatch")
 _APPROVED = "Plan approved"
 _FEEDBACK = "their feedback: "
 _LONGEST_QUESTION = 300
-
-
-def _parsed(text: str) -> Json:
-    return loads_object(well_formed(text).encode()) or {}
 
 
 def _answers(questions: Any, batch: Json) -> Iterator[str]:
@@ -33,7 +29,7 @@ def _answers(questions: Any, batch: Json) -> Iterator[str]:
 
 def _in_result(name: str, arguments: Any, output: str, *, failed: bool) -> Iterator[str]:
     if name == ASK and not failed:
-        batch = _parsed(output)
+        batch = parsed_arguments(output)
         yield from _answers(dig(arguments, "questions"), batch)
     elif name == PRESENT_PLAN and failed and _FEEDBACK in output:
         yield tr("On the plan: {feedback}", feedback=output.partition(_FEEDBACK)[2])
@@ -42,7 +38,7 @@ def _in_result(name: str, arguments: Any, output: str, *, failed: bool) -> Itera
 
 
 def late_answers(message: Message) -> list[str]:
-    batch = _parsed(message.words) if message.source_kind == LATE_ANSWER else {}
+    batch = parsed_arguments(message.words) if message.source_kind == LATE_ANSWER else {}
     return list(_answers(batch.get("questions"), batch))
 
 
@@ -69,5 +65,7 @@ class AnswerReader:
             if kind == "assistant/message":
                 self._open = {call.id: call for call in message.calls if call.name in (ASK, PRESENT_PLAN)}
             elif call := self._open.pop(str(answered_id(event)), None):
-                return list(_in_result(call.name, _parsed(call.arguments), message.words, failed=message.is_error))
+                return list(
+                    _in_result(call.name, parsed_arguments(call.arguments), message.words, failed=message.is_error)
+                )
         return []

@@ -61,7 +61,8 @@ class Visited(Struct):
     @property
     def left(self) -> list[SessionResult]:
         """Those that need help, and have no copy either. What breaks the list keeps its copy from working too."""
-        return [session for session in self.sessions if session.id not in self.copies or breaks_the_list([session])]
+        copies = self.copies
+        return [session for session in self.sessions if session.id not in copies or breaks_the_list([session])]
 
     @property
     def exit_code(self) -> int:

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, dig, string
+from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.settings import DEFAULT_MODE, FULL_ACCESS, SANDBOX_MODES
+from sessiondoctor._formats.vocabulary import PERMISSIONS
 
 _ROWS = {"preset": "permission/preset", "mode": "sandbox/mode", "policy": "approval/policy"}
 
@@ -31,6 +33,10 @@ class Permissions(Struct, frozen=True):
         read_only = SANDBOX_MODES[0]
         mode, policy = last("mode", SANDBOX_MODES, read_only), last("policy", ("ask", "never"), "ask")
         return cls(last("preset", None, mode or read_only), mode, policy)
+
+    @classmethod
+    def in_lines(cls, lines: Iterable[bytes]) -> "Permissions":
+        return cls.set_by(events_of_type(lines, *PERMISSIONS))
 
     @property
     def may_need_a_plugin(self) -> bool:

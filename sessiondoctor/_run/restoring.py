@@ -101,7 +101,7 @@ class _Copies:
         """Somebody else may have gone on in an export. `import` restricts such turns, and a sound log needs none."""
         recovery, copies = RowRecovery(self._session, patient), self._source.other_copies
         recovery.take_from(copies)
-        own = [copy for copy in copies if isinstance(copy.images, HomeImages) and not copy.unpacked]
+        own = [copy for copy in copies if copy.is_the_users_own]
         if len(own) < len(copies) and patient and patient.exam and not is_refused_as_it_is(patient):
             longer = recovery.patient.exam if recovery.result.found.rows else None
             if longer and grants_or_starts_anything(longer, len(patient.exam.log.lines)):

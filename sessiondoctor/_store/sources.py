@@ -27,6 +27,7 @@ class Source(NamedTuple):
     piped: bytes | None = None
     images: Images | None = None
     unpacked: Unpacked | None = None  # if it came out of a zipped home
+    is_the_users_own: bool = False  # it lies in a store on disk. Anybody can send a ZIP file that looks like a home.
     is_stale: bool = False  # dsh has gone on with the session in its SQLite store
     other_copies: tuple["Source", ...] = ()  # from which what it has lost may be taken
     dsh_answers: tuple[Any, ...] = ()  # for the rules, which lie above; see `LogContext`
@@ -62,7 +63,14 @@ def source_of_file(store: Store, path: Path, session_id: str) -> Source:
     """For any log that lies in the store, as if it lay alone."""
     images = HomeImages(store.home) if store.is_in_a_home else None
     is_stale = store.in_sqlite.may_have(session_id)
-    return Source(path, size_of(path), images=images, unpacked=store.unpacked, is_stale=is_stale)
+    return Source(
+        path,
+        size_of(path),
+        images=images,
+        unpacked=store.unpacked,
+        is_the_users_own=not store.unpacked,
+        is_stale=is_stale,
+    )
 
 
 def _in_store(store: Store, stored: StoredLog, session_id: str) -> Source:

@@ -18,6 +18,7 @@ from sessiondoctor._store.listing import peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, Wrote, folder_of
 from sessiondoctor._store.steps import Remove, Rename, Step, Write
+from sessiondoctor._store.workspace_merging import MergingWorkspaces
 from sessiondoctor._store.workspaces import Workspaces
 
 
@@ -108,7 +109,7 @@ def _earlier_list(change: Change, step: Wrote) -> Workspaces:
 
 
 def _listing_as_before(change: Change, step: Wrote, session_ids: Collection[str]) -> list[Step]:
-    workspaces = Workspaces.read(change.home)
+    workspaces = MergingWorkspaces.read(change.home)
     earlier = _earlier_list(change, step)
     workspaces.put_back(session_ids, earlier)
     if change.command != "move":  # which takes no mark away, so the user has
@@ -153,7 +154,7 @@ def steps_for_part(shared: Sequence[Change], session_ids: Collection[str]) -> It
 
 def steps_after_a_move(home: Path, cwds: Mapping[str, str], *, is_listed_as_before: bool) -> list[Step]:
     """Makes the shared files name the folders that these sessions are in again, whoever has written them since."""
-    workspaces = Workspaces.read(home)
+    workspaces = MergingWorkspaces.read(home)
     if not is_listed_as_before:
         workspaces.put_under(dict(cwds))
     writes = workspaces.writes() + caches.shared_files_following(home, lambda session_id, _: cwds.get(session_id))

@@ -18,6 +18,7 @@ from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import id_of_folder
 from sessiondoctor._store.originals import Original
 from sessiondoctor._store.schedules import SCHEDULES_FILE, merged_schedules
+from sessiondoctor._store.workspace_merging import MergingWorkspaces
 from sessiondoctor._store.workspaces import LIST_FILE, Workspaces
 from sessiondoctor._verbs.backup.following import Follower
 
@@ -37,7 +38,7 @@ class Backup(Struct):
 def _list_to_keep(home: Path, copy: Path, ids: set[str]) -> bytes | None:
     """Sessions that are gone from the home keep their place in it. A broken list never replaces a sound one."""
     own, earlier = files.read_if_present(home / LIST_FILE), files.read_if_present(copy / LIST_FILE)
-    workspaces = Workspaces(copy, own)
+    workspaces = MergingWorkspaces(copy, own)
     if own is None or (workspaces.is_broken and earlier is not None):
         return None
     workspaces.keep_the_others_of(Workspaces(copy, earlier), lambda session_id: session_id not in ids)

@@ -81,11 +81,6 @@ def _unread_parts(chosen: Chosen) -> Iterator[OutOfReach]:
         yield from sqlite_stores_at(store.root)
 
 
-def _is_the_users_own(candidate: Candidate) -> bool:
-    """Anybody can send a ZIP file that is laid out as a home."""
-    return candidate.store is not None and candidate.store.unpacked is None
-
-
 def import_sources(selection: Selection, *, trusts_all: bool) -> tuple[list[Candidate], list[FileResult]]:
     """The logs, parents before their subagents, and the places in which sessions may lie that cannot be read."""
     if selection.unreadable:
@@ -98,7 +93,7 @@ def import_sources(selection: Selection, *, trusts_all: bool) -> tuple[list[Cand
     reported = {result.path for result in unread}
     unread += (structs.replace(each, home=None) for each in stores_left_out(selection) if each.path not in reported)
     candidates += map(Candidate, selection.loose)
-    candidates = [each._replace(is_trusted=trusts_all or _is_the_users_own(each)) for each in candidates]
+    candidates = [each._replace(is_trusted=trusts_all or each.source.is_the_users_own) for each in candidates]
     return sorted(candidates, key=lambda each: count(each.source.header().get("delegationDepth")) or 0), unread
 
 

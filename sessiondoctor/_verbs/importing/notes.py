@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from sessiondoctor._formats.settings import FULL_ACCESS, sandbox_mode
 from sessiondoctor._language import tr
 from sessiondoctor._log import Log
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.outcomes import finding_of
+from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._repair.restrictions import Restrictions
 from sessiondoctor._results import Finding
 from sessiondoctor._rules import notices
@@ -27,7 +27,7 @@ def notes_on_the_log(log: Log, cancelled_prompts: int, restrictions: Restriction
         yield _note(
             notices.CANCELLED_QUEUE, tr("the import cancels {prompts} that waited in its queue", prompts=prompts)
         )
-    if sandbox_mode(log.lines) == FULL_ACCESS:
+    if Permissions.in_lines(log.lines).has_full_access:
         advice = tr("Unless you trust all that it says, first send it this in dsh: /permission workspace-write")
         yield _note(notices.FULL_ACCESS, tr("the session grants its tools full access to this machine"), advice)
     changes = []

@@ -2,10 +2,10 @@
 
 from sessiondoctor._conversation.comparing import Kind, missing_from
 from sessiondoctor._conversation.messages import Role, messages_among
-from sessiondoctor._formats.settings import SANDBOX_MODES, sandbox_mode
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._repair.restrictions import without_restrictions
 from sessiondoctor._rules.views.exam import Exam
 
@@ -32,7 +32,7 @@ def own_content(held: LogPatient, longer: Log) -> str | None:
         return tr("bytes that cannot be read")
     if _would_cancel_a_prompt(exam, longer):
         return tr(_IN_WORDS[Kind.QUEUED_PROMPT])
-    if SANDBOX_MODES.index(sandbox_mode(exam.log.lines)) < SANDBOX_MODES.index(sandbox_mode(longer.lines)):
+    if Permissions.in_lines(exam.log.lines).is_stricter_than(Permissions.in_lines(longer.lines)):
         return tr("a stricter sandbox")
     lost = {
         loss.kind

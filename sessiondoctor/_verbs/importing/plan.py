@@ -80,6 +80,7 @@ class _Decision(NamedTuple):
     log: Log  # under the id and in the workspace that it gets
     held: _Held | None  # the log whose place it takes
     why_a_copy: str | None
+    restricted: Restricted | None = None  # if that had to be worked out for the decision
 
 
 class _SecondCopy(Struct):
@@ -111,7 +112,7 @@ def _contains(workspace: str, folder: Path) -> bool:
 
 
 class ImportPlan:
-    """For the sessions that go to one store."""
+    """The plan for the sessions that go to one store."""
 
     def __init__(
         self, own: OwnStore, stores: Sequence[Store], twins: Collection[str], workspace: str | None, options: Options
@@ -154,6 +155,7 @@ class ImportPlan:
     def _as_it_will_be(
         self, log: Log, into: Destination, to: Format | None = None, source: Source | None = None
     ) -> LogPatient:
+        """The log as a scan would see it after the import."""
         stored = StoredLog(into.home, True, into.generation_for(log.header), self._options.max_size)
         digests = frozenset(wanted.digest for wanted in attachments_in(log.lines) if wanted in self.attachments)
         images = ExportImages(digests, HomeImages(into.home))
@@ -161,17 +163,17 @@ class ImportPlan:
         return LogPatient.of(log, context._replace(dsh_answers=source.dsh_answers if source else ()))
 
     def _restrict(self, patient: LogPatient, candidate: Candidate, *, is_new: bool) -> Restricted:
-        """Whoever may write in a folder around dsh's home may change dsh's settings. The log must not choose one."""
+        """A workspace around dsh's home lets tools change dsh's settings, so a log that chose one is read-only."""
         exam = patient.require_exam()
         workspace = exam.log.header.get("cwd") if is_new and self._workspace is None else None
         is_read_only = bool(workspace) and _contains(str(workspace), self.into.home)
         return restrict(exam, is_trusted=candidate.is_trusted, is_read_only=is_read_only)
 
     def _plan(self, decision: _Decision) -> None:
-        (candidate, exam, cured, _, data), log, held, why_a_copy = decision
+        (candidate, exam, cured, _, data), log, held, why_a_copy, restricted = decision
         into = held.into if held else self.into
         patient = self._as_it_will_be(log, into, source=candidate.source)
-        final, restrictions = self._restrict(patient, candidate, is_new=held is None)
+        final, restrictions = restricted or self._restrict(patient, candidate, is_new=held is None)
         if final:
             patient = self._as_it_will_be(final, into, source=candidate.source)
         is_as_found = log is exam.log and not final and data and frames.looks_compressed(data[:4]) == into.compressed
@@ -192,8 +194,8 @@ class ImportPlan:
         new = new._replace(result=result)
         self.new_sessions[log.header["id"]] = with_replaced_log(new, held.on_disk) if held and held.on_disk else new
 
-    def _in_place_of(self, held: _Held, log: Log, candidate: Candidate) -> Log | str:
-        """The longer log in the held one's workspace, and in no older format. Or else why it cannot have its place."""
+    def _in_place_of(self, held: _Held, log: Log, candidate: Candidate) -> tuple[Log, Restricted | None] | str:
+        """Fits the longer log to the held one's workspace and format, or returns why it cannot replace that one."""
         held_format = format_named(version_in(held.header))
         if held_format is None:
             return tr("the session here has a header that the doctor cannot read")
@@ -205,17 +207,21 @@ class ImportPlan:
             if not upgraded.succeeds:
                 return tr("it cannot be brought to the format of the session here without a choice")
             log = upgraded.after[0].patient.require_exam().log
-        exam = None if candidate.is_trusted else self._as_it_will_be(log, held.into).require_exam()
-        own = own_content(held.patient, (restrict(exam, is_trusted=False).log if exam else None) or log)
-        return tr("the session here holds {what}", what=own) if own else log
+        restricted = (
+            None
+            if candidate.is_trusted
+            else self._restrict(self._as_it_will_be(log, held.into), candidate, is_new=False)
+        )
+        own = own_content(held.patient, (restricted.log if restricted else None) or log)
+        return tr("the session here holds {what}", what=own) if own else (log, restricted)
 
     def _copy_of_its_parent(self, header: Json) -> _SecondCopy | None:
-        """The one that a subagent belongs with. One that the home's own log lists stays with that."""
+        """The second copy that a subagent belongs to. A subagent that the home's own log lists stays with that."""
         copy = self._copies.get(str(header.get("parentSession"))) if header.get("origin") == "subagent" else None
         return copy if copy and header["id"] not in copy.children_of_the_first else None
 
     def _decide(self, incoming: _Incoming, parent_id: str | None) -> _Decision | _Held:
-        """What to write, or the log in which the home has all of it. `parent_id` is that of a second copy."""
+        """Returns what to write, or the home's log if that holds all of it. `parent_id` is that of a second copy."""
         exam = incoming.exam
         log, why_a_copy = second_copies.under(exam.log, parent_id) if parent_id else exam.log, None
         while held := self._held(log.header["id"]):
@@ -230,8 +236,8 @@ class ImportPlan:
             has_that_parent = parent_id is None or held.header.get("parentSession") == parent_id
             if not (is_longer and has_that_parent):
                 why_a_copy = why_a_copy or tr("the session here went another way")
-            elif isinstance(longer := self._in_place_of(held, log, incoming.candidate), Log):
-                return _Decision(incoming, longer, held, why_a_copy)
+            elif isinstance(longer := self._in_place_of(held, log, incoming.candidate), tuple):
+                return _Decision(incoming, longer[0], held, why_a_copy, longer[1])
             else:
                 why_a_copy = why_a_copy or longer
             # Named after where they part, so that a later import of the same conversation finds this copy.
@@ -305,8 +311,8 @@ class ImportPlan:
             self.attachments = dict(islice(self.attachments.items(), known))
 
     def finish(self) -> None:
-        """Only now is it known which subagents each second copy has."""
+        """Lists the subagents in each second copy. They are known only once every candidate has been taken."""
         for copy in self._copies.values():
             if copy.decision and copy.children:
                 log = second_copies.with_catalog(copy.decision.log, copy.children.values())
-                self._plan(copy.decision._replace(log=log))
+                self._plan(copy.decision._replace(log=log, restricted=None))

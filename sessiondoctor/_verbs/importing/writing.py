@@ -18,6 +18,7 @@ from sessiondoctor._store.listing import Store
 from sessiondoctor._store.schedules import restoring_schedules
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Write
+from sessiondoctor._store.workspace_merging import MergingWorkspaces
 from sessiondoctor._store.workspaces import Choices, Enter, Workspaces
 from sessiondoctor._verbs.importing.plan import ImportPlan
 
@@ -61,7 +62,7 @@ def _writes_for_the_sidebar(
     home: Path, plans: Sequence[ImportPlan], entries: Sequence[Enter], *, is_all: bool
 ) -> list[Write]:
     """A restored session gets the place that it had. `is_all` if the home has no other session."""
-    workspaces, ids = Workspaces.read(home), {entry.session for entry in entries}
+    workspaces, ids = MergingWorkspaces.read(home), {entry.session for entry in entries}
     for backup in dict.fromkeys(backup for plan in plans for backup in plan.restored):
         earlier, restored = Workspaces.read(backup), (each for plan in plans for each in plan.restored.get(backup, ()))
         workspaces.take_from(earlier, ids.intersection(restored), is_all=is_all)

@@ -14,10 +14,8 @@ from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._conversation.messages import messages_of
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import is_local
-from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._formats.format import NEWEST, Format, format_named, version_in
 from sessiondoctor._formats.route import Route
-from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
 from sessiondoctor._limits import FEWEST_TOKENS
 from sessiondoctor._log import Log
@@ -105,11 +103,11 @@ def _local_workspace(exam: Exam) -> str | None:
 def _state(exam: Exam, uncured: Log, log_format: Format, source: Source, route: Route | None) -> State:
     state = with_own_agent_preset(restorable_state(exam), log_format).on(route)
     # A cure may have set a row aside that made the sandbox stricter.
-    state = state.no_freer_than(Permissions.set_by(events_of_type(uncured.lines, *PERMISSIONS)))
+    state = state.no_freer_than(Permissions.in_lines(uncured.lines))
     is_moved = _local_workspace(exam) is None
     if is_moved:
         state = state.without(NotKept("workspace", string(exam.log.header.get("cwd")) or ""), directory=None)
-    if is_moved or source.own_store is None:  # the rights were given for another folder, or by somebody else
+    if is_moved or not source.is_the_users_own:  # the rights were given for another folder, or by somebody else
         state = state.with_safe_permissions()
     if exam.unknown:
         state = state.without(NotKept("plugin_rows"))

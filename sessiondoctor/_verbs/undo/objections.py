@@ -1,10 +1,10 @@
 """Why a change should not be taken back without --force."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from itertools import islice
 from typing import Never
 
-from sessiondoctor._codec.log_text import read_log
-from sessiondoctor._codec.slices import Slices
+from sessiondoctor._codec.log_text import LogText, read_log
 from sessiondoctor._conversation.comparing import ALL_BUT_MESSAGES, missing_from
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
@@ -47,28 +47,26 @@ def _changes_since(reversal: Reversal) -> Iterator[Fault[Never]]:
             yield Fault(None, detail, HARMLESS, advice=advice)
 
 
-def _readings(copies: Iterator[Slices]) -> Iterator[Sequence[bytes]]:
-    """The lines of each. Last come those of frames with one wrong bit, which the run may have recovered."""
-    damaged = []
-    for data in copies:
-        text = read_log(data)
-        yield text.lines
-        if text.damage:
-            damaged.append(data)
-    for data in damaged:
-        yield read_log(data, bit_search=lambda done, total: None).lines
-
-
 def _is_only_copy(reversal: Reversal, log: WrittenLog) -> bool:
+    """True if the logs that the undo leaves lack a message of this one. The cheapest comparison comes first."""
     if reversal.has_its_archive(log.step):
         return False
-    own_lines, copies = readable_lines(log.path, DECODED_BYTES), []
-    for lines in _readings(reversal.remaining_copies(log)):
-        copies.append(lines)
+    own_lines = readable_lines(log.path, DECODED_BYTES)
+
+    def hold_all(copies: list[LogText]) -> bool:
         # The run may have changed anything else, and taking that back is what undo is for.
-        if (lines or log.step.before) and not missing_from(copies, own_lines, accepting=ALL_BUT_MESSAGES):
-            return False
-    return True
+        has_any = any(copy.lines or log.step.before for copy in copies)
+        return has_any and not missing_from((copy.lines for copy in copies), own_lines, accepting=ALL_BUT_MESSAGES)
+
+    remaining = ((data, read_log(data)) for data in reversal.remaining_copies(log))
+    copies = list(islice(remaining, 1))
+    if hold_all([text for _, text in copies]):
+        return False
+    copies += remaining
+    if len(copies) > 1 and hold_all([text for _, text in copies]):
+        return False
+    searched = [read_log(data, bit_search=lambda done, total: None) for data, text in copies if text.damage]
+    return not (searched and hold_all([*(text for _, text in copies), *searched]))
 
 
 def _only_copies(reversal: Reversal) -> Iterator[Fault[Never]]:
