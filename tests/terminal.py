@@ -6,9 +6,6 @@ import select
 import signal
 import struct
 import subprocess
-import time
-
-import psutil
 
 from .conftest import DOCTOR
 
@@ -63,9 +60,6 @@ class Terminal:
         return text
 
     def type(self, keys):
-        """Python misses a Ctrl-C that comes between its prompt and its read, which no person is quick enough for."""
-        while "\x03" in keys and psutil.Process(self.process.pid).status() == psutil.STATUS_RUNNING:
-            time.sleep(0.01)
         os.write(self._keyboard, keys.encode())
 
     def answer(self, answers=None):

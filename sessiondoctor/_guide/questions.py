@@ -1,5 +1,6 @@
 """Puts questions at the terminal. Each raises EOFError once the input is closed."""
 
+import select
 import sys
 import time
 import unicodedata
@@ -15,6 +16,9 @@ _CTRL_Z = "\x1a"  # which ends the input on Windows
 
 
 def _next_line() -> str:
+    # Python acts on Ctrl-C only between its own steps. One that comes just before a blocking read would be missed.
+    while sys.platform != "win32" and not select.select([sys.stdin], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
+        pass
     try:
         line = sys.stdin.buffer.readline()
     except OSError:  # the window was closed
@@ -61,11 +65,8 @@ def _pause() -> None:
         while msvcrt.kbhit():
             if msvcrt.getwch() == _CTRL_Z:
                 raise EOFError
-    else:
-        import select
-
-        if select.select([sys.stdin], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
-            _next_line()
+    elif select.select([sys.stdin], [], [], _SECONDS_BETWEEN_LOOKS)[0]:
+        _next_line()
 
 
 def wait_until(is_ready: Callable[[], bool]) -> None:
