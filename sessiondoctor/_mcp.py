@@ -85,6 +85,7 @@ def _in_words(task: Task) -> str | None:
         Task.TEST_THE_SETUP: "Ask the user to send the failing session one more message, and then call scan again.",
         Task.ALLOW: f"A cure would lose something. Ask the user to {by_the_user} and decide there.",
         Task.RESCUE: "For a session that stays stuck, call rescue.",
+        Task.RESCUE_INSTEAD: "Or call rescue, which gives up nothing of the old session.",
         Task.MOVE_OUT: f"The stuck session hides all others from dsh's list. Ask the user to {by_the_user}.",
         Task.CONTINUE: "Tell the user to open the session, and to restart dsh if it does not show or still fails.",
     }.get(task)

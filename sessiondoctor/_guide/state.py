@@ -40,10 +40,10 @@ class Visited(Struct):
             each for each in scanned.sessions if each.error or troubles_of(each) or id(each) in advised
         )
 
-    def due(self, task: Task) -> list[tuple[SessionResult, NextStep]]:
+    def due(self, *tasks: Task) -> list[tuple[SessionResult, NextStep]]:
         """The steps that are worth a question: first for the user's own sessions, and for none that has a copy."""
         left = {id(session) for session in self.left if not session.error}
-        steps = (step for step in self.steps if step.task is task and not step.is_optional)
+        steps = (step for step in self.steps if step.task in tasks and not step.is_optional)
         pairs = ((step.session, step) for step in steps if step.session and id(step.session) in left)
         return sorted(pairs, key=lambda pair: pair[0].subagent)
 

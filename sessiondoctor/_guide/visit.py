@@ -21,8 +21,8 @@ class Visit:
         self._page, self._runner, self._visited = page, runner, visited
         self._store = visited.store
 
-    def _sessions_for(self, task: Task) -> list[SessionResult]:
-        return [session for session, _ in self._visited.due(task)]
+    def _sessions_for(self, *tasks: Task) -> list[SessionResult]:
+        return [session for session, _ in self._visited.due(*tasks)]
 
     def _look_again(self) -> None:
         """Only at what was wrong or is new, since asking dsh takes time. A cure of the list may have moved folders."""
@@ -83,7 +83,8 @@ class Visit:
             self._offer_cure(first, sessions)
 
     def _offer_copies(self) -> None:
-        stuck = [each for each in self._sessions_for(Task.RESCUE) if each.id and each.id not in self._visited.copies]
+        due = self._sessions_for(Task.RESCUE, Task.RESCUE_INSTEAD)
+        stuck = [each for each in due if each.id and each.id not in self._visited.copies]
         if not stuck:
             return
         text.write_about_copies(self._page, stuck)

@@ -20,6 +20,7 @@ _PLAIN_HINTS = {
     Task.FREE_SPACE: tr_later("free some disk space, and run this command again before you start dsh"),
     Task.QUIT_DSH: tr_later("quit dsh, then run this command again"),
     Task.DROP_DRY_RUN: tr_later("quit dsh, then run this command without --dry-run"),
+    Task.MOVE: tr_later("run the move command above, with the project's folder for NEW_FOLDER"),
     Task.ALLOW: tr_later("decide on the --allow commands above"),
     Task.MOVE_OUT: tr_later("then move the old session's folder out of the store"),
     Task.REPEAT: tr_later("then run this command again"),
@@ -64,7 +65,7 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
             return _for_fixing(sessions, invocation)
         case Task.MIGRATE | Task.STAY:
             return [_for_a_release(steps[0], invocation)]
-        case Task.MOVE:
+        case Task.MOVE if invocation.importing:  # whose notes are counted, and so may lack the commands
             words = tr("with the project's folder on this machine for NEW_FOLDER, run")
             commands = list(dict.fromkeys(map(invocation.move_command, sessions)))
             return (Hint(words, command) for command in commands[:_SESSIONS_SHOWN])
@@ -76,6 +77,11 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
         case Task.RESCUE:
             words = tr("to go on in a plain-text copy, run")
             return (Hint(words, invocation.command("rescue", session=each)) for each in sessions[:_SESSIONS_SHOWN])
+        case Task.RESCUE_INSTEAD:
+            command = (
+                own_command("rescue", "SESSION") if sessions[1:] else invocation.command("rescue", session=sessions[0])
+            )
+            return [Hint(tr("or, to go on in a plain-text copy instead, run"), command)]
         case Task.CONTINUE:
             return [Hint(then)]
     return [Hint(tr(_PLAIN_HINTS[task]))]

@@ -28,6 +28,7 @@ class Task(IntEnum):
     ALLOW = auto()
     REWIND = auto()
     RESCUE = auto()
+    RESCUE_INSTEAD = auto()  # of a cure that the user declines
     MOVE_OUT = auto()  # a rescued session that breaks dsh's list
     REPEAT = auto()  # the command, which a fault kept from finishing
     CONTINUE = auto()  # in dsh
@@ -73,7 +74,8 @@ def _copies_of(session: SessionResult, *, has_a_choice: bool) -> Iterator[NextSt
     cannot_go_on = any(set(problem.breaks) - {"history"} for problem in session.problems)
     # dsh would not show a copy while the declined cure leaves its list broken.
     is_needed = cannot_go_on and not session.subagent and not (has_a_choice and breaks_the_list([session]))
-    if not (_has_no_sure_cure(session) or (has_a_choice and is_needed)):
+    if not _has_no_sure_cure(session):
+        yield from [NextStep(Task.RESCUE_INSTEAD, session)] if has_a_choice and is_needed else []
         return
     if session.can_rewind:
         yield NextStep(Task.REWIND, session, is_optional=True)

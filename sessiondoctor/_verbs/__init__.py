@@ -15,9 +15,9 @@ class Done(Struct):
 
     report: Report
     invocation: Invocation
-    write_text: Callable[[Page, Report, Invocation], None]
+    write_report: Callable[[Page, Report, Invocation], None]
     json_members: Json = field(default_factory=dict)  # the verb's own, beside those of the report
     is_noteworthy: bool = False  # so it is printed even with --quiet, although no session has a problem
 
     def write(self, page: Page) -> None:
-        self.write_text(page, self.report, self.invocation)
+        self.write_report(page, self.report, self.invocation)
