@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 import sessiondoctor
-from tests.logs import Session
-from tests.oracle import dsh
-from tests.oracle.releases import runtime
+from tests.helpers.logs import Session
+from tests.helpers.oracle import dsh
+from tests.helpers.oracle.releases import runtime
 
 from . import stores
 from .measuring import MB, Doctor, bare_parse, bytes_under, in_turns, real_dsh

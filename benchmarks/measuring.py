@@ -12,8 +12,8 @@ from typing import NamedTuple
 import orjson
 import zstandard
 
-from tests.logs import ROOT
-from tests.oracle import dsh
+from tests.helpers.logs import ROOT
+from tests.helpers.oracle import dsh
 
 MB = 1e6
 # A child starts with its parent's peak memory on record, so a small process stands between.

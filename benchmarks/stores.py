@@ -10,10 +10,10 @@ import sysconfig
 from pathlib import Path
 
 import sessiondoctor
-from tests.homes import write_sidebar
-from tests.logs import RECORDED, Session, frames, line, message, pack, recorded
-from tests.oracle import dsh
-from tests.turns import add_steps
+from tests.helpers.homes import write_sidebar
+from tests.helpers.logs import RECORDED, Session, frames, line, message, pack, recorded
+from tests.helpers.oracle import dsh
+from tests.helpers.turns import add_steps
 
 _ID = re.compile(rb'"(?:id|callId|toolCallId)":"[^"]+')
 

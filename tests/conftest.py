@@ -1,27 +1,18 @@
 import gc
 import math
 import os
-import subprocess
-import sys
 from itertools import groupby
 
 import pytest
-from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from sessiondoctor._cli.main import main
-
-from .logs import ROOT
-from .oracle.dsh import WORKSPACE
+from tests.helpers.logs import ROOT
+from tests.helpers.oracle.dsh import WORKSPACE
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-DOCTOR = [sys.executable, "-m", "sessiondoctor"]
-WINDOWS = sys.platform == "win32"
-posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")
 
 
 def pytest_addoption(parser):
@@ -64,30 +55,3 @@ def home(tmp_path, monkeypatch, request):
 def copy(tmp_path):
     """A folder for `doctor backup`."""
     return tmp_path / "my backup"
-
-
-def symlink(link, target):
-    """Windows needs a privilege for it, and Wine reports success but makes none."""
-    try:
-        link.symlink_to(target)
-    except OSError:
-        if not WINDOWS:
-            raise
-    if not link.is_symlink():
-        pytest.skip("cannot make symbolic links here")
-
-
-def doctor(*words, code=None, stdin=None):
-    result = CliRunner().invoke(main, list(map(str, words)), input=stdin, catch_exceptions=False, prog_name="doctor")
-    assert code in (None, result.exit_code), result.output
-    return result
-
-
-def process(*words, env=None, **options):
-    return subprocess.run(
-        [*DOCTOR, *map(str, words)], capture_output=True, env=os.environ | (env or {}), timeout=120, **options
-    )
-
-
-def rules_in(report, field="findings"):
-    return {finding.rule for session in report.sessions for finding in getattr(session, field)}

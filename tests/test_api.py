@@ -7,10 +7,9 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor import DoctorError
-
-from .conftest import doctor
-from .homes import project, sessions_in, write_at
-from .logs import export, recorded, snapshot
+from tests.helpers.commands import doctor
+from tests.helpers.homes import project, sessions_in, write_at
+from tests.helpers.logs import export, recorded, snapshot
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ from graphlib import TopologicalSorter
 import pytest
 
 from sessiondoctor._rules.registry import rules
-
-from .conftest import process
-from .logs import ROOT, recorded
+from tests.helpers.commands import process
+from tests.helpers.logs import ROOT, recorded
 
 PACKAGE = ROOT / "sessiondoctor"
 # From the top. A module may import from its own layer, and from those below.
@@ -169,3 +168,10 @@ def test_every_command_finds_its_sessions_through_the_one_door():
 def test_only_read_log_uses_the_readers():
     readers = ("sound.Stream", "reader.decode", "salvage.stretches")
     assert {layer_of(path) for path, call in nodes(ast.Call) if ast.unparse(call.func) in readers} == {"_codec"}
+
+
+def test_no_test_file_imports_another():
+    sources = {path: path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("*.py")}
+    importing = re.compile(r"^\s*from (?:\.|tests\.(?!helpers\b))", re.MULTILINE)
+    assert importing.search("from tests.verbs.test_undo import x")
+    assert [path.name for path, text in sources.items() if importing.search(text) and path.name != "__init__.py"] == []

@@ -13,11 +13,10 @@ import sessiondoctor
 from sessiondoctor._mcp import Tools
 from sessiondoctor._run.options import Request
 from sessiondoctor._store.lock import session_lock
-
-from .cases import CASES
-from .cases.registry import add_failed_turns
-from .conftest import doctor, process
-from .logs import ROOT, recorded, snapshot
+from tests.helpers.cases import CASES
+from tests.helpers.cases.registry import add_failed_turns
+from tests.helpers.commands import doctor, process
+from tests.helpers.logs import ROOT, recorded, snapshot
 
 DANGLING = next(case for case in CASES if case.rule == "dangling-call" and case.version == 4)
 LOSSY = next(case for case in CASES if case.name == "line_cut_short.v4")

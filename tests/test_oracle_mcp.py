@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from .cases import CASES
-from .conftest import DOCTOR, process
-from .homes import sessions_in, write_at
-from .logs import ROOT, body, recorded
-from .oracle import dsh
+from tests.helpers.cases import CASES
+from tests.helpers.commands import DOCTOR, process
+from tests.helpers.homes import sessions_in, write_at
+from tests.helpers.logs import ROOT, body, recorded
+from tests.helpers.oracle import dsh
 
 pytestmark = pytest.mark.oracle
 

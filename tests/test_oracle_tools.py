@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from .logs import VERSIONS, Session, recorded
-from .oracle import dsh, gateways, web
-from .oracle.settings import ROUTES
+from tests.helpers.logs import VERSIONS, Session, recorded
+from tests.helpers.oracle import dsh, gateways, web
+from tests.helpers.oracle.settings import ROUTES
 
 pytestmark = pytest.mark.oracle
 

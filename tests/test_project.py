@@ -13,10 +13,10 @@ from importlib.metadata import packages_distributions
 import pytest
 
 import sessiondoctor
+from tests.helpers.commands import doctor
+from tests.helpers.logs import ROOT
+from tests.helpers.systems import posix_only
 from tools import rules_doc
-
-from .conftest import doctor, posix_only
-from .logs import ROOT
 
 
 def blocks(page, language="sh"):

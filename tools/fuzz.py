@@ -1,6 +1,6 @@
 """Fuzzes the frame, line and ZIP readers with atheris: `python -m tools.fuzz frames|lines|zip SECONDS`.
 
-Needs `pip install atheris`. A finding is written to the current folder; make it a test in tests/test_damage.py.
+Needs `pip install atheris`. A finding is written to the current folder; make it a test in tests/codec/test_damage.py.
 """
 
 import io
@@ -22,7 +22,7 @@ with atheris.instrument_imports(include=["sessiondoctor"]):
     from sessiondoctor._store.sources import STDIN, Source
 
 
-from tests.logs import VERSIONS, recorded
+from tests.helpers.logs import VERSIONS, recorded
 
 OPTIONS = options_for(Request(allow=["all"], max_size=4 << 20))
 _limits.BIT_SEARCH_BYTES = 24  # or nearly all the time goes into that search

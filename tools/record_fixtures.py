@@ -6,9 +6,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from tests.homes import write_at
-from tests.logs import RECORDED, ROOT, VERSIONS, Session, content
-from tests.oracle import dsh
+from tests.helpers.homes import write_at
+from tests.helpers.logs import RECORDED, ROOT, VERSIONS, Session, content
+from tests.helpers.oracle import dsh
 
 FILES = {
     "notes.txt": "line 0: 第 0 行\nline 1: 第 1 行\n".encode(),

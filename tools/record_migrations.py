@@ -1,14 +1,14 @@
 """Record fixtures/migrated/ with the real dsh: `python -m tools.record_migrations`.
 
-Run it after a change to fixtures/recorded/, to tests/drift.py, or to a cure that their sessions need.
+Run it after a change to fixtures/recorded/, to tests/helpers/drift.py, or to a cure that their sessions need.
 `zstd -dc` shows the files as text.
 """
 
 import tempfile
 from pathlib import Path
 
-from tests import golden
-from tests.oracle import dsh
+from tests.helpers import golden
+from tests.helpers.oracle import dsh
 
 
 def record(to):

@@ -31,7 +31,7 @@ jobs:
       - run: pip install '.[program]'
       - run: python -m tools.program dist
       - run: pip install '.[test]'
-      - run: pytest -q -m 'not oracle' tests/test_program.py
+      - run: pytest -q -m 'not oracle' tests/cli/test_program.py
         env:
           SESSIONDOCTOR_PROGRAM: dist/doctor/doctor${{ runner.os == 'Windows' && '.exe' || '' }}
       - uses: actions/upload-artifact@v4

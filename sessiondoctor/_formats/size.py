@@ -15,7 +15,7 @@ _CLASS_OF_BYTE = bytes(
     ord(next((name for name, members in _CLASSES.items() if chr(byte) in members), " ")) for byte in range(256)
 )
 # Tokenizers know whole words, but take digits one by one, and cut hashes and base64 wherever the class changes.
-# The weights were fitted to Qwen 3.5's tokenizer, and tests/test_oracle_servers.py holds them to it.
+# The weights were fitted to Qwen 3.5's tokenizer, and tests/rules/test_oracle_servers.py holds them to it.
 _PER_ASCII = 0.28  # any other character counts as a whole token
 _MORE_FOR = {b"0": 0.72, b"aA": 1.6, b"AA": 0.4, b".": 0.25}
 _MORE_AFTER_A_NUMBER = 0.75

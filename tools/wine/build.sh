@@ -5,4 +5,4 @@
 source "$(dirname "$0")/setup.sh"
 
 windows_python -m tools.program dist/wine
-SESSIONDOCTOR_PROGRAM=dist/wine/doctor/doctor.exe windows_python -m pytest -q -m 'not oracle' tests/test_program.py
+SESSIONDOCTOR_PROGRAM=dist/wine/doctor/doctor.exe windows_python -m pytest -q -m 'not oracle' tests/cli/test_program.py

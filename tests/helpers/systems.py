@@ -1,0 +1,21 @@
+"""What differs between the systems that the tests run on."""
+
+import sys
+
+import pytest
+
+WINDOWS = sys.platform == "win32"
+
+
+posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")
+
+
+def symlink(link, target):
+    """Windows needs a privilege for it, and Wine reports success but makes none."""
+    try:
+        link.symlink_to(target)
+    except OSError:
+        if not WINDOWS:
+            raise
+    if not link.is_symlink():
+        pytest.skip("cannot make symbolic links here")
