@@ -6,6 +6,7 @@ from graphlib import TopologicalSorter
 
 import pytest
 
+from sessiondoctor._rules import stages
 from sessiondoctor._rules.registry import rules
 from tests.helpers.commands import process
 from tests.helpers.logs import ROOT, recorded
@@ -160,7 +161,41 @@ def test_only_the_transaction_changes_a_home():
     assert callers == {f"_store/{name}.py" for name in ("transaction", "journal", "lock", "output", "backup_folder")}
 
 
-def test_every_command_finds_its_sessions_through_the_one_door():
+def files_that_call(pattern):
+    return {path.as_posix() for path, call in nodes(ast.Call) if re.match(pattern, ast.unparse(call))}
+
+
+def test_only_rewrite_create_relocate_and_undo_write_a_log():
+    assert files_that_call(r"Write\((?!'(?:cache|workspaces|schedules|attachment)')") == {
+        "_run/new_logs.py",
+        "_store/undoing.py",
+    }
+    assert files_that_call(r"[\w.]*\.commit\(") == {"_run/writing.py"}
+    assert files_that_call(r"[\w.]*transaction\.take_back\(") == {"_verbs/undo/taking_back.py"}
+    assert files_that_call(r"[\w.]*transaction\.refresh\(") == {"_run/writing.py", "_verbs/prune/__init__.py"}
+    assert files_that_call(r"Transaction\(") == {"_run/writing.py"}
+
+
+def test_no_verb_changes_the_bytes_of_a_planned_write():
+    assert [path for path, word in nodes(ast.keyword, "_verbs") if word.arg in ("write", "steps")] == []
+
+
+def test_options_are_built_in_one_place_and_the_users_variables_read_in_one():
+    assert files_that_call(r"Options\(") == {"_run/options.py"}
+    variables = ("DSH_HOME", "SESSIONDOCTOR_DSH", "SESSIONDOCTOR_DSH_TIMEOUT", "SESSIONDOCTOR_EVEN_IF_RUNNING")
+    naming = {path.as_posix() for path, node in nodes(ast.Constant) if node.value in variables}
+    # The other two read and set the variables of a dsh process.
+    assert naming == {"_variables.py", "_store/running.py", "_store/scratch_home.py"}
+
+
+def test_the_reports_and_the_front_ends_import_no_rule():
+    of_rules = tuple(f"sessiondoctor._rules.{name}" for name in ("notices", *(stage.folder for stage in stages.ALL)))
+    imports = nodes(ast.ImportFrom, "_report", "_cli", "_guide", "_mcp", "_api")
+    names = ((path, f"{node.module}.{alias.name}") for path, node in imports for alias in node.names)
+    assert [path for path, name in names if name.startswith(of_rules)] == []
+
+
+def test_every_verb_finds_its_sessions_through_open_sessions():
     callers = {path.as_posix() for path, call in nodes(ast.Call) if ast.unparse(call.func) == "resolve_targets"}
     assert callers == {"_run/opening.py"}
 

@@ -85,7 +85,15 @@ def test_the_released_api_is_still_there():
 
 def test_the_worked_example_is_the_rule_as_it_stands():
     source = (ROOT / "sessiondoctor/_rules/rows/missing_stream.py").read_text(encoding="utf-8")
-    assert source.endswith(blocks("docs/architecture.md", "python")[0])
+    assert source.endswith(next(each for each in blocks("docs/architecture.md", "python") if "RULE = " in each))
+
+
+def test_the_worked_verb_is_quoted_as_it_stands():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").partition("## A verb, worked through")[2]
+    verb, declaration, _ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    for quoted, path in (verb, "_verbs/rewind.py"), (declaration, "_cli/repairing.py"):
+        source = (ROOT / "sessiondoctor" / path).read_text(encoding="utf-8")
+        assert all(part.strip() in source for part in quoted.split("\n\n\n"))
 
 
 def test_every_imported_package_is_declared():

@@ -22,7 +22,7 @@ from _pytest.runner import runtestprotocol
 PACKAGE = Path(__file__).resolve().parent.parent / "sessiondoctor"
 GUARDS = [
     *("_repair/audit", "_repair/consent", "_store/transaction", "_store/lock", "_store/journal", "_store/undoing"),
-    *("_run/taking_back", "_rules/views/reversal", "_rules/undo/only_copy", "_rules/undo/changed_since_run"),
+    *("_run/new_logs", "_verbs/undo/taking_back", "_verbs/undo/reversal", "_verbs/undo/objections"),
 ]
 SECONDS_FOR_EACH = 12  # a mutant that outlasts them counts as a survivor, so that none is missed
 _TESTS = "not oracle and not crash_matrix"

@@ -15,18 +15,7 @@ from sessiondoctor._store.transaction import Transaction
 from tests.helpers.commands import doctor
 from tests.helpers.homes import held, take_over_by_sqlite
 from tests.helpers.logs import export, recorded, snapshot
-
-CHANGING = {
-    "fix": ["fix"],
-    "migrate": ["migrate"],
-    "move": ["move", "/tmp/demo", "/tmp"],
-    "import": ["import", "longer.zip"],
-    "remove": ["remove", "crashed"],
-    "prune": ["prune", "--older-than", "0s", "--yes"],
-    "undo": ["undo"],
-    "undo --force": ["undo", "--force"],
-}
-COPYING = {"rescue": ["rescue", "crashed"], "rewind": ["rewind", "crashed", "--to-turn", 1]}
+from tests.helpers.writing_verbs import CHANGING, COPYING
 
 
 @pytest.fixture

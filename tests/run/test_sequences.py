@@ -15,13 +15,13 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from sessiondoctor._cli.main import main
 from tests.helpers.cases.registry import add_reply
 from tests.helpers.cases.stores import write_workspaces
 from tests.helpers.commands import doctor
 from tests.helpers.homes import change_sidebar, go_on, image_of, pictured, set_root, short, sidebar, write_in
 from tests.helpers.logs import RECORDED, Session, export, family, recorded, snapshot, text_of
 from tests.helpers.systems import symlink
+from tests.helpers.writing_verbs import CHANGING, COPYING
 
 _MARKED = re.compile(rb"<<\w+>>")  # texts that only one turn has
 _LOG = re.compile(r"session(\.v\d)?\.jsonl\.zstd")
@@ -189,13 +189,13 @@ class Home(RuleBasedStateMachine):
     def import_(self, source, to):
         self._command("import", self.top / source, *([] if to is None else ["--workspace", self.folders[to]]))
 
-    @rule(pick=picks)
-    def rescue(self, pick):
-        self._command("rescue", self._log(pick).parent)
-
-    @rule(pick=picks)
-    def rewind(self, pick):
-        self._command("rewind", self._log(pick).parent, "--to-turn", 1)
+    @rule(pick=picks, which=picks)
+    def run_a_verb_without_a_rule_of_its_own(self, pick, which):
+        own = {name.rstrip("_") for name in vars(Home)}
+        commands = [words for words in (CHANGING | COPYING).values() if words[0] not in own]
+        self._command(
+            *(self._log(pick).parent if word == "crashed" else word for word in commands[which % len(commands)])
+        )
 
     @rule(pick=picks)
     def remove(self, pick):
@@ -319,8 +319,3 @@ TestHome = Home.TestCase
 TestHome.settings = settings(
     max_examples=int(os.environ.get("SEQUENCES", 12)), stateful_step_count=7, phases=[Phase.generate]
 )
-
-
-def test_every_command_that_writes_takes_part():
-    writing = {name for name, command in main.commands.items() if "dry_run" in (each.name for each in command.params)}
-    assert writing <= {name.rstrip("_") for name in vars(Home)}
