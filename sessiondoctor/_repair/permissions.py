@@ -6,8 +6,12 @@ from msgspec import Struct
 
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.events import events_of_type
-from sessiondoctor._formats.settings import DEFAULT_MODE, FULL_ACCESS, SANDBOX_MODES
 from sessiondoctor._formats.vocabulary import PERMISSIONS
+
+FULL_ACCESS = "danger-full-access"
+DEFAULT_MODE = "workspace-write"
+SANDBOX_MODES = ("read-only", DEFAULT_MODE, FULL_ACCESS)  # the strictest first
+
 
 _ROWS = {"preset": "permission/preset", "mode": "sandbox/mode", "policy": "approval/policy"}
 

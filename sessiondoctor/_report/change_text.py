@@ -121,7 +121,11 @@ def with_outcome(report: Report, outcome: str) -> list[SessionResult]:
     return [session for session in report.sessions if session.outcome == outcome and session.home and session.id]
 
 
-def write_ending_of_move_or_import(page: Page, report: Report, invocation: Invocation) -> None:
+def write_ending(page: Page, report: Report, invocation: Invocation, then: str = "", remark: str = "") -> None:
+    """Ends the report of a verb that writes: problems, notes, whether anything changed, its undo, and the next steps.
+
+    `then` says what to do in dsh afterwards. The `remark` is printed if anything was written.
+    """
     write_problems(page, report, invocation)
     write_notes(page, report.sessions, invocation)
     page.line()
@@ -129,5 +133,7 @@ def write_ending_of_move_or_import(page: Page, report: Report, invocation: Invoc
         page.line(tr("Dry run: nothing was changed."))
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
+    elif remark:
+        page.paragraph(remark)
     write_undo_hints(page, report, invocation, tr("Record: "))
-    write_next_steps(page, report, invocation, how_to_go_on(report))
+    write_next_steps(page, report, invocation, then or how_to_go_on(report))

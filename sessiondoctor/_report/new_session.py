@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.state import Part, State
-from sessiondoctor._report.change_text import write_undo_hints
+from sessiondoctor._report.change_text import write_ending
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, Style
-from sessiondoctor._report.sections import write_notes, write_problems
 from sessiondoctor._report.sessions import write_name
 from sessiondoctor._results import Report
 from sessiondoctor._words import plural
@@ -79,17 +77,13 @@ def state_as_json(state: State) -> Json:
     }
 
 
-def write_ending(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
-    write_problems(page, report, invocation)
-    write_notes(page, report.sessions, invocation)
-    page.line()
-    page.line(tr("Dry run: nothing was changed.") if report.dry_run else tr("The original session is as it was."))
-    write_undo_hints(page, report, invocation, tr("Record: "))
-    write_next_steps(page, report, invocation, then or tr("restart dsh, and continue in the new session."))
-
-
 def write_opening(page: Page, report: Report, invocation: Invocation, what: str) -> bool:
     if (new := report.sessions[0]).outcome == "created":
         page.line((tr("Would write {what}", what=what) if report.dry_run else tr("Wrote {what}", what=what), "good"))
         write_name(page, new, invocation)
     return new.outcome == "created"
+
+
+def write_closing(page: Page, report: Report, invocation: Invocation, then: str = "") -> None:
+    then = then or tr("restart dsh, and continue in the new session.")
+    write_ending(page, report, invocation, then, tr("The original session is as it was."))

@@ -1,26 +1,55 @@
 """Opens sessions. Every verb that reads a log gets it here, and so applies the same limits and refusals."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from itertools import islice
 
 from msgspec import Struct, structs
 
 from sessiondoctor._codec import frames
+from sessiondoctor._codec.jsjson import loads_object
+from sessiondoctor._codec.salvage import BitSearch
 from sessiondoctor._codec.slices import Slices
 from sessiondoctor._codec.sound import NotSound
 from sessiondoctor._errors import InSqlite
 from sessiondoctor._formats.format import Format
+from sessiondoctor._log import Log
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.one_pass import replayed_while_read
 from sessiondoctor._repair.upgrade import convert_without_a_choice
 from sessiondoctor._rules.views.context import LogContext
-from sessiondoctor._rules.views.log_file import read_log_file
+from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._rules.views.log_file import is_of_a_known_format, read_log_file
 from sessiondoctor._run.options import Options
 from sessiondoctor._store import files
 from sessiondoctor._store.resolving import resolve_targets
 from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.subagents import subagent_sources
+
+_MOST_ROWS = 2_000_000  # a log with more may be a bomb, and is measured before a replay fills the memory
+
+
+def _read_and_replay(
+    data: Slices, context: LogContext, bit_search: BitSearch | None, *, salvage: bool = True
+) -> LogPatient:
+    """Replays a large log while its file is read, so that it is not decoded a second time.
+
+    A small or damaged log is replayed only once someone asks for the exam.
+    """
+    exam = None
+
+    def replay(arriving: Iterator[bytes], read_so_far: Sequence[bytes]) -> None:
+        nonlocal exam
+        header_line = next(arriving, b"")
+        header = loads_object(header_line) or {}
+        if is_of_a_known_format(header):
+            replayed = Exam(
+                Log(header_line, header, read_so_far[1:], origins=()), context, islice(arriving, _MOST_ROWS)
+            )
+            exam = replayed if next(arriving, None) is None else None
+
+    file = read_log_file(data, context, bit_search, replay, salvage=salvage)
+    return LogPatient.with_exam(file, exam) if exam else LogPatient(file)
 
 
 class OpenSession(Struct, frozen=True):
@@ -63,12 +92,12 @@ class OpenSession(Struct, frozen=True):
         )
 
     def patient(self) -> LogPatient:
-        return replayed_while_read(self.data, self._context(), self.options.bit_search)
+        return _read_and_replay(self.data, self._context(), self.options.bit_search)
 
     def patient_unless_damaged(self) -> LogPatient | None:
         """None if its bytes would have to be salvaged, which holds them all in memory."""
         with suppress(NotSound):
-            return replayed_while_read(self.data, self._context(), None, salvage=False)
+            return _read_and_replay(self.data, self._context(), None, salvage=False)
         return None
 
     def unexamined_patient(self) -> LogPatient:

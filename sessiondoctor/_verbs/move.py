@@ -12,7 +12,7 @@ from sessiondoctor import _sandbox
 from sessiondoctor._errors import EXTERNAL, DoctorError
 from sessiondoctor._formats.directories import FolderMove, moved_lines, names_folders_in_its_rows
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._report.change_text import with_outcome, write_ending_of_move_or_import, write_named
+from sessiondoctor._report.change_text import with_outcome, write_ending, write_named
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, home_relative
 from sessiondoctor._results import PartlyDone, Report, SessionResult, failed
@@ -84,6 +84,8 @@ def _move(writer: Writer, store: Store, folder: Folder, folder_move: FolderMove)
 def _shared_steps(
     home: Path, moved: Sequence[SessionResult], staying: Collection[str], folder_move: FolderMove
 ) -> list[Write]:
+    """The writes to the sidebar's list and the shared caches, for the sessions that have moved."""
+
     def new_cwd(session_id: str, cwd: str) -> str | None:
         return None if session_id in staying else folder_move.applied_to(cwd)
 
@@ -152,4 +154,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, old: str, ne
     unseen = (workspace for workspace in workspaces if not files.is_folder(workspace))
     for gone in sorted(workspace for workspace in unseen if not _sandbox.may_hide(workspace)):
         page.paragraph(tr("{folder} does not exist yet, and dsh needs it.", folder=home_relative(gone)), style="warn")
-    write_ending_of_move_or_import(page, report, invocation)
+    write_ending(page, report, invocation)

@@ -10,11 +10,9 @@ from msgspec.structs import replace
 from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._errors import EXTERNAL, DoctorError, InSqlite
 from sessiondoctor._language import tr
-from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, write_undo_hints
+from sessiondoctor._report.change_text import LISTED_ONE_BY_ONE, write_ending
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page
-from sessiondoctor._report.sections import write_problems
 from sessiondoctor._report.sessions import write_name
 from sessiondoctor._results import Report, SessionResult, failed
 from sessiondoctor._run.examining import describe
@@ -101,11 +99,5 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     for session in gone:
         if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
             write_name(page, session, invocation)
-    write_problems(page, report, invocation)
-    page.line()
-    if report.dry_run:
-        page.line(tr("Dry run: nothing was changed."))
-    elif gone:
-        page.paragraph(tr("Nothing is deleted until `doctor prune` takes it."))
-    write_undo_hints(page, report, invocation, tr("Record: "))
-    write_next_steps(page, report, invocation, tr("restart dsh if it is running."))
+    remark = tr("Nothing is deleted until `doctor prune` takes it.")
+    write_ending(page, report, invocation, tr("restart dsh if it is running."), remark)

@@ -19,7 +19,7 @@ from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.state import State, Wishes, restorable_state, rows_for_a_fork
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.new_session import state_as_json, write_ending, write_opening, write_state
+from sessiondoctor._report.new_session import state_as_json, write_closing, write_opening, write_state
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Finding, Report, SessionResult
 from sessiondoctor._rules.shared.progress import latest
@@ -51,7 +51,7 @@ class _Fork(NamedTuple):
 
 
 def _state(history: Exam, whole: Exam, wishes: Wishes) -> State:
-    """As it was then, but for what the user has since chosen about who gets the conversation, and what it may do."""
+    """The state at the end of `history`, but with the model that was chosen last, and no more rights than now."""
     then, now = restorable_state(history), restorable_state(whole)
     state = structs.replace(then.no_freer_than(now.permissions), model=now.model)
     if (todos := latest(history, "todo/write")) and todos.row < history.turns.all[-1].start_row:
@@ -73,7 +73,7 @@ def _fork_at(exam: Exam, turn: Turn, session_id: str, wishes: Wishes) -> _Fork:
 
 
 def _faults(treatment: Treatment[LogPatient]) -> list[Finding]:
-    """Those that a new session in the same format would suffer from."""
+    """The faults that a new session in the same format would have too."""
     problems = (problem for problem in treatment.problems if not problem.outside_log)
     return [problem.finding for problem in problems if problem.finding.command != "migrate"]
 
@@ -149,7 +149,7 @@ def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> tuple[
 def _write_text(page: Page, report: Report, invocation: Invocation, last_turn: int, state: State) -> None:
     if write_opening(page, report, invocation, tr("a new session with {turns}", turns=turns_from(1, last_turn))):
         write_state(page, state)
-    write_ending(page, report, invocation)
+    write_closing(page, report, invocation)
 
 
 def rewind(request: RewindRequest) -> Done:

@@ -13,9 +13,9 @@ from benchmarks import stores
 from sessiondoctor._codec import frames, log_text, pages, salvage, slices, sound
 from sessiondoctor._codec.substitute import substituted
 from sessiondoctor._errors import ChangedMeanwhile
-from sessiondoctor._repair import one_pass
 from sessiondoctor._replay.replay import Replay
 from sessiondoctor._rules.numbering import _writers
+from sessiondoctor._run import opening as one_pass
 from sessiondoctor._store import files
 from sessiondoctor._verbs import fix
 from tests.helpers import logs

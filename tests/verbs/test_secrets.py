@@ -5,8 +5,7 @@ import re
 import pytest
 
 from sessiondoctor._verbs.export.secrets import tables
-from sessiondoctor._verbs.export.secrets.finding import secrets_in, user_names_in
-from sessiondoctor._verbs.export.secrets.known import KnownTexts
+from sessiondoctor._verbs.export.secrets.finding import KnownTexts, secrets_in, user_names_in
 from sessiondoctor._verbs.export.secrets.origins import Origin, origin_of_call
 
 RANDOM, HEX = "q7Xv2LmP9aTz4Rk8Wn3Bc6Ye", "3f9a07c1" * 4

@@ -14,12 +14,12 @@ _TAG = r"<[/!a-zA-Z][^<>]*>"
 
 
 def flattened(text: str) -> str:
-    """A pasted error may be wrapped, or quoted inside JSON."""
+    """Normalises an error for matching, since a pasted one may be wrapped, or quoted inside JSON."""
     return " ".join(text.replace("\\", "").replace("`", "").casefold().split())
 
 
 def both_ends(message: str) -> str:
-    """An error may repeat a whole request between its status and its reason."""
+    """Cuts the middle out of a long error, which may repeat a whole request between its status and its reason."""
     return message if len(message) <= 2 * _LONGEST else f"{message[:_LONGEST]} {message[-_LONGEST:]}"
 
 

@@ -1,4 +1,4 @@
-"""Sets what an error says against what the log, and the home's other sessions, show."""
+"""Compares what an error says with what the log, and the home's other sessions, show."""
 
 from collections.abc import Sequence
 
@@ -72,7 +72,7 @@ def _by_other_sessions(exam: Exam, turns: Sequence[Turn], message: str, verdict:
 
 
 def verdict_in(exam: Exam, turns: Sequence[Turn], message: str, code: str | None, status: int | None) -> Verdict:
-    """For turns that failed alike."""
+    """Decides whose fault it is that these turns failed, all with the same error."""
     verdict = _by_the_log(exam, verdict_on([message], code, status), message)
     is_proved = verdict.blame == "setup" and (verdict.setup_error is None or verdict.setup_error.weight is Weight.PROOF)
     # Many sound sessions end with one failure. Nothing is reported of that, unless the history is blamed for it.

@@ -52,7 +52,7 @@ class Failure(Struct, frozen=True):
         return self.blame == "history" or (self.blame == "unknown" and self.verdict.setup_error is None)
 
     def about(self, fault: Fault) -> Fault:
-        """The fault, as the cause of this failure."""
+        """Marks the fault as the cause of this failure, with the error's reason and the blame."""
         return structs.replace(fault, quote=fault.quote or reason_in(self.message), blame=self.blame)
 
     def fault(self, exam: Exam, detail: str, fix: Fix | None, impact: Impact | None = NO_SEND) -> Fault:
@@ -75,7 +75,7 @@ def _failure(exam: Exam, turns: list[Turn]) -> Failure:
 
 
 def failures(exam: Exam) -> list[Failure]:
-    """One for each kind of error since the last accepted request, cure or change of model. The latest comes first."""
+    """The failures since the last accepted request, cure or change of model: one for each error, the latest first."""
     alike: dict[str, list[Turn]] = {}
     unchecked_from = len(exam.kinds)
     for turn in reversed(exam.turns.all):
@@ -108,6 +108,6 @@ def rejection_for(exam: Exam, rule: AnyRule) -> Failure | None:
 
 
 def unknown_rejection(exam: Exam) -> Failure | None:
-    """An error that no rule knows counts once it has come twice."""
+    """The last rejection, if no rule knows its error and it has come at least twice."""
     failure = exam.shared(rejection)
     return failure if failure and not failure.rules and failure.is_repeated else None

@@ -99,7 +99,7 @@ class OtherSessions:
     def failures_without_history(
         self, route: Route, options: str | None, error: str, around: int
     ) -> Iterator[tuple[int, Sequence[str]]]:
-        """The time and the prompts of each that got this error, with no answer between it and that time."""
+        """The time and the prompts of each new session that got this error, unless an answer came in between."""
         answers, failures = self._answers.get((route, options), []), self._failures.get((route, gist(error)), [])
         earlier, later = bisect_left(answers, around), bisect_right(answers, around)
         start = bisect_left(failures, answers[earlier - 1], key=lambda failure: failure.time) if earlier else 0

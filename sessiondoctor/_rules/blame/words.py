@@ -1,4 +1,4 @@
-"""Tells from an error alone whose fault it is. `scan` and `explain` both ask here; a log may then know better."""
+"""Decides from an error's text alone whose fault it is, for `scan` and `explain`. A log may overrule that."""
 
 import re
 from collections.abc import Sequence
@@ -53,7 +53,7 @@ def _rules_for(readings: Sequence[str]) -> list[AnyRule]:
 
 
 def _setup_errors_for(readings: Sequence[str], codes: set[str], status: int | None) -> list[SetupError]:
-    """The weightiest first."""
+    """The errors of the setup that match, the strongest evidence first."""
     fitting = [
         error
         for error in SETUP_ERRORS

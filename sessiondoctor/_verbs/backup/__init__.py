@@ -123,7 +123,7 @@ def _as_a_problem(place: OutOfReach, home: Path) -> FileResult:
 def _note_after(
     done: Backup, backup: BackupFolder, home: Path, last: LastBackup | None, *, has_failed: bool
 ) -> LastBackup:
-    """A run that failed is not the last backup. But what it did copy may still be needed to fill a log."""
+    """The note about the last backup. A run that failed does not count as one, but its folder is remembered."""
     now, folder = datetime.now(UTC).isoformat(timespec="seconds"), Path(plain(done.folder))
     others = [each for each in ((last.folder, *last.other_folders) if last else ()) if each != folder]
     note = LastBackup(home, folder, now, None, len(done.out_of_reach), backup.log_sizes(), others)

@@ -108,7 +108,7 @@ def rules_for_one_thing(error: str) -> list[AnyRule]:
 
 
 def _without_paths_and_ids(error: str) -> str:
-    """Their words are the user's, and tell nothing."""
+    """Removes paths and ids, since the user chose their words and they could match a pattern by chance."""
     return re.sub(r'\(raw log: [^)]*\)?|session "[^"]*"|source v\d artifact remains unchanged', "session", error)
 
 

@@ -1,7 +1,8 @@
 """`export`: turns one session into Markdown, a web page, JSON lines or a ZIP file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import zstandard
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 
 from sessiondoctor._codec import frames
 from sessiondoctor._errors import DoctorError
+from sessiondoctor._formats.format import version_in
 from sessiondoctor._language import tr
 from sessiondoctor._limits import EXPORT_FORMATS
 from sessiondoctor._report.excerpt import Excerpt
@@ -18,10 +20,14 @@ from sessiondoctor._results import Report
 from sessiondoctor._run.opening import open_session
 from sessiondoctor._run.options import Request, options_for
 from sessiondoctor._run.results import make_report
+from sessiondoctor._store.archives import pack
+from sessiondoctor._store.attachments import attachments_in
+from sessiondoctor._store.layout import SUBAGENTS_FOLDER, folder_name, log_name
 from sessiondoctor._store.output import write_output
 from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.export.family import Family, family_of
+from sessiondoctor._verbs.export.image_html import kind_of_image
 from sessiondoctor._verbs.export.masking import Secrets, mask_family
 from sessiondoctor._verbs.export.redaction import redact_family
 from sessiondoctor._verbs.export.transcript import losses, markdown
@@ -57,14 +63,30 @@ class HoldsSecrets(DoctorError):
         super().__init__(tr("{fact}; pass mask_secrets=True or keep_secrets=True", fact=self.fact))
 
 
+def _zipped_logs(family: Family) -> Iterator[tuple[str, bytes]]:
+    for nth, member in enumerate(family.members()):
+        lines, header = member.contents.lines, member.contents.header
+        name = log_name(version_in(header) or member.contents.result.format or 0, compressed=False)
+        folder = f"{SUBAGENTS_FOLDER}/{folder_name(str(header.get('id') or nth))}/" if nth else ""
+        yield folder + name, frames.encode(lines[0], lines[1:], compressed=False)
+
+
+def _zipped_attachments(family: Family) -> Iterator[tuple[str, bytes]]:
+    cited = (wanted for member in family.members() for wanted in attachments_in(member.contents.lines))
+    for wanted in dict.fromkeys(cited):
+        digest = wanted.digest
+        if wanted.name is None and family.read_image and (image := family.read_image(digest)) is not None:
+            yield f"media/{digest}.{kind_of_image(image) or 'bin'}", image
+        elif wanted.name and family.read_file and (file := family.read_file(wanted)) is not None:
+            yield f"files/{digest[:2]}/{digest}/{wanted.name}", file
+
+
 def _data(family: Family, output_format: str, excerpt: Excerpt, *, compressed: bool) -> bytes:
     contents = family.top.contents
     if output_format == "jsonl":
         return frames.encode(contents.lines[0], contents.lines[1:], compressed=compressed)
     if output_format == "zip":
-        from sessiondoctor._verbs.export.zip_file import export_zip
-
-        return export_zip(family)
+        return pack(chain(_zipped_logs(family), _zipped_attachments(family)))
     if output_format == "html":
         from sessiondoctor._verbs.export.web_page import web_page
 

@@ -27,7 +27,7 @@ _TODO_MARKS = {"completed": "☑", "in_progress": "▶", "pending": "☐"}
 
 
 def _diff(old: str, new: str) -> str:
-    """Every line of both is there."""
+    """An edit as a diff that leaves out no line of the old or the new text."""
     before, after = old.split("\n"), new.split("\n")
     is_short = len(before) + len(after) <= _MOST_LINES_COMPARED
     whole = [("replace", 0, len(before), 0, len(after))]
@@ -44,7 +44,7 @@ def _diff(old: str, new: str) -> str:
 
 
 def _todo_list(todos: object) -> str | None:
-    """None unless the list would say all that they do."""
+    """The arguments as a to-do list, or None if a list would leave some of them out."""
     items = objects(todos)
     are_usual = all(item.keys() == {"content", "status"} and str(item["status"]) in _TODO_MARKS for item in items)
     if not items or items != todos or not are_usual:
@@ -102,7 +102,7 @@ class Run:
         return not all(self._results_of.values())
 
     def html(self, gallery: Gallery) -> str:
-        """Images stay outside, in sight."""
+        """One fold for the whole run. Its images stand outside the fold, so that they stay visible."""
         entries = self._entries
         calls = [(entry, results) for entry, results in entries if entry.kind is Kind.CALL]
         inner = "".join(

@@ -45,7 +45,7 @@ class Family(Struct):
 
 
 def _first_own_row(contents: Contents) -> int:
-    """An index into the lines. A forked subagent's log starts with a copy of its parent's."""
+    """The index of the first line that a subagent wrote itself. A forked one starts with its parent's rows."""
     header = contents.header
     inherited = count(header.get("seedLength"))
     for marker in events_of_type(contents.lines, "session/end-seed"):
@@ -89,7 +89,7 @@ def _tree(top: Contents, subagents: list[Contents]) -> Member:
 
 
 def family_of(session: OpenSession, *, with_subagents: bool, as_whole_logs: bool = False) -> Family:
-    """Unless logs are wanted whole, a subagent is without what it inherited."""
+    """Reads the session and its subagents. Unless `as_whole_logs`, what a subagent inherited is left out."""
     source, options, top = session.source, session.options, read_contents(session)
     others = session.subagents(top.result.id) if with_subagents else []
     subagents, unreadable = [], 0

@@ -13,8 +13,7 @@ from sessiondoctor._results import SessionResult
 from sessiondoctor._store.attachments import attachments_in
 from sessiondoctor._verbs.export.family import Family, Member
 from sessiondoctor._verbs.export.secrets import values
-from sessiondoctor._verbs.export.secrets.finding import Secret, secrets_in, user_names_in
-from sessiondoctor._verbs.export.secrets.known import KnownTexts
+from sessiondoctor._verbs.export.secrets.finding import KnownTexts, Secret, secrets_in, user_names_in
 from sessiondoctor._verbs.export.secrets.labels import is_secret_text
 from sessiondoctor._verbs.export.secrets.origins import Origin, origin_of_file
 from sessiondoctor._verbs.export.written_texts import (
@@ -45,7 +44,7 @@ def _rewritten_result(result: SessionResult, rewrite: Callable[[Written], str]) 
 
 
 class Secrets:
-    """Those of a session and its subagents."""
+    """The secrets that were found in a session and its subagents."""
 
     def __init__(self) -> None:
         self.texts: set[str] = set()
@@ -116,7 +115,7 @@ class _Masker:
         return self._stand_ins.setdefault(self._spellings.get(secret, secret), stand_in)
 
     def _places(self, written: Written) -> Iterator[tuple[int, int, str | None]]:
-        """Each with its secret, or with None for a user's name."""
+        """The places to mask in a text, each with its secret, or with None for a user's name."""
         text = written.text
         if not written.is_a_name:
             yield from self._known.places_in(text)
@@ -142,6 +141,9 @@ class _Masker:
 
 
 def mask_family(family: Family, secrets: Secrets | None, texts: Sequence[str], *, is_for_dsh: bool) -> Family:
-    """An attached file cannot be masked, so it is left out. If it `is_for_dsh`, ids and the names of models stay."""
+    """Masks all logs, and leaves out attached files, which cannot be masked.
+
+    If the result `is_for_dsh`, ids and the names of models stay.
+    """
     top = _Masker(secrets, texts, is_for_dsh=is_for_dsh).member(family.top)
     return replace(family, top=top, read_file=None)

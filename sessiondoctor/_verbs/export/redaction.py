@@ -100,7 +100,7 @@ class _Redactor:
         return '{"redacted":"' + token + ("\\ud83d" if escaped_half else "") + '"}'
 
     def _error(self, text: str) -> str:
-        """Rules read an error for what it is about, and compare it with the next turn's."""
+        """Redacts an error, but keeps what the rules need: its kind, and whether the next turn has the same."""
         letters = "".join(chr(ord("g") + int(digit)) for digit in str(self._number(gist(text))))
         return text and " ".join([*filter(None, known_words(text)), f"redacted-{letters}"])
 
@@ -125,7 +125,7 @@ class _Redactor:
         return "2000-01-01T00:00:00.000Z" if _INSTANT.fullmatch(text) else self.token(text)
 
     def opaque(self, value: Any) -> Any:
-        """A tool's or a plugin's own data: even its keys and numbers may tell something."""
+        """Redacts a tool's or a plugin's own data, with its keys and numbers, since those may be private too."""
         if isinstance(value, dict):
             return {"redacted": self.token(jsjson.dumps(value).decode())} if value else {}
         if isinstance(value, list):
@@ -154,7 +154,7 @@ class _Redactor:
         return members
 
     def _restream(self, old: list[streams.Record], new: list[streams.Record]) -> None:
-        """A block that has no `block-end` is the sum of its deltas, and must stay so."""
+        """Redacts the deltas of a stream, so that a block without a `block-end` is still their sum."""
         for before, after in zip(streams.parts_of(old).values(), streams.parts_of(new).values(), strict=True):
             if before.final is None:
                 text = jsjson.join(before.pieces)
@@ -200,7 +200,7 @@ class _Redactor:
 
 
 def _bare(finding: Finding) -> Finding:
-    """A detail may name a path, a tool or a plugin. Those about missing rows only count them."""
+    """Removes the text of a finding, which may name a path or a tool. One about missing rows only counts them."""
     detail = finding.detail if finding.means_missing_rows else tr(rules()[finding.rule].cause)
     bare = Finding(rule=finding.rule, detail=detail, severity=finding.severity, row=finding.row, turn=finding.turn)
     return replace(bare, means_missing_rows=finding.means_missing_rows)

@@ -53,7 +53,7 @@ def _ends_quote(state: StateBlock, line: int, end: int, is_only_asked: bool) -> 
 
 
 def _is_slow_to_parse(paragraph: str) -> bool:
-    """From each bracket that is open, the parser looks ahead for a link."""
+    """True for a text with many open brackets, since the parser looks ahead for a link from each."""
     if len(paragraph) > _LONGEST_PARAGRAPH:
         return True
     depth = 0
@@ -115,7 +115,7 @@ def _image(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
 
 
 def _cell(renderer: Any, tokens: Sequence[Token], at: int, *_: object) -> str:
-    """The page's policy forbids style attributes."""
+    """Renders a table's cell without a style attribute, which the page's policy forbids."""
     side = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
     return f'<{tokens[at].tag} class="{side}">' if side else f"<{tokens[at].tag}>"
 

@@ -33,7 +33,7 @@ _LEFT_OUT = (Kind.STEP, Kind.RETRY, Kind.COMMAND, Kind.SUBAGENT, Kind.FAULT)
 
 
 def label_of(entry: TimelineEntry) -> str:
-    """The HTML page uses the same ones."""
+    """The label of an entry, in Markdown and in HTML."""
     if entry.unfinished:
         return tr("Assistant, unfinished")
     if entry.kind is Kind.TURN:

@@ -27,7 +27,7 @@ _PROMPT_IN_THE_LIST = 120  # characters
 
 
 def _placed(member: Member, placed: dict[str, Member]) -> Iterator[TimelineEntry]:
-    """Its entries, with one for each subagent. That one's id is a key of `placed`, unless the log is not at hand.
+    """The member's entries, with one more for each subagent. That entry's id is a key of `placed` if its log was read.
 
     A subagent stands at its row in the catalog, or where it was created if that is earlier: old logs have no catalog,
     and an upgrade adds one at the end.

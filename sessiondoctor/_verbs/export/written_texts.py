@@ -72,7 +72,7 @@ class LogRewriter:
         self._joined: set[int] = set()  # the deltas of the present rows whose pieces were rewritten as one text
 
     def _of_a_tool(self, value: Any, origin: Origin, label: str = "") -> Any:
-        """Arguments and details, whose members are named as the tool likes."""
+        """Rewrites a tool's arguments or details, whose members may have any name."""
         if isinstance(value, list):
             return [self._of_a_tool(item, origin, label) for item in value]
         if isinstance(value, dict):
@@ -145,7 +145,7 @@ class LogRewriter:
         return Origin.PROMPT if kind == "session/title" else Origin.UNKNOWN
 
     def _rewrite_pieces(self, part: streams.Part) -> bool:
-        """Whether they changed."""
+        """Rewrites the streamed pieces of each block. True if any has changed."""
         with suppress(*MALFORMED):
             joined = jsjson.join(part.pieces)
             whole = (

@@ -14,7 +14,7 @@ from sessiondoctor._own_command import own_command
 from sessiondoctor._report.change_text import (
     LISTED_ONE_BY_ONE,
     with_outcome,
-    write_ending_of_move_or_import,
+    write_ending,
     write_named,
 )
 from sessiondoctor._report.invocation import Invocation
@@ -156,4 +156,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, removed: Seq
     if left := [session for session in report.sessions if session.home is None]:
         page.line((tr("Not imported, for the reasons below: {logs}", logs=plural(len(left), "log")), "bad"))
     _write_cancelled_prompts(page, report, invocation)
-    write_ending_of_move_or_import(page, report, invocation)
+    write_ending(page, report, invocation)

@@ -56,7 +56,7 @@ def _bytes_going(plan: HomePlan, before: float, options: Options) -> int:
 
 
 class _Pruning:
-    """Of one home, under its lock. Logs go first, since one that could not be deleted still cites its attachments."""
+    """Prunes one home, under its lock. Logs go first, since one that stays still cites its attachments."""
 
     def __init__(self, transaction: Transaction, plan: HomePlan, inventory: Inventory, done: Prune) -> None:
         self._transaction, self._plan, self._inventory, self._done = transaction, plan, inventory, done

@@ -47,10 +47,9 @@ from sessiondoctor._store.selection import PathOrId
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.stored_log import StoredLog
 from sessiondoctor._verbs import Done
-from sessiondoctor._verbs.rescue.default_size import default_tokens
 from sessiondoctor._verbs.rescue.dialogue import dialogue_of
 from sessiondoctor._verbs.rescue.rescued_log import log_of
-from sessiondoctor._verbs.rescue.retelling import retell
+from sessiondoctor._verbs.rescue.retelling import default_tokens, retell
 from sessiondoctor._verbs.rescue.text import Rescue, json_members, write_text
 from sessiondoctor._verbs.scan import scan_by_the_rules
 
@@ -88,7 +87,7 @@ def _readable(source: Source, file: LogFile) -> Log:
 
 
 def _best_reading(log: Log, context: LogContext) -> LogPatient:
-    """Every cure of the log may run, since it is never written. Those for a provider's errors would only hide more."""
+    """Repairs the log in memory with every cure, but for those that hide something from a provider."""
     consent = Consent(frozenset(rule.id for rule in rules().values() if rule.stage is not stages.REQUEST))
     file = structs.replace(LogFile.of(log, context), frame_starts=log.frame_starts)
     return treat(LogPatient(file, log), consent).patient
@@ -115,7 +114,7 @@ def _state(exam: Exam, uncured: Log, log_format: Format, source: Source, route: 
 
 
 def _header(exam: Exam, log_format: Format, state: State) -> Json:
-    """dsh's sidebar lists a session only under a local folder."""
+    """The new session's header. It names a local folder, since dsh's sidebar lists a session only under one."""
     header = {"type": "session", "version": log_format.number, "id": f"session-{uuid.uuid4()}"}
     header |= {"createdAt": int(time.time() * 1000), "parentSession": exam.log.header["id"] or "unknown"}
     header |= {"delegationDepth": 0, "cwd": _local_workspace(exam) or os.getcwd()}
@@ -124,7 +123,9 @@ def _header(exam: Exam, log_format: Format, state: State) -> Json:
 
 
 def _system_prompt(exam: Exam, state: State) -> str:
-    """dsh adds its prompt after the history unless the log already holds it, and some templates refuse it there."""
+    """The session's last system prompt. Without one, dsh adds its own after the history, where some templates refuse
+    it.
+    """
     rows = (row for row in reversed(exam.surface.nodes) if exam.kinds[row] == "system/message")
     texts = (message.words for row in rows for message in messages_of(exam.current_event(row)))
     prompt = next(filter(None, texts), "")

@@ -67,10 +67,10 @@ def _text(message: Message) -> str:
 
 
 def _rows_still_meant(exam: Exam) -> Iterator[tuple[int, bool]]:
-    """The model's view, with what the doctor has hidden put back.
+    """The rows of the model's view, and those that the doctor has hidden, but not those that the user withdrew.
 
-    Each row comes with whether a summary stands for it: that is so for what a compaction covers, but for the first
-    prompt and the last completed turn. What the user withdrew stays away.
+    Each comes with whether a summary replaces it. That is so for all that a compaction covers, except the first prompt
+    and the last completed turn.
     """
     first_prompt = min(exam.surface.humans, default=None)
     completed = (turn.start_row for turn in reversed(exam.turns.all) if turn.ending == "completed")

@@ -10,7 +10,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.state import State
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.new_session import state_as_json, write_ending, write_opening, write_state
+from sessiondoctor._report.new_session import state_as_json, write_closing, write_opening, write_state
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sessions import PROMPT_LINES, write_prompt
 from sessiondoctor._results import Report
@@ -151,7 +151,7 @@ def write_text(page: Page, report: Report, invocation: Invocation, rescue: Rescu
         for text in _what_it_holds(rescue):
             page.paragraph(text, 4)
         _write_state_and_omissions(page, rescue)
-    write_ending(page, rescue.report, invocation, _write_obstacles(page, rescue))
+    write_closing(page, rescue.report, invocation, _write_obstacles(page, rescue))
 
 
 def json_members(rescue: Rescue) -> Json:

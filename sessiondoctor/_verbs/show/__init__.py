@@ -70,7 +70,7 @@ class _TurnSizes:
 
 
 def _once_their_turn_is_read(entries: Iterable[TimelineEntry]) -> Iterator[TimelineEntry]:
-    """A turn's heading gives its size."""
+    """Holds a turn's entries back until it has been read to its end, since its heading gives its size."""
     turn: list[TimelineEntry] = []
     for entry in entries:
         if entry.kind is Kind.TURN:

@@ -49,7 +49,7 @@ def _to_take_back(scope: Scope, run: PastRun, later: set[Path]) -> tuple[list[Ch
 
 
 def _undo_in(scope: Scope, transaction: Transaction, wanted_run: int | None, *, force: bool) -> list[Result]:
-    """A record that cannot be read is reported, and passed over."""
+    """Undoes the wanted run of one home, or its last that stands. An unreadable record is reported and passed over."""
     unreadable: list[Unreadable] = []
     later: set[Path] = set()
     for run in records.runs(scope.home):
@@ -82,7 +82,7 @@ def _last_recorded_at(scope: Scope) -> float:
 
 
 def _one_home_of(scopes: list[Scope], run: int | None) -> list[Scope]:
-    """Among a home and those of its agents. A number means a run of the first."""
+    """Chooses, among a home and those of its agents, the one with the latest run. A number means a run of the first."""
     return [max(scopes, key=_last_recorded_at)] if run is None and len(scopes) > 1 else scopes[:1]
 
 

@@ -47,7 +47,7 @@ def _describe(change: Change, session_id: str) -> SessionResult:
 
 
 def _reporter(change: Change) -> Callable[[_Ending], Result]:
-    """It notes now what the session is called, since the undo may remove its log."""
+    """Returns a function that makes the change's result. The title is read now, since the undo may remove the log."""
     session = _describe(change, change.session) if change.session else None
 
     def result(ending: _Ending) -> Result:
@@ -90,13 +90,15 @@ class TakingBack:
         return () if self._force else objections_to(reversal)
 
     def _steps(self, reversal: Reversal) -> list[Step]:
-        """An upgrade that dsh wrote on opening the chat goes first, or dsh would go on using it."""
+        """The steps that reverse a change. An upgrade that dsh wrote on opening goes first, or dsh would go on using
+        it.
+        """
         upgrades = (upgrade.path for log in reversal.logs for upgrade in log.upgrades)
         removals = [Remove(path, files.sha256(files.slices(path))) for path in upgrades]
         return [*removals, *steps_back(reversal.change, force=self._force)]
 
     def _family(self, changes: Sequence[Change]) -> list[Result]:
-        """All go back or none, since a parent's log describes its subagents'."""
+        """Takes back the changes of a session and its subagents: all or none, since its log describes theirs."""
         reporters = list(map(_reporter, changes))
         folders = [change.now_at(log).parent for change in changes for log in change.logs]
         moved = [change.now_at(step) for change in changes for step in change.steps if isinstance(step, Rename)]
@@ -118,7 +120,7 @@ class TakingBack:
         return [result(ending) for result, ending in zip(reporters, endings, strict=False)]
 
     def _still_moved(self) -> set[str]:
-        """A move that was stopped leaves its sessions for the next one to list. They stay moved until it is undone."""
+        """The ids of sessions that an earlier, stopped `move` has moved, and that this run only listed."""
         earlier = (run for run in records.runs(self._home) if run.number < self._run.number)
         changes = (change for run in earlier if not _changes_the_list(run.changes) for change in run.changes)
         moved = _ids_in(change for change in changes if change.command == "move" and change.stands())
@@ -146,7 +148,9 @@ class TakingBack:
             receipts += self._transaction.take_back(self._restored[-1], steps, wholly=False)
 
     def _shared(self, shared: Sequence[Change]) -> list[Result]:
-        """They go back wholly once no session of the run needs them. Until then, only what they say of the restored."""
+        """Restores the shared files wholly if no session of the run needs them, and else only the undone sessions'
+        entries.
+        """
         restored = {change.folder for change in self._restored}
         others = (change for change in self._run.changes if not change.is_shared and change.folder not in restored)
         receipts: list[FileChange] = []
