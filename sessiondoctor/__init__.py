@@ -3,21 +3,24 @@
 The names in `__all__` are the public API. Everything that starts with an underscore may change.
 """
 
-from sessiondoctor._api import (
-    backup,
-    export,
-    fix,
-    import_sessions,
-    list_sessions,
-    migrate,
-    move,
-    rescue,
-    rewind,
-    scan,
-    undo,
-)
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._public_results import FileChange, Finding, Report, SessionResult
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sessiondoctor._api import (
+        backup,
+        export,
+        fix,
+        import_sessions,
+        list_sessions,
+        migrate,
+        move,
+        rescue,
+        rewind,
+        scan,
+        undo,
+    )
+    from sessiondoctor._errors import DoctorError
+    from sessiondoctor._public_results import FileChange, Finding, Report, SessionResult
 
 __version__ = "0.1.0"
 __all__ = [
@@ -38,3 +41,16 @@ __all__ = [
     "scan",
     "undo",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """The API is loaded when it is first used, since the command line starts sooner without it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from sessiondoctor import _api, _errors, _public_results
+
+    return next(getattr(module, name) for module in (_public_results, _errors, _api) if hasattr(module, name))
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -1,4 +1,4 @@
-"""The results as the API returns them and the JSON prints them. docs/api.md promises each member."""
+"""The results as the API returns them. docs/api.md promises each member."""
 
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar

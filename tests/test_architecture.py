@@ -100,7 +100,17 @@ def test_a_healthy_scan_loads_no_library_that_it_does_not_use(home):
     done = process("scan", env={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert done.returncode == 0 and "sessiondoctor._replay.replay" in loaded
-    assert not loaded & {"PIL", "hashlib", "jsonschema", "markdown_it", "multiprocessing", "rich", "yaml", "zipfile"}
+    assert not loaded & {
+        "sessiondoctor._api",
+        "PIL",
+        "hashlib",
+        "jsonschema",
+        "markdown_it",
+        "multiprocessing",
+        "rich",
+        "yaml",
+        "zipfile",
+    }
 
 
 def test_no_modules_import_each_other():

@@ -133,8 +133,11 @@ def test_home_means_the_same_before_and_after_any_verb(words, tmp_path):
     assert doctor("--home", "other", *words, *dry, code=0).stdout == after
 
 
-def test_the_public_results_have_no_private_members(home):
+def test_the_public_results_have_the_members_of_the_json_and_no_private_ones(home):
     BY_NAME["dangling.v4"].write(home)
     (session,) = sessiondoctor.fix().sessions
     assert type(session) is sessiondoctor.SessionResult and type(session.cured[0]) is sessiondoctor.Finding
+    doctor("undo", code=0)
+    finding = json.loads(doctor("scan", "--format", "json").stdout)["sessions"][0]["findings"][0]
+    assert finding.keys() ^ vars(session.cured[0]).keys() == {"file", "entry", "quote"}
     assert not {"provider", "may_have_run", "is_minor"} & {*vars(session), *vars(session.cured[0])}

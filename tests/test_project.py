@@ -14,7 +14,7 @@ import pytest
 
 import sessiondoctor
 from tests.helpers.commands import doctor
-from tests.helpers.logs import ROOT
+from tests.helpers.logs import ROOT, Session, recorded
 from tests.helpers.systems import posix_only
 from tools import rules_doc
 
@@ -88,12 +88,17 @@ def test_the_worked_example_is_the_rule_as_it_stands():
     assert source.endswith(next(each for each in blocks("docs/architecture.md", "python") if "RULE = " in each))
 
 
-def test_the_worked_verb_is_quoted_as_it_stands():
-    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8").partition("## A verb, worked through")[2]
-    verb, declaration, _ = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    for quoted, path in (verb, "_verbs/rewind.py"), (declaration, "_cli/repairing.py"):
-        source = (ROOT / "sessiondoctor" / path).read_text(encoding="utf-8")
-        assert all(part.strip() in source for part in quoted.split("\n\n\n"))
+def test_the_worked_verb_runs_and_its_declaration_is_quoted_as_it_stands(home, capsys):
+    verb, declaration, _ = blocks("docs/architecture.md", "python")
+    assert declaration in (ROOT / "sessiondoctor/_cli/repairing.py").read_text(encoding="utf-8")
+    exec(verb, names := {})
+    session = recorded("full", 4).until(2)
+    session.insert(
+        session.events[-1], {"type": "todo/write", "data": {"todos": [{"content": "A", "status": "pending"}]}}
+    )
+    log = session.renumber().write(home)
+    names["clear_todos"](names["ClearRequest"](session="full")).write(names["Page"](sys.stdout))
+    assert "Cleared the to-dos" in capsys.readouterr().out and Session.read(log).events[-1]["data"] == {"todos": []}
 
 
 def test_every_imported_package_is_declared():

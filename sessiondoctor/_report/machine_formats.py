@@ -4,7 +4,8 @@ import json
 import os
 from collections.abc import Iterator
 
-from sessiondoctor import _public_results as public
+from msgspec.structs import asdict
+
 from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
 from sessiondoctor._results import Finding, Report, SessionResult
@@ -13,31 +14,36 @@ from sessiondoctor._run.results import exit_code
 JSON_VERSION = 1
 
 
-def _finding(session: public.SessionResult, finding: public.Finding) -> Json:
-    members = {key: value for key, value in vars(finding).items() if key != "quote"}
-    return {"file": session.file, "entry": session.entry, **members}
+_OF_A_SESSION = (
+    "file",
+    "entry",
+    "id",
+    "parent",
+    "subagent",
+    "format",
+    "size",
+    "last_activity",
+    "health",
+    "outcome",
+    "error",
+)
+_OF_A_FINDING = (
+    *("rule", "detail", "severity", "breaks", "remedy", "row", "seq", "turn", "cure", "loses", "advice"),
+    *("command", "allow", "caused_by", "withdrawn", "blame"),
+)
 
 
-def _session(session: public.SessionResult, *, with_titles: bool) -> Json:
-    plain = (
-        "file",
-        "entry",
-        "id",
-        "parent",
-        "subagent",
-        "format",
-        "size",
-        "last_activity",
-        "health",
-        "outcome",
-        "error",
-    )
+def _finding(session: SessionResult, finding: Finding) -> Json:
+    return {"file": session.file, "entry": session.entry, **{key: getattr(finding, key) for key in _OF_A_FINDING}}
+
+
+def _session(session: SessionResult, *, with_titles: bool) -> Json:
     return {
-        **{key: getattr(session, key) for key in plain},
+        **{key: getattr(session, key) for key in _OF_A_SESSION},
         **({"title": session.title, "workspace": session.workspace} if with_titles else {}),
         "findings": [_finding(session, finding) for finding in session.findings],
         "cured": [_finding(session, finding) for finding in session.cured],
-        "changes": [vars(change) for change in session.changes],
+        "changes": [asdict(change) for change in session.changes],
     }
 
 
@@ -48,7 +54,7 @@ def as_json(report: Report, error: str | None = None, more: Json | None = None, 
         "exit_code": report.exit_code,
         "dry_run": report.dry_run,
         "error": error,
-        "sessions": [_session(session, with_titles=with_titles) for session in public.make_public(report).sessions],
+        "sessions": [_session(session, with_titles=with_titles) for session in report.sessions],
     }
     document |= {"dsh": report.asked._asdict()} if report.asked else {}
     return json.dumps(document | (more or {}), indent=2)

@@ -129,7 +129,13 @@ def _plan_in_place(
         steps = [Write("log", belongs_at, data, like=source.path), Rename(stored.generation.path, retired_to)]
     cured = tuple(each.finding for each in treatment.applied)
     result = replace(describe(source, exam), outcome=outcome, cured=cured, findings=_findings_after(treatment))
-    return Plan(result, steps, source_hash, exam.inherited, [_split_off(source, each) for each in treatment.branches])
+    return Plan(
+        result,
+        steps,
+        source_hash,
+        exam.inherited,
+        new_sessions=[_split_off(source, each) for each in treatment.branches],
+    )
 
 
 def plan_repair(session: OpenSession, differ: Differ | None = None) -> Plan:
@@ -201,10 +207,11 @@ def plan_edits(edits_for: Callable[[Exam], Iterable[Edit]], session: OpenSession
     result, before = plan_scan(session, patient).result, treat(patient, NOTHING)
     lacks_rows = any(finding.means_missing_rows for finding in result.findings)
     try:
-        if before.obstacle or lacks_rows or is_refused_as_it_is(patient):
+        if lacks_rows or is_refused_as_it_is(patient):
             raise CannotFix(tr("the log must be repaired first"))
         if edits := list(edits_for(patient.require_exam())):
-            return _plan_in_place(source, source_hash, _apply_edits(before, edits), "updated", None)
+            plan = _plan_in_place(source, source_hash, _apply_edits(before, edits), "updated", None)
+            return replace(plan, unedited=result)
     except CannotFix as refusal:
         return Plan(failed(result, DoctorError(tr("nothing was written: {why}", why=refusal))))
     return Plan(result)

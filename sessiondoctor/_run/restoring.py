@@ -19,7 +19,6 @@ from sessiondoctor._repair.consent import SAFE_CURES
 from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.outcomes import finding_of, needing, without_its_cure
 from sessiondoctor._repair.prognosis import diagnose
-from sessiondoctor._repair.restrictions import grants_or_starts_anything
 from sessiondoctor._results import Finding
 from sessiondoctor._rules import notices
 from sessiondoctor._rules.fault import HEADER, LOSES_HISTORY, NO_LIST, NO_OPEN, NO_SEND, Fault
@@ -103,6 +102,8 @@ class _Copies:
         recovery.take_from(copies)
         own = [copy for copy in copies if copy.is_the_users_own]
         if len(own) < len(copies) and patient and patient.exam and not is_refused_as_it_is(patient):
+            from sessiondoctor._repair.restrictions import grants_or_starts_anything
+
             longer = recovery.patient.exam if recovery.result.found.rows else None
             if longer and grants_or_starts_anything(longer, len(patient.exam.log.lines)):
                 recovery = RowRecovery(self._session, patient)

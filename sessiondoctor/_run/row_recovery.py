@@ -14,7 +14,6 @@ from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.format import version_in
 from sessiondoctor._paths import plain
 from sessiondoctor._repair.logs import LogPatient
-from sessiondoctor._repair.restoring import OtherCopy, restored
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._store.layout import id_of_folder, workspace_key
 from sessiondoctor._store.other_copies import past_writes_for
@@ -97,6 +96,8 @@ class RowRecovery:
                 )
 
     def _take_rows(self, copies: dict[Source, bool]) -> None:
+        from sessiondoctor._repair.restoring import OtherCopy, restored  # which a healthy scan does without
+
         max_size, others = self._session.options.max_size, []
         for copy, may_lengthen in copies.items():
             with suppress(*EXTERNAL):  # another may do

@@ -101,7 +101,8 @@ def _steps_of_plan(stored: StoredLog, plan: Plan, *, has_shared_files: bool) -> 
     """
     steps = [step for new in plan.new_sessions for step in _steps_for(new)]
     if stored.in_a_home and plan.result.id and plan.inherited is not None:
-        steps += caches.record_reset(stored.home, plan.result.id, plan.inherited)
+        title = plan.result.title if plan.unedited else None
+        steps += caches.record_reset(stored.home, plan.result.id, plan.inherited, title=title)
     if stored.in_a_home and not has_shared_files:
         steps += _steps_on_shared_files(stored.home, [(stored, plan)])
     return steps + [step for step in plan.steps if not _is_in_place(step)]
@@ -134,6 +135,7 @@ class Writer:
     def __init__(self, command: str, options: Options, **settings: bool) -> None:
         """`settings` are those of `Transaction`."""
         self.options, self.transaction = options, start_transaction(command, options, **settings)
+        self._may_plan_for_any_log = options.dry_run and settings.get("in_zip_files", False)
 
     def rewrite(self, sources: Sequence[Source], planner: Planner) -> Iterator[tuple[Source, list[SessionResult]]]:
         """Plans each log and writes its plan. Yields its result, then one for each session that was split off it."""
@@ -233,7 +235,7 @@ class Writer:
     ) -> list[SessionResult]:
         """The plan was made without the lock. If the log has changed since, it is planned again under the lock."""
         stored = source.stored
-        if not plan.steps or (stored is None and self.options.dry_run):
+        if not plan.steps or (stored is None and self._may_plan_for_any_log):
             return [plan.result]
         try:
             if stored is None:
@@ -249,6 +251,6 @@ class Writer:
                 based_on = {current.path: plan.source_hash} if plan.source_hash else {}
                 changes = self.transaction.commit(stored.home, result.id, steps, based_on)
         except FAILURES as error:
-            found = replace(plan.result, findings=plan.result.cured + plan.result.findings, cured=())
+            found = plan.unedited or replace(plan.result, findings=plan.result.cured + plan.result.findings, cured=())
             return [failed(replace(found, format=stored.generation.version) if stored else found, error)]
         return [replace(result, changes=changes), *(new.result for new in plan.new_sessions)]

@@ -44,11 +44,15 @@ def _reset(record: Any, identity: Json) -> bool:
     return dumps(record) != before
 
 
-def record_reset(home: Path, session_id: str, inherited: int | None = None, cwd: str | None = None) -> list[Write]:
+def record_reset(
+    home: Path, session_id: str, inherited: int | None = None, cwd: str | None = None, title: str | None = None
+) -> list[Write]:
     """dsh matches the cache by seq alone; after an insertion it would apply events twice."""
     path = _cache_path(home, session_id)
     document, digest = load(path)
     has_changed = _reset(document.get("record"), {"inheritedEventCount": inherited, "cwd": cwd})
+    if title and cached_title(home, session_id) not in (None, title):
+        document["record"]["rows"]["title"]["val"], has_changed = title, True
     return [Write("cache", path, text_of(document), digest)] if has_changed else []
 
 

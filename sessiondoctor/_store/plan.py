@@ -35,6 +35,7 @@ class Plan(Struct):
     steps: list[Step] = field(default_factory=list)
     source_hash: str | None = None  # of the log that the plan was made from
     inherited: int | None = None  # how many events the rewritten log inherits
+    unedited: SessionResult | None = None  # the result for the log as it is, if a verb's own edits change it
     new_sessions: list[NewSession] = field(default_factory=list)
 
     @property

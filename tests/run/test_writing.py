@@ -50,7 +50,8 @@ def test_an_edit_is_written_resets_the_cache_and_can_be_undone(log, home):
     before = snapshot(home)
     assert edit("full").outcome == "updated"
     assert [(each.title, each.health) for each in sessiondoctor.scan().sessions] == [("A new title", "healthy")]
-    assert {row["seq"] for row in json.loads(cache.read_text())["record"]["rows"].values()} == {-1}
+    rows = json.loads(cache.read_text())["record"]["rows"]
+    assert {row["seq"] for row in rows.values()} == {-1} and rows["title"]["val"] == "A new title"
     doctor("undo", code=0)
     assert snapshot(home) == before
 
@@ -67,7 +68,8 @@ def test_no_edits_write_nothing(log, home):
 
 
 @pytest.mark.parametrize(
-    "case", ["one_wrong_bit", "zeros_after_a_power_cut", "line_cut_short", "frames_written_twice", "header_gone"]
+    "case",
+    ["one_wrong_bit", "zeros_after_a_power_cut", "line_cut_short", "frames_written_twice", "header_gone"],
 )
 @pytest.mark.parametrize("allow", [[], ["all"]])
 def test_a_damaged_log_is_refused_with_its_findings(case, allow, home):
@@ -77,8 +79,10 @@ def test_a_damaged_log_is_refused_with_its_findings(case, allow, home):
     assert "must be repaired first" in result.error and result.problems and snapshot(home) == before
 
 
-def test_a_log_that_is_newer_than_the_users_dsh_is_refused(log):
-    assert "must be repaired first" in edit("full", target=3).error
+def test_a_log_that_was_saved_as_utf_16_is_refused(home):
+    session = recorded("full", 4).until(1)
+    session.write(home, session.text().decode().encode("utf-16"), plain=True)
+    assert "must be repaired first" in edit("full").error
 
 
 def test_a_log_that_is_shorter_than_its_backup_is_refused(home, copy):
@@ -102,14 +106,16 @@ def test_edits_that_do_harm_are_not_written(edits_for, reason, log, home):
     assert reason in edit("full", edits_for).error and snapshot(home) == before
 
 
-def test_a_log_outside_a_home_is_not_called_written(log, tmp_path):
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_log_outside_a_home_is_not_called_written(dry_run, log, tmp_path):
     (loose := tmp_path / "loose.jsonl.zstd").write_bytes(log.read_bytes())
-    assert "in no dsh home" in edit(loose).error and loose.read_bytes() == log.read_bytes()
+    assert "in no dsh home" in edit(loose, dry_run=dry_run).error and loose.read_bytes() == log.read_bytes()
 
 
 def test_a_log_that_dsh_holds_is_not_edited(log):
     with held(log.parent):
-        assert edit("full").outcome == "in-use"
+        result = edit("full")
+    assert (result.outcome, result.title) == ("in-use", "Look at the notes")
 
 
 @posix_only
