@@ -7,7 +7,7 @@ import sys
 
 def run() -> None:
     # On a small log, collecting during the imports and at exit would take a tenth of the run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
         from sessiondoctor._cli.main import main

@@ -9,7 +9,6 @@ from msgspec import Struct, structs
 
 from sessiondoctor._codec.log_text import read_log
 from sessiondoctor._codec.slices import Slices
-from sessiondoctor._codec.splicing import AnotherWay, with_frames_of
 from sessiondoctor._errors import EXTERNAL
 from sessiondoctor._formats.format import version_in
 from sessiondoctor._paths import plain
@@ -70,7 +69,6 @@ class RowRecovery:
         self._data: Slices | None = session.data
         self._found = Recovery(was_refused=is_refused_as_it_is(patient))
         self._origin: Path | None = None
-        self._past_writes = past_writes_for(session.source.stored) if session.source.stored else None
 
     @property
     def is_refused(self) -> bool:
@@ -85,15 +83,23 @@ class RowRecovery:
             has_new_header=found.has_new_header or has_new_header,
         )
 
-    def _take_frames(self, copy: Source, *, may_lengthen: bool) -> None:
+    def _take_frames(self, copy: Source, *, may_lengthen: bool) -> bool:
+        """False if the copy went another way than the log, and so must not lengthen it."""
+        from sessiondoctor._codec.splicing import AnotherWay, with_frames_of  # which a healthy scan does without
+
         theirs = copy.slices(self._session.options.max_size)
-        if self._data is not None and (splice := with_frames_of(self._data, theirs, may_lengthen=may_lengthen)):
+        try:
+            splice = None if self._data is None else with_frames_of(self._data, theirs, may_lengthen=may_lengthen)
+        except AnotherWay:
+            return False
+        if splice:
             patient = structs.replace(self._session, data=splice.data).patient()
             if patient.exam and patient.exam.ascends:  # or the copy has frames that a repair took out
                 self._patient, self._data = patient, splice.data
                 self._note(
                     splice.rows, copy.origin, is_open_ended=splice.is_open_ended, has_new_header=splice.has_new_header
                 )
+        return True
 
     def _take_rows(self, copies: dict[Source, bool]) -> None:
         from sessiondoctor._repair.restoring import OtherCopy, restored  # which a healthy scan does without
@@ -110,17 +116,17 @@ class RowRecovery:
             self._note(whole.rows, whole.origin, is_open_ended=whole.is_open_ended, has_new_header=not file.has_header)
 
     def take_from(self, copies: Sequence[Source], *, may_lengthen: bool = True) -> None:
+        if not copies:
+            return
         source, rows_before = self._session.source, self._found.rows
         own_header, usable = source.header(), dict[Source, bool]()
+        past_writes = past_writes_for(source.stored) if source.stored else None
         for copy in copies:
             with suppress(*EXTERNAL):  # another may do
                 if _fits(copy, source, own_header):
-                    is_superseded = self._past_writes and self._past_writes.has_superseded(copy.path, source.path)
+                    is_superseded = past_writes and past_writes.has_superseded(copy.path, source.path)
                     usable[copy] = may_lengthen and not is_superseded
-                    try:
-                        self._take_frames(copy, may_lengthen=usable[copy])
-                    except AnotherWay:
-                        usable[copy] = False
+                    usable[copy] &= self._take_frames(copy, may_lengthen=usable[copy])
         if usable and (self.is_refused or (self._found.rows == rows_before and any(usable.values()))):
             self._take_rows(usable)
 

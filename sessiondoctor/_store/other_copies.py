@@ -1,11 +1,12 @@
 """Where other copies of a home's logs lie: in a backup, another home, an export, or the doctor's own backups."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
@@ -19,7 +20,9 @@ from sessiondoctor._store.listing import log_files_in
 from sessiondoctor._store.selection import Selection
 from sessiondoctor._store.sources import Source, source_of_file
 from sessiondoctor._store.stored_log import StoredLog
-from sessiondoctor._store.superseded import PastWrites
+
+if TYPE_CHECKING:
+    from sessiondoctor._store.superseded import PastWrites
 
 
 def copies_by_id(selection: Selection) -> dict[str, tuple[Source, ...]]:
@@ -83,10 +86,12 @@ def copies_in_the_backup(noted: InTheBackup, session_id: str) -> list[Source]:
 
 
 @lru_cache(maxsize=4)
-def _past_writes(home: Path, listing: bytes) -> PastWrites:
+def _past_writes(home: Path, listing: bytes) -> "PastWrites":
+    from sessiondoctor._store.superseded import PastWrites  # which a healthy scan does without
+
     return PastWrites(home)
 
 
-def past_writes_for(stored: StoredLog) -> PastWrites:
+def past_writes_for(stored: StoredLog) -> "PastWrites":
     """The records are read once in each command."""
-    return _past_writes(stored.home, stored.neighbours.listing) if stored.neighbours else PastWrites(stored.home)
+    return _past_writes(stored.home, stored.neighbours.listing if stored.neighbours else os.urandom(8))

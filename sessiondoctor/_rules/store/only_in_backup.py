@@ -12,7 +12,6 @@ from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.last_backup import LastBackup, own_last_backup
 from sessiondoctor._store.layout import REMOVED_MARK, id_of_folder
 from sessiondoctor._store.listing import Store, log_files_in, peek_header
-from sessiondoctor._store.removals import Removals
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import plural
 
@@ -26,6 +25,8 @@ def _lost(store: Store, inventory: Inventory, backup: LastBackup) -> list[str]:
     here = {folder.path.name for folder in inventory.folders}
     if backup.sizes is not None and here.issuperset(name.split("/")[-2] for name in backup.sizes if "/" in name):
         return []  # without a look at the backup, which may be slow
+    from sessiondoctor._store.removals import Removals
+
     gone = [folder.path for folder in Inventory(absolute(backup.folder)).folders if folder.path.name not in here]
     gone = [folder for folder in gone if not files.exists(folder / REMOVED_MARK)]
     headers = {id_of_folder(folder.name): peek_header(logs[0]) for folder in gone if (logs := log_files_in(folder))}
