@@ -35,12 +35,12 @@ def _as_tuple(given: Iterable[_Item]) -> tuple[_Item, ...]:
 def scan(
     *targets: _PathOrId,
     home: _PathOrId | None = None,
-    target: int = 4,
+    target: int | str | None = 4,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
     dsh: _PathOrId | None = None,
 ) -> Report:
-    """Check logs and write nothing. `target` is the newest format that the user's dsh reads: 0, 3 or 4.
+    """Check logs and write nothing. `target` is the user's dsh: a format, a release, or None for the installed one.
 
     `dsh` is the path of a dsh to ask, or "auto". That dsh then sets the target.
     """
@@ -52,7 +52,7 @@ def scan(
 def fix(
     *targets: _PathOrId,
     home: _PathOrId | None = None,
-    target: int = 4,
+    target: int | str | None = None,
     allow: Iterable[str] = (),
     backup: bool = True,
     dry_run: bool = False,
@@ -84,14 +84,14 @@ def fix(
 def migrate(
     *targets: _PathOrId,
     home: _PathOrId | None = None,
-    to: int = 4,
+    to: int | str | None = None,
     allow: Iterable[str] = (),
     dry_run: bool = False,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
     dsh: _PathOrId | None = None,
 ) -> Report:
-    """Write each old log again in format `to`, 3 or 4, beside the original."""
+    """Write each old log again beside the original: for the format or release `to`, else for the installed dsh."""
     from sessiondoctor._run.options import Request
     from sessiondoctor._verbs.migrate import migrate
 
@@ -130,6 +130,7 @@ def rescue(
     tokens: int | None = None,
     model: str | None = None,
     title: str | None = None,
+    target: int | str | None = None,
     dry_run: bool = False,
     max_size: int = DECODED_BYTES,
     dsh: _PathOrId | None = None,
@@ -145,6 +146,7 @@ def rescue(
             tokens=tokens,
             model=model,
             title=title,
+            target=target,
             dry_run=dry_run,
             max_size=max_size,
             dsh=dsh,
@@ -201,7 +203,7 @@ def import_sessions(
     workspace: _PathOrId | None = None,
     only: Iterable[str] = (),
     trust: bool = False,
-    target: int = 4,
+    target: int | str | None = None,
     allow: Iterable[str] = (),
     dry_run: bool = False,
     max_size: int = DECODED_BYTES,
@@ -275,7 +277,7 @@ def list_sessions(
     home: _PathOrId | None = None,
     search: str | None = None,
     tools: bool = False,
-    target: int = 4,
+    target: int | str | None = 4,
     jobs: int | None = 1,
     max_size: int = DECODED_BYTES,
 ) -> Report:

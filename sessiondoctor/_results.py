@@ -120,6 +120,7 @@ class AskedDsh(NamedTuple):
     path: str
     version: str | None
     format: int
+    missing_views: tuple[str, ...]  # that it did not compute
 
 
 class Report(Struct, frozen=True, kw_only=True):
@@ -129,6 +130,7 @@ class Report(Struct, frozen=True, kw_only=True):
     dry_run: bool = False
     fail_on: str = "problem"
     target: int | None = None  # the number of the format that the findings assume
+    knows_dsh: bool = False  # the user's dsh is known to write that format, so `fix` migrates where it must
     asked: AskedDsh | None = None
 
 
@@ -152,3 +154,7 @@ def failed(result: SessionResult, error: Exception) -> SessionResult:
         error=str(as_doctor_error(error)),
         is_disk_full=isinstance(error, OSError) and error.errno in _DISK_FULL,
     )
+
+
+def is_migrated(session: SessionResult) -> bool:
+    return session.outcome in ("converted", "repaired-and-converted")

@@ -111,11 +111,13 @@ title = click.option("--title", metavar="TEXT", help="The new session's title.")
 
 def format_choice(name: str, text: str, formats: Sequence[Format]) -> Callable[[_Command], _Command]:
     choices = ", ".join(f"{each.number} ({each.releases})" for each in formats)
-    text = f"{text}: {choices}.  [default: {DEFAULT_TARGET.number}]"
-    return click.option(name, "target", type=click.Choice([each.number for each in formats]), help=text)
+    text = (
+        f"{text}, as a release or as its format: {choices}.  [default: the installed dsh, else {DEFAULT_TARGET.number}]"
+    )
+    return click.option(name, "target", metavar="RELEASE", help=text)
 
 
-target = format_choice("--target", "The newest format that your dsh reads", TARGETS)
+target = format_choice("--target", "Your dsh", TARGETS)
 
 
 def rules_option(name: str, text: str) -> Callable[[_Command], _Command]:

@@ -125,7 +125,7 @@ def undo(**given: Any) -> None:
 
 @verb(epilog=epilog(WRITE_CODES, "doctor migrate --dry-run", "doctor migrate", "doctor migrate --to 3"))
 @options.targets
-@options.format_choice("--to", "The format that your new dsh writes", MIGRATION_TARGETS)
+@options.format_choice("--to", "The dsh to migrate for", MIGRATION_TARGETS)
 @options.dsh
 @options.dry_run
 @options.allow
@@ -137,7 +137,7 @@ def undo(**given: Any) -> None:
 @options.max_size
 @options.verbose
 def migrate(**given: Any) -> None:
-    """Bring old logs to the current format. Quit dsh first.
+    """Bring old logs to the format of your dsh. Quit dsh first.
 
     Each log is repaired in memory and written beside the old one, which stays as it is. A TARGET that names a
     session includes its subagents.
@@ -164,6 +164,7 @@ def migrate(**given: Any) -> None:
 )
 @options.model
 @options.title
+@options.target
 @options.dsh
 @options.dry_run
 @options.output_format("text", "json")

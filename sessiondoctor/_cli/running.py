@@ -16,6 +16,7 @@ from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import with_the_usual_command
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.progress_bar import progress_bar
+from sessiondoctor._report.sessions import write_missing_views
 from sessiondoctor._results import Report
 
 if TYPE_CHECKING:
@@ -118,6 +119,7 @@ def run_and_print(work: Callable[[_Request], "Done"], kind: type[_Request], give
                 "Asked dsh {version}, at {path}", version=report.asked.version, path=short_path(report.asked.path)
             )
             page.line((words, "faint"))
+            write_missing_views(page, report.asked)
         if output_format != "text":
             _print_for_machines(report, output_format, members=done.json_members, titles=given.get("titles", False))
         if speaks and output_format == "text":

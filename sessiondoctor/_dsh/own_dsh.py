@@ -8,12 +8,22 @@ from sessiondoctor._codec.values import count
 from sessiondoctor._dsh.choosing import chosen_program
 from sessiondoctor._dsh.copies import Copy
 from sessiondoctor._dsh.process import DshProcess, NoAnswer
+from sessiondoctor._dsh.sound_session import sound_session
 from sessiondoctor._dsh.trials import try_session
-from sessiondoctor._formats.format import Format, target_for
-from sessiondoctor._language import tr
+from sessiondoctor._formats.format import TARGETS, Format, target_for
+from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules.views.dsh_answer import DshAnswer
 from sessiondoctor._variables import Variables
 
+# What the chat shows beside the messages, in every release that we know.
+_VIEWS = (
+    *("title", "goal", "plan", "todos", "tokenUsage", "contextPressure", "contextBreakdown", "subagent"),
+    *("sessionStats", "turnOutline", "modelSelection"),
+)
+_PROBE_FAILS = tr_later(
+    "the doctor cannot ask dsh {version}, which fails on a session that is known to be sound: {error}. "
+    "Upgrade sessiondoctor, or leave out --dsh"
+)
 _FAILURES_BORNE = 2  # one session may crash dsh. After more, it is not started again.
 
 
@@ -25,6 +35,8 @@ class OwnDsh:
         self.format_number = 0
         self._processes: dict[bool, DshProcess] = {}  # by whether they read compressed logs
         self._failures = 0
+        self._upgrades_old_logs: bool | None = None
+        self.missing_views: tuple[str, ...] = ()
 
     @property
     def target_format(self) -> Format:
@@ -36,7 +48,24 @@ class OwnDsh:
             if (number := count(process.start(compressed=compressed).get("format"))) is None:
                 raise NoAnswer(tr("{path} does not say which format it writes", path=self.path))
             self.format_number = number
+            self._try_a_sound_session(process, compressed=compressed)
         return self._processes[compressed]
+
+    def _try_a_sound_session(self, process: DshProcess, *, compressed: bool) -> None:
+        answer = try_session(process, sound_session(self.target_format, process.scratch.folder, compressed=compressed))
+        if answer.refusal:
+            raise NoAnswer(tr(_PROBE_FAILS, version=self.version, error=answer.refusal.error))
+        self.missing_views = tuple(view for view in _VIEWS if view not in answer.views)
+
+    def upgrades_old_logs(self) -> bool:
+        """Whether it opens a log of an older format without the doctor's help."""
+        older = [known for known in TARGETS if known.upgrades_to(self.target_format)]
+        if self._upgrades_old_logs is None and older:
+            process = self.started(compressed=True)
+            copy = sound_session(older[-1], process.scratch.folder, compressed=True)
+            is_opened = try_session(process, copy).refusal is None
+            self._upgrades_old_logs = is_opened and process.ask("upgrades").get("upgrades") is not False
+        return self._upgrades_old_logs is not False
 
     def answer_to(self, copy: Copy) -> DshAnswer:
         """Raises NoAnswer."""

@@ -62,11 +62,10 @@ function verifiedHere(path, workerData) {
 }
 const threads = require("node:worker_threads");
 const { Worker } = threads;
-let upgradeScript, hasUpgraded;
+let upgradeScript;
 threads.Worker = function (script, options) {
   if (script?.protocol !== "file:" || options?.workerData?.expectedEventCount === undefined) return new Worker(script, options);
   upgradeScript = script;
-  hasUpgraded = true;
   const path = fileURLToPath(script);
   return path.endsWith(".cjs") ? verifiedHere(path, options.workerData) : new Worker(path, options);
 };
@@ -111,17 +110,20 @@ async function untilRowsHaveStarted(ctx) {
   }
 }
 
-// The web app has more views than dsh's base. Each release has only some of these.
+// The web app has more views than dsh's base. From 0.2.2 the base has that of the model. The doctor reports any that is
+// missing, so one that cannot be added is no error.
 async function addViewsOfTheWebApp(ctx) {
   for (const view of ["session-stats", "session-turn-outline"]) {
-    const plugin = await ctx.get("loader").import(`@deepseek-ai/dsh-${view}`).catch(() => undefined);
-    if (plugin) await ctx.plugin(plugin.default ?? plugin);
+    try {
+      const plugin = await ctx.get("loader").import(`@deepseek-ai/dsh-${view}`);
+      await ctx.plugin(plugin.default ?? plugin);
+    } catch {}
   }
   try {
     const launcher = process.pkg ? process.argv[1] : realpathSync(process.argv[1]); // on PyPI it is inside the program
     const controller = createRequire(launcher).resolve("@deepseek-ai/dsh-api-session-controller");
     const view = await import(new URL("types/model-selection-projection.js", pathToFileURL(controller)));
-    await ctx.inject(["sessionProjections"], view.installModelSelectionProjection);
+    if (view.installModelSelectionProjection) await ctx.inject(["sessionProjections"], view.installModelSelectionProjection);
   } catch {}
 }
 
@@ -150,11 +152,10 @@ const questions = {
   },
 
   async open(ctx, { id, provider }) {
-    hasUpgraded = false;
     handle = await ctx.agents.resume({ resumeSessionId: id, agentOptions: await routeFor(ctx, provider) });
     const rows = {};
     for (const { type } of eventsOf(handle.agent.session)) rows[type] = (rows[type] ?? 0) + 1;
-    return { rows, has_upgraded: hasUpgraded };
+    return { rows };
   },
 
   async views(ctx) {
@@ -184,6 +185,7 @@ const questions = {
 
   // Whether the thread starts without our help. It has nothing to check, so any other error means that it did.
   async upgrades() {
+    if (upgradeScript === undefined) return { upgrades: true };
     const error = await new Promise((done) => new Worker(upgradeScript).once("error", done).once("exit", () => done()));
     return { upgrades: !/MODULE_NOT_FOUND|ENOENT/.test(error?.code) };
   },

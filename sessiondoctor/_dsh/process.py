@@ -6,7 +6,6 @@ import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 
 import psutil
@@ -33,7 +32,7 @@ _FOR_THE_VIEWS = (
 )
 _FOR_THE_REQUEST = (
     *("agent", "agent-loop", "tools", "system-prompt", "attachment-local", "image-offload"),
-    *("llm", "llm-deepseek", "llm-pi-ai", "repeat-tool-reminder"),
+    *("llm", "llm-deepseek", "llm-pi-ai", "repeat-tool-reminder", "tool-executor-native"),
 )
 
 
@@ -166,11 +165,6 @@ class DshProcess:
                 if line.startswith(_MARK) and (answer := loads_object(line.removeprefix(_MARK))) is not None:
                     return answer
             raise EOFError
-
-    @cached_property
-    def upgrades_by_itself(self) -> bool:
-        """Only to be asked once it has upgraded a log."""
-        return self.ask("upgrades").get("upgrades") is not False
 
     def stop(self) -> None:
         if process := self._process:

@@ -1,6 +1,6 @@
 """Has the user's own dsh check the doctor's findings, and each log before it is written."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from sessiondoctor._repair.outcomes import finding_of, without_its_cure
 from sessiondoctor._repair.prognosis import after_every_cure, predicts_a_refusal
 from sessiondoctor._results import Finding, SessionResult, failed
 from sessiondoctor._rules import notices
-from sessiondoctor._rules.fault import NOTE, Fault, Impact
+from sessiondoctor._rules.fault import Fault, Impact
 from sessiondoctor._rules.file import foreign_workspace, missing_workspace
 from sessiondoctor._rules.rows import unknown_event
 from sessiondoctor._rules.shared.own_dsh import about_plugins, refused_for
@@ -47,26 +47,23 @@ def _in_words(refusal: Refusal) -> str:
     return tr(_WHAT_FAILS[refusal.trial], error=refusal.error)
 
 
-def _findings_in(answer: DshAnswer) -> Iterator[Finding]:
-    if answer.refusal:
-        yield finding_of(notices.REFUSED_BY_DSH, Fault(None, _in_words(answer.refusal), Impact(answer.refusal.breaks)))
-    elif answer.needed_help_to_upgrade:
-        detail = tr("the log is sound, but this build of dsh cannot upgrade any old log by itself")
-        advice = tr("Run `doctor migrate` with the same --dsh before you open it.")
-        yield finding_of(notices.DSH_CANNOT_UPGRADE, Fault(None, detail, NOTE, advice=advice))
+def _refused(refusal: Refusal) -> Finding:
+    return finding_of(notices.REFUSED_BY_DSH, Fault(None, _in_words(refusal), Impact(refusal.breaks)))
 
 
 def _with_answer(result: SessionResult, answer: DshAnswer, *, is_explained: bool) -> SessionResult:
     """Adds what dsh said to the result. `is_explained` if the rules' own findings account for a refusal."""
+    if answer.refusal is None:
+        return result
     findings = list(result.findings)
-    if answer.refusal is None or not is_explained:
-        findings += _findings_in(answer)
+    if not is_explained:
+        findings.append(_refused(answer.refusal))
     elif result.health != "stuck":  # what a rule foresees for after an upgrade is so now
         harms = answer.refusal.breaks
         findings = [replace(each, breaks=(*harms, *each.breaks)) if each.breaks else each for each in findings]
     for at, finding in enumerate(findings):
         may_be_a_plugins = finding.rule in (notices.REFUSED_BY_DSH.id, unknown_event.RULE.id)
-        if answer.refusal and answer.refusal.trial <= Trial.VIEWS and answer.plugins and may_be_a_plugins:
+        if answer.refusal.trial <= Trial.VIEWS and answer.plugins and may_be_a_plugins:
             findings[at] = replace(finding, advice=sentences(about_plugins(answer), finding.advice))
     return replace(result, findings=tuple(sorted(findings, key=lambda finding: finding.severity == "note")))
 

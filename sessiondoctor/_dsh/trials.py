@@ -49,9 +49,9 @@ def _run_trials(process: DshProcess, copy: Copy) -> DshAnswer:
     opened = passing(Trial.OPEN, "open", id=copy.id, provider=copy.provider)
     if not is_listed:
         raise _Refused(Trial.OPEN, tr("it leaves the session out of its list"))
-    needed_help = bool(opened["has_upgraded"]) and not process.upgrades_by_itself
-    answer = DshAnswer(rows=opened["rows"], needed_help_to_upgrade=needed_help)
-    for digest in filter(None, map(digest_of, passing(Trial.VIEWS, "views")["images"])):
+    shown = passing(Trial.VIEWS, "views")
+    answer = DshAnswer(rows=opened["rows"], views=frozenset(shown["views"]))
+    for digest in filter(None, map(digest_of, shown["images"])):
         if copy.read_image is None:
             return answer  # the request would fail for want of files that nobody gave us
         if (image := copy.read_image(digest)) is not None:

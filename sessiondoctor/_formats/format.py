@@ -11,7 +11,7 @@ from sessiondoctor._formats import seq_fields
 from sessiondoctor._formats.newer import LATER_TYPES
 from sessiondoctor._formats.seq_fields import SeqField
 from sessiondoctor._formats.vocabulary import DELIVERY, INBOX, MESSAGES, PACKED
-from sessiondoctor._language import tr_later
+from sessiondoctor._language import tr, tr_later
 
 
 class Format(Struct, frozen=True, eq=False, dict=True):
@@ -157,7 +157,7 @@ V4 = structs.replace(
 
 FORMATS = (V0, V1, V2, V3, V4)
 NEWEST = FORMATS[-1]
-DEFAULT_TARGET = V4  # released as the default of --target and --to, so it stays when a format is added
+DEFAULT_TARGET = V4  # where no dsh is known. It is released, so it stays when a format is added
 # What a user's dsh may write, and what of that a log can be migrated to.
 TARGETS = tuple(known for known in FORMATS if known.releases)
 MIGRATION_TARGETS = TARGETS[1:]
@@ -178,12 +178,16 @@ def format_named(number: int | None) -> Format | None:
     return FORMATS[number] if number is not None and 0 <= number < len(FORMATS) else None
 
 
+def release_of(version: str) -> tuple[int, ...] | None:
+    """The numbers of a version such as 0.1.5-rc.1. 0.2 stands for 0.2.0."""
+    match = re.match(r"v?([0-9]{1,6})\.([0-9]{1,6})(?:\.([0-9]{1,6}))?", version)
+    return tuple(map(int, match.groups("0"))) if match else None
+
+
 def written_by(version: str) -> Format | None:
-    """The format of a release of dsh, such as 0.1.5-rc.1. None between the releases that we know."""
-    match = re.match(r"([0-9]{1,6})\.([0-9]{1,6})\.([0-9]{1,6})", version)
-    if match is None:
+    """The format of a release of dsh. None between the releases that we know, and for 0.1, which had three formats."""
+    if (release := release_of(version)) is None or version.removeprefix("v") == "0.1":
         return None
-    release = tuple(map(int, match.groups()))
     if release <= (0, 1, 2):
         return V0
     if release >= (0, 2, 0):
@@ -210,3 +214,7 @@ def format_of(header: Json) -> Format:
 
 def numbered(number: int) -> Format:
     return FORMATS[number]
+
+
+def releases_of(log_format: Format) -> str:
+    return tr(log_format.releases or "")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._formats.format import DEFAULT_TARGET, Format, migration_target
+from sessiondoctor._formats.format import Format, migration_target
 from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import home_relative, quoted, short_id, short_path
@@ -13,12 +13,13 @@ from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.options import Options
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._store.target_dsh import TargetDsh
 
 
 class Invocation(NamedTuple):
     home_choice: HomeChoice
     paths: Sequence[str] = ()
-    target_format: Format = DEFAULT_TARGET
+    target: TargetDsh = TargetDsh()
     verbose: bool = False
     only_recent: bool = False  # by --since
     has_exclusions: bool = False  # by --exclude
@@ -36,13 +37,17 @@ class Invocation(NamedTuple):
         return cls(
             options.home_choice,
             [short_path(str(each)) if isinstance(each, Path) else os.fspath(each) for each in named],
-            options.target_format,
+            options.target,
             options.verbose,
             only_recent=options.since is not None,
             has_exclusions=bool(options.exclude),
             dsh=options.dsh.named if options.dsh else None,
             needs_empty_ok=options.empty_ok and not any(session.id for session in report.sessions),
         )
+
+    @property
+    def target_format(self) -> Format:
+        return self.target.log_format
 
     def is_usual_home(self, home: str | None) -> bool:
         return home is not None and absolute(home) == self.home_choice.usual
@@ -67,9 +72,9 @@ class Invocation(NamedTuple):
             flags = (*flags, "--from", quoted(self.copies_in))
         if self.dsh and verb in ("scan", "fix", "migrate", "rescue", "rewind"):
             flags = (*flags, "--dsh", quoted(self.dsh))
-        elif self.target_format is not DEFAULT_TARGET and verb in ("scan", "fix"):
+        elif self.target.told_by == "option" and verb in ("scan", "fix", "rescue"):
             flags = (*flags, f"--target {self.target_format.number}")
-        elif self.target_format is not DEFAULT_TARGET and verb == "migrate":
+        elif self.target.told_by == "option" and verb == "migrate":
             flags = (*flags, f"--to {migration_target(self.target_format).number}")
         if session is None and (home := self.home_choice.named):
             flags = (*flags, "--home", quoted(short_path(str(home))))

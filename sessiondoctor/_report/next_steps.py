@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sessiondoctor._formats.format import MIGRATION_TARGETS
+from sessiondoctor._formats.format import MIGRATION_TARGETS, releases_of
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._own_command import own_command
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, Style, short_path, width
-from sessiondoctor._report.sessions import by_rule, releases_of
+from sessiondoctor._report.sessions import by_rule
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.advice import NextStep, Task, by_task, next_steps
+from sessiondoctor._store.target_dsh import TargetDsh
 
 _COPIES_SHOWN = 3
 _SESSIONS_SHOWN = 5
@@ -37,7 +38,7 @@ def _for_fixing(sessions: Sequence[SessionResult], invocation: Invocation) -> It
         # A stray outside the target is cured only when the whole home is named.
         homes = {session.home or "" for session in stored if session.id is None}
         paths = [short_path(home) for home in sorted(homes) if not invocation.is_usual_home(home)]
-        whole = Invocation(invocation.home_choice, paths, invocation.target_format, dsh=invocation.dsh)
+        whole = Invocation(invocation.home_choice, paths, invocation.target, dsh=invocation.dsh)
         scope = whole if homes and invocation.paths else invocation
         yield Hint(tr("quit dsh, then run"), scope.command("fix", "--backup"))
     copies = {session.file: session for session in sessions if not session.home}
@@ -46,14 +47,13 @@ def _for_fixing(sessions: Sequence[SessionResult], invocation: Invocation) -> It
 
 
 def _for_a_release(step: NextStep, invocation: Invocation) -> Hint:
-    if step.target_format is None and invocation.dsh and invocation.target_format in MIGRATION_TARGETS:
+    if step.target_format:
+        invocation = invocation._replace(dsh=None, target=TargetDsh(step.target_format, "option"))
+        words = tr("to stay on dsh {releases}, run", releases=releases_of(step.target_format))
+        return Hint(words, invocation.command("fix"))
+    if invocation.target.is_known and invocation.target_format in MIGRATION_TARGETS:
         return Hint(tr("quit dsh, then run"), invocation.command("migrate"))
-    invocation = invocation._replace(dsh=None, target_format=step.target_format or invocation.target_format)
-    releases = releases_of(invocation.target_format)
-    if step.task is Task.STAY:
-        return Hint(tr("to stay on dsh {releases}, run", releases=releases), invocation.command("fix"))
-    words = tr("for your dsh {releases}, run", releases=releases) if step.target_format else tr("for a newer dsh, run")
-    return Hint(words, invocation.command("migrate"))
+    return Hint(tr("for a newer dsh, run"), invocation._replace(dsh=None).command("migrate"))
 
 
 def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, then: str) -> Iterable[Hint]:

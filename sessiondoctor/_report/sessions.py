@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sessiondoctor._formats.format import Format
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, home_relative, short_id, short_path, width
-from sessiondoctor._results import Command, Finding, SessionResult
+from sessiondoctor._results import AskedDsh, Command, Finding, SessionResult
 from sessiondoctor._rules.fault import HEADER
 from sessiondoctor._run.advice import rules_to_allow
 from sessiondoctor._store.layout import OWN_FOLDER
@@ -138,5 +137,8 @@ def write_findings(
         page.paragraph(sentence(session.error), 4)
 
 
-def releases_of(log_format: Format) -> str:
-    return tr(log_format.releases or "")
+def write_missing_views(page: Page, asked: AskedDsh) -> None:
+    if views := with_commas(asked.missing_views):
+        page.paragraph(
+            tr("dsh did not compute these views, so only the rules check them: {views}", views=views), style="warn"
+        )

@@ -39,7 +39,7 @@ DSH_CANNOT_UPGRADE = AnyRule(
     id="dsh-cannot-upgrade",
     kind="note",
     cause="The builds of dsh on PyPI cannot start the thread that checks an upgrade, and so continue no older log.",
-    fix_help="`doctor migrate` upgrades the logs for it.",
+    fix_help="`doctor fix` migrates the logs for it, and so does `doctor migrate`.",
     pattern=r"cannot find module .*session-persistence-jsonl.*worker\.cjs",
 )
 REFUSED_BY_DSH = AnyRule(

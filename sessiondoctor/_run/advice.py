@@ -5,12 +5,10 @@ from enum import IntEnum, auto
 from itertools import groupby
 from typing import NamedTuple
 
-from sessiondoctor._formats.format import DEFAULT_TARGET, MIGRATION_TARGETS, NEWEST, TARGETS, Format, format_named
-from sessiondoctor._paths import absolute
+from sessiondoctor._formats.format import MIGRATION_TARGETS, NEWEST, TARGETS, Format, format_named, is_beyond_us
 from sessiondoctor._results import Command, Finding, Remedy, Report, SessionResult
 from sessiondoctor._rules import notices
-from sessiondoctor._rules.file import backup_out_of_reach
-from sessiondoctor._store.installations import installed_format
+from sessiondoctor._rules.file import backup_out_of_reach, newer_format
 
 
 class Task(IntEnum):
@@ -37,7 +35,7 @@ class Task(IntEnum):
 class NextStep(NamedTuple):
     task: Task
     session: SessionResult | None = None  # None for a step of the whole run
-    target_format: Format | None = None  # if the step is for another dsh than the report assumed
+    target_format: Format | None = None  # for STAY
     command: Command = "fix"  # for ALLOW, with the rules to allow and what their cure loses
     allow: tuple[str, ...] = ()
     loses: str | None = None
@@ -62,6 +60,7 @@ def _has_no_sure_cure(session: SessionResult) -> bool:
     """It has a problem that no cure and no advice deals with, or one whose cure a provider may still reject."""
     return any(
         (problem.remedy == "manual" and not problem.advice and problem.rule != notices.CHANGED_SINCE_RUN.id)
+        or (problem.rule == newer_format.RULE.id and not is_beyond_us(session.format))
         or (problem.remedy != "fix" and problem.blame == "history")
         for problem in session.problems
     )
@@ -103,28 +102,23 @@ def _steps_for(session: SessionResult, report: Report) -> Iterator[NextStep]:
     yield from _copies_of(session, has_a_choice=choice is not None)
 
 
+def _needs_migrating(session: SessionResult) -> bool:
+    is_noted = any(finding.rule == notices.DSH_CANNOT_UPGRADE.id for finding in session.findings)
+    return bool(session.home) and (has_remedy(session, "migrate") or is_noted)
+
+
 def _migrations(report: Report) -> list[NextStep]:
-    """Unless dsh was asked, the target is only assumed. Then the installed dsh may need less, or no migration."""
-    cannot_upgrade = notices.DSH_CANNOT_UPGRADE.id
-    old = [
-        session
-        for session in report.sessions
-        if session.home and (has_remedy(session, "migrate") or any(n.rule == cannot_upgrade for n in session.findings))
-    ]
+    """`fix` migrates for a dsh that is known. For one that is only assumed, the user must say whether they upgrade."""
+    old, target_format = list(filter(_needs_migrating, report.sessions)), format_named(report.target)
     if not old or report.command == "migrate":
         return []
-    steps, target_format = [NextStep(Task.MIGRATE, session) for session in old], format_named(report.target)
-    if report.asked and target_format in MIGRATION_TARGETS:
-        return steps
-    newest = format_named(max(session.format or 0 for session in old)) or NEWEST
-    installed = installed_format(absolute(old[0].home or "")) if target_format is DEFAULT_TARGET else None
-    if installed and installed.reads(newest):
-        if any(format_named(session.format) is not installed for session in old):
-            return [step._replace(target_format=installed) for step in steps]
-        return [NextStep(Task.STAY, target_format=installed)]
+    if report.knows_dsh and target_format in MIGRATION_TARGETS and report.command != "fix":
+        return [NextStep(Task.FIX, session) for session in old if not has_remedy(session, "fix")]
+    steps = [NextStep(Task.MIGRATE, session) for session in old]
     # Those who do not upgrade have the dsh that wrote the newest of these logs.
+    newest = format_named(max(session.format or 0 for session in old)) or NEWEST
     own = next(log_format for log_format in TARGETS if log_format.reads(newest))
-    return steps if own is target_format else [*steps, NextStep(Task.STAY, target_format=own)]
+    return steps if report.knows_dsh or own is target_format else [*steps, NextStep(Task.STAY, target_format=own)]
 
 
 def _task_after_the_run(report: Report, steps: Sequence[NextStep]) -> Task | None:

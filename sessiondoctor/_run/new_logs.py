@@ -25,7 +25,7 @@ from sessiondoctor._repair.logs import LogPatient, treat_log
 from sessiondoctor._repair.loop import Treatment, treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.prognosis import diagnose, may_fail_to_convert
-from sessiondoctor._repair.upgrade import upgrade
+from sessiondoctor._repair.upgrade import Upgrade, upgrade
 from sessiondoctor._results import Finding, SessionOutcome, failed
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._run.examining import describe, examine, plan_scan
@@ -39,7 +39,7 @@ from sessiondoctor._store import files
 from sessiondoctor._store.destination import Destination
 from sessiondoctor._store.layout import log_name
 from sessiondoctor._store.listing import Store, generations
-from sessiondoctor._store.plan import NewSession, Plan, Replaced
+from sessiondoctor._store.plan import Converted, NewSession, Plan, Replaced
 from sessiondoctor._store.sources import Source
 from sessiondoctor._store.steps import Rename, Step, Write
 
@@ -138,12 +138,44 @@ def _plan_in_place(
     )
 
 
-def plan_repair(session: OpenSession, differ: Differ | None = None) -> Plan:
+def _plan_in_a_new_format(source: Source, source_hash: str, upgraded: Upgrade) -> Plan:
+    assert source.stored is not None
+    new, *branches = upgraded.after
+    exam, compressed = new.patient.require_exam(), source.stored.generation.compressed
+    cured = tuple(outcome.finding for outcome in (*upgraded.before.applied, *new.applied))
+    result = replace(
+        describe(source, exam),
+        outcome="repaired-and-converted" if cured else "converted",
+        cured=cured,
+        findings=tuple(outcome.finding for outcome in new.standing),
+    )
+    path = source.stored.folder / log_name(exam.format.number, compressed)
+    write = Write("log", path, exam.log.encode(compressed=compressed), like=source.path)
+    pairs = zip(branches, upgraded.before.branches, strict=True)
+    new_sessions = [_split_off(source, branch, old.applied) for branch, old in pairs]
+    converted = Converted(exam.log.header, exam.inherited)
+    return Plan(result, [write], source_hash, converted=converted, new_sessions=new_sessions)
+
+
+def _upgrade_that_dsh_needs(treatment: Treatment[LogPatient], patient: LogPatient, options: Options) -> Upgrade | None:
+    """The migration of a log, if it succeeds and the user's dsh opens the session in no other way."""
+    is_refused = not options.target.upgrades_old_logs or any(
+        problem.finding.command == "migrate" for problem in treatment.problems
+    )
+    if not (is_refused or may_fail_to_convert(treatment.patient)):
+        return None
+    upgraded = upgrade(patient, options.allow)
+    return upgraded if upgraded.succeeds and (is_refused or any(new.applied for new in upgraded.after)) else None
+
+
+def plan_repair(session: OpenSession, differ: Differ | None = None, *, may_migrate: bool = False) -> Plan:
     """Runs the cures that the options allow, once the log's copies have given back what it has lost."""
     source, source_hash = session.source, session.hash()
 
     def plan_for(recovered: Recovered) -> Plan:
         patient, treatment = recovered.patient, treat_log(recovered.patient, Consent(session.options.allow))
+        if may_migrate and (upgraded := _upgrade_that_dsh_needs(treatment, patient, session.options)):
+            return _plan_in_a_new_format(source, source_hash, upgraded)
         if treatment.obstacle or not (treatment.applied or recovered.found.rows):
             if treatment.obstacle or treatment.problems or may_fail_to_convert(patient):
                 return Plan(examine(source, patient))
@@ -158,30 +190,16 @@ def plan_repair(session: OpenSession, differ: Differ | None = None) -> Plan:
 
 def plan_conversion(session: OpenSession) -> Plan:
     """Repairs a stored log in memory, and converts it to the target format. The old log stays as it is."""
-    source, source_hash, to = session.source, session.hash(), session.options.target_format
+    source, source_hash = session.source, session.hash()
 
     def plan_for(recovered: Recovered) -> Plan:
-        assert source.stored is not None
         upgraded = upgrade(recovered.patient, session.options.allow)
-        if not upgraded.succeeds:
-            result = examine(source, recovered.patient, to_migrate=True)
-            if upgraded.refusal and not any(finding.withdrawn for finding in result.findings):
-                result = failed(result, DoctorError(tr("it was not migrated: {refusal}", refusal=upgraded.refusal)))
-            return Plan(result)
-        new, *branches = upgraded.after
-        cured = tuple(outcome.finding for outcome in (*upgraded.before.applied, *new.applied))
-        result = replace(
-            describe(source, new.patient.exam),
-            outcome="repaired-and-converted" if cured else "converted",
-            cured=cured,
-            findings=tuple(outcome.finding for outcome in new.standing),
-        )
-        compressed = source.stored.generation.compressed
-        data = new.patient.require_exam().log.encode(compressed=compressed)
-        write = Write("log", source.stored.folder / log_name(to.number, compressed), data, like=source.path)
-        pairs = zip(branches, upgraded.before.branches, strict=True)
-        new_sessions = [_split_off(source, branch, old.applied) for branch, old in pairs]
-        return Plan(result, [write], source_hash, new_sessions=new_sessions)
+        if upgraded.succeeds:
+            return _plan_in_a_new_format(source, source_hash, upgraded)
+        result = examine(source, recovered.patient, to_migrate=True)
+        if upgraded.refusal and not any(finding.withdrawn for finding in result.findings):
+            result = failed(result, DoctorError(tr("it was not migrated: {refusal}", refusal=upgraded.refusal)))
+        return Plan(result)
 
     return plan_with_copies(session, plan_for)
 

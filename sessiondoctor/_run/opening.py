@@ -73,7 +73,7 @@ class OpenSession(Struct, frozen=True):
         return files.sha256(self.data)
 
     def for_target(self, target_format: Format) -> "OpenSession":
-        return structs.replace(self, options=structs.replace(self.options, target_format=target_format))
+        return structs.replace(self, options=self.options.for_format(target_format))
 
     def _context(self) -> LogContext:
         source, options = self.source, self.options
@@ -116,8 +116,16 @@ def open_sessions(paths: Iterable[PathOrId], options: Options) -> AbstractContex
 
 
 @contextmanager
+def open_targets(options: Options) -> Iterator[tuple[Selection, Options]]:
+    """The command's targets, and its options with the dsh that is installed for their homes."""
+    with open_sessions(options.targets, options) as selection:
+        yield selection, options.for_homes(selection.homes)
+
+
+@contextmanager
 def open_session(name: PathOrId, options: Options, *, even_if_stale: bool = False) -> Iterator[OpenSession]:
     """The one session that an argument names. Its archive stays open until the block ends."""
     with open_sessions([name], options) as selection:
+        options = options.for_homes(selection.homes)
         session = OpenSession.of(selection.only_source(), options, even_if_stale=even_if_stale)
         yield structs.replace(session, selection=selection)

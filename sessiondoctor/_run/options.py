@@ -11,9 +11,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from sessiondoctor._codec.salvage import BitSearch
-from sessiondoctor._codec.values import count
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import DEFAULT_TARGET, TARGETS, Format, format_named
+from sessiondoctor._formats.format import TARGETS, Format, releases_of, written_by
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
@@ -23,6 +22,7 @@ from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._store.target_dsh import TargetDsh, installed_dsh
 from sessiondoctor._variables import Variables
 from sessiondoctor._words import with_commas
 
@@ -46,7 +46,7 @@ class Request(Struct, frozen=True, kw_only=True):
     empty_ok: bool = False
     since: timedelta | None = None
     home: PathOrId | None = None
-    target: int | None = None  # the newest format that the user's dsh reads
+    target: int | str | TargetDsh | None = None  # the number of the user's dsh's format, or its release
     dsh: "PathOrId | OwnDsh | None" = None  # a path, `auto`, or one that the front end keeps running
     dsh_overrules_target: bool = False  # or a `target` that is not that dsh's is an error
     allow: Iterable[str] = ()
@@ -75,7 +75,7 @@ class Options(Struct, frozen=True, kw_only=True):
     empty_ok: bool
     since: timedelta | None
     home_choice: HomeChoice
-    target_format: Format
+    target: TargetDsh
     allow: frozenset[str]
     dry_run: bool
     even_if_running: bool
@@ -89,6 +89,19 @@ class Options(Struct, frozen=True, kw_only=True):
     @property
     def home(self) -> Path:
         return self.home_choice.path
+
+    @property
+    def target_format(self) -> Format:
+        return self.target.log_format
+
+    def for_homes(self, homes: Sequence[Path]) -> "Options":
+        """The one lookup of the user's dsh: the option, else `--dsh`, else what is installed, else the newest."""
+        if self.target.told_by in ("option", "dsh"):
+            return self
+        return replace(self, target=installed_dsh(homes, self.home_choice))
+
+    def for_format(self, log_format: Format) -> "Options":
+        return replace(self, target=TargetDsh(log_format, "option"))
 
     def for_workers(self) -> "Options":
         """Without what another process cannot use."""
@@ -109,14 +122,17 @@ class Options(Struct, frozen=True, kw_only=True):
         return ALL in self.allow or damaged_frame.RULE.id in self.allow
 
 
-def _chosen_format(number: int, choices: Sequence[Format]) -> Format:
-    if (log_format := format_named(count(number))) is None or log_format not in choices:
-        *first, last = (str(choice.number) for choice in choices)
-        others = with_commas(first)
+def _chosen_target(given: int | str | TargetDsh | None, choices: Sequence[Format]) -> TargetDsh:
+    if given is None or isinstance(given, TargetDsh):
+        return given or TargetDsh()
+    by_number = {str(choice.number): choice for choice in choices}
+    log_format = by_number.get(str(given)) or written_by(str(given))
+    if log_format is None or log_format not in choices:
+        known = with_commas(f"{choice.number} (dsh {releases_of(choice)})" for choice in choices)
         raise DoctorError(
-            tr("the target format must be {others} or {last}, not {number}", others=others, last=last, number=number)
+            tr("the target must be a format or a release of dsh, and not {given}: {known}", given=given, known=known)
         )
-    return log_format
+    return TargetDsh(log_format, "option")
 
 
 def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Options:
@@ -129,7 +145,7 @@ def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Option
         empty_ok=request.empty_ok,
         since=request.since,
         home_choice=request.home_choice,
-        target_format=DEFAULT_TARGET if request.target is None else _chosen_format(request.target, formats),
+        target=_chosen_target(request.target, formats),
         allow=checked_ids(request.allow, also=ALL),
         dry_run=request.dry_run,
         even_if_running=request.even_if_running or request.variables.even_if_running,
@@ -157,7 +173,10 @@ def options_with_dsh(request: Request, formats: Sequence[Format] = TARGETS) -> I
                     number=dsh.target_format.number,
                 )
             )
-        yield replace(options, dsh=dsh, target_format=dsh.target_format) if dsh else options
+        if dsh:
+            target = TargetDsh(dsh.target_format, "dsh", dsh.version, dsh.upgrades_old_logs())
+            options = replace(options, dsh=dsh, target=target)
+        yield options
 
 
 def refuse_less_than(least: int, name: str, number: int | None) -> None:

@@ -4,7 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
+from sessiondoctor._repair.outcomes import finding_of
+from sessiondoctor._rules import notices
+from sessiondoctor._rules.fault import NOTE, Fault
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._run import pool
 from sessiondoctor._run.examining import Planner, plan_scan, try_plan
@@ -33,6 +40,16 @@ def add_dshs_answers(source: Source, options: Options) -> Source:
     return reviewer.add_answers(source) if (reviewer := reviewer_for(options)) else source
 
 
+def _with_upgrade_note(plan: Plan, options: Options) -> Plan:
+    result = plan.result
+    is_old = (format_named(result.format) or NEWEST).upgrades_to(options.target_format)
+    if not is_old or not result.home or result.error or any(each.command == "migrate" for each in result.problems):
+        return plan
+    detail = tr("your build of dsh cannot upgrade any old log by itself")
+    note = finding_of(notices.DSH_CANNOT_UPGRADE, Fault(None, detail, NOTE, advice=tr("`doctor fix` migrates it.")))
+    return replace(plan, result=replace(result, findings=(*result.findings, note)))
+
+
 def plan_logs(sources: Sequence[Source], planner: Planner, options: Options) -> Iterator[tuple[Source, Plan]]:
     """A damaged log is planned a second time, in this process, where the search for a wrong bit can show its bar."""
     quick = partial(try_plan, planner, options.for_workers())
@@ -42,4 +59,5 @@ def plan_logs(sources: Sequence[Source], planner: Planner, options: Options) -> 
         found, plan_again = (finding.rule for finding in (*plan.result.findings, *plan.result.cured)), quick
         if options.allows_bit_search and damaged_frame.RULE.id in found:
             plan, plan_again = thorough(source), thorough
-        yield source, reviewer.review_plan(plan, source, plan_again) if reviewer else plan
+        plan = reviewer.review_plan(plan, source, plan_again) if reviewer else plan
+        yield source, plan if options.target.upgrades_old_logs else _with_upgrade_note(plan, options)

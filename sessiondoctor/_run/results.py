@@ -122,5 +122,6 @@ def make_report(command: str, results: Iterable[Result], options: Options, *, fa
         dry_run=options.dry_run,
         fail_on=fail_on,
         target=options.target_format.number,
-        asked=AskedDsh(plain(dsh.path), dsh.version, dsh.format_number) if dsh else None,
+        knows_dsh=options.target.is_known,
+        asked=AskedDsh(plain(dsh.path), dsh.version, dsh.format_number, dsh.missing_views) if dsh else None,
     )

@@ -22,7 +22,7 @@ from sessiondoctor._rules.rows import bad_header
 from sessiondoctor._rules.store import broken_workspace_list, unlisted_session
 from sessiondoctor._rules.views.log_file import is_a_header
 from sessiondoctor._run.examining import Planner, describe_unchecked, plan_scan, try_plan, why_unchecked
-from sessiondoctor._run.opening import open_sessions
+from sessiondoctor._run.opening import open_targets
 from sessiondoctor._run.options import Options
 from sessiondoctor._run.planning import plan_logs
 from sessiondoctor._run.results import FileResult, Result
@@ -148,12 +148,12 @@ def stores_left_out(selection: Selection) -> list[FileResult]:
     ]
 
 
-def examine_all(planner: Planner, options: Options) -> list[Result]:
-    """For the verbs that only look."""
-    with open_sessions(options.targets, options) as selection:
+def examine_all(planner: Planner, options: Options) -> tuple[list[Result], Options]:
+    """For the verbs that only look. Also returns the options with the dsh that the findings assume."""
+    with open_targets(options) as (selection, options):
         found = survey(selection, options)
         plans = plan_logs(found.sources, planner, options)
-        return [*found.others, *(found.completed(source, plan.result) for source, plan in plans)]
+        return [*found.others, *(found.completed(source, plan.result) for source, plan in plans)], options
 
 
 def faults_of_the_list(store: Store) -> list[FileResult]:

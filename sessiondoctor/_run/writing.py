@@ -103,6 +103,10 @@ def _steps_of_plan(stored: StoredLog, plan: Plan, *, has_shared_files: bool) -> 
     if stored.in_a_home and plan.result.id and plan.inherited is not None:
         title = plan.result.title if plan.unedited else None
         steps += caches.record_reset(stored.home, plan.result.id, plan.inherited, title=title)
+    if stored.in_a_home and plan.converted and not plan.result.subagent:
+        steps += caches.cache_for_migrated_session(
+            stored.home, *plan.converted, plan.result.title, plan.result.last_activity
+        )
     if stored.in_a_home and not has_shared_files:
         steps += _steps_on_shared_files(stored.home, [(stored, plan)])
     return steps + [step for step in plan.steps if not _is_in_place(step)]

@@ -98,19 +98,41 @@ def is_cached_without_its_log(home: Path, session_id: str) -> bool:
     return _cache_path(home, session_id).exists() and not any(home.glob(f"sessions/*/{folder_name(session_id)}"))
 
 
-def cache_for_new_session(
-    home: Path, header: Json, inherited: int, title: str | None, active: int | None
-) -> list[Write]:
-    """Without a record the sidebar shows a session untitled until it is opened."""
-    path, log_format = _cache_path(home, header["id"]), format_of(header)
+def _new_record(header: Json, inherited: int, title: str | None, active: int | None) -> Json:
+    log_format = format_of(header)
     identity = {} if log_format.has_seed_length else {"formatVersion": log_format.number}
     identity |= {key: header[key] for key in ("createdAt", "cwd") if key in header}
     identity |= {"isSeeded": header.get("isSeeded", "seedLength" in header), "inheritedEventCount": inherited}
     values = {"title": title, "sessionListMetadata": {"blank": False, "lastPromptAt": active}}
-    rows = {name: {"ver": 1, "seq": -1, "val": value} for name, value in values.items()}
-    document = {"version": log_format.cache_version, "record": {"identity": identity, "rows": rows}}
-    data, before = text_of(document), files.hash_of(path)  # a session that was deleted may have left one
+    return {"identity": identity, "rows": {name: {"ver": 1, "seq": -1, "val": value} for name, value in values.items()}}
+
+
+def cache_for_new_session(
+    home: Path, header: Json, inherited: int, title: str | None, active: int | None
+) -> list[Write]:
+    """Without a record the sidebar shows a session untitled until it is opened."""
+    path, record = _cache_path(home, header["id"]), _new_record(header, inherited, title, active)
+    data = text_of({"version": format_of(header).cache_version, "record": record})
+    before = files.hash_of(path)  # a session that was deleted may have left one
     return [Write("cache", path, data, before)] if before != files.sha256(data) else []
+
+
+def cache_for_migrated_session(
+    home: Path, header: Json, inherited: int, title: str | None, active: int | None
+) -> list[Write]:
+    """dsh also takes the title from an older format's record, but not if the count of inherited events has changed."""
+    session_id, shared = header["id"], _shared_records(home)
+    # dsh imports the one file of 0.1.1 only while no session has a file of its own.
+    awaits_import = bool(shared) and not any(_cache_path(home, session_id).parent.glob("*.json"))
+    record = shared.get(session_id) if awaits_import else cached(home, session_id)
+    shown = string(dig(record, "rows", "title", "val"))
+    if (shown and not inherited) or not (title := title or shown):
+        return []
+    if not awaits_import:
+        return cache_for_new_session(home, header, inherited, title, active)
+    document, digest = load(home / _SHARED_CACHE)
+    document["tables"]["sessions"][session_id] = _new_record(header, inherited, title, active)
+    return [Write("cache", home / _SHARED_CACHE, text_of(document), digest)]
 
 
 def shared_files_following(home: Path, new_cwd: Callable[[str, str], str | None]) -> list[Write]:

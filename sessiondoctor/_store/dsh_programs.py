@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,13 +9,16 @@ from sessiondoctor._codec.values import dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
-from sessiondoctor._store.installations import installations, version_around
+from sessiondoctor._store.installations import (
+    command_in_app,
+    folders_of_apps,
+    installations,
+    package_in_app,
+    version_around,
+)
 from sessiondoctor._store.profiles import package_at
 
 _RUNTIME_FROM_PIP = "deepseek_harness_runtime/runtime/deepseek-harness-sdk-runtime-*"
-_COMMAND_OF_AN_APP = "runtime/cli/bin"
-_RESOURCES_OF_AN_APP = ("resources", "Contents/Resources")
-_NAMES_OF_APPS = ("[Dd]eep[Ss]eek*", "DSH*", "dsh*")
 
 
 class Program(NamedTuple):
@@ -40,13 +41,13 @@ def _node_for(script: Path) -> str | None:
 
 def _in_folder(folder: Path) -> Path | None:
     """It may be an npm package, a folder of Python packages, a desktop app, or a folder with the command."""
+    folder = package_in_app(folder) or folder
     if script := string(dig(package_at(folder), "bin", "dsh")):
         return folder / script if (folder / script).is_file() else None
     if runtimes := sorted(folder.glob(_RUNTIME_FROM_PIP), key=lambda path: len(path.name)):
         return runtimes[0]  # the longer names are its helpers
-    of_apps = (folder / resources / _COMMAND_OF_AN_APP for resources in _RESOURCES_OF_AN_APP)
-    commands = (shutil.which("dsh", path=str(place)) for place in (*of_apps, folder / "bin", folder))
-    return next((Path(command) for command in commands if command), None)
+    commands = (shutil.which("dsh", path=str(place)) for place in (folder / "bin", folder))
+    return command_in_app(folder) or next(map(Path, filter(None, commands)), None)
 
 
 def _program(path: Path) -> Program:
@@ -67,19 +68,10 @@ def program_at(given: str) -> Program:
     raise DoctorError(tr("there is no dsh at {path}; give --dsh the program, or `auto`", path=path))
 
 
-def _folders_of_apps() -> Iterator[Path]:
-    if sys.platform == "win32":
-        places = [os.environ.get("LOCALAPPDATA", "~/AppData/Local") + "/Programs", os.environ.get("PROGRAMFILES", "")]
-    else:
-        places = ["~/Applications", "/Applications" if sys.platform == "darwin" else "/opt"]
-    for place in filter(None, places):
-        yield from (app for name in _NAMES_OF_APPS for app in sorted(absolute(place).glob(name)))
-
-
 def usual_programs(home: Path) -> list[Program]:
     """The one on PATH comes first."""
     on_the_path = shutil.which("dsh")
-    folders = [*(installation.path for installation in installations(home)), *_folders_of_apps()]
+    folders = [*(installation.path for installation in installations(home)), *folders_of_apps()]
     paths = [Path(on_the_path) if on_the_path else None, *map(_in_folder, folders)]
     by_real_path: dict[str, Path] = {}
     for path in filter(None, paths):

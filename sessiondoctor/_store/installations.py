@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import Format, written_by
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.homes import HomeChoice
@@ -24,6 +23,10 @@ _POINTERS_OF_APPS = {
     "DSH Desktop/data-directory/state.json": "activeHome",
     "DSH NEXT/home/desktop-next-location.json": "home",
 }
+_NAMES_OF_APPS = ("[Dd]eep[Ss]eek*", "DSH*", "dsh*")
+# Under an app's resources.
+_CODE_OF_AN_APP = ("app", "app.asar.unpacked")
+_COMMAND_OF_AN_APP = "runtime/cli/bin"
 # Under the user's own folder.
 _GLOBAL_PACKAGES = {
     "npm": (".npm-global/lib", ".nvm/versions/node/*/lib", "AppData/Roaming/npm"),
@@ -51,9 +54,7 @@ def _application_data() -> Path:
     return absolute(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
 
 
-def usual_homes(choice: HomeChoice) -> Iterator[Path]:
-    yield from choice.known
-    yield from sorted(absolute("~").glob(".dsh*"))
+def homes_of_apps() -> Iterator[Path]:
     for pattern in _HOMES_OF_APPS:
         yield from sorted(_application_data().glob(pattern))
     for name, member in _POINTERS_OF_APPS.items():
@@ -62,9 +63,13 @@ def usual_homes(choice: HomeChoice) -> Iterator[Path]:
                 yield absolute(home)
 
 
+def usual_homes(choice: HomeChoice) -> list[Path]:
+    return [*choice.known, *sorted(absolute("~").glob(".dsh*")), *homes_of_apps()]
+
+
 def other_homes(choice: HomeChoice) -> list[Path]:
     """Those that have sessions."""
-    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(list(usual_homes(choice)))}
+    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(usual_homes(choice))}
     by_store.pop(os.path.realpath(choice.path / "sessions"), None)
     return [other for other in reversed(by_store.values()) if Inventory(other).folders]
 
@@ -76,7 +81,7 @@ def all_homes(choice: HomeChoice) -> list[Path]:
 
 class Installation(NamedTuple):
     version: str
-    source: str  # such as "npm"
+    source: str  # such as "npm" or "app"
     path: Path
 
 
@@ -87,12 +92,41 @@ def _dsh_on_the_path() -> Path | None:
     return Path(os.path.realpath(command)) if command else None
 
 
+def folders_of_apps() -> Iterator[Path]:
+    if sys.platform == "win32":
+        places = [os.environ.get("LOCALAPPDATA", "~/AppData/Local") + "/Programs", os.environ.get("PROGRAMFILES", "")]
+    else:
+        places = ["~/Applications", "/Applications" if sys.platform == "darwin" else "/opt"]
+    for place in filter(None, places):
+        yield from (app for name in _NAMES_OF_APPS for app in sorted(absolute(place).glob(name)))
+
+
+def resources_of(app: Path) -> list[Path]:
+    """Where an app may keep its files. `app` is its folder, or the one that holds its executable."""
+    return [app.parent / "Resources"] if app.name == "MacOS" else [app / "resources", app / "Contents/Resources"]
+
+
+def package_in_app(app: Path) -> Path | None:
+    """The npm package of dsh that an app brings along."""
+    packages = (resources / folder / _PACKAGE for resources in resources_of(app) for folder in _CODE_OF_AN_APP)
+    return next((package for package in packages if os.path.isdir(package)), None)
+
+
+def command_in_app(app: Path) -> Path | None:
+    """The official app has a command, and no file that we know to tell its release."""
+    import shutil
+
+    commands = (shutil.which("dsh", path=str(resources / _COMMAND_OF_AN_APP)) for resources in resources_of(app))
+    return next(map(Path, filter(None, commands)), None)
+
+
 def _packages(home: Path) -> Iterator[tuple[str, Path]]:
     if program := _dsh_on_the_path():
         yield from (("PATH", folder) for folder in (*program.parents[:3], program.parent / _PACKAGE))
     for manager, patterns in _GLOBAL_PACKAGES.items():
         for pattern in patterns:
             yield from ((manager, folder) for folder in sorted(absolute("~").glob(f"{pattern}/{_PACKAGE}")))
+    yield from (("app", package) for package in map(package_in_app, folders_of_apps()) if package)
     # Releases before 0.2 link their packages into the home at each start, and later ones leave those links behind.
     for folder in home / "profiles", *profiles_in(home):
         yield "profiles", folder / _PACKAGE
@@ -108,12 +142,12 @@ def _pip_versions_in(site_packages: Path) -> Iterator[str]:
 
 
 def version_around(program: Path) -> str | None:
-    """Of the installation that one of dsh's programs or scripts belongs to."""
+    """Of the installation that one of dsh's programs or scripts belongs to, or of the dsh inside an app."""
     for folder in program.parents[:3]:
         version = _npm_version_in(folder) if folder.name == "dsh" else next(_pip_versions_in(folder), None)
         if version:
             return version
-    return None
+    return _npm_version_in(package) if (package := package_in_app(program.parent)) else None
 
 
 def _python_packages() -> Iterator[Installation]:
@@ -130,9 +164,3 @@ def installations(home: Path) -> list[Installation]:
         if version := _npm_version_in(folder):
             found.setdefault(os.path.realpath(folder), Installation(version, source, folder))
     return [*found.values(), *_python_packages()]
-
-
-def installed_format(home: Path) -> Format | None:
-    """What the installed dsh writes, if all that files tell of agree."""
-    formats = [written_by(installation.version) for installation in installations(home)]
-    return formats[0] if formats and all(each is formats[0] for each in formats) else None

@@ -30,11 +30,19 @@ class NewSession(NamedTuple):
     why_not_written: str | None = None  # the user's own dsh refuses it
 
 
+class Converted(NamedTuple):
+    """What dsh's cache must know of a log in its new format."""
+
+    header: Json
+    inherited: int
+
+
 class Plan(Struct):
     result: SessionResult
     steps: list[Step] = field(default_factory=list)
     source_hash: str | None = None  # of the log that the plan was made from
     inherited: int | None = None  # how many events the rewritten log inherits
+    converted: Converted | None = None
     unedited: SessionResult | None = None  # the result for the log as it is, if a verb's own edits change it
     new_sessions: list[NewSession] = field(default_factory=list)
 

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from sessiondoctor._formats.format import written_by
 from sessiondoctor._paths import plain
-from sessiondoctor._store.installations import version_around
+from sessiondoctor._store.installations import homes_of_apps, package_in_app, version_around
 
 if TYPE_CHECKING:
     import psutil
 
 _PROGRAM = re.compile(r"(?:dsh|deepseek-harness[\w-]*)(?:\.exe|\.cmd|\.[cm]?js)?", re.IGNORECASE)
 _SCRIPT = re.compile(r"@deepseek-ai[/\\]dsh[/\\].*\.[cm]?js$")
+_APP = re.compile("dsh|deepseek", re.IGNORECASE)
 _INTERPRETER = re.compile(r"(?:node|nodejs|bun|python[\d.]*)(?:\.exe)?", re.IGNORECASE)
 
 
@@ -33,9 +34,16 @@ def dsh_among(words: Sequence[str]) -> str | None:
     program, *arguments = words or [""]
     if _PROGRAM.fullmatch(_file_name(program)):
         return program
-    script = next((word for word in arguments if not word.startswith("-")), "")
+    script, second, *_ = *(word for word in arguments if not word.startswith("-")), "", ""
+    if script.endswith((".js", ".mjs", ".cjs")) and _SCRIPT.search(second):  # an app's wrapper loads dsh's script
+        return second
     is_run = _INTERPRETER.fullmatch(_file_name(program)) and _PROGRAM.fullmatch(_file_name(script))
     return script if is_run or _SCRIPT.search(script) else None
+
+
+def _app_with_dsh_inside(process: "psutil.Process") -> str | None:
+    """The executable of a desktop app, which may run dsh in its own process."""
+    return process.exe() if _APP.match(process.name()) and package_in_app(Path(process.exe()).parent) else None
 
 
 def _home_of(process: "psutil.Process") -> str:
@@ -59,9 +67,12 @@ def running_dsh(home: Path, *, only_without_locks: bool = False) -> RunningDsh |
 
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
-            if (word := dsh_among(process.cmdline())) is None:
+            command = dsh_among(process.cmdline())
+            if (word := command or _app_with_dsh_inside(process)) is None:
                 continue
-            is_here = plain(os.path.realpath(_home_of(process))) == plain(os.path.realpath(home))
+            # An app may choose its home after it has started, so its environment does not tell.
+            homes = [_home_of(process), *(() if command else homes_of_apps())]
+            is_here = any(plain(os.path.realpath(each)) == plain(os.path.realpath(home)) for each in homes)
             if is_here and not (only_without_locks and _takes_locks(process, word)):
                 return RunningDsh(process.pid, _file_name(word))
     return None

@@ -57,6 +57,14 @@ class Selection(Struct):
         """The files that no command changes in place."""
         return [*(source.path for source in self.loose), *(zipped.unpacked.zip_file for zipped in self.zipped_homes)]
 
+    @property
+    def homes(self) -> list[Path]:
+        """None if anything lies outside a home, since the dsh of this machine says nothing of an export or a copy."""
+        stores = [chosen.store for chosen in self.stores.values()]
+        if self.outside_homes or not all(store.is_in_a_home for store in stores):
+            return []
+        return list(dict.fromkeys(store.home for store in stores))
+
     def only_source(self) -> Source:
         """For the commands that take one session. An export stands for its top session, and a file for itself."""
         found = [source_of(chosen.store, folder) for chosen in self.stores.values() for folder in chosen.folders]

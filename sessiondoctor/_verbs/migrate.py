@@ -1,17 +1,18 @@
 """`migrate`: repairs each old log in memory, converts it, and writes only the new generation."""
 
 from collections import Counter
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import MIGRATION_TARGETS, NEWEST, Format, format_named
+from sessiondoctor._formats.format import DEFAULT_TARGET, MIGRATION_TARGETS, Format, releases_of
 from sessiondoctor._language import tr
 from sessiondoctor._report.change_text import (
     LISTED_ONE_BY_ONE,
     cure_in_words,
+    how_to_go_on,
     write_cures,
     write_new_sessions,
     write_undo_hints,
@@ -22,49 +23,22 @@ from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import shown_notes, write_notes, write_problems
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.examining import plan_scan
+from sessiondoctor._run.migrating import add_old_subagents, rewrite_subagents_first
 from sessiondoctor._run.new_logs import plan_conversion
-from sessiondoctor._run.opening import OpenSession, open_sessions
+from sessiondoctor._run.opening import OpenSession, open_targets
 from sessiondoctor._run.options import Options, Request, options_with_dsh
 from sessiondoctor._run.results import Result, make_report
 from sessiondoctor._run.survey import survey
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.plan import Plan
 from sessiondoctor._store.selection import Selection
-from sessiondoctor._store.sources import Source
+from sessiondoctor._store.target_dsh import TargetDsh, newest_format_that_hides_nothing
 from sessiondoctor._verbs import Done
 from sessiondoctor._words import plural
 
 
-def _plan_migration(held_back: frozenset[Path], session: OpenSession) -> Plan:
-    """Converts the log if it is old, and else only examines it.
-
-    `held_back` are the folders that are out of place, or whose log dsh cannot open.
-    """
-    source, options = session.source, session.options
-    assert source.stored is not None
-    stored = source.stored._replace(unreadable_subagents=held_back.intersection(source.stored.subagents))
-    source, to = source._replace(stored=stored), options.target_format
-    session = replace(session, source=source)
-    log_format = format_named(stored.generation.version) or NEWEST
-    if not log_format.upgrades_to(to):
-        return plan_scan(session.for_target(log_format))
-    if stored.is_stray or source.path.parent in held_back:
-        return plan_scan(session)
-    return plan_conversion(session)
-
-
-def _waves(sources: list[Source]) -> list[list[Source]]:
-    """Groups the logs so that subagents come before their parents, whose catalog records what dsh can read of them."""
-    waiting, waves = sources, []
-    while waiting:
-        folders = {source.path.parent for source in waiting}
-        parents = [source for source in waiting if source.stored and not folders.isdisjoint(source.stored.subagents)]
-        if len(parents) == len(waiting):  # they name each other in a circle
-            parents = []
-        later = {source.path for source in parents}
-        waves.append([source for source in waiting if source.path not in later])
-        waiting = parents
-    return waves
+def _plan_migration(session: OpenSession, can_migrate: bool) -> Plan:
+    return plan_conversion(session) if can_migrate else plan_scan(session)
 
 
 def _migrate(selection: Selection, options: Options) -> list[Result]:
@@ -72,20 +46,19 @@ def _migrate(selection: Selection, options: Options) -> list[Result]:
         raise DoctorError(
             tr("{path} is in no dsh home; migrate works on the sessions of a home", path=selection.outside_homes[0])
         )
-    for chosen in selection.stores.values():
-        chosen.scopes |= {child.path for child in chosen.store.descendants(folder.id for folder in chosen.folders)}
+    add_old_subagents(selection, options)
     found = survey(selection, options)
-    writer = Writer("migrate", options)
-    held_back = {folder for folder, faults in found.layout.items() if any(f.severity == "problem" for f in faults)}
-    results: dict[Path, list[SessionResult]] = {}
-    for wave in _waves(found.sources):
-        planner = partial(_plan_migration, frozenset(held_back))
-        for source, (result, *branches) in writer.rewrite(wave, planner):
-            results[source.path] = [found.completed(source, result), *branches]
-            if {"open", "upgrade"} & {harm for problem in result.problems for harm in problem.breaks}:
-                held_back.add(source.path.parent)
-    in_order = [result for source in found.sources for result in results[source.path]]
-    return [*found.others, *in_order]
+    results, writer = found.others, Writer("migrate", options)
+    for source, (result, *branches) in rewrite_subagents_first(found, found.sources, _plan_migration, writer):
+        results += [found.completed(source, result), *branches]
+    return results
+
+
+def _with_a_newer_dsh(options: Options, homes: Sequence[Path]) -> Options:
+    """A user of the oldest format migrates to prepare an upgrade, so the installed dsh cannot be the target."""
+    if options.target.is_known and options.target_format in MIGRATION_TARGETS:
+        return options
+    return replace(options, target=TargetDsh(newest_format_that_hides_nothing(homes)))
 
 
 def migrate(request: Request) -> Done:
@@ -94,7 +67,8 @@ def migrate(request: Request) -> Done:
             raise DoctorError(
                 tr("your dsh writes the oldest format, so there is nothing to migrate to; use `doctor fix`")
             )
-        with open_sessions(options.targets, options) as selection:
+        with open_targets(options) as (selection, options):
+            options = _with_a_newer_dsh(options, selection.homes)
             report = make_report("migrate", _migrate(selection, options), options)
     return Done(report, Invocation.of(options, report), _write_text)
 
@@ -133,13 +107,25 @@ def _write_tally(page: Page, report: Report, target_format: Format) -> None:
         page.line(f"{number:>7,}  {label}")
 
 
-def _about_the_old_logs(target_format: Format) -> str:
-    if target_format is MIGRATION_TARGETS[0]:
+def _about_the_old_logs(invocation: Invocation) -> str:
+    if invocation.target_format is MIGRATION_TARGETS[0]:
         return tr("The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there.")
+    if invocation.target.told_by in ("files", "dsh"):
+        return tr("The old logs are as they were.")
     return tr(
         "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of "
         "those, run `doctor undo`, then `doctor migrate --to 3`."
     )
+
+
+def _write_why_not_the_newest(page: Page, invocation: Invocation) -> None:
+    if invocation.target_format is not DEFAULT_TARGET and invocation.target.told_by != "option":
+        words = tr(
+            "Your dsh {releases} reads no newer format. To prepare an upgrade, add --to {number}.",
+            releases=invocation.target.version or releases_of(invocation.target_format),
+            number=DEFAULT_TARGET.number,
+        )
+        page.paragraph(words)
 
 
 def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
@@ -155,6 +141,8 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
         page.line()
     _write_tally(page, report, invocation.target_format)
     if converted and not report.dry_run:
-        page.paragraph(_about_the_old_logs(invocation.target_format))
+        page.paragraph(_about_the_old_logs(invocation))
+    _write_why_not_the_newest(page, invocation)
     write_undo_hints(page, report, invocation, tr("Record: "))
-    write_next_steps(page, report, invocation, tr("start the newer dsh, and use only that from now on."))
+    then = tr("start the newer dsh, and use only that from now on.")
+    write_next_steps(page, report, invocation, how_to_go_on(report) if invocation.target.told_by == "files" else then)

@@ -157,7 +157,7 @@ def rewind(request: RewindRequest) -> Done:
     wishes = Wishes.parse(request.model, request.title)
     with options_with_dsh(request) as options, open_session(request.session, options) as session:
         result, (turn, _, state) = _rewind(session, request.to_turn, wishes)
-    report = make_report("rewind", [result], options)
-    invocation = Invocation.of(options, report, [str(Path(report.sessions[0].file).parent)])
+    report = make_report("rewind", [result], session.options)
+    invocation = Invocation.of(session.options, report, [str(Path(report.sessions[0].file).parent)])
     members = {"rewind": {"turn": turn.number, "state": state_as_json(state)}}
     return Done(report, invocation, partial(_write_text, last_turn=turn.number, state=state), members)

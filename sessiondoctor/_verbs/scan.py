@@ -6,12 +6,13 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from sessiondoctor._formats.format import releases_of
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation, scan_command
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import write_notes, write_problems, write_since_remark
-from sessiondoctor._report.sessions import releases_of, sentence
+from sessiondoctor._report.sessions import sentence
 from sessiondoctor._results import Health, Report, SessionResult
 from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._run.advice import breaks_the_list, has_remedy
@@ -21,6 +22,7 @@ from sessiondoctor._run.results import make_report, session_results
 from sessiondoctor._run.survey import examine_all
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._store.target_dsh import TargetDsh
 from sessiondoctor._verbs import Done
 from sessiondoctor._words import plural, sentences, with_commas
 
@@ -39,8 +41,8 @@ def scan(request: ScanRequest) -> Done:
         return replace(result, findings=tuple(wanted)) if select or ignore else result
 
     with options_with_dsh(request) as options:
-        results = map(filtered, session_results(examine_all(plan_scan, options)))
-    report = make_report("scan", results, options, fail_on=request.fail_on)
+        results, options = examine_all(plan_scan, options)
+    report = make_report("scan", map(filtered, session_results(results)), options, fail_on=request.fail_on)
     invocation = Invocation.of(options, report)._replace(
         is_filtered=bool(select or ignore), asks_for_notes=bool(select) or request.fail_on == "note"
     )
@@ -50,7 +52,7 @@ def scan(request: ScanRequest) -> Done:
 def scan_by_the_rules(targets: Sequence[PathOrId], options: Options) -> Report:
     """For a verb that wants to know more than its own work tells. It asks no dsh."""
     options = replace(options, targets=targets, dsh=None, dry_run=False, allow=frozenset(), bit_search=None)
-    return make_report("scan", examine_all(plan_scan, options), options)
+    return make_report("scan", *examine_all(plan_scan, options))
 
 
 def _headline(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
@@ -108,14 +110,17 @@ def _verdict(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
     return sentences(tr("Nothing was changed."), verdict, *warnings)
 
 
+def _assumption(target: TargetDsh) -> str:
+    if target.told_by == "files":
+        return tr("This is for the installed dsh {version}; for another, use --target.", version=target.version)
+    return tr("This assumes dsh {releases}; for another, use --target.", releases=releases_of(target.log_format))
+
+
 def write_scan(page: Page, report: Report, invocation: Invocation, *, names_other_homes: bool = False) -> None:
     if report.sessions:
         page.paragraph(_headline(report.sessions, invocation), style="heading")
-        releases = releases_of(invocation.target_format)
         if invocation.dsh is None:
-            page.paragraph(
-                tr("This assumes dsh {releases}; for another, use --target.", releases=releases), style="faint"
-            )
+            page.paragraph(_assumption(invocation.target), style="faint")
         if invocation.is_filtered:
             page.paragraph(tr("Findings were filtered by --select or --ignore; there may be others."), style="warn")
         write_since_remark(page, invocation)

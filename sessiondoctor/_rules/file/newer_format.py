@@ -1,6 +1,6 @@
 from collections.abc import Iterator
 
-from sessiondoctor._formats.format import format_named, is_beyond_us, version_in
+from sessiondoctor._formats.format import format_named, is_beyond_us, releases_of, version_in
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
@@ -20,11 +20,11 @@ def check(file: LogFile) -> Iterator[Fault[LogFile]]:
             return
     if (log_format := format_named(claimed)) and not target_format.reads(log_format):
         detail = tr(
-            "the log is in format v{number}, which is newer than a dsh that reads v{known} knows",
+            "the log is in format v{number}, which dsh {releases} cannot open",
             number=log_format.number,
-            known=target_format.number,
+            releases=releases_of(target_format),
         )
-        yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade dsh."))
+        yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade dsh, or go on in a copy in its format."))
 
 
 RULE = Rule(
@@ -32,7 +32,10 @@ RULE = Rule(
     stage=stages.FILE,
     kind="manual",
     cause="The log's format is newer than `--target`, or than this doctor.",
-    fix_help="Upgrade dsh, or the doctor. There is no way back to an older format.",
+    fix_help=(
+        "Upgrade dsh, or the doctor. A log cannot be converted to an older format, but `doctor rescue --target 3` "
+        "writes a plain-text copy in v3."
+    ),
     errors=("written by a newer harness — upgrade",),
     check=check,
 )

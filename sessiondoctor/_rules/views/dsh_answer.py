@@ -31,7 +31,7 @@ class DshAnswer(NamedTuple):
     refusal: Refusal | None = None
     rows: Mapping[str, int] = {}  # how many it read of each type
     shapes: frozenset[str] | None = None  # in words, those of its request that some servers refuse; None if not built
-    needed_help_to_upgrade: bool = False
+    views: frozenset[str] = frozenset()  # those that it computed
     plugins: tuple[str, ...] = ()  # the user's, which it went without
 
     def is_worse_than(self, other: "DshAnswer") -> bool:

@@ -11,6 +11,7 @@ from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._report.change_text import (
+    LISTED_ONE_BY_ONE,
     has_written,
     how_to_go_on,
     write_cured,
@@ -21,16 +22,19 @@ from sessiondoctor._report.invocation import Invocation, scan_command
 from sessiondoctor._report.next_steps import write_next_steps
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sections import write_notes, write_problems, write_since_remark
-from sessiondoctor._results import Report, SessionResult
-from sessiondoctor._run.new_logs import plan_repair
-from sessiondoctor._run.opening import open_sessions
+from sessiondoctor._report.sessions import write_name
+from sessiondoctor._report.shared_causes import own_first
+from sessiondoctor._results import Report, SessionResult, is_migrated
+from sessiondoctor._run.new_logs import Differ, plan_repair
+from sessiondoctor._run.opening import OpenSession, open_sessions, open_targets
 from sessiondoctor._run.options import Options, Request, options_with_dsh
 from sessiondoctor._run.results import Result, make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store import files
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.other_copies import copies_by_id
-from sessiondoctor._store.selection import PathOrId
+from sessiondoctor._store.plan import Plan
+from sessiondoctor._store.selection import PathOrId, Selection
 from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.fix.diff import row_changes
 from sessiondoctor._verbs.fix.in_place import fix_in_place
@@ -57,9 +61,14 @@ def _refuse_what_cannot_work(request: FixRequest) -> None:
         raise DoctorError(tr("{path} does not exist", path=request.copies_in))
 
 
-def _repair(request: FixRequest, options: Options) -> Sequence[Result]:
-    planner = partial(plan_repair, differ=row_changes if request.diff else None)
-    with open_sessions(options.targets, options) as selection, ExitStack() as stack:
+def _plan_fix(differ: Differ | None, session: OpenSession, can_migrate: bool = False) -> Plan:
+    """A migration for a dsh that is only assumed could hide the session from the real one."""
+    return plan_repair(session, differ, may_migrate=can_migrate and session.options.target.is_known)
+
+
+def _repair(request: FixRequest, selection: Selection, options: Options) -> Sequence[Result]:
+    planner = partial(_plan_fix, row_changes if request.diff else None)
+    with ExitStack() as stack:
         if request.output is not None:
             return write_repaired_copy(selection, planner, options, Path(request.output))
         if selection.outside_homes and not options.dry_run:
@@ -76,8 +85,8 @@ def _repair(request: FixRequest, options: Options) -> Sequence[Result]:
 
 def fix(request: FixRequest) -> Done:
     _refuse_what_cannot_work(request)
-    with options_with_dsh(request) as options:
-        report = make_report("fix", _repair(request, options), options)
+    with options_with_dsh(request) as options, open_targets(options) as (selection, options):
+        report = make_report("fix", _repair(request, selection, options), options)
     invocation = Invocation.of(options, report)._replace(
         copies_in=None if request.copies_in is None else str(request.copies_in)
     )
@@ -105,6 +114,22 @@ def _write_repairs(page: Page, report: Report, invocation: Invocation, repaired:
         write_cured(page, report, invocation, heading, sessions)
 
 
+def _is_routine(session: SessionResult) -> bool:
+    """It needed nothing but a migration."""
+    return is_migrated(session) and all(cured.remedy == "migrate" for cured in session.cured)
+
+
+def _write_migrations(page: Page, report: Report, invocation: Invocation) -> None:
+    if not (migrated := list(filter(is_migrated, report.sessions))):
+        return
+    heading = tr("Would migrate {sessions} to v{number}") if report.dry_run else tr("Migrated {sessions} to v{number}")
+    page.line((heading.format(sessions=plural(len(migrated), "session"), number=report.target), "good"))
+    if len(migrated) <= LISTED_ONE_BY_ONE or invocation.verbose:
+        for session in own_first(filter(_is_routine, migrated)):
+            write_name(page, session, invocation)
+    page.paragraph(tr("Your dsh does not open them in their old format. The old logs stay as they are."), 2)
+
+
 def _without_repairs(report: Report) -> str:
     if not report.sessions:
         return tr("There is no session to check.")
@@ -129,10 +154,11 @@ def _point_to_other_homes(page: Page, options: Options) -> None:
 
 
 def _write_text(page: Page, report: Report, invocation: Invocation, options: Options) -> None:
-    repaired = [session for session in report.sessions if session.cured and session.outcome != "created"]
-    if not repaired:
+    repaired = [each for each in report.sessions if each.cured and each.outcome != "created" and not _is_routine(each)]
+    if not repaired and not any(map(is_migrated, report.sessions)):
         page.line(_without_repairs(report))
     _write_repairs(page, report, invocation, repaired)
+    _write_migrations(page, report, invocation)
     write_since_remark(page, invocation)
     write_new_sessions(page, report, invocation)
     write_problems(page, report, invocation)

@@ -11,7 +11,7 @@ from sessiondoctor._repair.loop import treat
 from sessiondoctor._repair.outcomes import Outcome
 from sessiondoctor._repair.stores import StorePatient, after_steps
 from sessiondoctor._results import FileChange, SessionResult
-from sessiondoctor._run.examining import Planner
+from sessiondoctor._run.migrating import MigratingPlanner, add_old_subagents, rewrite_subagents_first
 from sessiondoctor._run.results import FileResult, Result, after_its_folder
 from sessiondoctor._run.survey import survey
 from sessiondoctor._run.writing import Writer
@@ -96,7 +96,7 @@ def _fix_store(chosen: Chosen, writer: Writer) -> dict[Path, FileResult]:
 
 
 def fix_in_place(
-    selection: Selection, planner: Planner, writer: Writer, copies: Mapping[str, tuple[Source, ...]]
+    selection: Selection, planner: MigratingPlanner, writer: Writer, copies: Mapping[str, tuple[Source, ...]]
 ) -> list[Result]:
     """`copies` are other copies of the sessions, by id."""
     layout: dict[Path, FileResult] = {}
@@ -106,12 +106,14 @@ def fix_in_place(
     def with_layout(folder: Path, result: SessionResult) -> SessionResult:
         return after_its_folder(layout.pop(folder), result) if folder in layout else result
 
+    if writer.options.target.is_known:
+        add_old_subagents(selection, writer.options)
     found = survey(selection, writer.options)
     results: list[Result] = [
         layout.pop(file.path).followed_by(file) if file.path in layout else file for file in found.files
     ]
     results += (with_layout(source.path.parent, result) for source, result in found.examined)
     sources = [_with_copies(source, copies) for source in found.sources] if copies else found.sources
-    for source, (result, *branches) in writer.rewrite(sources, planner):
+    for source, (result, *branches) in rewrite_subagents_first(found, sources, planner, writer):
         results += [with_layout(source.path.parent, found.completed(source, result)), *branches]
     return [*layout.values(), *results]

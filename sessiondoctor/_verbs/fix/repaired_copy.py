@@ -46,8 +46,8 @@ def _change_compression(data: bytes, compressed: bool, options: Options) -> byte
 def _fix_zipped_homes(selection: Selection, planner: Planner, options: Options) -> list[SessionResult]:
     """They are repaired where they were unpacked, also in a dry run: only the copy is the user's."""
     only_homes = replace(selection, loose=[])
-    writer = Writer("fix", replace(options, dry_run=False), keep_originals=False, in_zip_files=True)
-    results = session_results(fix_in_place(only_homes, planner, writer, {}))
+    writer = Writer("fix", replace(options, dry_run=False, jobs=1), keep_originals=False, in_zip_files=True)
+    results = session_results(fix_in_place(only_homes, lambda session, can_migrate: planner(session), writer, {}))
     return [replace(result, changes=()) for result in results]
 
 

@@ -108,6 +108,7 @@ def import_sessions(request: ImportRequest) -> Done:
     if not request.targets:
         raise DoctorError(tr("name what to import"))
     with options_with_dsh(request) as options:
+        options = options.for_homes([options.home])
         results, removed = _import(request, options.with_bit_search() if options.allows_bit_search else options)
     report = make_report("import", results, options)
     invocation = Invocation.of(options, report, targets=())

@@ -17,9 +17,9 @@ from sessiondoctor._formats.events import events_of_type
 from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._results import SessionResult
-from sessiondoctor._run.examining import describe, plan_scan
+from sessiondoctor._run.examining import Planner, describe, plan_scan
 from sessiondoctor._run.opening import OpenSession
-from sessiondoctor._run.options import Options, Request, options_for
+from sessiondoctor._run.options import Request, options_for
 from sessiondoctor._run.results import make_report, session_results
 from sessiondoctor._run.survey import examine_all
 from sessiondoctor._store.plan import Plan
@@ -88,18 +88,16 @@ def _plan_search(wanted: str, in_tools: bool, session: OpenSession) -> Plan:
     return Plan(replace(plan_scan(session, patient).result, matching_line=line))
 
 
-def _search(search: str, options: Options, *, in_tools: bool) -> Iterator[SessionResult]:
-    """A log that could not be read stays in the list, since it may be the one."""
-    if not (wanted := search.strip().casefold()):
-        raise DoctorError(tr("--search needs some text"))
-    results = session_results(examine_all(partial(_plan_search, wanted, in_tools), options))
-    return (one for one in results if one.matching_line or _has_in_its_title(one, wanted) or one.error)
-
-
 def list_sessions(request: ListRequest) -> Done:
-    options, search = options_for(request), request.search
-    if request.tools and search is None:
+    wanted = None if request.search is None else request.search.strip().casefold()
+    if request.tools and wanted is None:
         raise DoctorError(tr("--tools goes with --search"))
-    results = examine_all(plan_scan, options) if search is None else _search(search, options, in_tools=request.tools)
-    report = make_report("list", results, options, fail_on="never")
-    return Done(report, Invocation.of(options, report), partial(write_table, is_a_search=search is not None))
+    if wanted == "":
+        raise DoctorError(tr("--search needs some text"))
+    planner: Planner = partial(_plan_search, wanted, request.tools) if wanted else plan_scan
+    results, options = examine_all(planner, options_for(request))
+    sessions = session_results(results)
+    if wanted:  # a log that could not be read stays in the list, since it may be the one
+        sessions = [one for one in sessions if one.matching_line or _has_in_its_title(one, wanted) or one.error]
+    report = make_report("list", sessions, options, fail_on="never")
+    return Done(report, Invocation.of(options, report), partial(write_table, is_a_search=wanted is not None))

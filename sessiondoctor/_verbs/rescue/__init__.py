@@ -39,7 +39,7 @@ from sessiondoctor._run.advice import breaks_the_list
 from sessiondoctor._run.examining import describe
 from sessiondoctor._run.new_logs import plan_new_session
 from sessiondoctor._run.opening import OpenSession, open_session
-from sessiondoctor._run.options import Request, options_with_dsh, refuse_less_than
+from sessiondoctor._run.options import Options, Request, options_with_dsh, refuse_less_than
 from sessiondoctor._run.results import make_report
 from sessiondoctor._run.writing import Writer
 from sessiondoctor._store.destination import Destination
@@ -140,8 +140,8 @@ def _failure_of_any_session(exam: Exam, route: Route | None) -> Failure | None:
     return failure if failure and failure.blame == "setup" and is_on_the_same_model else None
 
 
-def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
-    source, options, original = session.source, session.options, session.unexamined_patient()
+def _rescue(session: OpenSession, options: Options, tokens: int | None, wishes: Wishes) -> Rescue:
+    source, original = session.source, session.unexamined_patient()
     uncured = _readable(source, original.file)
     patient = _best_reading(uncured, as_new_session(original.context))
     exam = patient.require_exam()
@@ -150,8 +150,7 @@ def _rescue(session: OpenSession, tokens: int | None, wishes: Wishes) -> Rescue:
         raise DoctorError(tr("no message can be read in {path}, so there is nothing to rescue", path=source.origin))
 
     log_format = exam.format if exam.format.releases else exam.format.first_to_check_lifecycles
-    if options.dsh and not options.target_format.reads(log_format):
-        log_format = options.target_format
+    log_format = options.target_format if options.target.is_known else log_format
     state = _state(exam, uncured, log_format, source, wishes.route)
     header, limit = _header(exam, log_format, state), tokens or default_tokens(exam)
     retelling = retell(exam, dialogue, remarks_for_the_model(state), limit)
@@ -179,7 +178,10 @@ def rescue(request: RescueRequest) -> Rescued:
     refuse_less_than(FEWEST_TOKENS, "tokens", request.tokens)
     wishes = Wishes.parse(request.model, request.title)
     with options_with_dsh(request) as options, open_session(request.session, options.with_bit_search()) as session:
-        made = _rescue(session, request.tokens, wishes)
+        options = session.options.for_homes(
+            [session.source.own_store.home if session.source.own_store else options.home]
+        )
+        made = _rescue(session, options, request.tokens, wishes)
     if session.source.stored:
         original = scan_by_the_rules([request.session], replace(options, progress=None))
         made = made._replace(original_breaks_the_list=breaks_the_list(original.sessions))
