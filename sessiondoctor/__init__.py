@@ -21,12 +21,14 @@ if TYPE_CHECKING:
     )
     from sessiondoctor._errors import DoctorError
     from sessiondoctor._public_results import FileChange, Finding, Report, SessionResult
+    from sessiondoctor._results import Plugin
 
 __version__ = "0.1.0"
 __all__ = [
     "DoctorError",
     "FileChange",
     "Finding",
+    "Plugin",
     "Report",
     "SessionResult",
     "backup",

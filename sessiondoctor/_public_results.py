@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar
 
 from sessiondoctor import _results
-from sessiondoctor._results import Blame, Command, Consequence, Health, Remedy, SessionOutcome
+from sessiondoctor._results import Blame, Command, Consequence, Health, Plugin, Remedy, SessionOutcome
 
 _Public = TypeVar("_Public", "Finding", "FileChange", "SessionResult", "Report")
 
@@ -30,6 +30,7 @@ class Finding:
     caused_by: str | None = None
     withdrawn: str | None = None
     blame: Blame | None = None
+    plugin: Plugin | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

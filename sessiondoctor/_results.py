@@ -31,6 +31,11 @@ SessionOutcome = Literal[
 ]
 
 
+class Plugin(NamedTuple):
+    name: str
+    version: str | None = None  # if it is installed in the session's home
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     """One fault. Only `quote` may hold text from the conversation."""
 
@@ -55,7 +60,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     is_minor: bool = False
     is_cured_by_move: bool = False
     means_missing_rows: bool = False
-    plugin: str | None = None  # that wrote the row
+    plugin: Plugin | None = None  # that wrote the row
+    gives_up_something: bool = False  # its cure does, of what is still there
     names_its_turns: bool = False
     tells_the_error: bool = False  # of its session, so a report need not print that too
 

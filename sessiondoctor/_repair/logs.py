@@ -33,6 +33,7 @@ from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import BRANCH_MARK, is_link
+from sessiondoctor._store.profiles import plugin_named
 from sessiondoctor._words import sentences
 
 LogEdit = Edit | LogFile  # what a cure of a log builds
@@ -106,6 +107,8 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
 
     def located(self, finding: Finding, fault: Fault[LogEdit]) -> Finding:
         """In terms of the file as it was read, whatever has been cured since."""
+        if finding.plugin and self.context.stored:
+            finding = replace(finding, plugin=plugin_named(finding.plugin.name, self.context.stored.home))
         if not isinstance(fault.where, int):
             return finding
         line_number, turn = self.require_exam().log.line_number(fault.where), self.require_exam().turns.at(fault.where)

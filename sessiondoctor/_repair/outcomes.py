@@ -8,8 +8,9 @@ from msgspec.structs import replace
 from sessiondoctor._formats.format import DEFAULT_TARGET, Format
 from sessiondoctor._language import tr
 from sessiondoctor._repair.consent import must_be_asked
-from sessiondoctor._results import Command, Finding
+from sessiondoctor._results import Command, Finding, Plugin
 from sessiondoctor._rules.fault import Fault, Line, StoreEntry
+from sessiondoctor._rules.fix import Safety
 from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._store.workspaces import StoreStep
 from sessiondoctor._words import identifier
@@ -20,7 +21,7 @@ def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format = DEFA
     finding = Finding(
         rule=rule.id,
         detail=tr("{detail} (from the plugin {name})", detail=fault.detail, name=plugin) if plugin else fault.detail,
-        plugin=plugin,
+        plugin=Plugin(plugin) if plugin else None,
         severity="note" if fault.impact is None else "problem",
         breaks=fault.impact.breaks(target_format) if fault.impact else (),
         row=fault.where.number if isinstance(fault.where, Line) else None,
@@ -36,7 +37,14 @@ def finding_of(rule: AnyRule, fault: Fault[object], target_format: Format = DEFA
     if fix is None:
         return finding
     command: Command = "migrate" if fix.needs_migration else "fix"
-    finding = replace(finding, remedy=command, command=command, cure=fix.summary, loses=fix.loses)
+    finding = replace(
+        finding,
+        remedy=command,
+        command=command,
+        cure=fix.summary,
+        loses=fix.loses,
+        gives_up_something=fix.safety is Safety.LOSSY,
+    )
     return needing(finding, [rule.id]) if must_be_asked(fault, None) else finding
 
 
@@ -60,6 +68,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     blocks: bool = False  # while it stands, later rules do not look
     prevents_writing: bool = False
     outside_log: bool = False
+    is_routine: bool = False
     was_asked: bool = False  # its cure ran, and only because its own rule was allowed
     steps: Sequence[StoreStep] = ()  # what its cure does to the store's files
 

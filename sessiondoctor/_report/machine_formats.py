@@ -29,12 +29,18 @@ _OF_A_SESSION = (
 )
 _OF_A_FINDING = (
     *("rule", "detail", "severity", "breaks", "remedy", "row", "seq", "turn", "cure", "loses", "advice"),
-    *("command", "allow", "caused_by", "withdrawn", "blame"),
+    *("command", "allow", "caused_by", "withdrawn", "blame", "plugin"),
 )
 
 
 def _finding(session: SessionResult, finding: Finding) -> Json:
-    return {"file": session.file, "entry": session.entry, **{key: getattr(finding, key) for key in _OF_A_FINDING}}
+    members = {key: getattr(finding, key) for key in _OF_A_FINDING}
+    return {
+        "file": session.file,
+        "entry": session.entry,
+        **members,
+        "plugin": finding.plugin and finding.plugin._asdict(),
+    }
 
 
 def _session(session: SessionResult, *, with_titles: bool) -> Json:

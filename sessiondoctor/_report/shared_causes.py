@@ -57,7 +57,7 @@ def told_in(causes: Iterable[SharedCause]) -> set[int]:
 
 
 def what_keeps_causing(findings: Sequence[Finding]) -> Iterator[str]:
-    for plugin in sorted({finding.plugin for finding in findings if finding.plugin}):
+    for plugin in sorted({" ".join(filter(None, finding.plugin)) for finding in findings if finding.plugin}):
         yield tr("The plugin {name} keeps writing this. If you added it to dsh, update or remove it.", name=plugin)
     yield from dict.fromkeys(finding.advice for finding in findings if finding.advice)
 

@@ -8,9 +8,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from sessiondoctor._codec.values import Json, dig, objects
+from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
+from sessiondoctor._results import Plugin
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
 
@@ -123,14 +124,17 @@ def _needs(package: Json) -> list[str]:
     return [name for names in lists if isinstance(names, dict) for name in names]
 
 
+def _added_to(profile: Path) -> list[str]:
+    return [name for name in _needs(package_at(profile)) if not name.startswith("@deepseek-ai/")]
+
+
 def plugins_in(home: Path) -> tuple[str, ...]:
     """What the user has added to any profile."""
-    names = {name for profile in profiles_in(home) for name in _needs(package_at(profile))}
-    return tuple(sorted(name for name in names if not name.startswith("@deepseek-ai/")))
+    return tuple(sorted({name for profile in profiles_in(home) for name in _added_to(profile)}))
 
 
 @lru_cache(maxsize=1024)
-def _names_the_type(folder: Path, version: str, event_type: str) -> bool:
+def _names_the_type(folder: Path, version: str | None, event_type: str) -> bool:
     """Whether the package's own code has it in quotes. `version` only keeps the cache true."""
     quoted = re.compile(b"[\"'`]" + re.escape(event_type.encode(errors="replace")) + b"[\"'`]")
     for parent, subfolders, names in os.walk(folder):
@@ -142,15 +146,22 @@ def _names_the_type(folder: Path, version: str, event_type: str) -> bool:
     return False
 
 
-def plugin_that_writes(event_type: str, home: Path) -> str | None:
-    """A row does not say who wrote it. This is the installed plugin whose code names its type, if only one does."""
-    if "/" not in event_type:  # a plain word may be in any code
-        return None
-    places = ((name, profile / "node_modules" / name) for name in plugins_in(home) for profile in profiles_in(home))
-    names = {
-        name for name, folder in places if _names_the_type(folder, str(package_at(folder).get("version")), event_type)
-    }
-    return names.pop() if len(names) == 1 else None
+def _installed_plugins(home: Path) -> Iterator[tuple[Plugin, Path]]:
+    for profile in profiles_in(home):
+        for name in _added_to(profile):
+            folder = profile / "node_modules" / name
+            yield Plugin(name, string(package_at(folder).get("version"))), folder
+
+
+def plugin_named(name: str, home: Path) -> Plugin:
+    """With its version, if it is installed."""
+    return next((plugin for plugin, _ in _installed_plugins(home) if plugin.name == name), Plugin(name))
+
+
+def plugins_that_name(event_type: str, home: Path) -> list[str]:
+    """A row does not say who wrote it. These are the installed plugins whose code names its type."""
+    installed = _installed_plugins(home) if "/" in event_type else ()  # a plain word may be in any code
+    return sorted({plugin.name for plugin, folder in installed if _names_the_type(folder, plugin.version, event_type)})
 
 
 def _is_a_real_copy(folder: Path | None) -> bool:

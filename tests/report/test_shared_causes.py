@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 
 import pytest
 
@@ -21,6 +22,7 @@ def with_a_plugins_row(name, *, of=None):
 def install(home, plugin, code):
     profile = home / "profiles/web"
     (profile / "node_modules" / plugin / "lib").mkdir(parents=True)
+    (profile / "node_modules" / plugin / "package.json").write_text('{"version": "1.2.0"}')
     (profile / "node_modules" / plugin / "lib/index.js").write_text(code)
     names = [folder.name for folder in (profile / "node_modules").iterdir()]
     (profile / "package.json").write_text(json.dumps({"dependencies": dict.fromkeys(names, "1")}))
@@ -37,13 +39,27 @@ def many(home):
 
 
 @pytest.mark.parametrize("lang", ["en", "zh"])
-def test_the_cause_its_plugin_and_its_cost_are_told_once_and_one_command_cures_all(lang, many):
+def test_the_cause_and_its_plugin_are_told_once_and_one_command_cures_all(lang, many):
     report = doctor("scan", "--lang", lang, code=1).stdout
-    assert (report.count("cost-meter/usage"), report.count("--allow unknown-event")) == (1, 1)
-    assert "dsh-cost-meter" in report and "dsh-other" not in report
+    assert (report.count("cost-meter/usage"), report.count("--allow")) == (1, 0)
+    assert "dsh-cost-meter 1.2.0" in report and "dsh-other" not in report
     assert re.findall(r"\b(?:own|agent)-\w", report) == ["own-w", "own-x", "own-y", "own-z"]
-    done = doctor(*shlex.split(re.search("doctor (fix --allow.*)", report)[1]), "--lang", lang, code=0).stdout
+    done = doctor(*shlex.split(re.search("doctor (fix --backup.*)", report)[1]), "--lang", lang, code=0).stdout
     assert done.count("cost-meter/usage") == done.count("dsh-cost-meter") == 1
+
+
+def test_the_cost_is_told_once_where_no_plugin_is_known(many, home):
+    shutil.rmtree(home / "profiles")
+    assert doctor("scan", code=1).stdout.count("--allow unknown-event") == 1
+    assert [(each.remedy, each.plugin) for each in sessiondoctor.fix("own-x").sessions[0].findings] == [
+        ("opt-in", None)
+    ]
+
+
+def test_a_finding_names_the_plugin_and_its_version(many):
+    (finding,) = json.loads(doctor("scan", "own-x", "--format", "json").stdout)["sessions"][0]["findings"]
+    assert finding["plugin"] == {"name": "dsh-cost-meter", "version": "1.2.0"}
+    assert sessiondoctor.scan("own-x").sessions[0].findings[0].plugin == sessiondoctor.Plugin("dsh-cost-meter", "1.2.0")
 
 
 def test_verbose_tells_of_each_with_the_subagents_last(many):

@@ -31,6 +31,7 @@ def report() -> dict:
     finding |= {"remedy": one_of(*get_args(Remedy)), "cure": text, "loses": text, "advice": text}
     finding |= {"command?": one_of(*get_args(Command), None), "allow?": list_of(NAME)}
     finding |= {"caused_by?": text, "withdrawn?": text, "blame?": one_of(*get_args(Blame), None)}
+    finding |= {"plugin?": nullable(loose({"name": NAME, "version": text}))}
     change = {"path": NAME, "sha256_before": digest, "sha256_after": digest, "moved_to": text, "backup": text}
     session = place | {"id": text, "parent": text, "subagent": BOOLEAN, "format": number, "size": COUNT}
     session |= {
@@ -44,7 +45,7 @@ def report() -> dict:
     top = {"version": one_of(1), "command": NAME, "exit_code": one_of(0, 1, 2, 3), "dry_run": BOOLEAN, "error": text}
     top |= {"rescue?": ref("rescue"), "rewind?": loose({"turn": COUNT, "state": ref("state")})}
     deleted = loose({"kind": NAME, "path": NAME, "bytes": COUNT})
-    asked = loose({"path": STRING, "version": STRING, "format": COUNT})
+    asked = loose({"path": STRING, "version": STRING, "format": COUNT, "missing_views?": list_of(NAME)})
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "$id": "report.schema.json",

@@ -11,7 +11,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import invalid_row
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.exam import Exam
-from sessiondoctor._store.profiles import plugin_that_writes
+from sessiondoctor._store.profiles import plugins_that_name
 from sessiondoctor._words import identifier, plural
 
 
@@ -41,13 +41,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         impact = (NO_OPEN if is_retired or not is_flagged else HARMLESS) | (
             HARMLESS if converts else exam.impact_once_checked
         )
-        name = identifier(kind)
+        name, stored = identifier(kind), exam.context.stored
+        plugins = plugins_that_name(kind, stored.home) if stored else []
         subject = tr("{rows} of type {name}", rows=plural(len(rows), "row"), name=name)
         if log_format.upgrade_wants_exact_rows and (
             is_retired or exam.impact_once_checked.breaks(exam.context.target_format)
         ):
             fix: Fix = Fix.by_migration(tr("Carried {subject} over.", subject=subject))
-        elif log_format.still_gains_types:
+        elif log_format.still_gains_types and not plugins:
             loses = tr("the rows' effect, if a newer dsh wrote them; upgrade dsh first if you can")
             fix = Fix.lossy(tr("Marked {subject} ignorable.", subject=subject), partial(_flagged, exam, rows), loses)
         else:
@@ -57,7 +58,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             tr("dsh does not know the type {name} ({rows})", name=name, rows=plural(len(rows), "row")),
             impact,
             fix,
-            plugin=plugin_that_writes(kind, exam.context.stored.home) if exam.context.stored else None,
+            plugin=plugins[0] if len(plugins) == 1 else None,
         )
 
 
@@ -70,8 +71,8 @@ RULE = Rule(
         "v2 even the ignorable flag does not allow an upgrade."
     ),
     fix_help=(
-        "Marks the rows ignorable: by default in v3, and on request in v4. From older formats `migrate` carries "
-        "them over; `fix --target 0` marks them in place."
+        "Marks the rows ignorable. In v4 that needs consent, unless the code of an installed plugin names the type. "
+        "From older formats `migrate` carries them over; `fix --target 0` marks them in place."
     ),
     loses="In v4, the rows' effect if a newer dsh wrote them.",
     errors=(
