@@ -192,6 +192,7 @@ class _Pass(Generic[P]):
             blocks=fault.blocks,
             prevents_writing=fault.blocks and stage in _BEFORE_ANY_WRITE,
             outside_log=fault.outside_log,
+            is_routine=fault.is_routine,
         )
 
     def _record(self, outcome: Outcome, fault: Fault[object], edits: Sequence[object]) -> None:

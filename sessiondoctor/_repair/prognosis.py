@@ -124,12 +124,19 @@ def after_every_cure(patient: LogPatient) -> Exam | None:
     return treatment.patient.exam
 
 
+def _needs_a_trial(outcomes: list[Outcome], cured: LogPatient) -> bool:
+    """Most logs of an old home have one routine fault, and converting each would take most of a scan."""
+    problems = [outcome for outcome in outcomes if outcome.is_problem]
+    if problems and all(problem.is_routine for problem in problems):
+        return False
+    is_left_to_migrate = any(outcome.finding.command == "migrate" for outcome in outcomes)
+    return is_left_to_migrate or (all(each.finding.command for each in problems) and may_fail_to_convert(cured))
+
+
 def diagnose(patient: LogPatient, *, to_migrate: bool = False) -> tuple[tuple[Finding, ...], Exam | None]:
     """All that is wrong with a log, problems first, and the best reading of it."""
     outcomes, _, cured = foresee(patient, treat_log)
-    is_left_to_migrate = any(outcome.finding.command == "migrate" for outcome in outcomes)
-    is_curable = all(outcome.finding.command for outcome in outcomes if outcome.is_problem)
-    if to_migrate or is_left_to_migrate or (is_curable and may_fail_to_convert(cured)):
+    if to_migrate or _needs_a_trial(outcomes, cured):
         outcomes = _with_migration(patient, outcomes)
     # What a cure would leave behind in its turn, and is usual in sound logs, is no news beside the problem.
     faulty_turns = {outcome.finding.turn for outcome in outcomes if outcome.is_problem} - {None}

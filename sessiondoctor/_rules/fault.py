@@ -63,6 +63,7 @@ class Fault(Struct, Generic[Built], frozen=True):
     is_cured_by_move: bool = False
     means_missing_rows: bool = False  # so an export warns that it is not whole
     names_its_turns: bool = False  # in the detail, so a report does not name one again
+    is_routine: bool = False  # its cure only makes its row as dsh writes it, so no trial conversion is needed
     about: Path | None = None  # the other file that it concerns, which tells it from others in the same place
     blocks: bool = False  # until it is cured, later rules would misread the log
     missing: Missing | None = None  # what, if an allowed cure took it out, would explain the fault

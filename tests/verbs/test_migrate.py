@@ -5,6 +5,7 @@ import os
 import pytest
 
 import sessiondoctor
+from sessiondoctor._repair import prognosis
 from tests.helpers import drift
 from tests.helpers.cases.registry import plugin_message
 from tests.helpers.commands import doctor, rules_in
@@ -124,3 +125,18 @@ def test_a_streamed_block_that_is_no_object_is_carried_over(home):
     session.write(home)
     doctor("migrate", "--allow", "all", code=0)
     doctor("scan", code=0)
+
+
+@pytest.mark.parametrize(
+    ("members", "title", "is_tried"),
+    [({}, {}, False), ({"label": 7}, {}, True), ({}, {"extra": 1}, True)],
+)
+def test_scan_converts_an_old_subagent_on_trial_only_if_more_is_odd(members, title, is_tried, home, monkeypatch):
+    session, trials = recorded("full", 0).until(1), []
+    descriptor = {"version": 2, "mode": "one-shot", "provider": "spawn", "label": "a job"} | members
+    session.insert(session.first("step/start"), {"type": "subagent/descriptor", "data": descriptor})
+    session.first("session/title")["data"] |= title
+    session.write(home)
+    monkeypatch.setattr(prognosis, "_with_migration", lambda patient, outcomes: trials.append(1) or outcomes)
+    sessiondoctor.scan()
+    assert bool(trials) == is_tried
