@@ -7,6 +7,7 @@ from sessiondoctor._rules.fix import Safety
 from sessiondoctor._rules.rule import AnyRule
 
 ALL = "all"
+GUESSES = "guesses"  # every opt-in cure that gives up nothing which is still there. Only the guided mode allows it.
 
 
 class Consent(Struct, frozen=True):
@@ -26,7 +27,8 @@ class Consent(Struct, frozen=True):
             return True
         if not must_be_asked(fault, caused_by) or rule.id in self.allowed:
             return True
-        return ALL in self.allowed and fault.impact is not NOTE
+        is_allowed = ALL in self.allowed or (GUESSES in self.allowed and fault.fix.safety is Safety.GUESS)
+        return is_allowed and fault.impact is not NOTE
 
 
 def must_be_asked(fault: Fault[object], caused_by: AnyRule | None) -> bool:

@@ -27,7 +27,7 @@ Build = Callable[[], Iterable[Built]]
 
 class Safety(Enum):
     SAFE = auto()
-    GUESS = auto()  # it keeps every message, but makes a choice that the log cannot confirm
+    GUESS = auto()  # it gives up nothing that is still there, but makes a choice that the log cannot confirm
     LOSSY = auto()
 
 

@@ -16,7 +16,7 @@ from sessiondoctor._formats.format import TARGETS, Format, releases_of, written_
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._paths import absolute
-from sessiondoctor._repair.consent import ALL
+from sessiondoctor._repair.consent import ALL, GUESSES
 from sessiondoctor._rules.file import damaged_frame
 from sessiondoctor._rules.registry import checked_ids
 from sessiondoctor._store.homes import HomeChoice
@@ -28,6 +28,7 @@ from sessiondoctor._words import with_commas
 
 if TYPE_CHECKING:
     from sessiondoctor._dsh.own_dsh import OwnDsh
+    from sessiondoctor._store.journal import Journals
 
 _Request = TypeVar("_Request", bound="Request")
 
@@ -50,7 +51,9 @@ class Request(Struct, frozen=True, kw_only=True):
     dsh: "PathOrId | OwnDsh | None" = None  # a path, `auto`, or one that the front end keeps running
     dsh_overrules_target: bool = False  # or a `target` that is not that dsh's is an error
     allow: Iterable[str] = ()
+    allows_guesses: bool = False
     dry_run: bool = False
+    journals: "Journals | None" = None  # for a front end whose verbs are to be undone as one run
     even_if_running: bool = False
     jobs: int | None = None  # None chooses by the size of the work
     max_size: int = DECODED_BYTES
@@ -78,6 +81,7 @@ class Options(Struct, frozen=True, kw_only=True):
     target: TargetDsh
     allow: frozenset[str]
     dry_run: bool
+    journals: "Journals | None"
     even_if_running: bool
     jobs: int | None
     max_size: int
@@ -105,7 +109,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     def for_workers(self) -> "Options":
         """Without what another process cannot use."""
-        return replace(self, targets=(), progress=None, dsh=None)
+        return replace(self, targets=(), progress=None, dsh=None, journals=None)
 
     def with_bit_search(self) -> "Options":
         """A frame that fails its checksum is then searched for one wrong bit."""
@@ -146,8 +150,9 @@ def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Option
         since=request.since,
         home_choice=request.home_choice,
         target=_chosen_target(request.target, formats),
-        allow=checked_ids(request.allow, also=ALL),
+        allow=checked_ids(request.allow, also=ALL) | ({GUESSES} if request.allows_guesses else set()),
         dry_run=request.dry_run,
+        journals=request.journals,
         even_if_running=request.even_if_running or request.variables.even_if_running,
         jobs=request.jobs,
         max_size=request.max_size,

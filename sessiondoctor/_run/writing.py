@@ -43,7 +43,12 @@ _NO_CACHE = tr_later(
 
 def start_transaction(command: str, options: Options, **settings: bool) -> Transaction:
     return Transaction(
-        command, options.home_choice.known, dry_run=options.dry_run, even_if_running=options.even_if_running, **settings
+        command,
+        options.home_choice.known,
+        options.journals,
+        dry_run=options.dry_run,
+        even_if_running=options.even_if_running,
+        **settings,
     )
 
 

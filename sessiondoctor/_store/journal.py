@@ -45,12 +45,11 @@ class Recorded(NamedTuple):
 
 
 class Journal:
-    """One command's changes to one home. Its folder appears with the first of them. Call under the home's lock."""
+    """One run's changes to one home. Its folder appears with the first of them. Call under the home's lock."""
 
-    def __init__(self, home: Path, roots: Sequence[Path], command: str) -> None:
+    def __init__(self, home: Path, roots: Sequence[Path]) -> None:
         self._home, self._roots = home, roots
-        self._command = command
-        self._run: int | None = None
+        self.run: int | None = None  # its number, once it has one
         self._changes = 0
         self._hash_of_source = cache(_hash_of_source)  # one archive may be the source of many logs
 
@@ -90,11 +89,11 @@ class Journal:
             entry["also_enters"] = step.enters[1:]
         return entry
 
-    def record(self, session_id: str | None, steps: Sequence[Step]) -> Recorded:
-        if self._run is None:
-            self._run = self._start_run()
+    def record(self, command: str, session_id: str | None, steps: Sequence[Step]) -> Recorded:
+        if self.run is None:
+            self.run = self._start_run()
         self._changes += 1
-        folder = backups(self._home) / f"{self._run:04}" / f"{self._changes:04}"
+        folder = backups(self._home) / f"{self.run:04}" / f"{self._changes:04}"
         files.make_folder(folder)
         kept = {}
         for index, step in enumerate(steps):
@@ -105,10 +104,13 @@ class Journal:
         entries = [self._entry(step, kept.get(index)) for index, step in enumerate(steps)]
         record = {
             "version": NEWEST_VERSION if any("store" in entry for entry in entries) else 1,
-            "command": self._command,
+            "command": command,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "session": session_id,
             "steps": entries,
         }
         files.put(folder / RECORD, json.dumps(record, indent=2).encode())
-        return Recorded(self._run, folder, kept)
+        return Recorded(self.run, folder, kept)
+
+
+Journals = dict[Path, Journal]  # of one run, by home

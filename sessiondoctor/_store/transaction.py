@@ -15,7 +15,7 @@ from sessiondoctor._language import tr, tr_later
 from sessiondoctor._results import FileChange, PartlyDone
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.homes import can_hold_a_store, distant_root_of, store_roots
-from sessiondoctor._store.journal import DONE, UNDONE, Journal
+from sessiondoctor._store.journal import DONE, UNDONE, Journal, Journals
 from sessiondoctor._store.layout import KEY_NAME, LOCK_NAME, LOG_NAME, OWN_FOLDER, id_of_folder, link_in_store
 from sessiondoctor._store.noted_stores import NOTED_STORES, NotedStore, text_with
 from sessiondoctor._store.records import Change
@@ -141,6 +141,7 @@ class Transaction:
         self,
         command: str,
         known_homes: Sequence[Path] = (),
+        journals: Journals | None = None,
         *,
         dry_run: bool = False,
         even_if_running: bool = False,
@@ -149,6 +150,7 @@ class Transaction:
     ) -> None:
         """`known_homes` are spelled as dsh may spell them, which matters to its locks on Windows.
 
+        `journals` are those of a run that this command goes on with.
         `in_zip_files` is for a command that packs the homes again which it has unpacked.
         """
         self._known_homes, self._even_if_running = known_homes, even_if_running
@@ -156,7 +158,7 @@ class Transaction:
         self._command = command
         self._keep_originals = keep_originals
         self._in_zip_files = in_zip_files
-        self._journals: dict[Path, Journal] = {}
+        self._journals = {} if journals is None else journals
         self._held: set[Path] = set()
         self._roots = cache(store_roots)
         self._dsh_without_locks = cache(partial(running_dsh, only_without_locks=True))
@@ -236,8 +238,8 @@ class Transaction:
             recorded = None
             if self._keep_originals or any(isinstance(step, Rename) for step in steps):
                 if home not in self._journals:
-                    self._journals[home] = Journal(home, self._roots(home), self._command)
-                recorded = self._journals[home].record(session_id, steps)
+                    self._journals[home] = Journal(home, self._roots(home))
+                recorded = self._journals[home].record(self._command, session_id, steps)
             run, kept = (recorded.run, recorded.backups) if recorded else (None, {})
             receipts = tuple(_receipt(step, run, kept.get(index)) for index, step in enumerate(steps))
             _perform_all(steps, receipts, based_on or {})

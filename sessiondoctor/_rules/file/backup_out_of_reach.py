@@ -20,7 +20,7 @@ def check(file: LogFile) -> Iterator[Fault[LogFile]]:
         yield Fault(None, detail, NOTE, advice=advice)
         return
     without = structs.replace(file, context=file.context._replace(missing_backup=None))
-    fix = Fix.guess(tr("Went on without the backup."), lambda: [without], tr("the rows that only the backup holds"))
+    fix = Fix.lossy(tr("Went on without the backup."), lambda: [without], tr("the rows that only the backup holds"))
     detail = tr("the log has lost rows, and the last backup, {path}, cannot be reached", path=backup.folder)
     yield Fault(None, detail, NO_OPEN if backup.is_refused else LOSES_HISTORY, fix, advice, blocks=True)
 

@@ -1,8 +1,11 @@
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.fix import Safety
 from sessiondoctor._rules.request import image_reference
 from sessiondoctor._rules.request._images import faults_of, true_references
 from sessiondoctor._rules.rule import Rule
@@ -14,7 +17,8 @@ def check(exam: Exam) -> Iterator[Fault]:
     gone = [image for image, reference in exam.shared(true_references) if reference is None]
     advice = tr("If you have a copy of dsh's attachments folder, put it back, and skip or undo this cure.")
     detail = tr_later("{images} cannot be found in the attachment store")
-    yield from faults_of(exam, gone, detail, why="was here, but its file is gone.", advice=advice)
+    for fault in faults_of(exam, gone, detail, why="was here, but its file is gone.", advice=advice):
+        yield replace(fault, fix=fault.fix and replace(fault.fix, safety=Safety.GUESS))  # it hides only what is gone
 
 
 RULE = Rule(

@@ -37,15 +37,43 @@ class UndoRequest(Request, frozen=True, kw_only=True):
     only_lists: bool = False
 
 
-def _to_take_back(scope: Scope, run: PastRun, later: set[Path]) -> tuple[list[Change], list[Change]]:
+def _to_take_back(scope: Scope, run: PastRun, later: set[Path], staying: set[str]) -> tuple[list[Change], list[Change]]:
     """The changes of single sessions and files, and those that the run's sessions share."""
     own = [change for change in scope.changes_in(run) if not change.is_shared and change.stands()]
+    own = [change for change in own if not (change.session and scope.family_of(change.session) in staying)]
     if not own and not scope.is_whole:
         return [], []
     shared = [change for change in run.changes if change.is_shared and change.stands()]
     leaving = {log.path for change in own for log in change.logs}
     needed = {change.folder for change in still_needed(shared, leaving, later)}
     return own, [change for change in shared if change.folder not in needed]
+
+
+def _parts_of(run: PastRun) -> list[PastRun]:
+    """A run of the guided mode holds several commands, and one may have rewritten what another wrote. Last first."""
+    parts: list[list[Change]] = []
+    written: set[str | None] = set()
+    for change in run.changes:
+        if not parts or change.command != parts[-1][-1].command or (change.logs and change.session in written):
+            parts.append([])
+            written = set()
+        parts[-1].append(change)
+        written |= {change.session} if change.logs else set()
+    return [run._replace(changes=changes) for changes in reversed(parts)]
+
+
+def _undo_run(scope: Scope, run: PastRun, later: set[Path], transaction: Transaction, *, force: bool) -> list[Result]:
+    """A family that a later part must leave alone keeps what the earlier parts wrote too."""
+    results: list[Result] = []
+    for part in _parts_of(run):
+        outcomes = {each.id: each.outcome for each in results if isinstance(each, SessionResult) and each.id}
+        staying = {scope.family_of(session) for session, outcome in outcomes.items() if outcome != "restored"}
+        own, shared = _to_take_back(scope, part, later, staying)
+        if transaction.dry_run:  # the later part is still in place, and would look like work done since the run
+            own = [change for change in own if change.session not in outcomes]
+        if own or shared:
+            results += TakingBack(transaction, part, later, force=force).take_back(own, shared, scope.family_of)
+    return results
 
 
 def _undo_in(scope: Scope, transaction: Transaction, wanted_run: int | None, *, force: bool) -> list[Result]:
@@ -55,9 +83,7 @@ def _undo_in(scope: Scope, transaction: Transaction, wanted_run: int | None, *, 
     for run in records.runs(scope.home):
         if wanted_run in (None, run.number):
             unreadable += run.unreadable
-            own, shared = _to_take_back(scope, run, later)
-            if own or shared:
-                results = TakingBack(transaction, run, later, force=force).take_back(own, shared, scope.family_of)
+            if results := _undo_run(scope, run, later, transaction, force=force):
                 return [*(FileResult(path, scope.home, error=DoctorError(why)) for path, why in unreadable), *results]
             if wanted_run is not None:
                 break
@@ -105,13 +131,14 @@ def _write_restored(page: Page, report: Report, invocation: Invocation, restored
         heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
     else:
         heading, kept = tr("Undid run {runs} for {sessions}"), tr("What it replaced is kept in {path}")
+    changes = [(session.home or "", change) for session in restored for change in session.changes]
+    restored = list({session.id or session.file: session for session in restored}.values())
     are_sessions = any(session.id for session in restored)
     subject = plural(len(restored), "session") if are_sessions else plural(len(restored), "file")
     page.line((heading.format(runs=with_commas(runs), sessions=subject), "good"))
     if len(restored) <= LISTED_ONE_BY_ONE or invocation.verbose:
         for session in own_first(restored):
             write_name(page, session, invocation)
-    changes = ((session.home or "", change) for session in restored for change in session.changes)
     for home, run in sorted({(home, change.run) for home, change in changes if change.backup and change.run}):
         page.line("  ", kept.format(path=backup_folder(home, run)))
 

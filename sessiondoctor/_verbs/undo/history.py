@@ -38,7 +38,7 @@ def recorded_runs(options: Options) -> list[RunSummary]:
                 summary = RunSummary(
                     home=plain(scope.home),
                     run=run.number,
-                    command=changes[0].command if changes else "",
+                    command=", ".join(dict.fromkeys(change.command for change in changes)),
                     time=changes[0].time if changes else "",
                     changes=len(changes),
                     standing=len([change for change in changes if change.stands()]),
