@@ -7,7 +7,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,9 @@ from msgspec.structs import replace
 
 from sessiondoctor import __version__
 from sessiondoctor._codec.values import Json
+from sessiondoctor._conversation.messages import title_in
 from sessiondoctor._dsh.choosing import chosen_program
-from sessiondoctor._errors import as_doctor_error
+from sessiondoctor._errors import EXTERNAL, DoctorError, as_doctor_error
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import own_command
 from sessiondoctor._paths import plain
@@ -30,13 +31,18 @@ from sessiondoctor._report.sessions import by_rule
 from sessiondoctor._results import Finding, SessionResult
 from sessiondoctor._run.advice import Task, by_task, next_steps
 from sessiondoctor._run.options import Request
-from sessiondoctor._store.mentions import folders_with_id
+from sessiondoctor._store import caches
+from sessiondoctor._store.inventory import Inventory
+from sessiondoctor._store.listing import Folder, Store
 from sessiondoctor._store.own_program import own_program
+from sessiondoctor._store.reading import readable_lines
+from sessiondoctor._store.selection import ids_matching
 from sessiondoctor._verbs import Done
 from sessiondoctor._verbs.explain import answer_by_words
 from sessiondoctor._verbs.fix import FixRequest, fix
 from sessiondoctor._verbs.rescue import RescueRequest, rescue
 from sessiondoctor._verbs.scan import ScanRequest, scan
+from sessiondoctor._words import plural
 
 _INSTRUCTIONS = (
     "These tools repair other dsh sessions of this user that are stuck. Call scan, then fix; call rescue only for a "
@@ -52,7 +58,9 @@ _OF_A_CURE = ("rule", "cure", "advice")
 def _one_of_each_rule(findings: Sequence[Finding], members: Sequence[str]) -> list[Json]:
     groups = by_rule(finding for finding in findings if not finding.is_minor).values()
     return [
-        {name: value for name in members if (value := getattr(group[0], name))} | {"times": len(group)}
+        {name: value for name in members if (value := getattr(group[0], name))}
+        | ({"plugin": group[0].plugin._asdict()} if group[0].plugin else {})
+        | {"times": len(group)}
         for group in groups
     ]
 
@@ -91,13 +99,13 @@ def _in_words(task: Task) -> str | None:
     }.get(task)
 
 
-def _answer(done: Done) -> Json:
+def _answer(done: Done, *, lists_all: bool = False) -> Json:
     """The user's own sessions come first, and among them the most recent."""
     report = done.report
     notable = [
         session
         for session in report.sessions
-        if session.outcome != "unchanged" or any(not finding.is_minor for finding in session.findings)
+        if lists_all or session.outcome != "unchanged" or any(not finding.is_minor for finding in session.findings)
     ]
     notable.sort(key=lambda session: (session.subagent, session.health == "healthy", -(session.last_activity or 0)))
     return {
@@ -108,6 +116,27 @@ def _answer(done: Done) -> Json:
         "undo_by_the_user": [done.invocation.undo_command(home, run) for home, run in runs_of(report)],
         **done.json_members,
     }
+
+
+def _title_of(store: Store, folder: Folder) -> str:
+    """As the sidebar shows it, or else as the log has it."""
+    with suppress(*EXTERNAL):
+        title = caches.cached_title(store.home, folder.id)
+        return title or title_in(readable_lines(folder.current.path, store.max_size)) or ""
+    return ""
+
+
+def _sessions_named_by(text: str, home: Path) -> dict[str, list[Path]]:
+    """The folders of each session whose id holds the text, or whose title holds all its words. It is never a path."""
+    inventory, words = Inventory(home), text.casefold().split()
+    by_id = inventory.folders_by_id
+    ids = ids_matching(text, by_id) if words else set()
+    if words and ids.isdisjoint((text, f"session-{text}")):
+        folders = ((store, folder) for store in inventory.stores for folder in store.folders.values())
+        own = ((store, folder) for store, folder in folders if folder.header.get("origin") != "subagent")
+        titles = ((folder.id, _title_of(store, folder).casefold()) for store, folder in own)
+        ids |= {session_id for session_id, title in titles if all(word in title for word in words)}
+    return {session_id: [folder.path for folder in by_id[session_id]] for session_id in sorted(ids)}
 
 
 class Tools:
@@ -124,18 +153,28 @@ class Tools:
         except Exception as error:
             raise ToolError(str(as_doctor_error(error))) from None
 
-    def _places(self, session: str | None) -> list[Path]:
+    def _places(self, session: str | None, *, may_be_several: bool = False) -> list[Path]:
         home = self._request.home_choice.path
-        return [home] if session is None else folders_with_id(session, home)
+        if session is None:
+            return [home]
+        found = _sessions_named_by(session, home)
+        if not found or (len(found) > 1 and not may_be_several):
+            raise DoctorError(
+                tr("give the id of one session; that matches {sessions}", sessions=plural(len(found), "session"))
+            )
+        return [folder for folders in found.values() for folder in folders]
 
     def scan(self, session: str | None = None) -> str:
         """Find out which dsh sessions are stuck, and why. Changes nothing.
 
-        `session` is an id, or a unique part of one; without it, all are checked. Titles are private, so sessions are
-        told apart by when they were last active.
+        `session` is an id, a unique part of one, or words from a title; without it, all are checked. Titles are
+        private, so answers tell sessions apart by when they were last active.
         """
         with self._working():
-            return json.dumps(_answer(scan(self._request.for_verb(ScanRequest, targets=self._places(session or None)))))
+            places = self._places(session or None, may_be_several=True)
+            return json.dumps(
+                _answer(scan(self._request.for_verb(ScanRequest, targets=places)), lists_all=bool(session))
+            )
 
     def explain(self, text: str) -> str:
         """Explain a rule that scan has named, or an error message of dsh: its cause, and its cure."""
@@ -153,7 +192,7 @@ class Tools:
     def rescue(self, session: str, dry_run: bool = False) -> str:
         """Make a new session in which the work of a stuck one goes on. The old one stays as it is.
 
-        `session` is an id, or a unique part of one.
+        `session` is as for scan.
         """
         with self._working():
             request = self._request.for_verb(RescueRequest, session=self._places(session)[0], dry_run=dry_run)

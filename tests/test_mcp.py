@@ -16,6 +16,7 @@ from sessiondoctor._store.lock import session_lock
 from tests.helpers.cases import CASES
 from tests.helpers.cases.registry import add_failed_turns
 from tests.helpers.commands import doctor, process
+from tests.helpers.installations import install
 from tests.helpers.logs import ROOT, recorded, snapshot
 
 DANGLING = next(case for case in CASES if case.rule == "dangling-call" and case.version == 4)
@@ -70,6 +71,25 @@ def test_a_session_is_never_taken_for_a_path(tool, tools, home, tmp_path):
         with pytest.raises(ToolError, match="matches 0 sessions"):
             getattr(tools, tool)(str(text))
     assert snapshot(tmp_path, without=()) == before
+
+
+def test_a_session_may_be_named_by_words_from_its_title(tools, home):
+    for name, title in ("one", "Split the billing service"), ("two", "Test the billing"), ("three", "会议记录"):
+        recorded("crashed", 3).named(name).replace_text("Look at the notes", title).write(home)
+    found = tools.scan("BILLING")
+    assert sorted(session["id"] for session in json.loads(found)["sessions"]) == ["one", "two"]
+    with pytest.raises(ToolError, match="matches 2 sessions") as refusal:
+        tools.fix("billing")
+    answers = [tools.fix("service split"), tools.fix("会议")]
+    assert [session["id"] for answer in answers for session in json.loads(answer)["sessions"]] == ["one", "three"]
+    assert "billing" not in "".join([found, str(refusal.value), *answers]).lower()
+
+
+def test_fix_migrates_for_the_installed_dsh(tools, home):
+    install("0.2.1")
+    next(case for case in CASES if case.version == 0 and case.rule == "source-kind").write(home)
+    assert json.loads(tools.scan())["next"] == ["Call fix."]
+    assert json.loads(tools.fix())["sessions"][0]["outcome"] == "repaired-and-converted"
 
 
 def test_explain_reads_no_log_that_an_error_names(tools, tmp_path):

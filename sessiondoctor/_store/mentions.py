@@ -6,15 +6,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import other_homes
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import LOG_NAME
-from sessiondoctor._store.selection import ids_matching
-from sessiondoctor._words import plural
 
 _MOST_TRIED = 20
 _LONGEST_PATH = 2000
@@ -56,14 +52,3 @@ def sessions_named_in(readings: Sequence[str], choice: HomeChoice) -> list[Path]
         if folders := [folder for session_id in ids for folder in _folders_of(session_id, inventory)]:
             return list(dict.fromkeys(folders))
     return []
-
-
-def folders_with_id(text: str, home: Path) -> list[Path]:
-    """Of the one session of this home whose id holds the text. The text is never taken for a path."""
-    by_id = Inventory(home).folders_by_id
-    ids = ids_matching(text, by_id) if text else set()
-    if len(ids) != 1:
-        raise DoctorError(
-            tr("give the id of one session; that matches {sessions}", sessions=plural(len(ids), "session"))
-        )
-    return [folder.path for folder in by_id[ids.pop()]]
