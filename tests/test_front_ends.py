@@ -13,6 +13,7 @@ from sessiondoctor._run.options import Request
 from tests.helpers.backups import overwrite
 from tests.helpers.cases import CASES
 from tests.helpers.commands import doctor
+from tests.helpers.installations import install
 from tests.helpers.logs import recorded, snapshot, text_of
 from tests.helpers.systems import posix_only
 from tests.helpers.terminal import guided
@@ -29,7 +30,7 @@ def with_a_backup_that_holds_the_cure(home, copy):
 
 HOMES = {
     "a safe cure": (lambda home, copy: BY_NAME["dangling.v4"].write(home), ["fix"]),
-    "an old log": (lambda home, copy: OLD.write(home), ["migrate"]),
+    "an old log": (lambda home, copy: (install("0.2.1"), OLD.write(home)), ["fix"]),
     "a cure that loses a line": (lambda home, copy: BY_NAME["line_cut_short.v4"].write(home), ["rescue"]),
     "one wrong bit": (lambda home, copy: BY_NAME["one_wrong_bit.v4"].write(home), ["rescue"]),
     "a filtered prompt": (lambda home, copy: BY_NAME["a_filtered_result.v4"].write(home), ["rescue"]),
@@ -48,7 +49,7 @@ def by_the_command_line():
 
 def by_the_api():
     (session,) = (each for each in sessiondoctor.scan().sessions if each.problems)
-    verb = next((each.command for each in session.problems if each.command and not each.allow), "rescue")
+    verb = next(("fix" for each in session.problems if each.command and not each.allow), "rescue")
     assert getattr(sessiondoctor, verb)(session.id).exit_code == 0
     return [verb]
 
@@ -61,8 +62,6 @@ def by_mcp():
             verbs.append(tools.fix() and "fix")
         elif "call rescue" in step:
             verbs.append(tools.rescue(answer["sessions"][0]["id"]) and "rescue")
-        elif "needs migrating" in step:  # the model can only ask the user for it
-            verbs.append(doctor("migrate", code=0) and "migrate")
     return verbs
 
 

@@ -14,7 +14,6 @@ from sessiondoctor._cli.help import translate_command
 from sessiondoctor._cli.running import TYPED_WORDS, epilog, reporting_failures
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
-from sessiondoctor._store.temporary import remove_leftovers
 
 _DECLARED = (thing for module in (repairing, managing, reading) for thing in vars(module).values())
 _COMMANDS = [thing for thing in _DECLARED if isinstance(thing, click.Command)]
@@ -64,7 +63,6 @@ def main(context: click.Context, home: str | None) -> None:
 
     Without a command, at a terminal, it finds your sessions and leads you through their repair.
     """
-    remove_leftovers()
     if context.invoked_subcommand is None:
         with reporting_failures("doctor"):
             from sessiondoctor._guide import guide

@@ -18,6 +18,7 @@ from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._report.sessions import write_missing_views
 from sessiondoctor._results import Report
+from sessiondoctor._store.temporary import remove_leftovers
 
 if TYPE_CHECKING:
     from sessiondoctor._run.options import Request
@@ -75,6 +76,7 @@ def reporting_failures(command: str, output_format: str = "text") -> Iterator[No
     """Ends with a sentence and exit code 2. A machine format is English throughout, and still gets a valid document."""
     with nullcontext() if output_format == "text" else _for_machines():
         try:
+            remove_leftovers()
             with _until_the_pipe_closes():
                 yield
         except Exception as error:

@@ -16,7 +16,7 @@ from sessiondoctor._rules.views.dsh_answer import DshAnswer
 from sessiondoctor._variables import Variables
 
 # What the chat shows beside the messages, in every release that we know.
-_VIEWS = (
+VIEWS = (
     *("title", "goal", "plan", "todos", "tokenUsage", "contextPressure", "contextBreakdown", "subagent"),
     *("sessionStats", "turnOutline", "modelSelection"),
 )
@@ -55,7 +55,7 @@ class OwnDsh:
         answer = try_session(process, sound_session(self.target_format, process.scratch.folder, compressed=compressed))
         if answer.refusal:
             raise NoAnswer(tr(_PROBE_FAILS, version=self.version, error=answer.refusal.error))
-        self.missing_views = tuple(view for view in _VIEWS if view not in answer.views)
+        self.missing_views = tuple(view for view in VIEWS if view not in answer.views)
 
     def upgrades_old_logs(self) -> bool:
         """Whether it opens a log of an older format without the doctor's help."""

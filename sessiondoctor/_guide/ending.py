@@ -1,123 +1,114 @@
-"""The end of the bare command: what was done, what is left, what to do in dsh, and how to undo."""
+"""The end of the guided mode: what to know about the repairs, what is left, what to do in dsh, and how to undo."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from sessiondoctor._formats.format import NEWEST
 from sessiondoctor._guide import text
-from sessiondoctor._guide.state import Visited, troubles_of
+from sessiondoctor._guide.visit import Visit
 from sessiondoctor._language import tr
-from sessiondoctor._report.change_text import has_written, runs_of
+from sessiondoctor._paths import plain
+from sessiondoctor._report.change_text import has_written, with_outcome
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.sessions import sentence, write_calls_that_may_have_run
-from sessiondoctor._report.shared_causes import what_keeps_causing
+from sessiondoctor._report.shared_causes import own_first, what_keeps_causing
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.advice import Task, breaks_the_list
+from sessiondoctor._store.journal import Journals
 
 
-def _repairs(visits: Sequence[Visited]) -> list[Report]:
-    return [
-        report for visited in visits for report in visited.reports if report.command != "undo" and has_written(report)
-    ]
+def _written(visits: Sequence[Visit], *, by_undo: bool = False) -> list[Report]:
+    reports = (report for visit in visits for report in visit.reports if has_written(report))
+    return [report for report in reports if (report.command == "undo") == by_undo]
 
 
-def _has_undone(visits: Sequence[Visited]) -> bool:
-    return any(report.command == "undo" and has_written(report) for visited in visits for report in visited.reports)
-
-
-def _results(visited: Visited) -> list[SessionResult]:
-    return [session for report in visited.reports for session in report.sessions]
-
-
-def _write_repaired(page: Page, visits: Sequence[Visited]) -> None:
-    repaired = []
-    for visited in visits:
-        still_ill = {session.id or session.file for session in visited.sessions}
-        repaired += [(visited, each) for each in visited.at_first if (each.id or each.file) not in still_ill]
-    if not repaired:
-        return
-    page.line()
-    page.line((tr("Repaired:"), "good"))
-    for visited, session in repaired:
-        if not session.subagent:
+def _write_what_to_know(page: Page, reports: Sequence[Report]) -> None:
+    """Of the repairs, it tells only the doctor's choices, and what the user may have to act on."""
+    told: set[str] = set()
+    results = [session for report in reports for session in report.sessions if session.cured]
+    for session in own_first(results):
+        choices = [each.cure or "" for each in session.cured if each.loses and not each.gives_up_something]
+        advice = [words for words in what_keeps_causing(session.cured) if words not in told]
+        remarks = [*dict.fromkeys(() if session.subagent else choices), *advice]
+        if remarks or session.outcome == "created" or any(each.may_have_run for each in session.cured):
+            if not told:
+                page.line()
             text.write_title(page, session)
-            own = (result for result in _results(visited) if session.id and result.id == session.id)
-            write_calls_that_may_have_run(page, (cured for result in own for cured in result.cured))
-    text.write_titles(page, [session for _, session in repaired if session.subagent])
-    cures = [cured for visited in visits for result in _results(visited) for cured in result.cured]
-    for advice in what_keeps_causing(cures):
-        page.paragraph(advice, 2)
+            write_calls_that_may_have_run(page, session.cured)
+            for remark in remarks:
+                page.paragraph(remark, 6)
+            told.update((session.file, *advice))
 
 
-def _write_new_sessions(page: Page, visits: Sequence[Visited]) -> None:
-    new = [session for visited in visits for session in visited.created]
-    for visited in visits:
-        new += (visited.earlier_copies[each.id] for each in visited.sessions if each.id in visited.earlier_copies)
-    if new:
-        page.line()
-        page.paragraph(
-            tr("To go on, look for these titles in dsh's sidebar. They start with an English word:"), style="good"
-        )
-        text.write_titles(page, new)
+def _ways_on(session: SessionResult, visit: Visit) -> tuple[str, ...]:
+    if session.error:
+        return (sentence(session.error),)
+    if any(each is session for each, _ in visit.due(Task.FIX, Task.ALLOW, Task.MOVE)):
+        return ()
+    return tuple(what_keeps_causing(text.troubles_of(session))) or ("",)
 
 
-def _write_ways_on(page: Page, sessions: Sequence[SessionResult], visited: Visited) -> None:
-    to_allow, to_move = (
-        [each for each, _ in visited.due(task) if each in sessions] for task in (Task.ALLOW, Task.MOVE)
-    )
-    if to_allow:
-        page.paragraph(tr("To have it repaired at the cost that was named, start the doctor again, and answer y."), 4)
-    if moves := dict.fromkeys(map(visited.invocation.move_command, to_move)):
-        page.paragraph(tr("Put the project's folder for NEW_FOLDER, and run:"), 4)
-        for command in moves:
-            page.line("      ", (command, "good"))
-    for session in (session for session in sessions if session.id in visited.copies):
+def _write_unrepaired(page: Page, visit: Visit) -> None:
+    """Those that a question has named are only counted."""
+    by_advice: dict[tuple[str, ...], list[SessionResult]] = defaultdict(list)
+    for session in visit.left:
+        by_advice[_ways_on(session, visit)].append(session)
+    declined = by_advice.pop((), [])
+    page.line()
+    if by_advice:
+        page.paragraph(tr("Not repaired, in {path}", path=short_path(str(visit.home))), style="heading")
+    for advice, sessions in by_advice.items():
+        text.write_titles(page, sessions, with_harms=True)
+        for words in filter(None, advice):
+            page.paragraph(words, 4)
+    for session in (session for session in visit.left if session.id in visit.copies):
         page.paragraph(tr("It has a copy now. So that dsh works again, move this folder to your desktop:"), 4)
         page.line("      ", short_path(str(Path(session.file).parent)))
+    if declined:
+        words = tr("Left as it was: {number:,}. The doctor will ask again at its next start.", number=len(declined))
+        page.paragraph(words, style="warn")
+    if by_advice:
+        page.line(tr("For the details, run:"), "  ", (visit.invocation.command("scan"), "good"))
 
 
-def _write_unrepaired(page: Page, visited: Visited) -> None:
+def _write_earlier_copies(page: Page, visit: Visit) -> None:
+    """Of the stuck sessions that no question has named."""
+    named = {each.id for each, _ in visit.due(Task.ALLOW)}
+    named |= {each.parent for report in visit.reports for each in with_outcome(report, "created")}
+    stuck = {each.id for each in visit.sessions if each.health == "stuck"} - named
+    if copies := [copy for parent, copy in visit.copies.items() if parent in stuck]:
+        page.line()
+        page.paragraph(tr("To go on, look for these titles in dsh's sidebar:"), style="good")
+        text.write_titles(page, copies)
+
+
+def _write_how_to_undo(page: Page, visits: Sequence[Visit], journals: Journals) -> None:
+    for home, journal in journals.items():
+        if journal.run:
+            command = visits[0].invocation.undo_command(plain(home), journal.run)
+            page.line(tr("To take all of this back:"), "  ", (command, "good"))
+
+
+def write(page: Page, visits: Sequence[Visit], journals: Journals) -> None:
+    repairs = _written(visits)
+    _write_what_to_know(page, repairs)
+    for visit in visits:
+        if not _written([visit], by_undo=True):
+            _write_earlier_copies(page, visit)
+            if visit.left:
+                _write_unrepaired(page, visit)
     page.line()
-    page.paragraph(tr("Not repaired, in {path}", path=short_path(str(visited.store))), style="heading")
-    failures = {result.file: result.error for result in _results(visited) if result.error}
-    for harm, sessions in text.by_harm(visited.left).items():
-        page.paragraph(harm, style="warn")
-        text.write_titles(page, sessions)
-        for error in dict.fromkeys(filter(None, (each.error or failures.get(each.file) for each in sessions))):
-            page.paragraph(sentence(error), 4)
-        for advice in what_keeps_causing([trouble for session in sessions for trouble in troubles_of(session)]):
-            page.paragraph(advice, 4)
-        _write_ways_on(page, sessions, visited)
-    page.line(tr("For the details, run:"))
-    page.line("  ", (visited.invocation.command("scan"), "good"))
-
-
-def _write_how_to_undo(page: Page, visits: Sequence[Visited]) -> None:
-    if runs := [run for report in _repairs(visits) for run in runs_of(report)]:
-        page.paragraph(tr("To undo, start the doctor again, and it will offer to. Or run, in this order:"))
-        for home, run in reversed(runs):
-            page.line("  ", visits[0].invocation.undo_command(home, run))
-
-
-def write(page: Page, visits: Sequence[Visited]) -> None:
-    _write_repaired(page, visits)
-    _write_new_sessions(page, visits)
-    for visited in visits:
-        if visited.left and not _has_undone([visited]):
-            _write_unrepaired(page, visited)
-    page.line()
-    if not _repairs(visits) and not _has_undone(visits):
-        page.line(tr("Nothing was changed."))
-    elif not _repairs(visits):
-        page.paragraph(tr("Undone. If dsh is running, restart it."), style="heading")
-    elif not all(breaks_the_list(visited.left) for visited in visits if visited.reports):
-        words = tr("Now start dsh, open the session and send a message. If dsh is running, quit it and start it again.")
-        page.paragraph(words, style="heading")
-    _write_how_to_undo(page, visits)
-    by_the_logs = (
-        each for each in visits if each.invocation.dsh is None and each.invocation.target_format is not NEWEST
-    )
-    if any(not visited.at_first and not visited.reports for visited in by_the_logs):
+    if not repairs:
+        has_undone = bool(_written(visits, by_undo=True))
+        is_sound = not any(visit.left or visit.has_failed or visit.copies for visit in visits)
+        unchanged = tr("Nothing needs repair.") if is_sound else tr("Nothing was changed.")
+        page.paragraph(tr("Undone. If dsh is running, restart it.") if has_undone else unchanged, style="heading")
+    elif not all(breaks_the_list(visit.left) for visit in visits if visit.reports):
+        page.paragraph(tr("Now start dsh and go on. If dsh is running, quit it and start it again."), style="heading")
+    _write_how_to_undo(page, visits, journals)
+    targets = (visit.invocation.target for visit in visits if not visit.reports and not visit.left)
+    if any(target.version is None and target.log_format is not NEWEST for target in targets):
         page.paragraph(
             tr(
                 "If a session has stopped working since you updated dsh, say hello in a new chat, and then start the "
@@ -127,8 +118,7 @@ def write(page: Page, visits: Sequence[Visited]) -> None:
         )
 
 
-def write_after_a_stop(page: Page, visits: Sequence[Visited]) -> None:
+def write_after_a_stop(page: Page, visits: Sequence[Visit], journals: Journals) -> None:
     page.line()
     page.paragraph(tr("Stopped. Nothing more will be changed, and each log is either as it was or wholly repaired."))
-    _write_new_sessions(page, visits)
-    _write_how_to_undo(page, visits)
+    _write_how_to_undo(page, visits, journals)

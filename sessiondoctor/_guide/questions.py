@@ -1,13 +1,18 @@
 """Puts questions at the terminal. Each raises EOFError once the input is closed."""
 
+import re
 import select
+import shlex
 import sys
 import time
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from sessiondoctor._language import tr
+from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page
+from sessiondoctor._store import files
 
 _YES = ("y", "yes", "是", "好", "要")
 _NO = ("n", "no", "否", "不", "不要")
@@ -25,14 +30,18 @@ def _next_line() -> str:
         raise EOFError from None
     if not line.endswith(b"\n"):
         raise EOFError
-    # A Chinese keyboard may send wide letters.
-    return unicodedata.normalize("NFKC", line.decode(sys.stdin.encoding, "replace")).strip().lower()
+    return line.decode(sys.stdin.encoding, "replace").strip()
 
 
-def _ask(page: Page, hint: str) -> str:
+def _ask_for_text(page: Page, hint: str) -> str:
     sys.stdout.write(page.printable(hint) + " > ")
     sys.stdout.flush()
     return _next_line()
+
+
+def _ask(page: Page, hint: str) -> str:
+    """A Chinese keyboard may send wide letters and digits."""
+    return unicodedata.normalize("NFKC", _ask_for_text(page, hint)).lower()
 
 
 def ask_yes_or_no(page: Page, question: str, *, by_default: bool) -> bool:
@@ -44,16 +53,50 @@ def ask_yes_or_no(page: Page, question: str, *, by_default: bool) -> bool:
     return answer in _YES if answer else by_default
 
 
-def ask_for_a_choice(page: Page, question: str, options: Sequence[str], default: int) -> int:
-    """Options count from 0 here, and from 1 on the screen."""
-    page.paragraph(question, style="heading")
-    numbers = [str(number) for number in range(1, len(options) + 1)]
-    for number, option in zip(numbers, options, strict=True):
-        page.line(f"  {number}  ", page.clipped(option, page.columns - 6))
-    hint = tr("Press Enter for {number}, or type another number", number=numbers[default])
-    while (answer := _ask(page, hint)) not in ("", *numbers):
+def _positions(count: int) -> dict[str, int]:
+    """Options count from 1 on the screen, and from 0 here."""
+    return {str(at + 1): at for at in range(count)}
+
+
+def ask_for_a_number(page: Page, hint: str, count: int) -> int | None:
+    """Returns None for Enter."""
+    while (answer := _ask(page, hint)) not in ("", *_positions(count)):
         pass
-    return numbers.index(answer) if answer else default
+    return _positions(count).get(answer)
+
+
+def ask_for_a_choice(page: Page, question: str, options: Sequence[str], default: int) -> int:
+    page.line()
+    page.paragraph(question, style="heading")
+    for number, option in enumerate(options, 1):
+        page.line(f"  {number}  ", page.clipped(option, page.columns - 6))
+    hint = tr("Press Enter for {number}, or type another number", number=default + 1)
+    return default if (at := ask_for_a_number(page, hint, len(options))) is None else at
+
+
+def ask_for_some(page: Page, question: str, hint: str, count: int) -> list[int] | None:
+    """Returns all for yes, none for no, those whose numbers were typed, or None for Enter."""
+    page.line()
+    page.paragraph(question, style="heading")
+    positions = _positions(count)
+    while answer := _ask(page, hint):
+        if answer in (*_YES, *_NO):
+            return list(positions.values()) if answer in _YES else []
+        if (numbers := re.findall(r"[^\s,、]+", answer)) and all(number in positions for number in numbers):
+            return sorted({positions[number] for number in numbers})
+    return None
+
+
+def ask_for_a_path(page: Page, question: str, hint: str) -> str:
+    """A folder that is dragged into the window arrives in quotes, or with its spaces escaped."""
+    page.line()
+    page.paragraph(question, style="heading")
+    typed = _ask_for_text(page, hint)
+    if files.is_folder(absolute(typed)) or sys.platform == "win32":
+        return typed.strip('"')
+    with suppress(ValueError):
+        return " ".join(shlex.split(typed))
+    return typed
 
 
 def _pause() -> None:

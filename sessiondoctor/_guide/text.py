@@ -1,149 +1,192 @@
 """What the bare command says between its questions. Its reader may never have used a terminal."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._guide.state import Visited, troubles_of
+from sessiondoctor._formats.format import releases_of
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._own_command import own_command
+from sessiondoctor._report.change_text import with_outcome
+from sessiondoctor._report.log_text import date_in_words
 from sessiondoctor._report.page import Page, home_relative, short_id, short_path, width
 from sessiondoctor._report.sessions import sentence
-from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._store.target_dsh import TargetDsh
 from sessiondoctor._verbs.rescue.text import Rescue, write_cautions
 from sessiondoctor._verbs.undo.history import RunSummary
-from sessiondoctor._words import plural, sentences
+from sessiondoctor._words import listed, plural
 
 _NAMED = 10  # in one list
 _HARMS = {
-    "list": tr_later("Keeps dsh from listing or opening any session:"),
-    "open": tr_later("Does not open:"),
-    "send": tr_later("Opens, but cannot go on:"),
-    "upgrade": tr_later("Was written by an older dsh, and does not work in a newer one:"),
-    "history": tr_later("Works, but a part of the chat is not shown, or may be lost:"),
+    "list": tr_later("hides all sessions"),
+    "open": tr_later("does not open"),
+    "send": tr_later("cannot go on"),
+    "upgrade": tr_later("does not open"),
+    "history": tr_later("is not shown whole"),
 }
+_FOLDER_CELLS = 20
 
 
-def write_title(page: Page, session: SessionResult) -> None:
-    """The title comes first and gets the room, since the sidebar shows nothing else."""
+def troubles_of(session: SessionResult) -> list[Finding]:
+    """Its problems, and the notes that explain why it does not work."""
+    return [finding for finding in session.findings if finding.severity == "problem" or finding.blame]
+
+
+def most_urgent_first(sessions: Iterable[SessionResult]) -> list[SessionResult]:
+    return sorted(sessions, key=lambda each: (each.subagent, each.health != "stuck", -(each.last_activity or 0)))
+
+
+def _harm_of(session: SessionResult) -> str:
+    harms = {harm for problem in session.problems for harm in problem.breaks}
+    if session.error or not harms:
+        return tr("was not checked") if session.error else tr("got no answer") if troubles_of(session) else ""
+    return next(tr(words) for harm, words in _HARMS.items() if harm in harms)
+
+
+def write_title(page: Page, session: SessionResult, lead: str = "  ", remark: str = "") -> None:
+    """With its date, since titles repeat."""
+    room = page.columns - width(lead) - (width(remark) + 2 if remark else 0) - 1
     if session.id is None:
-        page.line("  ", page.clipped(short_path(session.file), page.columns - 3, keep_end=True))
-        return
-    folder = page.clipped(home_relative(session.workspace or ""), 24, keep_end=True)
-    room = page.columns - width(folder) - 7
-    name = (
-        f'"{page.clipped(session.title, room)}"'
-        if session.title
-        else page.clipped(f"{tr('(untitled)')} {short_id(session.id)}", room)
-    )
-    page.line("  ", name, "  ", (folder, "faint"))
+        parts = [page.clipped(short_path(session.file), room, keep_end=True)]
+    else:
+        date = date_in_words(session.last_activity, with_time=False)
+        folder = page.clipped(home_relative(session.workspace or ""), _FOLDER_CELLS, keep_end=True)
+        room = max(room - width(date) - width(folder) - 6, 10)
+        untitled = page.clipped(f"{tr('(untitled)')} {short_id(session.id)}", room)
+        parts = [date, f'"{page.clipped(session.title, room)}"' if session.title else untitled, folder]
+    page.line(lead, "  ".join(filter(None, parts)), ("  " + remark if remark else "", "warn"))
 
 
-def write_titles(page: Page, sessions: Sequence[SessionResult], *, most: int | None = None) -> None:
-    own = [session for session in sessions if not session.subagent]
-    for session in own[:most]:
-        write_title(page, session)
-    if most and len(own) > most:
-        page.line("  ", tr("And {results}.", results=plural(len(own) - most, "other session")))
+def write_titles(page: Page, sessions: Sequence[SessionResult], *, with_harms: bool = False) -> None:
+    own = most_urgent_first(session for session in sessions if not session.subagent)
+    for session in own[:_NAMED]:
+        write_title(page, session, remark=_harm_of(session) if with_harms else "")
+    if len(own) > _NAMED:
+        page.line("  ", tr("And {results}.", results=plural(len(own) - _NAMED, "other session")))
     if subagents := len(sessions) - len(own):
         page.line("  ", tr("{logs}, hidden in the sidebar", logs=plural(subagents, "subagent log")))
 
 
-def harm_of(session: SessionResult) -> str:
-    harms = {harm for problem in session.problems for harm in problem.breaks}
-    if session.error:
-        return tr("Could not be checked:")
-    if not session.problems:
-        return tr("The last message got no answer:") if troubles_of(session) else tr(_HARMS["upgrade"])
-    return next((tr(words) for harm, words in _HARMS.items() if harm in harms), tr("Needs a look:"))
+def _is_only_old(session: SessionResult) -> bool:
+    return all(problem.remedy == "migrate" for problem in session.problems)
 
 
-def by_harm(sessions: Sequence[SessionResult]) -> dict[str, list[SessionResult]]:
-    """The worst first, and what harms only subagents last."""
-    groups: dict[str, list[SessionResult]] = defaultdict(list, {tr(words): [] for words in _HARMS.values()})
-    for session in own_first(sessions):
-        groups[harm_of(session)].append(session)
-    return dict(
-        sorted(((harm, group) for harm, group in groups.items() if group), key=lambda pair: pair[1][0].subagent)
+def write_checked(page: Page, home: Path, sessions: Sequence[SessionResult], target: TargetDsh) -> None:
+    checked = plural(sum(bool(session.id) for session in sessions), "session")
+    words = tr(
+        "Checked {sessions} in {path}, for dsh {version}.",
+        sessions=checked,
+        path=short_path(str(home)),
+        version=target.version or releases_of(target.log_format),
     )
+    page.line()
+    page.paragraph(words, style="heading")
 
 
-def write_what_is_wrong(page: Page, found: Report, visited: Visited) -> None:
-    checked = plural(sum(bool(session.id) for session in found.sessions), "session")
-    if not visited.left:
-        page.paragraph(tr("Checked {sessions}; nothing to repair.", sessions=checked), style="good")
-    else:
-        page.paragraph(tr("Checked {sessions}. These need help.", sessions=checked))
-    for harm, sessions in by_harm(visited.left).items():
-        page.line()
-        page.paragraph(harm, style="warn")
-        write_titles(page, sessions)
+def write_curable(page: Page, curable: Sequence[SessionResult]) -> None:
+    """Names those that are broken, and counts those that are only old."""
+    old = [session for session in curable if _is_only_old(session)]
+    write_titles(page, [session for session in curable if not _is_only_old(session)], with_harms=True)
+    own = sum(not session.subagent for session in old)
+    counts = [plural(own, "session")] if own else []
+    counts += [plural(len(old) - own, "subagent log")] if len(old) > own else []
+    if counts:
+        page.paragraph(tr("{sessions} from an older dsh, which yours does not open", sessions=listed(counts)), 2)
 
 
-def offer_without_loss(curable: int, ill: int) -> str:
-    if curable >= ill:
-        return tr("Repair now? Nothing is lost, and you can undo it.")
-    return tr("Repair {number:,} of them now? Nothing is lost, and you can undo it.", number=curable)
+def offer_without_loss(curable: Sequence[SessionResult]) -> str:
+    if any(problem.allow and not problem.gives_up_something for session in curable for problem in session.problems):
+        return tr("Repair now? Nothing that is still there is lost, and you can undo it.")
+    return tr("Repair now? Nothing is lost, and you can undo it.")
+
+
+def write_why_dsh_is_not_asked(page: Page, error: DoctorError) -> None:
+    page.paragraph(tr("dsh could not be asked, so the doctor goes by its own rules: {why}", why=error), style="warn")
 
 
 def write_sessions_in_use(page: Page, held: Sequence[SessionResult]) -> None:
     page.line()
     page.paragraph(tr("dsh is running, and may have this open:"), style="warn")
-    write_titles(page, held, most=_NAMED)
+    write_titles(page, held)
     page.paragraph(
         tr("Quit dsh. Closing an app's window is not enough: choose Quit from its icon in the tray or the menu bar.")
     )
 
 
-class Cost(NamedTuple):
-    cures: list[Finding]  # one for each thing that is lost
-    sessions: list[SessionResult]
-
-
-def costs_in(dry_run: Report) -> list[Cost]:
-    by_losses: dict[frozenset[str], Cost] = {}
-    for session in dry_run.sessions:
-        if lossy := {cured.loses: cured for cured in session.cured if cured.loses}:
-            by_losses.setdefault(frozenset(lossy), Cost(list(lossy.values()), [])).sessions.append(session)
-    return list(by_losses.values())
-
-
-def write_costs(page: Page, all_costs: Sequence[Cost]) -> None:
+def write_heading_of_costs(page: Page, *, can_repair: bool) -> None:
     page.line()
-    page.paragraph(tr("This can be repaired only at a cost:"), style="warn")
-    for cost in all_costs:
-        write_titles(page, cost.sessions)
-        for cure in cost.cures:
-            page.paragraph(sentences(sentence(cure.detail), tr("The cure loses {what}.", what=cure.loses)), 4)
+    if can_repair:
+        page.paragraph(tr("These can be repaired only at a cost. The original logs are kept."), style="warn")
+    else:
+        page.paragraph(tr("The doctor has no repair for these."), style="warn")
 
 
-def write_about_copies(page: Page, stuck: Sequence[SessionResult]) -> None:
+def write_cost(
+    page: Page,
+    number: int,
+    sessions: Sequence[SessionResult],
+    allow: Collection[str],
+    copies: Mapping[str, SessionResult],
+) -> None:
+    for nth, session in enumerate(sessions):
+        write_title(page, session, " " * 5 if nth else f"{number:>3}  ", _harm_of(session))
+        costs = dict.fromkeys(each.loses for each in session.problems if each.loses and each.rule in allow)
+        for cost in costs:
+            page.paragraph(tr("The cure loses {what}.", what=cost), 5)
+        if not allow:
+            page.paragraph(tr("It can only go on in a new copy."), 5)
+        if copy := copies.get(session.id or ""):
+            page.paragraph(tr('It has a copy already: "{title}"', title=page.clipped(copy.title or "", 45)), 5)
+
+
+def question_about_costs(count: int, *, can_repair: bool, can_copy: bool) -> tuple[str, str]:
+    """The question, and the hint on the line of its answer."""
+    if not can_repair:
+        question = tr("Go on in new copies? Each is told what was said and done, and the old session stays as it is.")
+        return question, tr("Press Enter for yes, or type n")
+    if count == 1:
+        question = tr("Type y to repair it, or n to leave it.")
+    else:
+        question = tr("Type y to repair all, or the numbers of some, or n to leave them.")
+    return question, tr("Press Enter to go on in a new copy instead") if can_copy else tr("Press Enter for n")
+
+
+def write_copies(page: Page, rescues: Sequence[Rescue]) -> None:
+    if any(with_outcome(rescue.report, "created") for rescue in rescues):
+        page.paragraph(tr("To go on, look for these titles in dsh's sidebar:"), style="good")
+    for rescue in rescues:
+        for session in rescue.report.sessions:
+            write_title(page, session)
+            if session.error:
+                page.paragraph(sentence(session.error), 4, "bad")
+        write_cautions(page, rescue)
+
+
+def write_lost_projects(page: Page, shown: Sequence[tuple[str, int]], total: int) -> None:
+    """`shown` are folders, each with the number of its sessions."""
     page.line()
-    page.paragraph(tr("Still stuck"), style="warn")
-    write_titles(page, stuck)
-    page.paragraph(
-        tr("The work can go on in a new session, which is told what was said and done. The old one stays as it is.")
-    )
+    page.paragraph(tr("The folders of {number:,} projects are gone.", number=total), style="heading")
+    for number, (folder, sessions) in enumerate(shown, 1):
+        name = page.clipped(home_relative(folder), page.columns - 22, keep_end=True)
+        page.line(f"{number:>3}  ", name, "  ", (plural(sessions, "session"), "faint"))
 
 
-def write_rescued(page: Page, rescue: Rescue) -> None:
-    """What its user must know before going on in it."""
-    for session in rescue.report.sessions:
-        write_title(page, session)
-        if session.error:
-            page.paragraph(sentence(session.error), 4, "bad")
-    write_cautions(page, rescue)
+def write_moved(page: Page, report: Report) -> None:
+    if moved := with_outcome(report, "moved"):
+        page.paragraph(tr("Moved {sessions}.", sessions=plural(len(moved), "session")), style="good")
+    for session in report.sessions:
+        if session.error or session.problems:
+            write_title(page, session)
+            page.paragraph(sentence(session.error or session.problems[0].detail), 4, "bad")
 
 
 def write_last_run(page: Page, run: RunSummary, foreseen: Report) -> None:
     when = datetime.fromisoformat(run.time).astimezone().strftime("%Y-%m-%d %H:%M")
     page.line()
     page.paragraph(tr("On {time}, the doctor changed this ({command}):", time=when, command=run.command))
-    write_titles(page, foreseen.sessions, most=_NAMED)
+    write_titles(page, foreseen.sessions)
 
 
 def write_failure(page: Page, error: DoctorError, session: SessionResult | None = None) -> None:

@@ -1,124 +1,159 @@
-"""The questions about one store, in their order: repairs that lose nothing, those that do, copies, and undo."""
+"""One home in the guided mode: what is known of its sessions, and the verbs that are run on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
-from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.format import MIGRATION_TARGETS
-from sessiondoctor._guide import text
-from sessiondoctor._guide.questions import ask_yes_or_no
-from sessiondoctor._guide.runner import Runner, places_of
-from sessiondoctor._guide.state import Visited
+from msgspec.structs import replace
+
+from sessiondoctor._dsh.own_dsh import OwnDsh
+from sessiondoctor._errors import InUse
+from sessiondoctor._guide import questions, text
 from sessiondoctor._language import tr
-from sessiondoctor._report.page import Page
-from sessiondoctor._results import Command, SessionResult
-from sessiondoctor._run.advice import NextStep, Task, breaks_the_list
-from sessiondoctor._verbs.undo.history import RunSummary
-from sessiondoctor._words import plural
+from sessiondoctor._report.change_text import with_outcome
+from sessiondoctor._report.page import Page, short_path
+from sessiondoctor._report.progress_bar import progress_bar
+from sessiondoctor._results import Report, SessionResult
+from sessiondoctor._run.advice import NextStep, Task, breaks_the_list, next_steps
+from sessiondoctor._run.options import Request, options_for
+from sessiondoctor._run.writing import start_transaction
+from sessiondoctor._store import records
+from sessiondoctor._verbs import Done
+from sessiondoctor._verbs.fix import FixRequest, fix
+from sessiondoctor._verbs.move import MoveRequest, move
+from sessiondoctor._verbs.rescue import RescueRequest, rescue
+from sessiondoctor._verbs.rescue.text import Rescue
+from sessiondoctor._verbs.scan import ScanRequest, scan
+from sessiondoctor._verbs.undo import UndoRequest, undo
+from sessiondoctor._verbs.undo.history import RunSummary, recorded_runs
+
+_Request = TypeVar("_Request", bound=Request)
+_Done = TypeVar("_Done", bound=Done)
+
+
+def place_of(session: SessionResult) -> str:
+    """What names it to a verb. A stray is cured only when its whole home is named."""
+    return str(Path(session.file).parent) if session.id else session.home or session.file
+
+
+def _places_of(sessions: Iterable[SessionResult]) -> list[str]:
+    return list(dict.fromkeys(map(place_of, sessions)))
+
+
+def _in_use(report: Report) -> list[SessionResult]:
+    return [session for session in report.sessions if session.outcome == "in-use"]
 
 
 class Visit:
-    def __init__(self, page: Page, runner: Runner, visited: Visited) -> None:
-        self._page, self._runner, self._visited = page, runner, visited
-        self._store = visited.store
+    def __init__(self, page: Page, home: Path, request: Request, start_dsh: Callable[[], OwnDsh | None]) -> None:
+        """`start_dsh` is called only once dsh is needed, so that the first question need not wait for it."""
+        self._page, self.home, self._request, self._start_dsh = page, home, request, start_dsh
+        self.sessions: list[SessionResult] = []  # as they are now
+        self.steps: list[NextStep] = []
+        self.reports: list[Report] = []  # of the verbs that may have written
+        self.has_failed = False
+        self._rescued_ids: set[str] = set()
+        scanned = self._scan(dsh=None)
+        self.invocation = scanned.invocation._replace(paths=[short_path(str(home))])
+        self._take(scanned.report)
+        runs = records.runs(home)
+        rescues = (change for run in runs for change in run.changes if change.command == "rescue" and change.stands())
+        self._rescued_ids.update(change.session for change in rescues if change.session)
 
-    def _sessions_for(self, *tasks: Task) -> list[SessionResult]:
-        return [session for session, _ in self._visited.due(*tasks)]
+    def _scan(self, dsh: OwnDsh | None) -> Done:
+        with progress_bar(tr("Scanning")) as progress:
+            return scan(self._request.for_verb(ScanRequest, targets=[self.home], dsh=dsh, progress=progress))
 
-    def _look_again(self) -> None:
-        """Only at what was wrong or is new, since asking dsh takes time. A cure of the list may have moved folders."""
-        known = self._visited.sessions
-        is_wider = breaks_the_list(known) or any(session.id is None for session in known)
-        places = [str(self._store)] if is_wider else places_of([*known, *self._visited.created])
-        self._visited.take(self._runner.scan(places).report)
+    def _take(self, report: Report, places: Sequence[str] = ()) -> None:
+        """The report is of these places, or of the whole home."""
+        is_partial = places and not any(Path(place) == self.home for place in places)
+        renewed = {*places, *_places_of(report.sessions)}
+        kept = [each for each in self.sessions if is_partial and each.id and place_of(each) not in renewed]
+        self.sessions = [*kept, *report.sessions]
+        self.steps = next_steps(replace(report, command="scan", sessions=tuple(self.sessions)))
 
-    def _to_migrate(self) -> list[SessionResult]:
-        """Only to the format of this store's dsh."""
-        own = self._visited.invocation.target_format
-        due = self._visited.due(Task.MIGRATE) if own in MIGRATION_TARGETS else []
-        return [session for session, step in due if step.target_format in (None, own)]
+    def due(self, *tasks: Task) -> list[tuple[SessionResult, NextStep]]:
+        """The steps that are worth a question."""
+        steps = (step for step in self.steps if step.task in tasks and not step.is_optional)
+        return [(step.session, step) for step in steps if step.session and not step.session.error]
 
-    def _repair_without_loss(self) -> None:
-        if fixable := self._sessions_for(Task.FIX):
-            self._runner.cure("fix", fixable)
-            self._look_again()
-        self._migrate()
+    @property
+    def copies(self) -> dict[str, SessionResult]:
+        """The session in which a stuck one goes on, by the id of the stuck one."""
+        return {each.parent: each for each in self.sessions if each.parent and each.id in self._rescued_ids}
 
-    def _migrate(self) -> None:
-        if old := self._to_migrate():
-            self._runner.cure("migrate", old)
-            self._look_again()
+    def ask_dsh(self) -> None:
+        """It may refuse a session in which the rules find nothing."""
+        if self.sessions and (dsh := self._start_dsh()):
+            self._take(self._scan(dsh).report)
 
-    def _offer_repairs_without_loss(self) -> bool:
-        """False if the user wants none."""
-        if not (number := len(places_of([*self._sessions_for(Task.FIX), *self._to_migrate()]))):
+    def _is_free(self, held: Sequence[SessionResult]) -> bool:
+        transaction = start_transaction("fix", options_for(replace(self._request, dry_run=True)))
+        with suppress(InUse):
+            transaction.refuse_a_running_dsh([self.home], [Path(each.file).parent for each in held if each.id])
             return True
-        if not ask_yes_or_no(self._page, text.offer_without_loss(number, len(self._visited.left)), by_default=True):
-            return False
-        self._repair_without_loss()
-        return True
+        return False
 
-    def _offer_cure(self, step: NextStep, sessions: Sequence[SessionResult]) -> None:
-        """The cost comes from a dry run, so that it is all that the consent would reach."""
-        command, allow = step.command, step.allow
-        losing = text.costs_in(self._runner.try_cure(command, sessions, allow))
-        if not losing:
-            return
-        text.write_costs(self._page, losing)
-        if ask_yes_or_no(self._page, tr("Repair at that cost? The originals are kept."), by_default=False):
-            self._runner.cure(command, sessions, allow)
-            self._look_again()
-            self._migrate()
+    def _run(self, verb: Callable[[_Request], _Done], request: _Request) -> _Done:
+        """Runs the verb again for as long as a running dsh is in its way."""
+        has_waited = False
+        while True:
+            with progress_bar(tr("Repairing")) as progress:
+                done = verb(replace(request, progress=progress))
+            self.reports.append(done.report)
+            held = _in_use(done.report)
+            if isinstance(request, FixRequest):
+                self._take(done.report, list(map(str, request.targets)))
+                request = replace(request, targets=_places_of(held))
+            if not held:
+                return done
+            text.write_sessions_in_use(self._page, held)
+            if has_waited:  # what holds the session cannot be seen
+                questions.wait_for_enter(self._page, tr("Press Enter to try again"))
+            else:
+                self._page.paragraph(tr("The doctor waits, and then goes on by itself."))
+                questions.wait_until(partial(self._is_free, held))
+            has_waited = True
 
-    def _offer_lossy_cures(self) -> None:
-        """One cure may bring the need for another to light."""
-        asked: set[tuple[str, Command, tuple[str, ...]]] = set()
-        while due := [
-            (session, step)
-            for session, step in self._visited.due(Task.ALLOW)
-            if (session.file, step.command, step.allow) not in asked
-        ]:
-            first = due[0][1]
-            sessions = [session for session, step in due if step._replace(session=first.session) == first]
-            asked.update((session.file, first.command, first.allow) for session in sessions)
-            self._offer_cure(first, sessions)
+    def fix(self, sessions: Sequence[SessionResult] = (), allow: Iterable[str] = ()) -> None:
+        """Repairs these sessions, or the whole home."""
+        targets = _places_of(sessions) or [str(self.home)]
+        self._run(fix, self._request.for_verb(FixRequest, targets=targets, allow=allow, dsh=self._start_dsh()))
 
-    def _offer_copies(self) -> None:
-        due = self._sessions_for(Task.RESCUE, Task.RESCUE_INSTEAD)
-        stuck = [each for each in due if each.id and each.id not in self._visited.copies]
-        if not stuck:
-            return
-        text.write_about_copies(self._page, stuck)
-        question = tr("Make {sessions} to go on in?", sessions=plural(len(stuck), "new session"))
-        if not ask_yes_or_no(self._page, question, by_default=True):
-            return
-        for session in stuck:
-            try:
-                text.write_rescued(self._page, self._runner.rescue(session))
-            except DoctorError as error:
-                text.write_failure(self._page, error, session)
-        self._look_again()
-        self._migrate()
+    def rescue(self, session: SessionResult) -> Rescue:
+        done = self._run(
+            rescue, self._request.for_verb(RescueRequest, session=place_of(session), dsh=self._start_dsh())
+        )
+        created = with_outcome(done.report, "created")
+        self._rescued_ids.update(each.id for each in created if each.id)
+        self.sessions += created
+        return done.rescue
 
-    def _offer_undo(self, runs: Sequence[RunSummary]) -> None:
-        """Run after run. One whose sessions have gone on since is not offered, as that would need --force."""
-        for run in reversed([run for run in runs if run.standing]):
-            foreseen = self._runner.try_undo(self._store, run.run)
-            if not foreseen.sessions or foreseen.exit_code in (1, 2):
-                return
-            text.write_last_run(self._page, run, foreseen)
-            if not ask_yes_or_no(self._page, tr("Undo that?"), by_default=False):
-                return
-            if self._runner.undo(self._store, run.run).exit_code:
-                return
+    def move(self, old: str, new: str) -> Report:
+        done = self._run(move, self._request.for_verb(MoveRequest, home=self.home, old=old, new=new))
+        self._take(self._scan(dsh=None).report)
+        return done.report
 
-    def run(self) -> None:
-        done = self._runner.scan([str(self._store)])
-        found, self._visited.invocation = done.report, done.invocation._replace(paths=self._visited.invocation.paths)
-        runs = self._runner.recorded_runs(self._store) if found.sessions else []
-        self._visited.begin(found, runs)
-        text.write_what_is_wrong(self._page, found, self._visited)
-        if self._offer_repairs_without_loss():
-            self._offer_lossy_cures()
-            self._offer_copies()
-        if not self._visited.reports:
-            self._offer_undo(runs)
+    def recorded_runs(self) -> list[RunSummary]:
+        return recorded_runs(options_for(replace(self._request, targets=[self.home]))) if self.sessions else []
+
+    def try_undo(self, run: int) -> Report:
+        return undo(self._request.for_verb(UndoRequest, targets=[self.home], run=run, dry_run=True)).report
+
+    def undo(self, run: int) -> Report:
+        return self._run(undo, self._request.for_verb(UndoRequest, targets=[self.home], run=run)).report
+
+    @property
+    def left(self) -> list[SessionResult]:
+        """Those that need help, and have no copy either. What breaks the list keeps its copy from working too."""
+        copies = self.copies
+        troubled = (each for each in self.sessions if each.error or text.troubles_of(each))
+        return [each for each in troubled if each.id not in copies or breaks_the_list([each])]
+
+    @property
+    def exit_code(self) -> int:
+        if self.has_failed or any(session.error for session in self.sessions):
+            return 2
+        return int(any(session.problems for session in self.left))

@@ -51,13 +51,17 @@ def _kept(state: State) -> Iterator[tuple[str, str, Style]]:
         yield "subagent_models", tr("The models that subagents may use"), "plain"
 
 
+def what_is_not_kept(state: State) -> list[str]:
+    return [tr(_NOT_KEPT[each.part], was=each.was) for each in state.not_kept]
+
+
 def write_state(page: Page, state: State) -> None:
     if kept := list(_kept(state)):
         page.line()
         page.line((tr("It has"), "heading"))
         for _, text, style in kept:
             page.paragraph(text, 2, style)
-    lost = [tr(_NOT_KEPT[each.part], was=each.was) for each in state.not_kept]
+    lost = what_is_not_kept(state)
     if state.model is None:
         lost.insert(0, tr("A model, since the log names none. dsh will use its default one; --model picks another."))
     if lost:

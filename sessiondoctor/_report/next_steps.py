@@ -11,6 +11,7 @@ from sessiondoctor._own_command import own_command
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page, Style, short_path, width
 from sessiondoctor._report.sessions import by_rule
+from sessiondoctor._report.shared_causes import own_first
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.advice import NextStep, Task, by_task, next_steps
 from sessiondoctor._store.target_dsh import TargetDsh
@@ -57,7 +58,7 @@ def _for_a_release(step: NextStep, invocation: Invocation) -> Hint:
 
 
 def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, then: str) -> Iterable[Hint]:
-    sessions = [step.session for step in steps if step.session]
+    sessions = own_first(step.session for step in steps if step.session)
     match task:
         case Task.CONNECT_BACKUP:
             return [Hint(tr("connect the disk of your backup, then run"), invocation.command("fix"))]

@@ -1,6 +1,6 @@
 """The one answer to what should happen next. A front end only words these steps, offers them or runs them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from enum import IntEnum, auto
 from itertools import groupby
 from typing import NamedTuple
@@ -56,6 +56,11 @@ def rules_to_allow(session: SessionResult, finding: Finding, command: Command) -
     return tuple(dict.fromkeys(rule for each in needing for rule in each.allow))
 
 
+def gives_up_something(session: SessionResult, allow: Collection[str]) -> bool:
+    """Whether the cures of these rules give up anything that is still there."""
+    return any(problem.gives_up_something for problem in session.problems if problem.rule in allow)
+
+
 def _has_no_sure_cure(session: SessionResult) -> bool:
     """It has a problem that no cure and no advice deals with, or one whose cure a provider may still reject."""
     return any(
@@ -104,7 +109,9 @@ def _steps_for(session: SessionResult, report: Report) -> Iterator[NextStep]:
 
 def _needs_migrating(session: SessionResult) -> bool:
     is_noted = any(finding.rule == notices.DSH_CANNOT_UPGRADE.id for finding in session.findings)
-    return bool(session.home) and (has_remedy(session, "migrate") or is_noted)
+    # A migration waits until the log itself has no fault that needs a choice.
+    is_free = all(each.remedy == "fix" or each.is_cured_by_move or each.blame == "setup" for each in session.problems)
+    return bool(session.home) and (has_remedy(session, "migrate") or (is_noted and is_free))
 
 
 def _migrations(report: Report) -> list[NextStep]:

@@ -25,6 +25,10 @@ class Program(NamedTuple):
     path: Path
     version: str | None  # if a file tells it
 
+    @property
+    def is_from_pip(self) -> bool:
+        return self.path.match(_RUNTIME_FROM_PIP)
+
     def command(self) -> list[str]:
         if self.path.suffix not in (".js", ".mjs", ".cjs"):
             return [str(self.path)]

@@ -1,5 +1,6 @@
 """Where dsh and its homes usually lie on a machine. It only reads files."""
 
+import glob
 import os
 import sys
 from collections.abc import Iterator
@@ -46,6 +47,11 @@ _PYTHONS = (
 _SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages", "site-packages")
 
 
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    """Unlike `Path.glob`, it passes over a folder that this user may not read."""
+    return [folder / name for name in sorted(glob.glob(pattern, root_dir=folder))]
+
+
 def _application_data() -> Path:
     if sys.platform == "win32":
         return absolute(os.environ.get("APPDATA") or "~/AppData/Roaming")
@@ -56,7 +62,7 @@ def _application_data() -> Path:
 
 def homes_of_apps() -> Iterator[Path]:
     for pattern in _HOMES_OF_APPS:
-        yield from sorted(_application_data().glob(pattern))
+        yield from _matching(_application_data(), pattern)
     for name, member in _POINTERS_OF_APPS.items():
         with suppress(OSError, DoctorError):
             if home := string(load(_application_data() / name)[0].get(member)):
@@ -64,7 +70,7 @@ def homes_of_apps() -> Iterator[Path]:
 
 
 def usual_homes(choice: HomeChoice) -> list[Path]:
-    return [*choice.known, *sorted(absolute("~").glob(".dsh*")), *homes_of_apps()]
+    return [*choice.known, *_matching(absolute("~"), ".dsh*"), *homes_of_apps()]
 
 
 def other_homes(choice: HomeChoice) -> list[Path]:
@@ -98,7 +104,7 @@ def folders_of_apps() -> Iterator[Path]:
     else:
         places = ["~/Applications", "/Applications" if sys.platform == "darwin" else "/opt"]
     for place in filter(None, places):
-        yield from (app for name in _NAMES_OF_APPS for app in sorted(absolute(place).glob(name)))
+        yield from (app for name in _NAMES_OF_APPS for app in _matching(absolute(place), name))
 
 
 def resources_of(app: Path) -> list[Path]:
@@ -125,7 +131,7 @@ def _packages(home: Path) -> Iterator[tuple[str, Path]]:
         yield from (("PATH", folder) for folder in (*program.parents[:3], program.parent / _PACKAGE))
     for manager, patterns in _GLOBAL_PACKAGES.items():
         for pattern in patterns:
-            yield from ((manager, folder) for folder in sorted(absolute("~").glob(f"{pattern}/{_PACKAGE}")))
+            yield from ((manager, folder) for folder in _matching(absolute("~"), f"{pattern}/{_PACKAGE}"))
     yield from (("app", package) for package in map(package_in_app, folders_of_apps()) if package)
     # Releases before 0.2 link their packages into the home at each start, and later ones leave those links behind.
     for folder in home / "profiles", *profiles_in(home):
@@ -138,7 +144,9 @@ def _npm_version_in(folder: Path) -> str | None:
 
 
 def _pip_versions_in(site_packages: Path) -> Iterator[str]:
-    return (folder.stem.partition("-")[2] for folder in site_packages.glob("deepseek_harness_runtime_bin-*.dist-info"))
+    return (
+        folder.stem.partition("-")[2] for folder in _matching(site_packages, "deepseek_harness_runtime_bin-*.dist-info")
+    )
 
 
 def version_around(program: Path) -> str | None:
@@ -152,9 +160,9 @@ def version_around(program: Path) -> str | None:
 
 def _python_packages() -> Iterator[Installation]:
     prefixes = [program.parent.parent] if (program := _dsh_on_the_path()) else []
-    prefixes += [Path(sys.prefix), *(prefix for pattern in _PYTHONS for prefix in sorted(absolute("~").glob(pattern)))]
+    prefixes += [Path(sys.prefix), *(prefix for pattern in _PYTHONS for prefix in _matching(absolute("~"), pattern))]
     for prefix in dict.fromkeys(prefixes):
-        for folder in (folder for pattern in _SITE_PACKAGES for folder in prefix.glob(pattern)):
+        for folder in (folder for pattern in _SITE_PACKAGES for folder in _matching(prefix, pattern)):
             yield from (Installation(version, "pip", folder) for version in _pip_versions_in(folder))
 
 

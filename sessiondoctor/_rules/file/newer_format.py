@@ -6,6 +6,7 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import HEADER, NO_OPEN, Fault
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.views.log_file import LogFile
+from sessiondoctor._words import sentences
 
 
 def check(file: LogFile) -> Iterator[Fault[LogFile]]:
@@ -24,7 +25,10 @@ def check(file: LogFile) -> Iterator[Fault[LogFile]]:
             number=log_format.number,
             releases=releases_of(target_format),
         )
-        yield Fault(HEADER, detail, NO_OPEN, advice=tr("Upgrade dsh, or go on in a copy in its format."))
+        advice = tr("Upgrade dsh, or go on in a copy in its format.")
+        if stored and stored.older:
+            advice = sentences(advice, tr("If the doctor migrated it, `doctor undo` takes that back."))
+        yield Fault(HEADER, detail, NO_OPEN, advice=advice)
 
 
 RULE = Rule(

@@ -10,7 +10,7 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._language import tr, tr_later
 from sessiondoctor._repair.state import State
 from sessiondoctor._report.invocation import Invocation
-from sessiondoctor._report.new_session import state_as_json, write_closing, write_opening, write_state
+from sessiondoctor._report.new_session import state_as_json, what_is_not_kept, write_closing, write_opening, write_state
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sessions import PROMPT_LINES, write_prompt
 from sessiondoctor._results import Report
@@ -140,8 +140,14 @@ def _write_state_and_omissions(page: Page, rescue: Rescue) -> None:
 
 
 def write_cautions(page: Page, rescue: Rescue) -> None:
-    """What to know before going on in the new session."""
-    _write_state_and_omissions(page, rescue)
+    """In brief, what to know before going on in the new session."""
+    if left_out := len(rescue.dialogue.left_out):
+        words = tr("It leaves out {messages} that the provider never accepted.", messages=plural(left_out, "message"))
+        page.paragraph(words, 6)
+    for words in what_is_not_kept(rescue.state):
+        page.paragraph(tr("{place}: {text}", place=tr("It does not have"), text=words), 6)
+    for call in rescue.may_have_run[-_CALLS_SHOWN:]:
+        page.paragraph(tr("May have run: {call}", call=call), 6, "warn")
     _write_obstacles(page, rescue)
 
 
