@@ -49,7 +49,7 @@ def test_the_documented_commands_run(page, home):
     ]
     assert commands
     for words in commands:
-        doctor(*words, code=int(words == ["scan"]))
+        doctor(*words, code=int(words[0] == "scan"))
 
 
 def test_the_api_example_runs(home, capsys):

@@ -17,7 +17,7 @@ from sessiondoctor._rules.chat import reused_call_id
 from tests.helpers.cases import CASES
 from tests.helpers.commands import DOCTOR, doctor, rules_in
 from tests.helpers.logs import VERSIONS, Session, recorded, snapshot
-from tests.helpers.oracle import dsh
+from tests.helpers.oracle import dsh, web
 from tests.helpers.oracle.releases import oldest_from_npm, runtime
 
 pytestmark = pytest.mark.oracle
@@ -215,3 +215,21 @@ def test_no_copy_stays_when_the_doctor_is_killed(home, tmp_path):
         wait_until(lambda: any(temporary.glob("*/request.json")))
         process.kill()
     wait_until(lambda: not os.listdir(temporary))
+
+
+@pytest.mark.parametrize("release", [3, 4])
+def test_fix_migrates_for_a_known_dsh_which_then_shows_the_title_and_goes_on(release, home):
+    case = next(case for case in CASES if (case.rule, case.version) == ("source-kind", 0))
+    case.build(session := case.untouched().named("old"), home, True)  # dsh caches no id with a dot
+    session.write(home)
+    doctor("fix", "--target", dsh.RELEASES[release], code=0)
+    (chat,) = web.look(release, home, say="Are you there?").values()
+    assert (chat.title, bool(chat.answer), chat.trouble) == ("Look at the notes", True, [])
+
+
+def test_the_printed_way_back_from_v4_works_on_dsh_0_1_5(home):
+    recorded("full", 4).write(home)
+    (command,) = re.findall("doctor (rescue .*)", doctor("migrate", "--to", "0.1.5", code=1).stdout)
+    doctor(*command.split(), code=0)
+    (copy,) = set(dsh.session_ids(home)) - {"full"}
+    assert dsh.errors(dsh.ask("continue", 3, home, [copy])) == {}

@@ -8,6 +8,7 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._dsh import requests
+from sessiondoctor._dsh.own_dsh import VIEWS
 from tests.helpers.cases import CASES
 from tests.helpers.commands import doctor, rules_in
 from tests.helpers.fake_dsh import fake_dsh, questions_put_to
@@ -67,8 +68,39 @@ def test_the_asked_dsh_sets_the_target(number, target, dsh, home):
     sound(home, version=0)
     program = dsh(log_format=number)
     document = json.loads(doctor("scan", "--dsh", program, "--target", target, "--format", "json", code=0).stdout)
-    assert document["dsh"] == {"path": str(program), "version": "9.9.9", "format": number}
+    assert document["dsh"] == {"path": str(program), "version": "9.9.9", "format": number, "missing_views": []}
     assert "sets the format" in said("scan", "--dsh", program, "--target", 3 if target != 3 else 4, code=2)
+
+
+@pytest.mark.parametrize("question", ["list", "open", "views", "request"])
+@pytest.mark.parametrize("verb", ["scan", "fix", "migrate"])
+def test_a_dsh_that_fails_on_a_sound_session_blames_no_log(verb, question, dsh, home):
+    sound(home, version=3)
+    before, program = snapshot(home), dsh({f"{question} sound": {"error": "no executor"}})
+    message = said(verb, "--dsh", program, code=2)
+    assert "known to be sound: no executor" in message and "stuck" not in message and snapshot(home) == before
+
+
+def test_a_view_that_dsh_did_not_compute_is_reported(dsh, home):
+    sound(home)
+    program = dsh({"views sound": {"views": [view for view in VIEWS if view != "modelSelection"]}})
+    assert "only the rules check them: modelSelection " in said("scan", "--dsh", program, code=0)
+    assert "only the rules" not in said("scan", "--dsh", dsh(), code=0)
+
+
+def test_the_row_that_every_prompt_needs_from_dsh_0_2_2_stays_on(dsh, home):
+    sound(home)
+    doctor("scan", "--dsh", program := dsh(), code=0)
+    patch = json.loads(program.with_suffix(".given").read_text())["patch"]
+    assert [row["id"] for row in patch if row.get("disabled")] == ["a-new-tool"]
+
+
+def test_fix_migrates_for_a_dsh_that_cannot_upgrade_a_log(dsh, home):
+    sound(home, version=3)
+    assert sessiondoctor.fix(dsh=dsh()).sessions[0].outcome == "unchanged"
+    program = dsh({"upgrades": {"upgrades": False}})
+    assert "doctor fix --backup --dsh" in said("scan", "--dsh", program, code=0)
+    assert sessiondoctor.fix(dsh=program).sessions[0].outcome == "converted"
 
 
 def test_nothing_is_migrated_for_the_oldest_dsh(dsh, home):

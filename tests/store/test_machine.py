@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -12,8 +13,8 @@ import pytest
 import sessiondoctor
 from sessiondoctor._cli.main import main
 from sessiondoctor._formats.format import written_by
+from sessiondoctor._store.dsh_programs import program_at, usual_programs
 from sessiondoctor._store.running import dsh_among
-from tests.helpers.cases import CASES
 from tests.helpers.commands import doctor
 from tests.helpers.installations import package, running
 from tests.helpers.logs import ROOT, recorded, snapshot
@@ -60,6 +61,31 @@ def test_a_dsh_counts_only_on_this_home_and_for_logs_that_no_lock_protects(
         assert sessiondoctor.fix().exit_code == code
 
 
+@posix_only
+@pytest.mark.parametrize(
+    ("executable", "resources", "version", "code"),
+    [
+        ("DSH Desktop", "resources/app", "0.1.2", 3),
+        ("Contents/MacOS/DSH Desktop", "Contents/Resources/app.asar.unpacked", "0.1.2", 3),
+        ("DSH Desktop", "resources/app", "0.2.1", 0),
+        ("DSH Desktop", "elsewhere", "0.1.2", 0),
+    ],
+)
+def test_a_desktop_app_with_a_dsh_inside_counts_as_that_dsh(executable, resources, version, code, home, tmp_path):
+    recorded("crashed", 0).write(home)
+    package(tmp_path / "app" / resources, version)
+    (program := tmp_path / "app" / executable).parent.mkdir(exist_ok=True)
+    with subprocess.Popen(["cat"], executable=shutil.copy(shutil.which("cat"), program), stdin=subprocess.PIPE):
+        assert sessiondoctor.fix().exit_code == code
+
+
+@posix_only
+def test_the_dsh_inside_a_desktop_app_is_found(home, tmp_path):
+    app = tmp_path / "user/Applications/DSH Desktop.app"
+    script = package(app / "Contents/Resources/app", "0.2.1-rc.2")
+    assert program_at(str(app)) == (script, "0.2.1-rc.2") and (script, "0.2.1-rc.2") in usual_programs(home)
+
+
 def test_a_new_session_may_be_written_beside_a_running_dsh(home, tmp_path):
     recorded("crashed", 0).write(home)
     with running(package(tmp_path, "0.1.2")):
@@ -73,6 +99,8 @@ def test_a_new_session_may_be_written_beside_a_running_dsh(home, tmp_path):
         ("node --max-old-space-size=8192 /usr/local/bin/dsh web", True),
         (r"Harness.exe C:\app\node_modules\@deepseek-ai\dsh\lib\bin.js", True),
         ("/site/deepseek-harness-sdk-runtime-linux-x64 --profile sdk", True),
+        ("node --expose-internals /app/harness-node-entry.mjs /app/node_modules/@deepseek-ai/dsh/lib/bin.js web", True),
+        ("cp notes.txt node_modules/@deepseek-ai/dsh/lib/bin.js", False),
         ("vim dsh", False),
         ("less node_modules/@deepseek-ai/dsh/README.md", False),
         ("python -m sessiondoctor fix dsh", False),
@@ -85,31 +113,12 @@ def test_dsh_is_known_by_its_command_line(command, is_dsh):
 
 def test_a_version_tells_the_format():
     versions = {"0.1.0-rc.8": 0, "0.1.2rc1": 0, "0.1.3-alpha.2": None, "0.1.6": 3, "0.1.7": None, "0.2.1": 4}
-    versions |= {"1.0.0": 4, "latest": None}
+    versions |= {"1.0.0": 4, "latest": None, "0.2": 4, "v0.1.5": 3, "0.1": None}
     assert {version: (found := written_by(version)) and found.number for version in versions} == versions
 
 
 def advised(output):
     return re.findall(r"doctor ((?:fix|migrate).*)", output.partition("Next:")[2])
-
-
-@pytest.mark.parametrize(
-    ("installed", "commands"),
-    [
-        ([], ["migrate", "fix --target 0"]),
-        (["0.1.2"], ["fix --target 0"]),
-        (["0.1.5"], ["migrate --to 3"]),
-        (["0.2.1", "0.2.0"], ["migrate"]),
-        (["0.1.2", "0.2.1"], ["migrate", "fix --target 0"]),
-    ],
-)
-def test_the_next_step_fits_the_installed_dsh(installed, commands, home, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    for version in installed:
-        package(tmp_path / f"user/.nvm/versions/node/{version}/lib", version)
-    next(case for case in CASES if case.version == 0 and case.rule == "source-kind").write(home)
-    assert advised(doctor("scan", code=1).stdout) == commands
-    doctor(*commands[0].split(), code=0)
 
 
 def test_every_verb_takes_a_home():

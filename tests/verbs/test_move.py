@@ -107,7 +107,6 @@ def test_a_damaged_log_keeps_every_byte_after_its_header(version, home, tmp_path
 def test_older_generations_and_the_files_of_old_releases_follow(home, tmp_path):
     write_at(recorded("full", 0), home, "/old")
     doctor("migrate", code=0)
-    (home / "storages").mkdir()
     shared = {"session_projcache.json": "identity", "message_feedback.json": "session"}
     for name, member in shared.items():
         (home / "storages" / name).write_text(

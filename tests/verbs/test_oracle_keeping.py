@@ -57,7 +57,7 @@ def test_a_restored_home_keeps_its_order_runs_its_schedule_and_goes_on_after_the
     )
     doctor("backup", copy, code=0)
     shutil.rmtree(home), os.rename(old, "new")
-    (command,) = re.findall(r"doctor (move .*)\n\Z", doctor("import", copy, code=0).stdout)
+    (command,) = re.findall(r"(?s:Next: .*?)doctor (move .*)", doctor("import", copy, code=0).stdout)
     doctor(*shlex.split(command.replace("NEW_FOLDER", "new")), code=0)
     (chat,) = web.look(4, home, ["moved"], say="Are you there?", keep=tmp_path / "after").values()
     assert (chat.workspace, bool(chat.answer), chat.trouble) == ("new", True, [])
