@@ -1,7 +1,7 @@
 """Prints the tables of docs/performance.md from one run: `python -m benchmarks [FOLDER [TABLE]...]`.
 
-FOLDER keeps the stores between runs. The tables are speed, asking, costs, repairs, commands, keeping and masking. Some
-have a column of our targets, which the docs leave out.
+FOLDER keeps the stores between runs. The tables are speed, first_use, asking, costs, repairs, commands, keeping and
+masking. Some have a column of our targets, which the docs leave out.
 """
 
 import compileall
@@ -15,7 +15,7 @@ from tests.helpers.oracle import dsh
 from tests.helpers.oracle.releases import runtime
 
 from . import stores
-from .measuring import MB, Doctor, bare_parse, bytes_under, in_turns, real_dsh
+from .measuring import MB, Doctor, bare_parse, bytes_under, guided_run, in_turns, real_dsh
 
 
 class Stores:
@@ -36,6 +36,10 @@ class Stores:
 
     def long(self, laps, **faults):
         return self.get("-".join(["long", str(laps), *faults]), stores.long_log, self.recorded(3), laps, **faults)
+
+    def like_a_real_home(self):
+        recorded = self.get("short-0", stores.record, 0, turns=4, lines_read=(10, 30, 90))
+        return self.get("real", stores.like_a_real_home, next(recorded.glob("sessions/*/*/*.zstd")))
 
     def small(self, number):
         return self.get(f"small-{number}", stores.small_sessions, number)
@@ -61,8 +65,8 @@ def beside_dsh(work, home, verb, release, target, *, rounds=3, whole_process=Fal
 
 def speed(homes):
     table("Work", "Doctor", "dsh", "Ratio", "Target")
-    scans = [(f"100 v{version} logs", version, homes.many(version), "3×") for version in (3, 4)]
-    scans += ("100 v0 logs", 0, homes.many(0), "2×"), ("one log", 3, homes.long(110), "1.3×")
+    scans = [(f"100 healthy v{version} logs", version, homes.many(version), "3×") for version in (3, 4)]
+    scans += ("100 healthy v0 logs", 0, homes.many(0), "2×"), ("one log", 3, homes.long(110), "1.3×")
     for what, version, home, target in scans:
         bare, size = bare_parse(home)
         beside_dsh(f"Scan {what}, {size:.0f} MB decoded (bare parse {bare:.1f} s)", home, "scan", version, target)
@@ -81,6 +85,21 @@ def asking(homes):
         ours, *theirs = map(min, zip(*rounds, strict=True))
         work = f"`scan --dsh` {dsh.RELEASES[release]}, 100 v{version} logs"
         row(work, f"{ours:.1f} s", *(f"{seconds:.1f} s, {ours / seconds:.2f}×" for seconds in theirs), "1.5×")
+
+
+def first_use(homes):
+    home, dsh_0_2, rounds = homes.like_a_real_home(), str(runtime(4)), []
+    for _ in range(3):
+        scan, migration = Doctor(home, "scan", exit_code=1).run(), Doctor(home, "migrate", "--dsh", dsh_0_2).run()
+        rounds.append((scan.seconds, migration.seconds, real_dsh("load", 0, home)[0], *guided_run(home, dsh_0_2)))
+    scan, migration, loading, first_question, whole = map(min, zip(*rounds, strict=True))
+    table(f"110 v0 logs, {bare_parse(home)[1]:.0f} MB decoded", "Time", "Against", "Ratio", "Target")
+    for work, seconds, reference, its_seconds, target in (
+        ("The guided mode's first question", first_question, "`scan`", scan, "3×"),
+        ("The whole guided run, with dsh 0.2.1", whole, "`migrate --dsh`", migration, "1.5×"),
+        ("`scan`", scan, "dsh 0.1.2 loading the logs", loading, "under 1×"),
+    ):
+        row(work, f"{seconds:.2f} s", f"{reference}, {its_seconds:.2f} s", f"{seconds / its_seconds:.2f}×", target)
 
 
 def against(work, cost, reference, what, target):
@@ -202,7 +221,7 @@ def masking(homes):
         growth(f"0.1 and 1 MB of {name}", *in_turns(*(Doctor(home, "export", "full") for home in texts), rounds=1))
 
 
-TABLES = {write.__name__: write for write in (speed, asking, costs, repairs, commands, keeping, masking)}
+TABLES = {write.__name__: write for write in (speed, first_use, asking, costs, repairs, commands, keeping, masking)}
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(sessiondoctor.__file__).parent, quiet=1)  # as pip does when it installs

@@ -14,6 +14,7 @@ import zstandard
 
 from tests.helpers.logs import ROOT
 from tests.helpers.oracle import dsh
+from tests.helpers.terminal import ENTER, Terminal
 
 MB = 1e6
 # A child starts with its parent's peak memory on record, so a small process stands between.
@@ -70,6 +71,27 @@ def in_turns(*doctors, rounds=3):
         for doctor in doctors:
             costs[doctor].append(doctor.run())
     return [_best(costs[doctor]) for doctor in doctors]
+
+
+def guided_run(home, program):
+    """The seconds until the first question, and those of the whole run, with Enter for each answer."""
+    with tempfile.TemporaryDirectory(dir=home.parent) as scratch:
+        copy = shutil.copytree(home, Path(scratch, "home"))
+        os.sync()
+        env = os.environ | {
+            "DSH_HOME": str(copy),
+            "HOME": scratch,
+            "PYTHONPATH": str(ROOT),
+            "SESSIONDOCTOR_DSH": program,
+        }
+        started = time.perf_counter()
+        with Terminal(env=env) as terminal:
+            terminal.read()
+            first_question = time.perf_counter() - started
+            terminal.type(ENTER)
+            terminal.answer()
+            assert terminal.process.wait() == 0 and "Repaired 110 sessions" in terminal.shown, terminal.shown
+        return first_question, time.perf_counter() - started
 
 
 def real_dsh(verb, release, home):

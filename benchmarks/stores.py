@@ -11,14 +11,14 @@ from pathlib import Path
 
 import sessiondoctor
 from tests.helpers.homes import write_sidebar
-from tests.helpers.logs import RECORDED, Session, frames, line, message, pack, recorded
+from tests.helpers.logs import RECORDED, Session, expanded, frames, line, message, pack, recorded
 from tests.helpers.oracle import dsh
 from tests.helpers.turns import add_steps
 
 _ID = re.compile(rb'"(?:id|callId|toolCallId)":"[^"]+')
 
 
-def record(out, version):
+def record(out, version, turns=12, lines_read=(20, 60, 150, 400)):
     rng = random.Random(1)
     files = rng.sample(sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")), 80)
     (cwd := out.parent / "workspace").mkdir(parents=True, exist_ok=True)
@@ -32,11 +32,11 @@ def record(out, version):
 
     def reply():
         number = rng.choice([1, 1, 2, 3])
-        reads = [{"file_path": rng.choice(files).name, "limit": rng.choice([20, 60, 150, 400])} for _ in range(number)]
+        reads = [{"file_path": rng.choice(files).name, "limit": rng.choice(lines_read)} for _ in range(number)]
         calls = [{"name": "read", "args": args} for args in reads]
         return {"think": text(rng.randint(30, 300)), "text": text(20), "calls": calls}
 
-    steps = [{"say": text(15), "replies": [*(reply() for _ in range(8)), {"text": text(200)}]} for _ in range(12)]
+    steps = [{"say": text(15), "replies": [*(reply() for _ in range(8)), {"text": text(200)}]} for _ in range(turns)]
     dsh.record(version, out, [{"id": "session-bench", "steps": steps}], cwd=cwd)
     return next(out.glob("sessions/*/*/*.zstd"))
 
@@ -52,6 +52,27 @@ def copies(home, log):
     batches = list(frames(log.read_bytes()))
     for nth in range(100):
         _write(log, home, f"session-{nth}", batches)
+
+
+def _as_subagent(session, parent):
+    descriptor = {"version": 2, "mode": "one-shot", "provider": "spawn", "label": "a small job"}
+    session.header |= {"parentSession": parent, "origin": "subagent", "delegationDepth": 1}
+    return session.insert(session.first("step/start"), {"type": "subagent/descriptor", "data": descriptor})
+
+
+def like_a_real_home(home, log):
+    """110 logs as dsh 0.1.1 wrote them. Four fifths are subagents, and three of the others are stuck."""
+    for nth in range(110):
+        session, parent = Session.read(log).named(f"session-{nth}"), f"session-{nth // 5 * 5}"
+        for event in (event for event in session.events if "sourceEventSeqs" in event):
+            event["sourceEventSeqs"] = expanded(event["sourceEventSeqs"])
+        if nth % 5:
+            _as_subagent(session, parent)
+        elif nth < 15:
+            session.drop(session.of("tool/result")[nth])
+        path = home / "sessions" / log.parents[1].name / session.id / log.name
+        path.parent.mkdir(parents=True)
+        path.write_bytes(b"".join(session.frames()))
 
 
 def _with_own_ids(text, lap):
