@@ -25,13 +25,12 @@ def check(exam: Exam) -> Iterator[Fault]:
         fix = Fix.by_migration(
             tr("Brought the subagent's settings up to date."), partial(mended, exam, row, remove_shape)
         )
-        remove_shape(updated := exam.current_event(row))
         yield Fault(
             row,
             tr("an old dsh saved this subagent's settings in a way that newer ones refuse"),
             exam.impact_once_checked,
             fix,
-            is_routine=exam.failed_tier(updated) is None,
+            is_routine=True,
         )
 
 
