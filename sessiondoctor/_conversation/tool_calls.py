@@ -16,6 +16,7 @@ class Status(Enum):
     WORKED = "worked"
     FAILED = "failed"
     MAY_HAVE_RUN = "may have run, outcome unknown"
+    REFUSED = "was refused by the user, and did not run"
     NOT_STARTED = "was not started"
     IN_BACKGROUND = "started in the background"
 
@@ -31,6 +32,7 @@ _STATUS_OF_CODE = {
 _MARKER_LINES = 4
 _TIMED_OUT = re.compile(r"\[(?:Command )?timed out\b.*\]")
 _FAILED = re.compile(r"\[(?:(?:exit code:|Command finished with exit code) -?[1-9]\d*|(?:shell )?killed by signal.*)\]")
+_REFUSED = re.compile(r"(?i)[^\n]{0,80}\bthe user rejected (?:tool|escalating)")
 _IN_BACKGROUND = re.compile(r"started (?:subagent|background)\b")
 _STILL_RUNNING = re.compile(r"\[still running after .*\]")
 
@@ -81,6 +83,8 @@ def output_of(result: Json) -> str:
 
 def status_of(result: Json) -> Status:
     if dig(_body(result), "isError") is True:
+        if _REFUSED.match(output_of(result)):
+            return Status.REFUSED
         return _STATUS_OF_CODE.get(str(dig(result, "data", "error", "code")), Status.FAILED)
     output = output_of(result)
     markers = output[-1000:].rstrip().split("\n")[-_MARKER_LINES:]

@@ -16,6 +16,7 @@ from sessiondoctor._report.shared_causes import own_first, what_keeps_causing
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._run.advice import Task, breaks_the_list
 from sessiondoctor._store.journal import Journals
+from sessiondoctor._words import plural
 
 
 def _written(visits: Sequence[Visit], *, by_undo: bool = False) -> list[Report]:
@@ -52,7 +53,9 @@ def _ways_on(session: SessionResult, visit: Visit) -> tuple[str, ...]:
 def _write_unrepaired(page: Page, visit: Visit) -> None:
     """Those that a question has named are only counted."""
     by_advice: dict[tuple[str, ...], list[SessionResult]] = defaultdict(list)
-    for session in visit.left:
+    # Any home has old chats whose last message failed, so only the latest is named.
+    unanswered = text.most_urgent_first(each for each in visit.left if not each.problems and not each.error)
+    for session in (*(each for each in visit.left if each.problems or each.error), *unanswered[:1]):
         by_advice[_ways_on(session, visit)].append(session)
     declined = by_advice.pop((), [])
     page.line()
@@ -62,6 +65,10 @@ def _write_unrepaired(page: Page, visit: Visit) -> None:
         text.write_titles(page, sessions, with_harms=True)
         for words in filter(None, advice):
             page.paragraph(words, 4)
+    if others := len(unanswered[1:]):
+        page.paragraph(
+            tr("The last message of {sessions} got no answer too.", sessions=plural(others, "other session")), 2
+        )
     for session in (session for session in visit.left if session.id in visit.copies):
         page.paragraph(tr("It has a copy now. So that dsh works again, move this folder to your desktop:"), 4)
         page.line("      ", short_path(str(Path(session.file).parent)))

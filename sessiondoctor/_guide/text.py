@@ -31,7 +31,11 @@ _FOLDER_CELLS = 20
 
 def troubles_of(session: SessionResult) -> list[Finding]:
     """Its problems, and the notes that explain why it does not work."""
-    return [finding for finding in session.findings if finding.severity == "problem" or finding.blame]
+    return [
+        finding
+        for finding in session.findings
+        if finding.severity == "problem" or (finding.blame and not finding.is_minor)
+    ]
 
 
 def most_urgent_first(sessions: Iterable[SessionResult]) -> list[SessionResult]:

@@ -39,7 +39,7 @@ def _event(line: bytes) -> Json:
 
 def _texts(event: Json) -> list[str]:
     texts = (text for message in messages_in(event) for text in texts_in(message.get("content")))
-    return [well_formed(text) for text in texts if text]
+    return [well_formed(text) for text in texts if text.strip()]
 
 
 def _blocks(event: Json) -> Counter[str]:

@@ -51,6 +51,7 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
     edited: Log | None = None  # once a cure has changed its rows
     branches: tuple[Log, ...] = ()
     has_shifted_unknown_rows: bool = False
+    has_cured_a_shape: bool = False
 
     @classmethod
     def of(cls, log: Log, context: LogContext) -> "LogPatient":
@@ -77,7 +78,8 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def exam(self) -> Exam | None:
         log = self.edited or self.file.log()
-        return Exam(log, self.context._replace(is_edited=self.edited is not None)) if log else None
+        context = self.context._replace(is_edited=self.edited is not None, has_cured_a_shape=self.has_cured_a_shape)
+        return Exam(log, context) if log else None
 
     def require_exam(self) -> Exam:
         """The exam of a log that is known to have a header."""
@@ -142,12 +144,15 @@ class LogPatient(Struct, frozen=True, eq=False, dict=True):
                 log, branches = editor.apply(self.require_exam(), of_rows), ()
         exam = self.require_exam()
         shifts = bool(exam.unknown or exam.newer) and _renumbers(exam, log)
-        cured = LogPatient(self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts)
-        audit_rows(exam, cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
         faults = [fault for cure in cures for fault in cure.faults]
+        cures_a_shape = self.has_cured_a_shape or any(fault.is_a_shape for fault in faults)
+        cured = LogPatient(
+            self.file, log, self.branches + branches, self.has_shifted_unknown_rows or shifts, cures_a_shape
+        )
+        audit_rows(exam, cured.require_exam(), branches, [fix for cure in cures for fix in cure.fixes])
         if _has_a_request(exam, faults):
             audit_request(exam, cured.require_exam())
-        if mark := mark_for(cured.require_exam(), cures[0].rule, faults):
+        if mark := mark_for(exam, cured.require_exam(), cures[0].rule, faults):
             return replace(cured, edited=editor.apply(cured.require_exam(), [mark]))
         return cured
 

@@ -97,7 +97,7 @@ class _Pass(Generic[P]):
         """The faults that stand, or None if a cure was tried and everything must be checked again."""
         left: list[tuple[AnyStage, AnyRule, Fault[object]]] = []
         for stage, rule, found in self._patient.inspections():
-            faults = [fault for fault in found if self._counts(fault)]
+            faults = [fault for fault in found if self._counts(rule, fault)]
             if not faults:
                 continue
             if ready := self._ready(rule, faults):
@@ -108,7 +108,9 @@ class _Pass(Generic[P]):
                 return left
         return left
 
-    def _counts(self, fault: Fault[object]) -> bool:
+    def _counts(self, rule: AnyRule, fault: Fault[object]) -> bool:
+        if fault.is_a_first_try and (fault.fix is None or self._key(rule, fault) in self._withdrawn):
+            return False
         if fault.needs_a_cause and self._cause_of(fault) is None:
             return False
         return fault.impact is None or bool(fault.impact.breaks(self._patient.target_format))

@@ -18,8 +18,8 @@ from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._rules.shared.accepted import present_route
 from sessiondoctor._rules.shared.progress import latest, newest_first, open_among, unfinished_goal
 from sessiondoctor._rules.views.exam import Exam
+from sessiondoctor._store.presets import OWN_PRESETS
 
-_OWN_AGENT_PRESETS = ("standard", "ptc", "code", "minimal", "cordis")
 _SUBAGENT_MODELS = "subagent/model-selection-policy"
 
 Part = Literal["permissions", "agent_preset", "workspace", "schedules", "jobs", "subagents", "team", "plugin_rows"]
@@ -121,7 +121,7 @@ def restorable_state(exam: Exam) -> State:
 
 def with_own_agent_preset(state: State, log_format: Format) -> State:
     """One that is gone would stop the new session too, and the doctor cannot tell which are installed."""
-    if state.agent_preset not in (None, *_OWN_AGENT_PRESETS):
+    if state.agent_preset not in (None, *OWN_PRESETS):
         return state.without(NotKept("agent_preset", str(state.agent_preset)), agent_preset=None)
     is_renamed = state.agent_preset == "code" and not log_format.has_code_preset
     return structs.replace(state, agent_preset="ptc") if is_renamed else state

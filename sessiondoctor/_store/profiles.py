@@ -124,6 +124,11 @@ def _needs(package: Json) -> list[str]:
     return [name for names in lists if isinstance(names, dict) for name in names]
 
 
+def packages_of(profile: Path) -> list[Path]:
+    """The folders of all that it depends on, also dsh's own optional packages."""
+    return [profile / "node_modules" / name for name in _needs(package_at(profile))]
+
+
 def _added_to(profile: Path) -> list[str]:
     return [name for name in _needs(package_at(profile)) if not name.startswith("@deepseek-ai/")]
 

@@ -92,7 +92,7 @@ def _outlook(sessions: Sequence[SessionResult]) -> Iterator[str]:
 def _warnings(sessions: Sequence[SessionResult]) -> Iterator[str]:
     """Notes that keep a session with a sound log from working."""
     sound = [session for session in sessions if not session.problems]
-    if failing := sum(any(note.blame for note in session.findings) for session in sound):
+    if failing := sum(any(note.blame and not note.is_minor for note in session.findings) for session in sound):
         yield tr("The last turn of {sessions} failed; see the notes.", sessions=plural(failing, "session"))
     notes = ([note for note in session.findings if note.severity == "note"] for session in sessions)
     if to_move := sum(any(note.is_cured_by_move for note in of_one) for of_one in notes):

@@ -68,10 +68,10 @@ def shortening_a_reply(exam):
     return [Replace(row, event)]
 
 
-def emptying_a_result(exam):
+def replacing_a_result(exam):
     row = exam.of_kind("tool/result")[0]
     event = exam.log.event(row)
-    body(event)["content"] = []
+    body(event)["content"] = [{"type": "text", "text": "Gone."}]
     return [Replace(row, event)]
 
 
@@ -107,7 +107,7 @@ def hiding_a_prompt_from_the_model(exam):
     ("cure", "words"),
     [
         (shortening_a_reply, "lose text"),
-        (emptying_a_result, "lose text"),
+        (replacing_a_result, "lose text"),
         (dropping_a_prompt_that_the_inbox_has_a_copy_of, "lose the message"),
         (dropping_a_call, "lose a tool call"),
         (swapping_two_prompts, "before the one"),
@@ -136,13 +136,13 @@ def test_a_lossy_cure_may_lose_only_what_it_declares(declared, home, add_rule):
     session = recorded("full", 4).until(3)
     path = session.write(home)
     row = session.index(session.of("tool/result")[0 if declared == "that row" else 1])
-    add_rule(once(emptying_a_result, lambda summary, build: Fix.lossy(summary, build, "a result", [row])))
+    add_rule(once(replacing_a_result, lambda summary, build: Fix.lossy(summary, build, "a result", [row])))
     if declared == "another row":
         assert "lose text" in reason_for_withdrawal(home)
     else:
         assert "--allow fake" in doctor("fix", code=1).stdout
         doctor("fix", "--allow", "fake", code=0)
-        assert body(Session.read(path).first("tool/result"))["content"] == []
+        assert body(Session.read(path).first("tool/result"))["content"][0]["text"] == "Gone."
 
 
 def test_a_cure_that_never_ends_is_withdrawn_with_all_that_it_did(home, add_rule):
@@ -191,7 +191,7 @@ def test_any_other_exception_is_our_bug_and_not_the_rows_fault(error, home, add_
 
 def test_one_withdrawn_cure_stops_no_other(home, add_rule):
     def check(exam):
-        yield Fault(0, "a made-up fault", LOSES_HISTORY, Fix.safe("Cured.", lambda: emptying_a_result(exam)))
+        yield Fault(0, "a made-up fault", LOSES_HISTORY, Fix.safe("Cured.", lambda: replacing_a_result(exam)))
 
     session = recorded("crashed", 3)
     path = session.write(home)

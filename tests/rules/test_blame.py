@@ -90,7 +90,9 @@ def test_an_error_of_the_setup_is_a_note_with_no_cure(status, error, home):
 
 @pytest.mark.parametrize(("status", "error"), OF_THE_HISTORY)
 def test_a_known_rejection_outranks_its_status(status, error, home):
-    assert verdict(failing(1, 2, error=error, status=status, code="AUTH"), home=home) == ("history", "problem")
+    session = failing(1, 2, error=error, status=status, code="AUTH")
+    message(session.of("user/message")[-2])["content"][0]["text"] = "A long prompt. " * 2000
+    assert verdict(session, home=home) == ("history", "problem")
     assert NOT_THE_LOG not in words("scan", code=1) + words("explain", f"{status}: {error}", code=0)
 
 

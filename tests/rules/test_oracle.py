@@ -12,6 +12,7 @@ from tests.helpers.cases.registry import add_failed_turns, fail_after_tools
 from tests.helpers.commands import cure, doctor
 from tests.helpers.logs import KEY, VERSIONS, Session, recorded
 from tests.helpers.oracle import dsh
+from tests.helpers.rewording import SAFE_CURES_OF_REQUESTS, write_reworded
 
 pytestmark = pytest.mark.oracle
 
@@ -166,3 +167,14 @@ def test_old_dsh_stops_a_fix_and_what_it_appends_after_a_forced_one_is_kept_by_t
     assert "After the fix" in repaired.said()
     assert len([text for text in repaired.said() if "was interrupted" in text]) == 2
     assert fails_somewhere(home, 0, ["crashed"]) == {}
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_each_safe_cure_of_a_request_holds_behind_meaningless_words(version, home):
+    cases = [case for case in SAFE_CURES_OF_REQUESTS if case.version == version]
+    for case in cases:
+        write_reworded(case, home)
+    harmful = [case.name for case in cases if case.dsh_minds]
+    assert set(fails_somewhere(home, version, harmful)) == set(harmful)
+    doctor("fix", code=0)
+    assert_all_go_on(home, version, [])

@@ -71,3 +71,10 @@ def test_each_value_that_a_view_refuses_is_real_and_each_cure_holds(version, hom
 def test_scan_agrees_with_the_views_on_a_sample_of_spoilt_values():
     counts, disagreements = view_differential.compare(step=23)
     assert disagreements == [] and counts["cured"] > 10
+
+
+def test_a_preset_that_is_gone_fails_every_message_until_it_is_cured(home):
+    next(case for case in CASES if case.name == "a_preset_that_is_gone.v4").write(home)
+    assert not any(chat.answer for chat in web.look(4, home, say="Hello").values())
+    doctor("fix", "--allow", "missing-preset", code=0)
+    assert all(chat.answer and not chat.trouble for chat in web.look(4, home, say="Hello").values())

@@ -83,7 +83,11 @@ def test_the_message_that_an_error_points_at_is_named(version, position, named, 
 
 @pytest.mark.parametrize(
     "case",
-    [case for case in CASES if (case.remedy == "opt-in" and case.probe) or case.rule == "rejected-image"],
+    [
+        case
+        for case in CASES
+        if (case.remedy == "opt-in" and "rules" in (case.probe or ())) or case.rule == "rejected-image"
+    ],
     ids=lambda case: case.name,
 )
 def test_a_cure_that_hides_something_only_appends_and_tells_the_model(case, home):

@@ -10,6 +10,7 @@ _STATUS = r"(?i)(?:^|[^\x00-\x7f] ?|turn failed|(?:error|failed) \(|http |status
 _TEMPLATE_REASON = "Jinja Exception:"
 _JSON_STRING = r'"(?:[^"\\]|\\.)*"'
 _REASON_IN_JSON = rf'"(?:message|raw|detail|error|msg)"\s*:\s*({_JSON_STRING})'
+COOLDOWN = r"no (?:healthy )?deployments available|cool(?:ing)?[ _-]?down|circuit[ _-]?breaker|no healthy upstream|冷却"
 _TAG = r"<[/!a-zA-Z][^<>]*>"
 
 

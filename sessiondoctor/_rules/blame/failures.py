@@ -1,22 +1,23 @@
 """Reads the errors of the last turns, for the rules that only a provider's answer can reveal."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from sessiondoctor._codec.values import Json, count, string
+from sessiondoctor._codec.values import Json, count, dig, string
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.vocabulary import INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._results import Blame
-from sessiondoctor._rules.blame.error_words import both_ends, gist, reason_in, status_in
+from sessiondoctor._rules.blame.error_words import COOLDOWN, both_ends, flattened, gist, reason_in, status_in
 from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.fault import NO_SEND, Fault, Impact
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request._wire import objection_in
 from sessiondoctor._rules.rule import AnyRule
-from sessiondoctor._rules.shared.accepted import is_unaccepted, present_route, route_before
+from sessiondoctor._rules.shared.accepted import is_unaccepted, last_reply, present_route, route_before
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -27,6 +28,7 @@ class Failure(Struct, frozen=True):
     message: str
     status: int | None
     verdict: Verdict
+    has_recurred: bool = False  # the same error also came before the last cure
 
     @property
     def rules(self) -> Sequence[AnyRule]:
@@ -44,7 +46,7 @@ class Failure(Struct, frozen=True):
 
     @property
     def is_repeated(self) -> bool:
-        return len(self.turns) > 1
+        return len(self.turns) > 1 or self.has_recurred
 
     @property
     def is_a_rejection(self) -> bool:
@@ -65,32 +67,64 @@ def _is_cure_mark(exam: Exam, row: int) -> bool:
     return exam.kinds[row] == INBOX and exam.log.event(row).get("data") == builders.cure_mark()["data"]
 
 
-def _failure(exam: Exam, turns: list[Turn]) -> Failure:
+def _error_of(exam: Exam, turn: Turn) -> Json:
+    """After an error, a gateway may rest the model for a while. Then it is the error before that which tells why."""
+    if turn.error and re.search(COOLDOWN, flattened(str(turn.error.get("message")))):
+        for row in reversed(range(exam.shared(last_reply) or 0, turn.end_row or 0)):
+            data = exam.log.event(row).get("data") if exam.kinds[row] in ("turn/end", "llm/retry") else None
+            earlier = dig(data, "reason", "error") or dig(data, "failure")
+            is_alike = route_before(exam, row) == route_before(exam, turn.end_row or 0)
+            if (
+                isinstance(earlier, dict)
+                and is_alike
+                and not re.search(COOLDOWN, flattened(str(earlier.get("message"))))
+            ):
+                return earlier
+    return turn.error or {}
+
+
+def _failure(exam: Exam, turns: list[Turn], *, has_recurred: bool) -> Failure:
     from sessiondoctor._rules.blame.evidence import verdict_in  # which a scan of sound sessions does without
 
-    error: Json = turns[-1].error or {}
+    error = _error_of(exam, turns[-1])
     message = both_ends(str(error.get("message", "")))
     status = count(error.get("status")) or status_in(message)
-    return Failure(turns, message, status, verdict_in(exam, turns, message, string(error.get("code")), status))
+    verdict = verdict_in(exam, turns, message, string(error.get("code")), status)
+    return Failure(turns, message, status, verdict, has_recurred)
 
 
-def failures(exam: Exam) -> list[Failure]:
-    """The failures since the last accepted request, cure or change of model: one for each error, the latest first."""
-    alike: dict[str, list[Turn]] = {}
-    unchecked_from = len(exam.kinds)
+def _failed_turns(exam: Exam) -> Iterator[Turn]:
+    """Since the last accepted request or change of model, the latest first."""
     for turn in reversed(exam.turns.all):
-        if turn.end_row is None:
-            continue
-        marks = (_is_cure_mark(exam, row) for row in range(turn.end_row, unchecked_from))
-        if not is_unaccepted(exam, turn.end_row) or any(marks):
-            break
-        unchecked_from = turn.end_row
-        if turn.error is None:
-            continue
-        if route_before(exam, turn.end_row) not in (None, exam.shared(present_route)):
-            break
-        alike.setdefault(gist(str(turn.error.get("message"))), []).append(turn)
-    return [_failure(exam, turns[::-1]) for turns in alike.values()]
+        if turn.end_row is not None and not is_unaccepted(exam, turn.end_row):
+            return
+        if turn.end_row is not None and turn.error is not None:
+            if route_before(exam, turn.end_row) not in (None, exam.shared(present_route)):
+                return
+            yield turn
+
+
+def _grouped(exam: Exam, since: int) -> list[Failure]:
+    alike: dict[str, list[Turn]] = {}
+    earlier = set()
+    for turn in _failed_turns(exam):
+        words = gist(str(_error_of(exam, turn).get("message")))
+        if (turn.end_row or 0) > since:
+            alike.setdefault(words, []).append(turn)
+        else:
+            earlier.add(words)
+    return [_failure(exam, turns[::-1], has_recurred=words in earlier) for words, turns in alike.items()]
+
+
+def failures(exam: Exam, *, ignores_new_marks: bool = False) -> list[Failure]:
+    """The failures since the last accepted request, cure or change of model: one for each error, the latest first."""
+    first_row = min((turn.end_row or 0 for turn in _failed_turns(exam)), default=len(exam.kinds))
+    marks = (row for row in reversed(range(first_row, len(exam.kinds))) if _is_cure_mark(exam, row))
+    return _grouped(exam, next((row for row in marks if not ignores_new_marks or exam.log.origins[row] > 0), 0))
+
+
+def failures_whether_cured_or_not(exam: Exam) -> list[Failure]:
+    return _grouped(exam, 0)
 
 
 def last_failure(exam: Exam) -> Failure | None:
@@ -105,9 +139,3 @@ def rejection(exam: Exam) -> Failure | None:
 def rejection_for(exam: Exam, rule: AnyRule) -> Failure | None:
     failure = exam.shared(rejection)
     return failure if failure and rule in failure.rules else None
-
-
-def unknown_rejection(exam: Exam) -> Failure | None:
-    """The last rejection, if no rule knows its error and it has come at least twice."""
-    failure = exam.shared(rejection)
-    return failure if failure and not failure.rules and failure.is_repeated else None

@@ -6,6 +6,7 @@ from enum import IntEnum
 from msgspec import Struct, structs
 
 from sessiondoctor._language import tr_later
+from sessiondoctor._rules.blame.error_words import COOLDOWN
 
 
 class Weight(IntEnum):
@@ -68,7 +69,7 @@ WINDOW_TOO_SMALL = SetupError(
         "AGENTS.md and fewer tools also help."
     ),
     weight=Weight.PROOF,
-    pattern=r"window too small for dsh",
+    pattern=r"window too small for dsh|n_keep.{0,40}n_ctx",
     example="window too small for dsh",
 )
 OUTPUT_LIMIT_TOO_LARGE = SetupError(
@@ -78,6 +79,21 @@ OUTPUT_LIMIT_TOO_LARGE = SetupError(
     weight=Weight.PROOF,
     pattern=r"output limit fills the window",
     example="output limit fills the window",
+)
+DECLARED_WINDOW = SetupError(
+    name="declared-window",
+    cause=tr_later("The provider answered, but dsh dropped the answer, since it exceeds the model's `contextWindow`."),
+    advice=tr_later("Raise `contextWindow` for this model in dsh's settings, to what the provider really takes."),
+    weight=Weight.PROOF,
+)
+NOT_THE_HISTORYS_SIZE = SetupError(
+    name="not-the-size",
+    cause=tr_later("The error speaks of tokens, but the history is tiny, or smaller than one that was accepted."),
+    advice=tr_later(
+        "So it is probably a limit on tokens a minute, or a setting. Wait and try again, or check the model's output "
+        "limit and context size."
+    ),
+    weight=Weight.HINT,
 )
 STRICT_ROLES = SetupError(
     name="strict-roles",
@@ -173,6 +189,7 @@ RATE_LIMIT = SetupError(
     advice=tr_later("Wait and send the message again, or use another provider."),
     pattern=(
         r"rate[ _-]?limit|too many (?:concurrent )?requests|usage window|per (?:minute|min\b|hour|day)|throttl"
+        rf"|{COOLDOWN}|too many tokens, please wait"
         r"|concurrency limit|resource.{1,10}exhausted|429 status code \(no body\)|限流|过于频繁|并发|速率限制"
     ),
     example="rate limit",

@@ -73,8 +73,7 @@ def _described(exam: Exam, row: int | None) -> str:
     return tr("{kind} in turn {number}", kind=kind, number=turn.number) if turn else kind
 
 
-def objection_in(exam: Exam, error: str) -> str | None:
-    """Such as "its message 3, a reply in turn 2". None if the error names no message that the log has."""
+def _named_in(exam: Exam, error: str) -> tuple[int, _Sent] | None:
     if (position := _POSITION.search(error)) is None:
         return None
     rows = [row for row in exam.surface.nodes if row not in exam.unfollowed and not _is_empty(exam, row)]
@@ -83,8 +82,16 @@ def objection_in(exam: Exam, error: str) -> str | None:
     speaks_messages = exam.format.builds_requests_itself if is_dshs_own else position["dotted"] is not None
     sent = _as_messages(exam, rows, is_dshs_own=is_dshs_own) if speaks_messages else _as_chat(exam, rows)
     index = int(position["bracketed"] or position["dotted"])
-    return (
-        tr("its message {index}, {what}", index=index, what=_described(exam, sent[index].row))
-        if index < len(sent)
-        else None
-    )
+    return (index, sent[index]) if index < len(sent) else None
+
+
+def row_named_in(exam: Exam, error: str) -> int | None:
+    """The first row of the message that an error names by its position."""
+    named = _named_in(exam, error)
+    return named[1].row if named else None
+
+
+def objection_in(exam: Exam, error: str) -> str | None:
+    """Such as "its message 3, a reply in turn 2". None if the error names no message that the log has."""
+    named = _named_in(exam, error)
+    return named and tr("its message {index}, {what}", index=named[0], what=_described(exam, named[1].row))

@@ -1,20 +1,24 @@
-"""The cure for a rejection that says no more: it hides all that the provider has never accepted."""
+"""The cure for a rejection that says no more: it hides as little as it can of what the provider has never accepted."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import partial
+from itertools import groupby
 
 from sessiondoctor._codec.jsjson import well_formed
 from sessiondoctor._codec.values import Json
 from sessiondoctor._conversation.tool_calls import Status
 from sessiondoctor._formats import builders
+from sessiondoctor._formats.messages import blocks_of, texts_in
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._rules.blame.error_words import reason_in
 from sessiondoctor._rules.blame.failures import Failure
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.shared.accepted import has_changed_model
+from sessiondoctor._rules.request._wire import row_named_in
+from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted
 from sessiondoctor._rules.shared.actions import actions_by_reply
-from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, told
+from sessiondoctor._rules.shared.hiding import Hiding, Note, answers_among, steps_in_view, told
 from sessiondoctor._rules.shared.suspects import attempts_since_last_reply, suspects
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import listed, plural
@@ -25,6 +29,7 @@ _ENDINGS = {
     Status.WORKED: "did run, but do not repeat them",
     Status.FAILED: "failed",
     Status.MAY_HAVE_RUN: "may have run, so check before you repeat them",
+    Status.REFUSED: "were refused by the user",
     Status.NOT_STARTED: "were not started",
     Status.IN_BACKGROUND: "were started in the background",
 }
@@ -63,9 +68,36 @@ def _content(exam: Exam, error: str, run: list[int]) -> list[Json]:
     return [told(f"{account} stood here. The provider rejected every request with them{error}.{_calls_in(exam, run)}")]
 
 
+def _named_step(exam: Exam, failure: Failure) -> list[list[int]]:
+    """The message that the error names, unless this provider has accepted it: then the position is misread."""
+    row = row_named_in(exam, failure.message)
+    if row is None or exam.kinds[row] == "system/message" or not (is_unaccepted(exam, row) or has_changed_model(exam)):
+        return []
+    return [step for step in steps_in_view(exam) if row in step]
+
+
+def _words_in(exam: Exam, rows: Iterable[int]) -> set[str]:
+    """Chinese has no spaces, so each pair of its characters counts as a word."""
+    text = " ".join(text for row in rows for text in texts_in(blocks_of(exam.current_event(row)))).casefold()
+    return {*re.findall(r"[^\W\u4e00-\u9fff]{4,}", text), *re.findall(r"(?=([\u4e00-\u9fff]{2}))", text)}
+
+
+def _likeliest_among(exam: Exam, runs: list[list[int]], failure: Failure) -> list[list[int]]:
+    """A prompt that came after the first failure did not cause it. But it may repeat the words that did."""
+    first_failed, rows = failure.turns[0].end_row or 0, {row for run in runs for row in run}
+    early = {row for row in rows if row < first_failed}
+    never_accepted = _words_in(exam, early) - _words_in(exam, exam.visible - rows)
+    kept = {row for row in rows - early if never_accepted.isdisjoint(_words_in(exam, [row]))}
+    groups = (group for run in runs for is_kept, group in groupby(run, kept.__contains__) if not is_kept)
+    return list(map(list, groups))
+
+
 def withdrawing(exam: Exam, failure: Failure) -> Fix | None:
-    runs, attempts = suspects(exam), attempts_since_last_reply(exam)
-    if not runs or attempts >= _ATTEMPTS or has_changed_model(exam):
+    attempts = attempts_since_last_reply(exam)
+    runs = [] if has_changed_model(exam) else suspects(exam)
+    if attempts == 0:
+        runs = _named_step(exam, failure) or _likeliest_among(exam, runs, failure)
+    if not runs or attempts >= _ATTEMPTS:
         return None
     rows, is_final = [row for run in runs for row in run], attempts == _ATTEMPTS - 1
     error = "" if is_final else f': "{_safe_to_quote(exam, failure, rows)}"'
@@ -74,7 +106,7 @@ def withdrawing(exam: Exam, failure: Failure) -> Fix | None:
     account = _account(exam, rows, with_answers=is_final)
     summary = tr("Hid {account} from the model, which reads the provider's error instead.", account=account)
     loses = tr(
-        "{account} from the model's view: all since the last accepted request. The log and the chat keep them",
+        "{account} from the model's view. The log and the chat keep everything",
         account=account,
     )
     return Hiding(exam, notes).fix(summary, loses)

@@ -5,9 +5,9 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.blame.failures import rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import missing_reasoning
-from sessiondoctor._rules.request._reasoning import calls_without_reasoning
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.hiding import showing_as_text
+from sessiondoctor._rules.shared.shapes import CALLS_WITHOUT_REASONING, rows_with
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -17,7 +17,7 @@ _WHY = "this step is shown as text, because the provider takes no tool call with
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds steps with calls whose reasoning cannot be sent to the present provider, once it has objected to that."""
     failure = rejection_for(exam, RULE) or rejection_for(exam, missing_reasoning.RULE)
-    if failure is None or not (replies := exam.shared(calls_without_reasoning)):
+    if failure is None or not (replies := rows_with(CALLS_WITHOUT_REASONING, exam)):
         return
     if any(missing_reasoning.check(exam)):  # which has a cure that loses less
         return

@@ -6,59 +6,57 @@ from sessiondoctor._edit.edits import Edit
 from sessiondoctor._formats.messages import message_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.blame.failures import rejection_for
+from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import text_after_call
-from sessiondoctor._rules.request._reasoning import (
+from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import replies, uses_dshs_own_adapter
+from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.shared.reasoning import (
+    NO_REASONING,
     SIGNATURE,
-    calls_without_reasoning,
     has_reasoning,
     is_from_present_model,
+    speaks_chat_completions,
 )
-from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
-from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.shared.shapes import CALLS_WITHOUT_REASONING
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
-
-
-def _speaks_chat_completions(message: Json) -> bool:
-    return bool(dig(message, "source", "replayState", "response", "api") == "openai-completions")
 
 
 def _can_be_given_some(exam: Exam, message: Json) -> bool:
     """The other APIs take only reasoning that their provider has signed."""
     if uses_dshs_own_adapter(exam):
         return True
-    return is_from_present_model(exam, message) and _speaks_chat_completions(message) and not has_reasoning(message)
+    return is_from_present_model(exam, message) and speaks_chat_completions(message) and not has_reasoning(message)
 
 
 def _with_reasoning(exam: Exam, rows: list[int]) -> Iterator[Edit]:
     for row in rows:
         reply = Reply(exam, row)
-        reply.set_content([{"type": "reasoning", "text": "(No reasoning was recorded.)"}, *reply.blocks])
+        reply.set_content([{"type": "reasoning", "text": NO_REASONING}, *reply.blocks])
         message = message_of(reply.event)
         state = dig(message, "source", "replayState", "blocks", 0)
-        if _speaks_chat_completions(message) and isinstance(state, dict):
+        if speaks_chat_completions(message) and isinstance(state, dict):
             state[SIGNATURE] = "reasoning_content"  # there it names the member that carries the reasoning
         yield from reply.edits()
 
 
+def _does_the_model_think(exam: Exam) -> bool:
+    """A server for a model that never thinks may refuse reasoning."""
+    messages = (message_of(exam.current_event(row)) for row in exam.shared(replies))
+    return uses_dshs_own_adapter(exam) or any(
+        has_reasoning(each) and is_from_present_model(exam, each) for each in messages
+    )
+
+
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds replies with calls and no reasoning, once a provider in thinking mode has objected to that."""
-    if (failure := rejection_for(exam, RULE)) is None:
-        return
-    replies = exam.shared(calls_without_reasoning)
-    if replies and all(_can_be_given_some(exam, message) for message in replies.values()):
-        subject = plural(len(replies), "message")
-        fix = Fix.safe(
-            tr("Put a line of reasoning first in {subject}.", subject=subject),
-            partial(_with_reasoning, exam, list(replies)),
-        )
-        yield failure.fault(
-            exam, tr("every request fails over tool calls without reasoning, in {subject}", subject=subject), fix
-        )
+    """Finds replies with calls and no reasoning, while a provider in thinking mode may be refusing that."""
+    suspicion = suspect(exam, RULE, CALLS_WITHOUT_REASONING, _does_the_model_think)
+    if suspicion and all(_can_be_given_some(exam, message_of(exam.current_event(row))) for row in suspicion.rows):
+        summary = tr("Put a line of reasoning first in {subject}.", subject=plural(len(suspicion.rows), "message"))
+        yield suspicion.fault(exam, Fix.safe(summary, partial(_with_reasoning, exam, suspicion.rows)))
 
 
 RULE: Rule = Rule(

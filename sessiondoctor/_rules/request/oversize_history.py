@@ -1,19 +1,25 @@
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.blame.failures import Failure, rejection, rejection_for
+from sessiondoctor._rules.blame.failures import Failure, failures_whether_cured_or_not, rejection, rejection_for
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import parallel_calls, upload_deadlock
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import present_route
 from sessiondoctor._rules.shared.hiding import is_checkpoint
 from sessiondoctor._rules.views.exam import Exam
 
+if TYPE_CHECKING:
+    from sessiondoctor._rules.shared.request_size import RequestSize
+
 _TOO_LONG = (
     r"context[ _-](?:length|window|size|limit)|(?:prompt|input|request|conversation|messages?)(?: entity| body)?"
-    r"(?: is| are)? too (?:long|large|big)|request_too_large|payload too large|\(413\)|reduce the length"
+    r"(?: is| are)? too (?:long|large|big)|request_too_large|payload (?:too large|size exceeds)"
+    r"|\(413\)|reduce the length"
     r"|input (?:length|tokens?|token count)(?!s? per).{0,40}(?:exceed|should be)|exceeded model token limit"
     r"|maximum (?:prompt|model|input) length|max_(?:seq|model)_len|max message tokens|too many (?:input|total) tokens"
     r"|tokens \+ max_new_tokens|max_tokens must be at least 1, got -"
@@ -26,13 +32,32 @@ def was_compacted_since(exam: Exam) -> bool:
     return failure is not None and any(row > failure.row and is_checkpoint(exam, row) for row in exam.surface.replacing)
 
 
-def _fault(exam: Exam, failure: Failure) -> Fault:
+def _too_large_a_request(exam: Exam) -> "tuple[Failure, RequestSize] | None":
+    """The error says so, or the log states a window that the history exceeds, even after a cure or a compaction."""
     # A scan of sound sessions does without these.
-    from sessiondoctor._rules.request._shrinking_cure import shrinking
     from sessiondoctor._rules.shared.context_window import window_in
-    from sessiondoctor._rules.shared.request_size import RequestSize
+    from sessiondoctor._rules.shared.request_size import RequestSize, declared_window
 
-    request = RequestSize(exam, window_in(failure.message))
+    by_the_settings = RequestSize(exam, declared_window(exam, exam.shared(present_route)))
+    if (failure := rejection_for(exam, RULE)) and not was_compacted_since(exam):
+        stated = window_in(failure.message)
+        is_declared = stated.limit is None and by_the_settings.exceeds_the_window
+        return failure, by_the_settings if is_declared else RequestSize(exam, stated)
+    for failure in exam.shared(failures_whether_cured_or_not):
+        is_named, stated = RULE in failure.rules, window_in(failure.message)
+        request = RequestSize(exam, stated, failure.row).at_present() if is_named and stated.limit else by_the_settings
+        if (
+            failure.is_a_rejection
+            and (is_named or (failure.is_repeated and not failure.rules))
+            and request.exceeds_the_window
+        ):
+            return failure, request
+    return None
+
+
+def _fault(exam: Exam, failure: Failure, request: "RequestSize") -> Fault:
+    from sessiondoctor._rules.request._shrinking_cure import shrinking
+
     fault = failure.fault(exam, tr("the history is too long to send"), shrinking(exam, request))
     window = request.window
     if window.reserved and window.limit and window.requested and window.requested < window.limit:
@@ -47,9 +72,9 @@ def _fault(exam: Exam, failure: Failure) -> Fault:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that failed because the history is too long, and not for the size of its upload."""
-    failure = rejection_for(exam, RULE)
-    if failure and not was_compacted_since(exam) and not any(upload_deadlock.check(exam)):
-        yield _fault(exam, failure)
+    is_failing = any(failure.is_a_rejection for failure in exam.shared(failures_whether_cured_or_not))
+    if is_failing and not any(upload_deadlock.check(exam)) and (found := _too_large_a_request(exam)):
+        yield _fault(exam, *found)
 
 
 RULE: Rule = Rule(

@@ -24,9 +24,18 @@ _ANY_IMAGE = (
     r"|not a multimodal|unknown variant image_url|模型不支持图[片像]"
 )
 _IN_A_RESULT = r"output of tool call should be .?input text"
+_TOO_MANY = (
+    r"too (?:many|much) (?:images|media)|(?:at most|up to|more than|maximum of|only) \d+ (?:images?|image_url)\b"
+    r"|(?:number|count) of (?:\w+ )?images|image (?:count|limit)"
+    r"|images? per (?:request|prompt|conversation)|图[片像]数量"
+)
+_MOST_IMAGES = (
+    r"> (\d{1,4})\b",
+    r"(?:at most|up to|more than|maximum|max|limit|only|allowed|最多|上限|超过)\D{0,40}?(\d{1,4})\b",
+)
 _COMPLAINT = (
     rf"{_REFUSED}(?: \S+){{0,3}} .?{_IMAGE}|{_IMAGE}\S*(?: \S+){{0,4}} (?:{_REFUSED}|too (?:large|small)|exceeds?)"
-    rf"|{_ANY_IMAGE}|{_IN_A_RESULT}"
+    rf"|{_ANY_IMAGE}|{_IN_A_RESULT}|{_TOO_MANY}"
     r"|(?:不支持|无效|无法(?:解析|识别|处理)).{0,8}图[片像]|图[片像].{0,12}(?:不支持|无效|错误|失败|过大|不合法)"
 )
 
@@ -34,6 +43,15 @@ _COMPLAINT = (
 def has_offloaded_since(exam: Exam) -> bool:
     failure = exam.shared(rejection)
     return failure is not None and "image/offload" in exam.kinds[failure.row :]
+
+
+def _oldest_beyond_the_limit(exam: Exam, images: list[Image], error: str) -> list[Image]:
+    """It leaves room for one more. Without a stated limit, as many as were accepted are taken to be the limit."""
+    stated = (int(match[1]) for pattern in _MOST_IMAGES for match in re.finditer(pattern, error))
+    accepted = 0 if has_changed_model(exam) else sum(not is_unaccepted(exam, image.row) for image in images)
+    limit = next((number for number in stated if number < len(images)), accepted or len(images) // 2)
+    keeps_the_newest = limit > 0 and is_unaccepted(exam, images[-1].row)  # the user is waiting for an answer to it
+    return images[: len(images) - max(min(limit, len(images) - 1) - 1, keeps_the_newest)]
 
 
 def _suspected(exam: Exam, failure: Failure) -> list[Image]:
@@ -58,6 +76,14 @@ def check(exam: Exam) -> Iterator[Fault]:
         return
     if has_offloaded_since(exam):
         return
+    if re.search(_TOO_MANY, error := flattened(failure.message)) and (images := visible_images(exam)):
+        place = {row: at for at, row in enumerate(exam.surface.nodes)}
+        oldest = _oldest_beyond_the_limit(exam, sorted(images, key=lambda image: place[image.row]), error)
+        detail = tr_later("the provider takes only so many images, and {images} must go, the oldest first")
+        advice = tr("It can recur with further images; then run the cure again.")
+        why = "was here, but the provider takes only so many images."
+        yield from map(failure.about, faults_of(exam, oldest, detail, why, advice))
+        return
     suspected = _suspected(exam, failure)
     if all(map(_is_webp, suspected)):
         advice = tr("To keep it from recurring, convert the WebP file to PNG before a tool reads it.")
@@ -73,9 +99,13 @@ RULE: Rule = Rule(
     stage=stages.REQUEST,
     kind="opt-in",
     cause=(
-        "The provider refuses an image that every request repeats. Convert WebP files to PNG before a tool reads them."
+        "The provider refuses an image that every request repeats, or takes only so many. Convert WebP files to PNG "
+        "before a tool reads them."
     ),
-    fix_help="Hides the image from the model, which reads a note in its place. Before v4 its whole step becomes text.",
+    fix_help=(
+        "Hides the image from the model, which reads a note in its place. Of too many, it hides the oldest. Before v4 "
+        "the image's whole step becomes text."
+    ),
     loses="The image, from the model's view.",
     errors=("unsupported image", "must be a base64 encoded image"),
     pattern=_COMPLAINT,

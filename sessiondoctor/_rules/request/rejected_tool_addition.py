@@ -1,31 +1,25 @@
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec import structs
-
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.blame.failures import rejection_for, unknown_rejection
+from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import reasoning_only_reply
-from sessiondoctor._rules.request._tool_changes import changes_that_are_sent, declaring_all_at_once
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.accepted import is_unaccepted
+from sessiondoctor._rules.shared.shapes import CHANGE_OF_TOOLS
+from sessiondoctor._rules.shared.tool_changes import declaring_all_at_once
 from sessiondoctor._rules.views.exam import Exam
 
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds requests that fail while they tell the provider of tools that came or went in mid-session."""
-    known = rejection_for(exam, RULE)
-    if (failure := known or unknown_rejection(exam)) is None:
-        return
-    changes = changes_that_are_sent(exam)
-    if changes and (known or is_unaccepted(exam, changes[-1])):
-        build = partial(declaring_all_at_once, exam)
-        fix = Fix.safe(tr("Made dsh declare all its tools at the start of each request."), build)
-        fault = failure.fault(exam, tr("every request fails over tools that were added in mid-session"), fix)
-        yield structs.replace(fault, advice=tr("The next change of tools can bring it back; then run the cure again."))
+    if suspicion := suspect(exam, RULE, CHANGE_OF_TOOLS):
+        fix = Fix.safe(
+            tr("Made dsh declare all its tools at the start of each request."), partial(declaring_all_at_once, exam)
+        )
+        yield suspicion.fault(exam, fix, tr("The next change of tools can bring it back; then run the cure again."))
 
 
 RULE: Rule = Rule(

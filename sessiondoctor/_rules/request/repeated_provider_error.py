@@ -12,6 +12,7 @@ from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.request import message_after_result, turn_ends_on_tool_result, upload_deadlock
 from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
+from sessiondoctor._rules.request._wire import row_named_in
 from sessiondoctor._rules.request._withdrawing import withdrawing
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect
@@ -38,13 +39,18 @@ def _cure(exam: Exam, failure: Failure) -> Fix | None:
         return None
     # If the error names a shape that its rule did not find, that may be in the last step, but in no prompt.
     names_a_shape = RULE not in failure.rules and any(rule.explains_failures for rule in failure.rules)
-    return None if names_a_shape and not is_last_reply_a_suspect(exam) else withdrawing(exam, failure)
+    has_a_suspect = (
+        not names_a_shape or is_last_reply_a_suspect(exam) or row_named_in(exam, failure.message) is not None
+    )
+    return withdrawing(exam, failure) if has_a_suspect else None
 
 
 def _detail(failure: Failure) -> str:
     first, last = failure.turns[0].number, failure.turns[-1].number
-    if not failure.is_repeated:
-        detail = tr("turn {last} was rejected", last=last)
+    if first == last and failure.has_recurred:
+        detail = tr("turn {last} failed with the same error as before the last repair", last=last)
+    elif first == last:
+        detail = tr("turn {last} failed", last=last)
     else:
         detail = tr("turns {first} to {last} failed with the same error", first=first, last=last)
     if not failure.verdict.is_from_other_sessions:
@@ -55,7 +61,13 @@ def _detail(failure: Failure) -> str:
 
 
 def _advice(failure: Failure) -> str | None:
+    from sessiondoctor._rules.blame import setup_errors  # which a scan of sound sessions does without
+
     setup_error = failure.verdict.setup_error
+    if failure.blame == "unknown" and setup_error is setup_errors.NOT_THE_HISTORYS_SIZE:
+        return sentences(tr(setup_error.cause), tr(setup_error.advice))
+    if failure.blame != "setup" and not failure.is_repeated and RULE not in failure.rules:
+        return tr("One failure may be chance. Send the message again, and scan again if it fails too.")
     if failure.blame == "unknown":
         return sentences(tr(UNKNOWN_BLAME), tr(FREE_TEST))
     if failure.blame == "history":
@@ -70,7 +82,7 @@ def _advice(failure: Failure) -> str | None:
 def _is_explained_by_another_rule(exam: Exam) -> bool:
     others = [check for rule, check in checks(stages.REQUEST) if rule.explains_failures and rule is not RULE]
     others += (upload_deadlock.check, turn_ends_on_tool_result.check)
-    return any(fault.blame for check in others for fault in check(exam))
+    return any(fault.blame and not fault.is_a_first_try for check in others for fault in check(exam))
 
 
 def _rejected(exam: Exam) -> Failure | None:
@@ -81,11 +93,11 @@ def _rejected(exam: Exam) -> Failure | None:
 
 
 def _worth_a_note(exam: Exam) -> Failure | None:
-    """One failure may be chance, unless a rule knows its words. A rule about the setup has its own note."""
+    """A rule about the setup has its own note."""
     failure = last_failure(exam)
-    if failure is None or failure.is_a_rejection or any(rule.is_outside_history for rule in failure.rules):
+    if failure is None or any(rule.is_outside_history for rule in failure.rules):
         return None
-    return failure if failure.is_repeated or any(rule.explains_failures for rule in failure.rules) else None
+    return None if was_cured_without_a_mark(exam, failure) else failure
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -94,6 +106,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fault = failure.fault(exam, _detail(failure), _cure(exam, failure), NO_SEND)
     elif failure := _worth_a_note(exam):
         fault = failure.fault(exam, _detail(failure), None, NOTE)
+        fault = structs.replace(fault, is_minor=exam.log.header.get("origin") == "subagent" and not failure.is_repeated)
     else:
         return
     if not _is_explained_by_another_rule(exam):
@@ -110,9 +123,9 @@ RULE: Rule = Rule(
         "note, and has no cure. Where that is unknown, the finding says how to find out."
     ),
     fix_help=(
-        "Replaces the prompts and the tool step since that request with a note that quotes the error. If requests "
-        "still fail, a second run also takes out the model's last answer, and yours to its questions. After that, or "
-        "after a change of model, use `doctor rescue`."
+        "Replaces the message that the error names, or else what the first failed request added, with a note that "
+        "quotes the error. Later prompts stay, unless they repeat its words. If requests still fail, a second run "
+        "takes out the rest, with the model's last answer and yours to its questions. After that, use `doctor rescue`."
     ),
     loses="Those messages, from the model's view. The log and the chat keep them.",
     errors=("Content Exists Risk",),

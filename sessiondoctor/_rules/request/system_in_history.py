@@ -1,8 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from msgspec import structs
-
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.editor import cover
 from sessiondoctor._edit.edits import Edit, Insert
@@ -11,13 +9,13 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.messages import blocks_of, message_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.blame.failures import rejection_for
+from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import rejected_tool_addition
-from sessiondoctor._rules.request._tool_changes import changes_that_are_sent, declaring_all_at_once
 from sessiondoctor._rules.rule import Rule
-from sessiondoctor._rules.shared.shapes import LATE_SYSTEM_PROMPT, rows_with
+from sessiondoctor._rules.shared.shapes import CHANGE_OF_TOOLS, LATE_SYSTEM_PROMPT, rows_with
+from sessiondoctor._rules.shared.tool_changes import changes_that_are_sent, declaring_all_at_once
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -44,17 +42,14 @@ def _with_one_prompt(exam: Exam, late: list[int]) -> Iterator[Edit]:
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds system messages after the start of the history, once a provider has objected to that."""
-    if (failure := rejection_for(exam, RULE)) is None:
-        return
-    late = rows_with(LATE_SYSTEM_PROMPT, exam)
-    if late or changes_that_are_sent(exam):
+    """Finds system messages after the start of the history, while a provider may be refusing that."""
+    suspicion = suspect(exam, RULE, LATE_SYSTEM_PROMPT) or suspect(exam, RULE, CHANGE_OF_TOOLS, lambda exam: False)
+    if suspicion:
+        late = rows_with(LATE_SYSTEM_PROMPT, exam)
         replaced = [*late, exam.surface.head] if late and exam.surface.head is not None else []
         summary = tr("Made the latest system prompt the only one, at the start.")
-        fix = Fix(summary, partial(_with_one_prompt, exam, late), hides=replaced)
-        fault = failure.fault(exam, tr("every request fails over a system prompt in mid-conversation"), fix)
         advice = tr("The next change of tools, or of dsh's release, can bring it back; then run the cure again.")
-        yield structs.replace(fault, advice=advice)
+        yield suspicion.fault(exam, Fix(summary, partial(_with_one_prompt, exam, late), hides=replaced), advice)
 
 
 RULE: Rule = Rule(

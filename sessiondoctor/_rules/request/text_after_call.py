@@ -3,26 +3,21 @@ from functools import partial
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._edit.edits import Edit
-from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.blame.failures import rejection_for
+from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.fix import Fix
-from sessiondoctor._rules.request import missing_attachment
+from sessiondoctor._rules.request import empty_content
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.shared.shapes import TEXT_AFTER_CALL
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 
 def _is_call(block: Json) -> bool:
     return block.get("type") == "tool-call"
-
-
-def _goes_on_after_a_call(exam: Exam, row: int) -> bool:
-    blocks = blocks_of(exam.current_event(row))
-    return blocks != sorted(blocks, key=_is_call)
 
 
 def _with_calls_last(exam: Exam, rows: list[int]) -> Iterator[Edit]:
@@ -33,17 +28,10 @@ def _with_calls_last(exam: Exam, rows: list[int]) -> Iterator[Edit]:
 
 
 def check(exam: Exam) -> Iterator[Fault]:
-    """Finds replies that go on after a tool call, once a provider has objected to that."""
-    if (failure := rejection_for(exam, RULE)) is None:
-        return
-    if rows := [row for row in exam.calls_by_reply if row in exam.visible and _goes_on_after_a_call(exam, row)]:
-        subject = plural(len(rows), "message")
-        fix = Fix.safe(
-            tr("Moved the text before the calls in {subject}.", subject=subject), partial(_with_calls_last, exam, rows)
-        )
-        yield failure.fault(
-            exam, tr("every request fails over text after a tool call, in {subject}", subject=subject), fix
-        )
+    """Finds replies that go on after a tool call, while a provider may be refusing that."""
+    if suspicion := suspect(exam, RULE, TEXT_AFTER_CALL):
+        summary = tr("Moved the text before the calls in {subject}.", subject=plural(len(suspicion.rows), "message"))
+        yield suspicion.fault(exam, Fix.safe(summary, partial(_with_calls_last, exam, suspicion.rows)))
 
 
 RULE: Rule = Rule(
@@ -58,6 +46,6 @@ RULE: Rule = Rule(
     errors=("ids were found without `tool_result` blocks immediately after",),
     openings=("`tool_use` ids were",),
     check=check,
-    after=[missing_attachment.RULE],
+    after=[empty_content.RULE],
     explains_failures=True,
 )

@@ -1,6 +1,5 @@
 from collections.abc import Iterator
 
-from sessiondoctor._formats.messages import blocks_of
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.blame.failures import rejection_for
@@ -8,21 +7,18 @@ from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.request import parallel_calls
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.hiding import showing_as_text
+from sessiondoctor._rules.shared.shapes import TEXT_BESIDE_CALLS, rows_with
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
 _WHY = "this step is shown as text, because the provider takes no reply with both text and tool calls."
 
 
-def _has_text(exam: Exam, row: int) -> bool:
-    return any(block.get("type") == "text" and block.get("text") for block in blocks_of(exam.current_event(row)))
-
-
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds replies with both text and calls, once a provider has objected to that."""
     if (failure := rejection_for(exam, RULE)) is None:
         return
-    if replies := [row for row in exam.calls_by_reply if row in exam.visible and _has_text(exam, row)]:
+    if replies := rows_with(TEXT_BESIDE_CALLS, exam):
         subject = plural(len(replies), "step")
         detail = tr("every request fails over {subject} with both text and calls", subject=subject)
         yield failure.fault(exam, detail, showing_as_text(exam, replies, _WHY))

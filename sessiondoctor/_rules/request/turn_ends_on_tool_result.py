@@ -7,11 +7,13 @@ from sessiondoctor._language import tr
 from sessiondoctor._replay.turns import Turn
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.blame.failures import last_failure, rejection, rejection_for
+from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
 from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.shapes import MESSAGE_AFTER_RESULT
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 
@@ -53,7 +55,9 @@ def check(exam: Exam) -> Iterator[Fault]:
             detail = tr("the turn ended on a tool result, as did {turns}", turns=plural(len(turns) - 1, "later turn"))
         if failure := rejection_for(exam, RULE):
             detail = tr("{detail}, and this provider rejects that", detail=detail)
-            yield failure.about(Fault(turns[0].end_row, detail, NO_SEND, fix))
+            yield failure.about(Fault(turns[0].end_row, detail, NO_SEND, fix, is_a_shape=True))
+        elif suspicion := suspect(exam, RULE, MESSAGE_AFTER_RESULT):
+            yield suspicion.fault(exam, fix)
         else:
             advice = tr("That is healthy. Cure it only if your gateway rejects later requests.")
             yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice, is_minor=not _are_turns_failing(exam))
@@ -65,7 +69,7 @@ RULE: Rule = Rule(
     kind="note",
     cause=(
         "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
-        "a result. Once one has said so, it is a problem, and its cure runs by default."
+        "a result. Once turns keep failing after it, it is a problem, and its cure runs by default."
     ),
     fix_help="Closes each such turn with a short reply.",
     errors=("Unexpected role 'user' after role 'tool'", "roles must alternate"),

@@ -8,11 +8,11 @@ from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import unsupported_content
-from sessiondoctor._rules.request._tool_changes import starts_a_series
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.accepted import uses_dshs_own_adapter
 from sessiondoctor._rules.shared.hiding import told
 from sessiondoctor._rules.shared.shapes import is_sent
+from sessiondoctor._rules.shared.tool_changes import starts_a_series
 from sessiondoctor._rules.views.exam import Exam
 
 _UPDATE = "developer/message"

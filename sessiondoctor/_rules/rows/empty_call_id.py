@@ -7,10 +7,12 @@ from sessiondoctor._formats.builders import digest
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import by_reply
 from sessiondoctor._rules import stages
-from sessiondoctor._rules.fault import Fault
+from sessiondoctor._rules.blame.failures import last_failure
+from sessiondoctor._rules.fault import NO_SEND, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rows import null_usage, string_result
 from sessiondoctor._rules.rule import Rule
+from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted
 from sessiondoctor._rules.shared.chat_keys import impact_if_chat_stops
 from sessiondoctor._rules.shared.draft import mended
 from sessiondoctor._rules.shared.fixes import with_new_ids
@@ -37,6 +39,15 @@ def _complete_deltas(exam: Exam, row: int, event: Json) -> None:
         data["id"] = _id_from_block_end(exam, row, data.get("index")) or "call_" + digest(*place)
 
 
+def _half_empty_ids(exam: Exam) -> Iterator[Fault]:
+    """dsh sends the part before the bar. A gateway that has answered since then takes an empty one."""
+    for row, calls in by_reply(call for call in exam.calls.all if str(call.id).startswith("|")).items():
+        if row in exam.visible and (is_unaccepted(exam, row) or (has_changed_model(exam) and last_failure(exam))):
+            subject = plural(len(calls), "tool call")
+            fix = Fix.safe(tr("Gave {subject} an id.", subject=subject), partial(with_new_ids, exam, row, calls))
+            yield Fault(row, tr("{subject} came without an id", subject=subject), NO_SEND, fix)
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose id is the empty string, in replies or in the packed rows of their streams."""
     affected = by_reply(call for call in exam.calls.all if call.id == "")
@@ -48,6 +59,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         subject = plural(len(calls), "tool call")
         fix = Fix.safe(tr("Gave {subject} an id.", subject=subject), partial(with_new_ids, exam, row, calls))
         yield Fault(row, tr("{subject} came without an id", subject=subject), impact, fix)
+    yield from _half_empty_ids(exam)
     if affected:
         return  # their cure reaches the packed rows too
     for row, event in exam.refused_events("tool-call-chunks"):
@@ -60,7 +72,7 @@ RULE = Rule(
     id="empty-call-id",
     stage=stages.ROWS,
     kind="safe",
-    cause="The provider sent a call with an empty id.",
+    cause="The provider sent a call with an empty id. For the Responses API, dsh stores that as `|fc_...`.",
     fix_help="Takes the id from the call's first delta, or makes one.",
     errors=(
         "message must have tool source",

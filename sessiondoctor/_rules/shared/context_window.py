@@ -38,6 +38,7 @@ class Window(Struct, frozen=True):
     limit: int | None = None
     requested: int | None = None  # without what is reserved, if the error tells that apart
     reserved: int = 0  # for the reply
+    is_a_lower_bound: bool = False  # vLLM stops counting at its limit, so the request may be far larger
     is_a_rate: bool = False  # the limit is one of tokens a minute
 
 
@@ -50,4 +51,5 @@ def window_in(error: str) -> Window:
     reserved, whole = _number(_RESERVED, error) or 0, _number(_WHOLE_SIZES, error)
     requested = _number(_PROMPT_SIZES, error) or (whole - reserved if whole and whole > reserved else None)
     limit = _number(_LIMITS, error if requested else re.sub(_NUMBER_OF_THE_ERROR, "", error))
-    return Window(limit, requested, reserved, is_a_rate="per min" in error.casefold())
+    is_a_lower_bound = re.search(r"(?i)(?:at least|more than|over) \(?\d[\d,]{2}", error) is not None
+    return Window(limit, requested, reserved, is_a_lower_bound, is_a_rate="per min" in error.casefold())

@@ -9,17 +9,15 @@ from sessiondoctor._rules.blame.failures import Failure, last_failure, rejection
 from sessiondoctor._rules.fault import Fault
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.rule import AnyRule
+from sessiondoctor._rules.shared.shapes import has_same_shape
 from sessiondoctor._rules.views.exam import Exam
 
 
-def _accounts_for(rule: AnyRule, faults: Sequence[Fault[object]], failure: Failure) -> bool:
-    """Each provider has its own words, so any cure for requests counts, unless the error is known for another."""
-    if any(other.is_outside_history for other in failure.rules):
-        return False
-    if rule in failure.rules or rule.explains_failures:
+def _is_for_requests(before: Exam, cured: Exam, rule: AnyRule, faults: Sequence[Fault[object]]) -> bool:
+    """Each provider has its own words, so any cure counts that changes what is sent."""
+    if rule.explains_failures or any(fault.impact is None or "send" in fault.impact.now for fault in faults):
         return True
-    is_for_requests = any(fault.impact is None or "send" in fault.impact.now for fault in faults)
-    return is_for_requests and not any(other.explains_failures for other in failure.rules)
+    return before.dense and not has_same_shape(before, cured)
 
 
 def _has_another_cause(cured: Exam, rule: AnyRule, failure: Failure) -> bool:
@@ -28,13 +26,15 @@ def _has_another_cause(cured: Exam, rule: AnyRule, failure: Failure) -> bool:
     return not rule.explains_failures and any(any(check(cured)) for check in others)
 
 
-def mark_for(cured: Exam, rule: AnyRule, faults: Sequence[Fault[object]]) -> Insert | None:
+def mark_for(before: Exam, cured: Exam, rule: AnyRule, faults: Sequence[Fault[object]]) -> Insert | None:
     """The row to add to a log in which these faults have just been cured, if turns have failed for them."""
     if not cured.dense:
         return None
     # dsh reports some faults of its own as an outage, so the last failure counts too if the rule knows its error.
     last = last_failure(cured)
-    failure = cured.shared(rejection) or (last if last and rule in last.rules else None)
-    if failure is None or not _accounts_for(rule, faults, failure) or _has_another_cause(cured, rule, failure):
+    failure = cured.shared(rejection) or (last if last and (rule in last.rules or faults[0].is_a_shape) else None)
+    if failure is None or any(other.is_outside_history for other in failure.rules):
         return None
-    return Insert(len(cured.kinds), builders.cure_mark())
+    accounts_for_it = rule in failure.rules or _is_for_requests(before, cured, rule, faults)
+    is_over = accounts_for_it and not _has_another_cause(cured, rule, failure)
+    return Insert(len(cured.kinds), builders.cure_mark()) if is_over else None

@@ -7,13 +7,14 @@ from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.editor import cover
 from sessiondoctor._edit.edits import Drop, Edit, Replace
 from sessiondoctor._formats.builders import SET_ASIDE, digest
-from sessiondoctor._formats.messages import body_of
+from sessiondoctor._formats.messages import body_of, message_of
 from sessiondoctor._formats.vocabulary import DISPATCHES, SHADOWING
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.gaps import Gap
 from sessiondoctor._rules.shared.draft import Reply
+from sessiondoctor._rules.shared.reasoning import has_ids_in_halves
 from sessiondoctor._rules.views.exam import Exam
 
 _NAMING_A_CALL = (*DISPATCHES, "approval/asked", "job/registered", "job/settled")
@@ -74,7 +75,9 @@ def with_new_ids(exam: Exam, row: int, calls: list[Call]) -> list[Edit]:
     reply = Reply(exam, row)
     for call in calls:
         streamed = None if call.id else reply.first_streamed(call, "id")
-        new_id = streamed or _new_call_id(exam, call)
+        # The second half ties the call to the reasoning of its reply.
+        item = "".join(str(call.id).partition("|")[1:]) if has_ids_in_halves(exam, message_of(reply.event)) else ""
+        new_id = streamed or _new_call_id(exam, call) + item
         reply.set_member(call, "id", new_id)
         for inner in _rows_while_it_ran(exam, call):
             data = reply[inner].get("data") if exam.kinds[inner] in _NAMING_A_CALL else None

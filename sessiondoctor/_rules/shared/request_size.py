@@ -1,5 +1,6 @@
 """How large the next request is, and how much of the history the provider has room for."""
 
+import copy
 from collections.abc import Iterator
 
 from msgspec import Struct, structs
@@ -7,8 +8,11 @@ from msgspec import Struct, structs
 from sessiondoctor._codec.values import count, dig
 from sessiondoctor._formats import size
 from sessiondoctor._formats.messages import SYSTEM_PROMPT_PLUGIN, with_own_kind
+from sessiondoctor._formats.route import Route
 from sessiondoctor._rules.shared.accepted import present_route, replies, route_before
 from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, Window
+from sessiondoctor._rules.shared.hiding import is_checkpoint
+from sessiondoctor._rules.shared.progress import newest_first
 from sessiondoctor._rules.views.exam import Exam
 
 _INSTRUCTIONS = ("agent-instructions", "skill-catalog")
@@ -17,6 +21,7 @@ _COUNTS_OF_A_PROMPT = ("inputTokens", "cacheReadTokens", "cacheWriteTokens")
 _BELIEVABLE_SCALES = 0.5, 8.0  # the provider's count over our estimate. Beyond them, it counts something else.
 FULL = 0.9  # of the room. Above it not even the next prompt is sure to fit.
 _USUAL_PROMPT = 7000  # the tokens of dsh's prompt and tools, at most
+_TINY = 1000  # tokens of a history. Hiding any of that makes no room worth having.
 _ROOM_FOR_NOTES = 1000
 
 
@@ -63,6 +68,19 @@ def _accepted(exam: Exam, reply: int) -> _Accepted:
     return _Accepted(history, sum(count(dig(usage, key)) or 0 for key in _COUNTS_OF_A_PROMPT))
 
 
+def _before_shrinking(exam: Exam, answered: list[int]) -> list[int]:
+    """The replies whose requests may have been the largest: the last, and the last before the latest compaction."""
+    shrunk_at = max((row for row in exam.surface.replacing if is_checkpoint(exam, row)), default=0)
+    return [*[row for row in answered if row < shrunk_at][-1:], *answered[-1:]]
+
+
+def declared_window(exam: Exam, route: Route | None) -> Window:
+    """What dsh's settings say of the model."""
+    contexts = (each.data for each in newest_first(exam, "request/context"))
+    configured = next((each for each in contexts if (each["provider"], each["model"]) == route), {})
+    return Window(count(configured.get("contextWindow")))
+
+
 class Budget(Struct, frozen=True):
     """For the history, by our estimate."""
 
@@ -73,18 +91,50 @@ class Budget(Struct, frozen=True):
 class RequestSize:
     """Our estimate of a request that was refused as too long, set against the provider's own counts."""
 
-    def __init__(self, exam: Exam, stated: Window) -> None:
+    def __init__(self, exam: Exam, stated: Window, refused_at: int | None = None) -> None:
+        """With `refused_at`, the row of the error, it measures the history as it was then."""
         tokens, fixed_rows = exam.shared(tokens_by_row), exam.shared(rows_that_dsh_puts_back)
         header = next(reversed(exam.of_kind("request/header")), None)
         # The header holds the tools, and before v3 the system prompt.
         self._fixed = 0 if header is None else size.tokens_in_text(exam.log.lines[header].decode(errors="replace"))
         self._fixed += sum(tokens[row] for row in fixed_rows)
-        self.history = sum(tokens[row] for row in tokens if row not in fixed_rows)
+        present = sum(tokens[row] for row in tokens if row not in fixed_rows)
+        self.history = present if refused_at is None else _accepted(exam, refused_at).history
         route = exam.shared(present_route)
         answered = [row for row in exam.shared(replies) if route_before(exam, row + 1) == route]
+        self._largest_accepted = max(
+            (_accepted(exam, row).history for row in _before_shrinking(exam, answered)), default=0
+        )
         self._first, self._last = (_accepted(exam, answered[at]) if answered else None for at in (0, -1))
         config = None if header is None else dig(exam.log.event(header), "data", "header", "config")
+        if stated.is_a_lower_bound and stated.requested:
+            stated = structs.replace(stated, requested=max(stated.requested, int(self._expected(self.history))))
         self.window = self._with_output_limit(self._believed(stated), count(dig(config, "maxTokens")) or 0)
+        self._present = present
+
+    def at_present(self) -> "RequestSize":
+        """The same count, scaled to the history as it is now."""
+        now = copy.copy(self)
+        requested = self.fixed_tokens + (self._requested - self.fixed_tokens) * self._present / max(self.history, 1)
+        now.history, now.window = self._present, structs.replace(self.window, requested=max(int(requested), 1))
+        return now
+
+    @property
+    def exceeds_the_window(self) -> bool:
+        """By what the provider has counted in this session, or else by our estimate."""
+        room = self._room_for_a_request
+        return room is not None and (self.window.requested or self._expected(self.history)) > room
+
+    @property
+    def is_small(self) -> bool:
+        """Whether the history is tiny, or no larger than one that this model has accepted."""
+        return self.history <= self._largest_accepted or self.history < _TINY
+
+    @property
+    def would_exceed_the_window(self) -> bool:
+        """By the log alone, whatever the error says that it was sent."""
+        room = self._room_for_a_request
+        return room is not None and self._expected(self.history) > room * _BELIEVABLE_SCALES[0]
 
     def _expected(self, history: int) -> float:
         """What the provider would count, going by the last request that it accepted."""

@@ -9,6 +9,11 @@ from sessiondoctor._rules.shared.suspects import is_last_reply_a_suspect, is_rej
 from sessiondoctor._rules.views.exam import Exam
 
 
+def _has_made_a_request(exam: Exam, failure: Failure) -> bool:
+    """A turn that dies in the step of its last reply, as when a tool crashes, has sent nothing since."""
+    return "step/start" in exam.kinds[exam.shared(last_reply) or 0 : failure.row]
+
+
 def _may_be_about_content(failure: Failure) -> bool:
     """One outage says nothing, but a firewall that refuses some words looks like an outage that lasts."""
     is_unexplained = failure.blame != "setup" and set(failure.rules) <= {rules()["repeated-provider-error"]}
@@ -37,7 +42,9 @@ class Withheld:
         self._taken_out, self._taken_out_with_answers = _rows_behind(exam, notes), _rows_behind(exam, final)
 
         standing = exam.shared(failures)
-        self._is_content_in_doubt = any(map(_may_be_about_content, standing))
+        self._is_content_in_doubt = any(
+            _may_be_about_content(each) and _has_made_a_request(exam, each) for each in standing
+        )
         self._spared_reply = None if is_last_reply_a_suspect(exam) else exam.shared(last_reply)
         self._is_all_in_doubt = self._is_content_in_doubt and has_changed_model(exam)
         # Output is easily had again, so any failure counts against it that is not known to have another cause.

@@ -1,5 +1,6 @@
 """Plans the boundaries that make turns and steps nest and count up."""
 
+from bisect import bisect_left, bisect_right
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import count, dig
@@ -50,9 +51,13 @@ class Planner:
 
     def plan(self) -> list[Edit]:
         marks = _marks(self.exam)
+        # Plugins write updates for the model with the numbers of an earlier step, so those are evidence of nothing.
+        witnesses = [mark for mark in marks if mark.kind != "developer/message"]
+        rows = [mark.row for mark in witnesses]
         for index, mark in enumerate(marks):
-            before, after = marks[index - 1 : index], marks[index + 1 : index + 2]
-            self._find_gap(before[0].row + 1 if before else 0, mark.row)
+            earlier, later = bisect_left(rows, mark.row), bisect_right(rows, mark.row)
+            before, after = witnesses[earlier - 1 : earlier], witnesses[later : later + 1]
+            self._find_gap(marks[index - 1].row + 1 if index else 0, mark.row)
             turn = mark.turn if any(other.turn == mark.turn for other in before + after) else None
             step = mark.step if any(other[2:] == mark[2:] for other in before + after) else None
             if self._keeps(mark, turn, step, after[0] if after else None):

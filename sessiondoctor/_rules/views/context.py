@@ -28,6 +28,7 @@ class LogContext(NamedTuple):
     max_size: int = DECODED_BYTES
     just_converted: bool = False
     missing_backup: MissingBackup | None = None
+    has_cured_a_shape: bool = False
     is_edited: bool = False  # by a cure of this run
     # What the user's own dsh said: that it takes the log, or else each refusal that outlasted the cures.
     dsh_answers: tuple[DshAnswer, ...] = ()

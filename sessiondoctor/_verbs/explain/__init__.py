@@ -11,10 +11,12 @@ from sessiondoctor._language import tr
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.page import Page
 from sessiondoctor._results import Report
+from sessiondoctor._rules.blame.setup_errors import PLUGIN
 from sessiondoctor._rules.blame.words import Verdict
 from sessiondoctor._rules.registry import rules, unknown_rule
 from sessiondoctor._run.options import Options, Request, options_for
 from sessiondoctor._run.results import make_report
+from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.mentions import sessions_named_in
 from sessiondoctor._verbs import Done
@@ -76,16 +78,28 @@ def _scan_the_named(named: list[Path], verdict: Verdict | None, options: Options
     return Done(report, invocation, partial(error_text.write_scan_of_the_log, verdict=verdict))
 
 
+def _homes(choice: HomeChoice) -> list[Path]:
+    return [choice.named] if choice.named else all_homes(choice)
+
+
+def _scan_of_the_homes(options: Options) -> Report | None:
+    homes = _homes(options.home_choice)
+    return scan_by_the_rules(homes, replace(options, empty_ok=True)) if homes else None
+
+
+def _invocation_for(report: Report, options: Options) -> Invocation:
+    homes = _homes(options.home_choice)
+    return Invocation.of(options, report, [] if homes == [options.home_choice.usual] else homes)
+
+
 def _scan_the_homes(pasted: str, is_only_a_wrapper: bool, options: Options) -> Done:
-    symptom, choice = None if is_only_a_wrapper else symptom_in(pasted), options.home_choice
+    symptom = None if is_only_a_wrapper else symptom_in(pasted)
     if _is_meant_for_a_rule(pasted) and not (symptom and pasted.isalpha()):
         raise unknown_rule(pasted)
-    homes = [choice.named] if choice.named else all_homes(choice)
-    report = scan_by_the_rules(homes, replace(options, empty_ok=True)) if homes else None
+    report = _scan_of_the_homes(options)
     if report is None or not report.sessions or not (symptom or _has_an_answer(report)):
         raise _no_answer(is_only_a_wrapper, len(report.sessions) if report else 0)
-    invocation = Invocation.of(options, report, [] if homes == [choice.usual] else homes)
-    return Done(report, invocation, partial(error_text.write_scan_of_the_homes, symptom=symptom))
+    return Done(report, _invocation_for(report, options), partial(error_text.write_scan_of_the_homes, symptom=symptom))
 
 
 def explain(request: ExplainRequest) -> Done:
@@ -100,6 +114,10 @@ def explain(request: ExplainRequest) -> Done:
     verdict = verdict_on_pasted(unwrapped)
     if named := sessions_named_in(unwrapped, options.home_choice):
         return _scan_the_named(named, verdict, options)
+    has_several_causes = verdict and verdict.blame == "unknown" and (verdict.rules or verdict.setup_error is PLUGIN)
+    if verdict and has_several_causes and (report := _scan_of_the_homes(options)):
+        write = partial(error_text.write_causes_and_scan, verdict=verdict)
+        return Done(report, _invocation_for(report, options), write)
     if verdict:
         return without_a_scan(partial(error_text.write_verdict_and_hint, verdict=verdict))
     return _scan_the_homes(text, ends_with_a_wrapper(unwrapped), options)

@@ -8,13 +8,17 @@ from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page
 from sessiondoctor._report.sections import shown_notes
 from sessiondoctor._results import Report
-from sessiondoctor._rules.blame.setup_errors import SetupError, Weight
+from sessiondoctor._rules.blame.setup_errors import PLUGIN, SetupError, Weight
 from sessiondoctor._rules.blame.words import Verdict
+from sessiondoctor._rules.chat import null_data
 from sessiondoctor._rules.request import repeated_provider_error
+from sessiondoctor._rules.rows import invalid_row, missing_wrapper
 from sessiondoctor._rules.rule import AnyRule
 from sessiondoctor._verbs.explain.pasted import Symptom
 from sessiondoctor._verbs.explain.rule_text import write_rule
 from sessiondoctor._verbs.scan import write_scan
+
+_MALFORMED_ROWS = (invalid_row.RULE, missing_wrapper.RULE, null_data.RULE)  # for which dsh throws a TypeError
 
 
 def _write_setup_error(page: Page, heading: str, setup_error: SetupError) -> None:
@@ -24,11 +28,7 @@ def _write_setup_error(page: Page, heading: str, setup_error: SetupError) -> Non
     page.line()
 
 
-def _write_rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
-    likeliest, *others = rules
-    page.line(tr("The cause of that error:") if is_certain and not others else tr("The likeliest cause of that error:"))
-    page.line()
-    write_rule(page, likeliest, with_errors=False)
+def _write_other_causes(page: Page, others: Sequence[AnyRule]) -> None:
     if others:
         page.line((tr("It can also come from"), "heading"))
         for rule in others:
@@ -37,12 +37,21 @@ def _write_rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> N
         page.line()
 
 
+def _write_rules(page: Page, rules: Sequence[AnyRule], *, is_certain: bool) -> None:
+    likeliest, *others = rules
+    page.line(tr("The cause of that error:") if is_certain and not others else tr("The likeliest cause of that error:"))
+    page.line()
+    write_rule(page, likeliest, with_errors=False)
+    _write_other_causes(page, others)
+
+
 def write_verdict(page: Page, verdict: Verdict) -> None:
     if verdict.blame == "setup" and verdict.setup_error:
         _write_setup_error(page, tr("The log is not at fault."), verdict.setup_error)
         return
     if verdict.setup_error and verdict.setup_error.weight > Weight.HINT and not verdict.rules:
         _write_setup_error(page, tr("The likeliest cause of that error:"), verdict.setup_error)
+        _write_other_causes(page, _MALFORMED_ROWS if verdict.setup_error is PLUGIN else ())
         return
     if verdict.rules:
         _write_rules(page, verdict.rules, is_certain=verdict.blame != "unknown")
@@ -86,6 +95,12 @@ def write_scan_of_the_homes(page: Page, report: Report, invocation: Invocation, 
             search = invocation.command("list", "--search", "WORDS")
             steps.insert(0, Hint(tr("to find the chat by something that you said in it, run"), search))
         write_hints(page, steps)
+
+
+def write_causes_and_scan(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:
+    write_verdict(page, verdict)
+    page.paragraph(tr("The words fit several causes, so the doctor has checked your sessions."))
+    write_scan(page, report, invocation)
 
 
 def write_verdict_and_hint(page: Page, report: Report, invocation: Invocation, verdict: Verdict) -> None:

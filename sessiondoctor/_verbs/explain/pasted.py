@@ -23,6 +23,7 @@ _NO_CAUSE = (
     r'"[^"]*"|\bat (?:async )?\S+ ?\(.*|[(（][^)）]*[)）]?|\w*error\b|\b(?:for|session|stored|artifact|v\d)\b|[^\w\s]'
 )
 _FAILED_TURN = "turn failed|本轮运行失败"
+_OF_JAVASCRIPT = r"\btypeerror\b(?!: (?:fetch|failed to fetch))|is not (?:a function|iterable)|cannot read propert"
 _ESCAPED = re.compile(r"\\{1,4}u([0-9a-fA-F]{4})")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LINE_BREAK = re.compile(r"(?:(?<![ \t])[ \t]+)?(?:\r?\n|\\{1,4}n(?= ))[ \t>│]*")
@@ -65,17 +66,23 @@ def _rules_for(unwrappings: list[str], verdict: Verdict, *, is_of_a_provider: bo
     return max((likeliest_rules(flattened(both_ends(text)), known) for text in unwrappings), key=len)
 
 
+def _is_of_javascript(reading: str) -> bool:
+    return re.search(_OF_JAVASCRIPT, reading) is not None
+
+
 def verdict_on_pasted(unwrappings: list[str]) -> Verdict | None:
     """None unless something knows the text, or it is at least a provider's refusal."""
     verdict, readings = verdict_on(unwrappings), [flattened(both_ends(text)) for text in unwrappings]
     is_a_refusal = any(re.search(_SOME_REFUSAL, reading) for reading in readings)
     is_of_a_log = any(map(is_about_a_log, readings))
-    if verdict.setup_error is PLUGIN and not any(re.search(_FAILED_TURN, reading) for reading in readings):
+    if verdict.setup_error in (PLUGIN, None) and not verdict.rules and any(map(_is_of_javascript, readings)):
         # JavaScript's own errors come from a row that lacks a member as well as from a plugin.
-        if any(map(rules_for_one_thing, readings)):
-            verdict = structs.replace(verdict, blame="unknown")
-            return structs.replace(verdict, rules=_rules_for(unwrappings, verdict, is_of_a_provider=False))
-        return verdict
+        is_specific = verdict.setup_error is None or (
+            any(map(rules_for_one_thing, readings)) and not any(re.search(_FAILED_TURN, each) for each in readings)
+        )
+        return Verdict(
+            "unknown", _rules_for(unwrappings, verdict, is_of_a_provider=False) if is_specific else (), PLUGIN
+        )
     if verdict.blame == "setup" or (verdict.setup_error and not verdict.rules and not is_of_a_log):
         return verdict
     if known := _rules_for(unwrappings, verdict, is_of_a_provider=is_a_refusal and not is_of_a_log):

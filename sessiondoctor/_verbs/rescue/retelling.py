@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from sessiondoctor._codec.values import count
 from sessiondoctor._formats import size
 from sessiondoctor._formats.route import Route
 from sessiondoctor._language import ENGLISH, speaking
@@ -18,8 +17,7 @@ from sessiondoctor._rules.shared.context_window import FILLED_AT_MOST, Window, w
 from sessiondoctor._rules.shared.handover import fitting
 from sessiondoctor._rules.shared.handover.fitting import Handover
 from sessiondoctor._rules.shared.handover.sections import Sections
-from sessiondoctor._rules.shared.progress import newest_first
-from sessiondoctor._rules.shared.request_size import RequestSize
+from sessiondoctor._rules.shared.request_size import RequestSize, declared_window
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._verbs.rescue.dialogue import Dialogue, Exchange, Said
 from sessiondoctor._words import plural
@@ -197,8 +195,6 @@ def _after_the_last_error(exam: Exam) -> int | None:
 
 def _known_windows(exam: Exam, route: Route | None) -> list[Window]:
     """The one in dsh's settings, and the one that the latest error about length gave, which may be cured by now."""
-    contexts = (each.data for each in newest_first(exam, "request/context"))
-    configured = next((each for each in contexts if (each["provider"], each["model"]) == route), {})
     errors = [
         str(turn.error.get("message"))
         for turn in reversed(exam.turns.all)
@@ -206,7 +202,7 @@ def _known_windows(exam: Exam, route: Route | None) -> list[Window]:
     ]
     too_long = (window_in(error) for error in errors[:_ERRORS_READ] if is_about_length(verdict_on([error]).rules))
     stated = next((window for window in too_long if window.limit and not window.is_a_rate), Window())
-    return [Window(count(configured.get("contextWindow"))), Window(stated.limit, reserved=stated.reserved)]
+    return [declared_window(exam, route), Window(stated.limit, reserved=stated.reserved)]
 
 
 def default_tokens(exam: Exam) -> int:

@@ -2,8 +2,8 @@
 
 import copy
 
-from tests.helpers.cases.registry import case, first_calls, plugin_message, without_stream
-from tests.helpers.logs import content, message
+from tests.helpers.cases.registry import add_reply, case, first_calls, plugin_message, replacing, without_stream
+from tests.helpers.logs import MESSAGES, content, message
 
 
 def undrawn(rule, versions=(0, 3, 4), **options):
@@ -76,3 +76,17 @@ def two_replies_in_a_step(s, home, broken):
     s.insert(s.first("step/end", turn=1, step=2), second)
     if not broken:
         s.drop(last)
+
+
+@undrawn("unreachable-history", versions=(3, 4), turns=1)
+def a_system_prompt_after_a_compaction(s, home, broken):
+    for _ in range(45):
+        add_reply(s)
+    covered = [each for each in s.events if each["type"] in MESSAGES and each["type"] != "system/message"][:-2]
+    s.insert(None, replacing(s, plugin_message(s, "A summary."), *covered))
+    for _ in range(30 if broken else 3):
+        add_reply(s)
+    later = copy.deepcopy(s.first("system/message"))
+    later["data"] |= {"turn": len(s.of("turn/start")), "step": 1}
+    message(later).update(id="second-prompt", content=[{"type": "text", "text": "Be brief."}])
+    s.insert(s.of("assistant/message")[-1], later)

@@ -24,7 +24,7 @@ def stopped_after_tools(s, home, broken):
 
 @note("missing-preset", "opt-in", versions=(3, 4))
 def renamed_preset(s, home, broken):
-    s.header["agentPreset"] = "code" if broken else "mine"
+    s.header["agentPreset"] = "code" if broken else "cordis"
 
 
 @note("schema", versions=(3, 4))

@@ -43,6 +43,43 @@ def calls_without_reasoning(s, home, broken):
     add_failed_turns(s if broken else s.until(1), 1, NO_REASONING)
 
 
+def _fails_over_nothing(session):
+    add_failed_turns(session, 1, "text content blocks must be non-empty")
+
+
+@case("empty-content", versions=(4,), probe=under("nothing_empty"))
+def an_empty_result(s, home, broken):
+    set_output(s.first("tool/result"), "" if broken else "0")
+    _fails_over_nothing(s)
+
+
+@case("empty-content", probe=under("nothing_empty"))
+def a_blank_prompt(s, home, broken):
+    prompt = next(each for each in reversed(s.of("user/message")) if each["data"]["source"]["kind"] == "user")
+    content(prompt)[:] = [{"type": "text", "text": "\n" if broken else "?"}]
+    _fails_over_nothing(s)
+
+
+@case("empty-content", versions=(4,), probe=under("nothing_empty"))
+def empty_reasoning_and_blank_text(s, home, broken):
+    reasoning, text, *_ = content(without_stream(s, s.first("assistant/message")))
+    if broken:
+        reasoning["text"], text["text"] = "", "\n"
+    _fails_over_nothing(s)
+
+
+@case("empty-call-id", probe=under("whole_call_ids", route="other-responses"))
+def half_of_an_id_from_responses(s, home, broken):
+    fail_after_tools(s, "call_id must not be empty" if broken else "overloaded")
+    route = {"provider": "other-responses", "model": "other-1"}
+    s.first("request/header")["data"]["header"]["config"] |= route
+    reply = message(without_stream(s, s.first("assistant/message")))
+    response = {"kind": "pi-ai", "version": 2, "api": "openai-responses", **route, "stopReason": "toolUse"}
+    states = [{"type": block["type"]} for block in reply["content"]]
+    reply["source"] |= route | {"replayState": {"response": response, "blocks": states}}
+    s.replace_text(s.first("tool/call")["data"]["callId"], "|fc_1" if broken else "call_1|fc_1")
+
+
 @case("foreign-reasoning", "opt-in", probe=under("reasoning_item_back", route="other-responses"))
 def switched_to_a_responses_gateway(s, home, broken):
     add_failed_turns(s, 1, NO_REASONING_ITEM if broken else "Bad day")
@@ -164,3 +201,27 @@ def a_plugin_withdrew_a_turn(s, home, broken):
         marker["data"] |= {"turn": None, "step": None}
         message(marker).update(id="marker", content=[])
     s.insert(None, replacing(s, marker, prompt, reply))
+
+
+def goal_change(operation, revision, rounds=0, phase="active"):
+    goal = {"id": "goal-1", "revision": revision, "objective": "Sort the jars", "phase": phase, "maxGoalRounds": 9}
+    data = {"kind": "goal/change", "version": 1, "operation": operation, "goal": goal, "roundsStarted": rounds}
+    return {"type": "goal/change", "data": data | {"createdAt": 1, "updatedAt": revision}}
+
+
+@case("goal-rounds", probe={"steps": [{"say": "Go on"}, {"command": "/goal"}]})
+def rounds_of_a_trimmed_goal(s, home, broken):
+    goal_round = plugin_message(s, "Round 1.", kind="goal", goalId="goal-1", revision=1, round=1)
+    s.insert(s.first("assistant/message", turn=3), *([] if broken else [goal_change("create", 1)]), goal_round)
+
+
+@case("goal-rounds", "opt-in", probe={"steps": [{"say": "Go on"}, {"command": "/goal"}]})
+def a_goal_without_its_start(s, home, broken):
+    s.insert(None, *([] if broken else [goal_change("create", 1)]), goal_change("pause", 2, phase="paused"))
+
+
+@case("missing-preset", "opt-in", dsh_minds=False)  # only the web client mounts presets; see test_oracle_chat.py
+def a_preset_that_is_gone(s, home, broken):
+    s.header["agentPreset"] = "reviewer"
+    if not broken:
+        (home / ".agent-presets/reviewer").mkdir(parents=True, exist_ok=True)

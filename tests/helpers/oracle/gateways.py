@@ -124,7 +124,33 @@ def text_or_calls(body):
     return None
 
 
+def nothing_empty(body):
+    """Gateways for Messages: no message, result, text or reasoning may be empty or blank."""
+    for number, message in enumerate(history(body)):
+        content = message.get("content")
+        texts = [block.get("text", block.get("thinking", "some")) for block in _blocks(message)]
+        texts += [json.dumps(block.get("content") or "").strip('"') for block in _blocks(message, "tool_result")]
+        texts += [content] if isinstance(content, str) and message["role"] != "assistant" else []
+        if not all(text.strip() for text in texts):
+            return f"messages.{number}: text content blocks must be non-empty"
+    return None
+
+
+def whole_call_ids(body):
+    """Responses."""
+    is_empty = any(item.get("call_id") == "" for item in body.get("input", []))
+    return "call_id must not be empty" if is_empty else None
+
+
+def two_images_at_most(body):
+    images = len(re.findall(r'"type": "(?:image|image_url)"', json.dumps(history(body))))
+    return "At most 2 image(s) may be provided in one prompt." if images > 2 else None
+
+
 RULES = {
+    "nothing_empty": nothing_empty,
+    "whole_call_ids": whole_call_ids,
+    "two_images_at_most": two_images_at_most,
     "text_or_calls": text_or_calls,
     "plain_call_ids": plain_call_ids,
     "text_after_call": text_after_call,

@@ -13,7 +13,7 @@ from sessiondoctor._formats.messages import with_own_kind
 from sessiondoctor._rules.shared.actions import Action, actions
 from sessiondoctor._rules.shared.handover.fitting import Section
 from sessiondoctor._rules.shared.hiding import answers_among
-from sessiondoctor._rules.shared.progress import newest_first, open_among, unfinished_goal
+from sessiondoctor._rules.shared.progress import latest, newest_first, open_among, unfinished_goal
 from sessiondoctor._rules.shared.withheld import Withheld
 from sessiondoctor._rules.views.exam import Exam
 
@@ -22,7 +22,7 @@ _VITAL, _IMPORTANT, _USEFUL = 12, 6, 2
 _LAST_RESULTS = 5
 _EARLIER_FAILURES = 3
 _END_OF_A_RESULT = 600  # characters
-_TOLD_ELSEWHERE = (ASK, PRESENT_PLAN, "todo_write", "create_goal", "update_goal")
+_TOLD_ELSEWHERE = (ASK, PRESENT_PLAN, "todo_write", "create_goal", "get_goal", "update_goal")
 
 
 def _in_turn(turn: int | None) -> str:
@@ -86,6 +86,9 @@ class Sections:
             goal = change.data["goal"]
             obstacle = dig(goal, "blockedReason", "message")
             entries.append(_indented(goal["objective"] + (f"\nIt was blocked: {obstacle}" if obstacle else "")))
+        elif change is None and (last := latest(self._exam, "goal/change")):
+            is_over = last.data["operation"] in ("complete", "clear")
+            entries += ["It is finished, or was cleared. Do not go on with it."] if is_over else []
         return Section("goal", "The goal:", entries, _VITAL)
 
     def todos(self) -> Section:
