@@ -5,7 +5,7 @@ inputs:
     description: Logs, export ZIPs or folders of them, one a line.
     default: .
   target:
-    description: The newest log format that your dsh reads (0, 3 or 4).
+    description: Your release of dsh, such as 0.1.5, or its log format (0, 3 or 4).
     default: "4"
   fail-on:
     description: The least that fails the build (note, problem, stuck or never).
@@ -23,7 +23,7 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.12"
         update-environment: false

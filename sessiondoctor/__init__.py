@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from sessiondoctor._public_results import FileChange, Finding, Report, SessionResult
     from sessiondoctor._results import Plugin
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DoctorError",
     "FileChange",

@@ -1,11 +1,12 @@
-"""The two spellings of a path on Windows.
+"""The one place that spells paths for the system.
 
-dsh spends five characters of a folder's name on each Chinese character, so its paths soon pass the limit of 260. The
-long spelling has no limit. It is used for all access to files, and never shown.
+On Windows a path has two spellings. dsh spends five characters of a folder's name on each Chinese character, so its
+paths soon pass the limit of 260. The long spelling has no limit. It is used for all access to files, and never shown.
 """
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _LONG = "\\\\?\\"
@@ -27,3 +28,18 @@ def absolute(typed: str | os.PathLike[str]) -> Path:
     """What a user typed, ready for access."""
     path = os.path.abspath(os.path.expanduser(typed))
     return Path(long_spelling(path) if sys.platform == "win32" else path)
+
+
+def real_path(path: str | os.PathLike[str]) -> str:
+    """With links followed, and in the letter case that it has on disk. That is how dsh compares folders."""
+    real = os.path.realpath(path)
+    if sys.platform == "darwin":  # where `realpath` keeps the case as it was typed
+        import fcntl
+
+        with suppress(OSError):
+            descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+            finally:
+                os.close(descriptor)
+    return real

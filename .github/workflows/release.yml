@@ -14,18 +14,23 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # A Linux program needs a C library at least as new as the one that built it.
-        os: [ubuntu-22.04, macos-latest, macos-15-intel, windows-latest]
+        os: [ubuntu-latest, macos-latest, macos-15-intel, windows-latest]
+        include:
+          # A Linux program needs a C library at least as new as the one that built it, so an old one builds it.
+          - os: ubuntu-latest
+            container: python:3.11-bullseye
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: 30
     defaults:
       run:
         shell: bash
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
+        if: ${{ !matrix.container }}
         with:
           python-version: "3.11"
       - run: pip install '.[program]'
@@ -34,7 +39,7 @@ jobs:
       - run: pytest -q -m 'not oracle' tests/cli/test_program.py
         env:
           SESSIONDOCTOR_PROGRAM: dist/doctor/doctor${{ runner.os == 'Windows' && '.exe' || '' }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: program-${{ matrix.os }}
           path: dist/sessiondoctor-*
@@ -44,16 +49,16 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 10
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: pip wheel --no-deps --wheel-dir dist .
       - run: for wheel in *.whl; do sha256sum "$wheel" >"$wheel.sha256"; done
         working-directory: dist
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: wheel
           path: dist/sessiondoctor-*
@@ -67,7 +72,7 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           merge-multiple: true
       - run: sha256sum --check ./*.sha256

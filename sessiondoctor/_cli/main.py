@@ -42,7 +42,8 @@ class _Doctor(click.Group):
             group = translate_command(self)
             if starting.is_at_a_terminal():
                 group.invoke_without_command, group.no_args_is_help = True, False
-            return click.Group.main(group, args, *more, **settings)
+            # click would also expand the patterns of --exclude. `running.py` expands those that name files.
+            return click.Group.main(group, args, *more, **settings, windows_expand_args=False)
 
 
 @click.group(

@@ -1,6 +1,7 @@
 """Runs a verb for the command line: fills in its request, prints its result, and ends with its exit code."""
 
 import errno
+import glob
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -14,10 +15,12 @@ from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import as_doctor_error
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import with_the_usual_command
+from sessiondoctor._paths import absolute
 from sessiondoctor._report.page import Page, short_path
 from sessiondoctor._report.progress_bar import progress_bar
 from sessiondoctor._report.sessions import write_missing_views
 from sessiondoctor._results import Report
+from sessiondoctor._store import files
 from sessiondoctor._store.temporary import remove_leftovers
 
 if TYPE_CHECKING:
@@ -101,9 +104,19 @@ class _Verb(click.Command):
 verb = partial(click.command, cls=_Verb)
 
 
+def _expanded(word: str) -> list[str]:
+    """The shells of Windows leave patterns to the program."""
+    is_a_pattern = sys.platform == "win32" and not files.exists(absolute(word))
+    return (sorted(glob.glob(os.path.expanduser(word), recursive=True)) if is_a_pattern else []) or [word]
+
+
 def run(work: Callable[[_Request], _Result], kind: type[_Request], given: Json, label: str = "") -> _Result:
     """`given` are the command's options, which are named as the request's members. `label` is for the progress bar."""
     members = {name: value for name, value in given.items() if value is not None and name not in _FOR_PRINTING}
+    if "targets" in members:
+        members["targets"] = [path for word in members["targets"] for path in _expanded(word)]
+    if "session" in members and len(paths := _expanded(members["session"])) == 1:
+        members["session"] = paths[0]
     members.setdefault("home", click.get_current_context().find_root().params.get("home"))  # it may precede the verb
     with progress_bar(label, quiet=given.get("quiet", False) or not label) as progress:
         return work(kind(**members, progress=progress))

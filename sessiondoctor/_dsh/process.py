@@ -14,6 +14,7 @@ from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import Json
 from sessiondoctor._errors import DoctorError, reason_for
 from sessiondoctor._language import tr
+from sessiondoctor._paths import plain
 from sessiondoctor._store import files
 from sessiondoctor._store.dsh_programs import Program
 from sessiondoctor._store.scratch_home import KEY_VARIABLE, NO_SUCH_PROVIDER, PROFILE, ScratchHome
@@ -80,7 +81,7 @@ class DshProcess:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                cwd=self.scratch.folder,
+                cwd=plain(self.scratch.folder),
                 env=self.scratch.environment(),
             )
         except OSError as error:
@@ -132,23 +133,27 @@ class DshProcess:
         if not set(rows).issuperset(_FOR_THE_LOG[:2]):
             raise NoAnswer(tr("{path} does not answer as a dsh does", path=self._program.path))
         scratch, left_on = self.scratch, {*_FOR_THE_LOG, *_FOR_THE_VIEWS, *_FOR_THE_REQUEST}
-        store = {"root": str(scratch.root), "compression": "zstd" if compressed else "none"}
+        store = {"root": plain(scratch.root), "compression": "zstd" if compressed else "none"}
         other = {"api": "openai-completions", "baseURL": NO_SUCH_PROVIDER, "apiKeyEnv": KEY_VARIABLE}
         models = {"models": [{"id": _OTHER_ROUTE["model"], "input": ["text", "image"], "contextWindow": 10**8}]}
-        settings = {"mark": _MARK.decode(), "scratch": str(scratch.folder), "requestFile": str(scratch.request_file)}
+        settings = {
+            "mark": _MARK.decode(),
+            "scratch": plain(scratch.folder),
+            "requestFile": plain(scratch.request_file),
+        }
         scratch.put(scratch.folder / "settings.json", dumps(settings | {"otherRoute": _OTHER_ROUTE}))
         probe = scratch.put(scratch.folder / "probe.mjs", Path(__file__).with_name("probe.mjs"))
         return [
             *({"id": row, "disabled": True} for row in rows if row not in left_on),
             {"id": "session-persistence-jsonl", "config": store},
             {"id": "llm-pi-ai", "config": {"providers": {_OTHER_ROUTE["provider"]: other | models}}},
-            {"insert": [{"id": "sessiondoctor-probe", "name": probe.as_uri()}]},
+            {"insert": [{"id": "sessiondoctor-probe", "name": Path(plain(probe)).as_uri()}]},
         ]
 
     def start(self, *, compressed: bool) -> Json:
         """What dsh says of itself. One start reads logs of only one kind."""
         patch = self.scratch.put(self.scratch.folder / "patch.yml", dumps(self._patch(compressed=compressed)))
-        self._launch("--profile", PROFILE, "--patch", str(patch))
+        self._launch("--profile", PROFILE, "--patch", plain(patch))
         answer = self.ask("start")
         if "error" in answer:
             raise NoAnswer(tr("{path} did not start: {error}", path=self._program.path, error=answer["error"]))

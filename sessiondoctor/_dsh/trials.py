@@ -9,6 +9,7 @@ from sessiondoctor._dsh import requests
 from sessiondoctor._dsh.copies import Copy, place_in_store
 from sessiondoctor._dsh.process import DshProcess
 from sessiondoctor._language import tr
+from sessiondoctor._paths import plain
 from sessiondoctor._rules.views.dsh_answer import DshAnswer, Refusal, Trial
 from sessiondoctor._store import files
 from sessiondoctor._store.attachments import digest_of
@@ -23,7 +24,7 @@ class _Refused(Exception):
 
 def _without_conversation(error: str, scratch_root: Path) -> str:
     """It goes into JSON reports. Names in quotes stay, but not what might be somebody's words."""
-    outermost, *causes = error.replace(str(scratch_root), "sessions").split(" <- ")
+    outermost, *causes = plain(error).replace(plain(scratch_root), "sessions").split(" <- ")
     text = ": ".join([outermost, *(cause for cause in causes if cause not in outermost)])
     text = re.sub(r" \(raw log: [^)]*\)|(?<=Unexpected token).*", "", " ".join(text.split()))
     return re.sub(r'"([^"]*)"', lambda quoted: quoted[0] if _is_a_name(quoted[1]) else '"…"', text)[:_LONGEST_ERROR]

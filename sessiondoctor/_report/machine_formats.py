@@ -117,13 +117,15 @@ def _property(text: str) -> str:
 def annotations(report: Report, error: str | None = None) -> Iterator[str]:
     for session in report.sessions:
         file = f"file={_property(_path(session))}," if session.file != "-" else ""
+        # GitHub shows ten annotations for a step. The others are only in its log, which leaves the properties out.
+        name = f"{_path(session)}: " if file else ""
         for finding in session.findings:
             # A line of an entry, or of compressed text, is no line of the file.
             is_text = not session.entry and not session.file.endswith(".zstd")
             line = f"line={finding.row}," if file and finding.row and is_text else ""
             level = "error" if finding.severity == "problem" else "notice"
-            yield f"::{level} {file}{line}title={finding.rule}::{_data(_message(session, finding))}"
+            yield f"::{level} {file}{line}title={finding.rule}::{_data(name + _message(session, finding))}"
         if session.error and not session.findings:
-            yield f"::error {file}title=sessiondoctor::{_data(session.error)}"
+            yield f"::error {file}title=sessiondoctor::{_data(name + session.error)}"
     if error:
         yield f"::error title=sessiondoctor::{_data(error)}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute
+from sessiondoctor._paths import absolute, plain, real_path
 from sessiondoctor._store.installations import (
     command_in_app,
     folders_of_apps,
@@ -31,9 +31,9 @@ class Program(NamedTuple):
 
     def command(self) -> list[str]:
         if self.path.suffix not in (".js", ".mjs", ".cjs"):
-            return [str(self.path)]
+            return [plain(self.path)]
         if node := _node_for(self.path):
-            return [node, str(self.path)]
+            return [plain(node), plain(self.path)]
         raise DoctorError(tr("{path} needs Node.js, and there is no `node` on PATH", path=self.path))
 
 
@@ -56,7 +56,7 @@ def _in_folder(folder: Path) -> Path | None:
 
 def _program(path: Path) -> Program:
     """A link keeps its name: that of a version manager tells by it what to run."""
-    return Program(path, version_around(Path(os.path.realpath(path))))
+    return Program(path, version_around(Path(real_path(path))))
 
 
 def program_at(given: str) -> Program:
@@ -79,5 +79,5 @@ def usual_programs(home: Path) -> list[Program]:
     paths = [Path(on_the_path) if on_the_path else None, *map(_in_folder, folders)]
     by_real_path: dict[str, Path] = {}
     for path in filter(None, paths):
-        by_real_path.setdefault(os.path.realpath(path), path)
+        by_real_path.setdefault(real_path(path), path)
     return list(map(_program, by_real_path.values()))

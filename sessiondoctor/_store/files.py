@@ -14,6 +14,7 @@ from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OverLimit
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
+from sessiondoctor._paths import real_path
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _READ_AT_ONCE = 2 * MIB
@@ -95,10 +96,6 @@ def has_entries(folder: Path) -> bool:
 
 def is_same_folder(one: Path, other: Path) -> bool:
     return one.is_dir() and one.samefile(other)
-
-
-def real_path(path: Path | str) -> str:
-    return os.path.realpath(path)
 
 
 def lies_in(path: Path, folder: Path | str) -> bool:

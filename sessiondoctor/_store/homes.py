@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from sessiondoctor._paths import real_path
 from sessiondoctor._store.layout import BACKUP_INDEX, OTHER_STORES, SIGNS_OF_A_HOME, folder_name, set_aside_path
 from sessiondoctor._store.noted_stores import noted_stores
 from sessiondoctor._store.profiles import store_settings
@@ -66,8 +67,8 @@ def homes_by_root(home: Path, further_roots: Iterable[Path] = ()) -> dict[Path, 
     for own in dict.fromkeys(own for _, own in named):
         named += ((store.root, own) for store in noted_stores(own))
     named += ((root, home) for root in further_roots)
-    spellings = {os.path.realpath(home / "sessions"): (home / "sessions", home)}
-    return dict(spellings.setdefault(os.path.realpath(pair[0]), pair) for pair in named)
+    spellings = {real_path(home / "sessions"): (home / "sessions", home)}
+    return dict(spellings.setdefault(real_path(pair[0]), pair) for pair in named)
 
 
 def store_roots(home: Path) -> list[Path]:
@@ -78,7 +79,7 @@ def locate(root: Path, known: Collection[Path]) -> tuple[Path, Path]:
     """The home of a store, and the store's root as that home spells it. A bare copy gets the folder above it."""
     for candidate in (*(above for above in root.parents[:3] if is_home(above, known)), *known):
         for own, home in homes_by_root(candidate).items():
-            if os.path.realpath(own) == os.path.realpath(root):
+            if real_path(own) == real_path(root):
                 return home, own
     return root.parent, root
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._paths import absolute
+from sessiondoctor._paths import absolute, real_path
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.inventory import Inventory
@@ -75,8 +75,8 @@ def usual_homes(choice: HomeChoice) -> list[Path]:
 
 def other_homes(choice: HomeChoice) -> list[Path]:
     """Those that have sessions."""
-    by_store = {os.path.realpath(other / "sessions"): other for other in reversed(usual_homes(choice))}
-    by_store.pop(os.path.realpath(choice.path / "sessions"), None)
+    by_store = {real_path(other / "sessions"): other for other in reversed(usual_homes(choice))}
+    by_store.pop(real_path(choice.path / "sessions"), None)
     return [other for other in reversed(by_store.values()) if Inventory(other).folders]
 
 
@@ -95,7 +95,7 @@ def _dsh_on_the_path() -> Path | None:
     import shutil
 
     command = shutil.which("dsh")
-    return Path(os.path.realpath(command)) if command else None
+    return Path(real_path(command)) if command else None
 
 
 def folders_of_apps() -> Iterator[Path]:
@@ -170,5 +170,5 @@ def installations(home: Path) -> list[Installation]:
     found: dict[str, Installation] = {}
     for source, folder in _packages(home):
         if version := _npm_version_in(folder):
-            found.setdefault(os.path.realpath(folder), Installation(version, source, folder))
+            found.setdefault(real_path(folder), Installation(version, source, folder))
     return [*found.values(), *_python_packages()]

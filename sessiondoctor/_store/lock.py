@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sessiondoctor._errors import InUse
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._paths import plain
+from sessiondoctor._paths import plain, real_path
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER
 
@@ -61,9 +61,7 @@ if sys.platform == "win32":
             yield
 
     def home_lock(home: Path) -> AbstractContextManager[None]:
-        return _semaphore(
-            plain(os.path.realpath(home / OWN_FOLDER)), 60_000, tr("another doctor is writing to this home")
-        )
+        return _semaphore(plain(real_path(home / OWN_FOLDER)), 60_000, tr("another doctor is writing to this home"))
 
 else:
     import fcntl

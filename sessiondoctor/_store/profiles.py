@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 
 from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._paths import absolute
+from sessiondoctor._paths import absolute, real_path
 from sessiondoctor._results import Plugin
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
@@ -100,7 +100,7 @@ def store_settings(home: Path) -> dict[Path, list[StoreSetting]]:
 def asks_for_plain_logs(home: Path, root: Path) -> bool:
     """Whether a patch of the home, or of one of its profiles, turns this store's compression off."""
     settings = (setting for in_a_patch in store_settings(home).values() for setting in in_a_patch)
-    return any(each.is_plain and os.path.realpath(str(each.root)) == os.path.realpath(root) for each in settings)
+    return any(each.is_plain and real_path(str(each.root)) == real_path(root) for each in settings)
 
 
 class SecondCopy(NamedTuple):

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import FolderMove, is_absolute_somewhere, is_an_address, is_foreign
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute, plain
+from sessiondoctor._paths import absolute, plain, real_path
 
 
 def _is_for_this_system(path: str) -> bool:
@@ -23,7 +23,8 @@ def workspace_path(typed: str) -> str:
         raise DoctorError(tr("{typed} is an address, and dsh needs a folder on this machine", typed=typed))
     if path.exists() and not path.is_dir():
         raise DoctorError(tr("{path} is not a folder", path=path))
-    return plain(path)
+    on_disk = plain(real_path(path))
+    return on_disk if on_disk.casefold() == plain(path).casefold() else plain(path)
 
 
 def folder_move_for(old: str, new: str) -> FolderMove:
@@ -33,5 +34,5 @@ def folder_move_for(old: str, new: str) -> FolderMove:
     typed = plain(absolute(old))
     spellings: tuple[str, ...] = (old,) if is_absolute_somewhere(old) else (typed,)
     if _is_for_this_system(spellings[0]):
-        spellings += (os.path.realpath(typed),)
+        spellings += (real_path(typed),)
     return FolderMove((old, *spellings) if is_an_address(old) else spellings, workspace_path(new))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from sessiondoctor._paths import real_path
 from sessiondoctor._store.attachments import FOLDERS_OF_ATTACHMENTS
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import usual_homes
@@ -58,8 +59,8 @@ def last_written(folder: Path) -> float:
 
 def is_set_aside(path: Path, inventory: Inventory) -> bool:
     """A record is input, and must not be able to name anything else for deletion."""
-    places = (Path(os.path.realpath(set_aside_path(root, root))) for root in inventory.homes_by_root)
-    return path.is_dir() and not is_link(path) and Path(os.path.realpath(path)).parent.parent in places
+    places = (Path(real_path(set_aside_path(root, root))) for root in inventory.homes_by_root)
+    return path.is_dir() and not is_link(path) and Path(real_path(path)).parent.parent in places
 
 
 def logs_kept_by_the_doctor(inventory: Inventory) -> list[Path]:
@@ -98,10 +99,10 @@ def other_homes_nearby(inventory: Inventory, choice: HomeChoice) -> list[Path]:
 
 def link_leading_to(path: Path, home: Path, others: list[Path]) -> Path | None:
     """A link on the way from the home to its attachment, or one by which another home reaches the same file."""
-    relative, real = path.relative_to(home), os.path.realpath(path)
+    relative, real = path.relative_to(home), real_path(path)
     for each in home, *others:
-        is_another = os.path.realpath(each) != os.path.realpath(home)
-        if each is home or (is_another and os.path.realpath(each / relative) == real):
+        is_another = real_path(each) != real_path(home)
+        if each is home or (is_another and real_path(each / relative) == real):
             on_the_way = (each.joinpath(*relative.parts[:depth]) for depth in range(1, len(relative.parts) + 1))
             if link := next(filter(is_link, on_the_way), None):
                 return link

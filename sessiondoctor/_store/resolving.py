@@ -13,7 +13,7 @@ from sessiondoctor import _sandbox
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
-from sessiondoctor._paths import absolute
+from sessiondoctor._paths import absolute, real_path
 from sessiondoctor._store import archives, files, zipped_homes
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import ExportImages
@@ -62,7 +62,7 @@ class _Resolver:
         self._listed: dict[str, Store] = {}  # by the real path of the root
 
     def _store_at(self, root: Path) -> Store:
-        same = os.path.realpath(root)
+        same = real_path(root)
         if same not in self._listed:
             home, own_root = locate(root, self.choice.known)
             self._listed[same] = Store.read(
@@ -115,7 +115,7 @@ class _Resolver:
         """False if it holds no log. What is excluded may hold one."""
         if self._excludes(path):
             return True
-        for spelling in dict.fromkeys((path, Path(os.path.realpath(path)))):
+        for spelling in dict.fromkeys((path, Path(real_path(path)))):
             if found := _in_store(spelling):
                 if found[1] != spelling:
                     self.selection.named_logs.append(spelling)
@@ -195,7 +195,7 @@ class _Resolver:
         if not (roots := zipped_homes.roots_in(entries)):
             return ()
         scratch = self._temporary.enter_context(temporary_folder(UNPACKED))
-        unpacked = Unpacked(archive.path, absolute(scratch) / "entries")
+        unpacked = Unpacked(archive.path, scratch / "entries")
         paths = zipped_homes.unpack(archive.archive, entries, unpacked.top)
         self.selection.zipped_homes.append(ZippedHome(archive.archive, unpacked, paths))
         for names in roots:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from sessiondoctor._codec.jsjson import dumps
 from sessiondoctor._codec.slices import Slices, chunks
+from sessiondoctor._paths import plain
 from sessiondoctor._store.attachments import image_path
 from sessiondoctor._store.own_program import users_environment
 from sessiondoctor._store.temporary import FOR_DSH, temporary_folder
@@ -43,10 +44,10 @@ class ScratchHome:
         users = users_environment()
         return {
             **{name: users[name] for name in _OF_LAUNCHERS if name in users},
-            **dict.fromkeys(_OF_FOLDERS, str(self.folder)),
+            **dict.fromkeys(_OF_FOLDERS, plain(self.folder)),
             "PYTHONUSERBASE": site.getuserbase(),
             "PYTHONDONTWRITEBYTECODE": "1",
-            "DSH_HOME": str(self.home),
+            "DSH_HOME": plain(self.home),
             "DSH_TELEMETRY_DISABLED": "1",
             "DEEPSEEK_BASE_URL": NO_SUCH_PROVIDER,
             KEY_VARIABLE: "none",

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from sessiondoctor._codec.values import dig
+from sessiondoctor._paths import absolute, real_path
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load, text_of
 from sessiondoctor._store.layout import id_of_folder, is_link
@@ -46,14 +47,14 @@ def spill_folders(home: Path, ids: Collection[str]) -> Iterator[Path]:
     import tempfile
 
     names = {"session-" + files.sha256(session_id.encode(errors="replace"))[:12] for session_id in ids}
-    for top in sorted(Path(tempfile.gettempdir()).glob("dsh-spill-??????")):
+    for top in sorted(absolute(tempfile.gettempdir()).glob("dsh-spill-??????")):
         if not is_link(top) and top.stat().st_uid == home.stat().st_uid:
             yield from (top / name for name in sorted(names) if os.path.isdir(top / name) and not is_link(top / name))
 
 
 def resized_images(home: Path) -> list[Path]:
     """Their names do not tell which image each was made from. dsh makes them again when it needs them."""
-    real_home = Path(os.path.realpath(home))
+    real_home = Path(real_path(home))
     return [
         home / name
         for name in _RESIZED_IMAGES

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sessiondoctor._errors import InUse
+from sessiondoctor._paths import absolute, real_path
 from sessiondoctor._store.layout import LOCK_NAME
 from sessiondoctor._store.lock import session_lock
 
@@ -20,7 +21,7 @@ _in_use: dict[Path, int] = {}  # each with the process that made it, since a wor
 def remove_leftovers() -> None:
     """Those of runs that were killed. A run locks its folder before it puts anything there."""
     with suppress(OSError):
-        top = tempfile.gettempdir()
+        top = absolute(tempfile.gettempdir())
         for folder in (Path(top, name) for name in os.listdir(top) if name.startswith((FOR_DSH, UNPACKED))):
             with suppress(OSError, InUse):
                 is_the_users = sys.platform == "win32" or folder.lstat().st_uid == os.geteuid()
@@ -41,7 +42,7 @@ def remove_folder(folder: Path) -> None:
 @contextmanager
 def temporary_folder(prefix: str) -> Iterator[Path]:
     remove_leftovers()
-    folder = Path(os.path.realpath(tempfile.mkdtemp(prefix=prefix)))
+    folder = absolute(real_path(tempfile.mkdtemp(prefix=prefix)))
     _in_use[folder] = os.getpid()
     try:
         with session_lock(folder):

@@ -8,6 +8,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
+from sessiondoctor._paths import real_path
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
 from sessiondoctor._store.homes import store_roots
@@ -23,7 +24,7 @@ from sessiondoctor._store.workspaces import Workspaces
 
 
 def _is_within(path: Path, folder: Path) -> bool:
-    return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+    return Path(real_path(path)).is_relative_to(real_path(folder))
 
 
 def _is_at_home(path: Path, home: Path) -> bool:

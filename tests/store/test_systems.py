@@ -1,18 +1,25 @@
 """What Windows and macOS need. These run on every system, and some prove more on their own."""
 
+import io
 import os
+import re
 import sys
 import types
+from pathlib import Path
 
 import pytest
 
 import sessiondoctor
+from sessiondoctor import _paths
+from sessiondoctor._cli import running
 from sessiondoctor._paths import absolute, long_spelling, plain
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.layout import workspace_key
-from tests.helpers.commands import doctor
+from sessiondoctor._store.scratch_home import ScratchHome
+from tests.helpers.commands import doctor, process
+from tests.helpers.homes import project, sidebar, write_at, write_sidebar
 from tests.helpers.logs import recorded
-from tests.helpers.systems import symlink
+from tests.helpers.systems import WINDOWS, posix_only, symlink
 
 
 @pytest.mark.parametrize(
@@ -61,3 +68,97 @@ def test_macos_is_asked_to_flush_the_drive(tmp_path, monkeypatch):
     monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: asked.append(command))
     files.put(tmp_path / "file", b"data")
     assert asked == [51, 51]  # the file, and its folder
+
+
+def faults_on_windows(path):
+    """Why Windows would not find a file under this spelling."""
+    names = re.split(r"[\\/]", re.sub(r"^(\\\\\?\\(UNC\\)?)?([A-Za-z]:)?", "", path))
+    is_long = path.startswith("\\\\?\\")
+    faults = {
+        "a forward slash or dots in the long spelling": is_long and ("/" in path or {".", ".."} & set(names)),
+        "too long for the short spelling": WINDOWS and not is_long and len(path) >= 260,
+        "a forbidden character": any(re.search(r'[<>:"|?*]|[^.]\.+$| $', name) for name in names),
+    }
+    return [fault for fault, is_so in faults.items() if is_so]
+
+
+@pytest.mark.parametrize("path", ["\\\\?\\C:\\a/b", "\\\\?\\C:\\a\\..\\b", "C:\\a:b", "C:\\name. "])
+def test_a_path_that_windows_refuses_is_known(path):
+    assert faults_on_windows(path) and not faults_on_windows("\\\\?\\C:\\a\\b.txt")
+
+
+@pytest.fixture
+def paths_given_to_the_system(monkeypatch):
+    """Wine takes paths that Windows refuses, so only this shows them."""
+    seen = set()
+
+    def watching(function):
+        def watched(*arguments, **options):
+            seen.update(os.fspath(each) for each in arguments[:2] if isinstance(each, str | os.PathLike))
+            return function(*arguments, **options)
+
+        return watched
+
+    for name in "open", "stat", "lstat", "scandir", "listdir", "mkdir", "rename", "replace", "unlink", "rmdir":
+        monkeypatch.setattr(os, name, watching(getattr(os, name)))
+    monkeypatch.setattr(io, "open", watching(io.open))
+    return seen
+
+
+def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, request):
+    session = recorded("crashed", 3)
+    session.header["cwd"] = "/" + "项目" * 24
+    path = absolute(home) / "sessions" / workspace_key(session.header["cwd"]) / session.id / session.path(home).name
+    path.parent.mkdir(parents=True)
+    path.write_bytes(b"".join(session.frames()))
+    seen = request.getfixturevalue("paths_given_to_the_system")
+    commands = (
+        "backup copy; fix; migrate; backup copy; rescue crashed; export crashed -o chat.zip; remove crashed; undo"
+    )
+    for words in f"{commands}; import copy --home other; prune --older-than 0s --yes; info; list".split(";"):
+        assert doctor(*words.split()).exit_code in (0, 1)
+    assert sessiondoctor.backup("copy").exit_code == 0
+    assert [change for each in sessiondoctor.backup("copy").sessions for change in each.changes] == []
+    scratch = ScratchHome()
+    scratch.put_logs({Path(*path.parts[-3:]): b"rows"})
+    told = scratch.environment()
+    scratch.remove()
+    assert not any("?" in told[name] for name in ("DSH_HOME", "HOME", "TEMP"))
+    assert len(seen) > 100 and {each: faults_on_windows(each) for each in seen if faults_on_windows(each)} == {}
+
+
+def test_a_pattern_names_files_also_where_the_shell_leaves_it_alone(home, tmp_path, monkeypatch):
+    for name in "a.jsonl", "b.jsonl", "c.txt":
+        (tmp_path / name).write_bytes(recorded("full", 4).until(1).text())
+    monkeypatch.setattr(running, "sys", types.SimpleNamespace(**vars(sys) | {"platform": "win32"}))
+    assert running._expanded("*.jsonl") == ["a.jsonl", "b.jsonl"] and running._expanded("*.zip") == ["*.zip"]
+
+
+def test_the_pattern_of_exclude_is_not_expanded(tmp_path):
+    (tmp_path / "logs").mkdir()
+    for name, source in ("a.jsonl", "crashed"), ("b.jsonl", "crashed"), ("logs/session.jsonl.txt", "full"):
+        (tmp_path / name).write_bytes(recorded(source, 3).text())
+    (tmp_path / "logs/c.jsonl").write_bytes(recorded("crashed", 3).text())
+    assert process("scan", "logs", "--exclude", "*.jsonl").returncode == 0
+    assert not WINDOWS or b"2 stuck" in process("scan", "*.jsonl").stdout
+
+
+@posix_only
+def test_on_macos_a_project_moves_to_its_folder_in_the_letter_case_on_disk(home, tmp_path, monkeypatch):
+    import fcntl
+
+    typed = project(tmp_path, "Code")
+    on_disk = typed.replace("Code", "code")
+    monkeypatch.setattr(_paths, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(fcntl, "F_GETPATH", 50, raising=False)
+
+    def path_on_disk(descriptor, command, room):
+        if not os.path.samestat(os.fstat(descriptor), os.stat(typed)):
+            raise OSError
+        return on_disk.encode().ljust(len(room), b"\0")
+
+    monkeypatch.setattr(fcntl, "fcntl", path_on_disk)
+    write_at(recorded("full", 4), home, "/old")
+    write_sidebar(home, {"/old": ["full"]})
+    doctor("move", "/old", typed, code=0)
+    assert sidebar(home) == {on_disk: ["full"]}

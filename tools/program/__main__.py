@@ -1,14 +1,15 @@
 """Builds the doctor as a program that needs no Python, for this system: `python -m tools.program [FOLDER]`.
 
 It needs `pip install '.[program]'`. FOLDER, by default `dist`, gets the program's folder, that as an archive, and the
-archive's checksum. It is a folder and not one file, since one file would unpack itself at every start.
+archive's checksum. The program is many files, since one file unpacks itself at every start. Only on macOS is it one
+file: there the system would refuse each library of a downloaded folder.
 """
 
 import hashlib
 import os
+import platform
 import shutil
 import sys
-import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -48,27 +49,43 @@ def _data():
     return [(ROOT / "schemas", "sessiondoctor/_schemas"), *((path, path.parent.relative_to(ROOT)) for path in own)]
 
 
-def frozen(into):
+def build(into, *, as_one_file=sys.platform == "darwin"):
     """Returns the program's folder."""
+    folder = into / "doctor"
     with tempfile.TemporaryDirectory() as work:
         PyInstaller.__main__.run(
             [
                 str(Path(__file__).with_name("entry.py")),
-                *("--name=doctor", "--onedir", "--console", "--noconfirm", "--noupx", "--log-level=WARN"),
+                *(
+                    "--name=doctor",
+                    "--onefile" if as_one_file else "--onedir",
+                    "--console",
+                    "--noconfirm",
+                    "--noupx",
+                    "--log-level=WARN",
+                ),
                 *(["--strip"] if sys.platform == "linux" else []),
-                *(f"--paths={ROOT}", f"--distpath={into}", f"--workpath={work}", f"--specpath={work}"),
+                *(
+                    f"--paths={ROOT}",
+                    f"--distpath={folder if as_one_file else into}",
+                    f"--workpath={work}",
+                    f"--specpath={work}",
+                ),
                 *(f"--hidden-import={module}" for module in _modules()),
                 *(f"--add-data={source}{os.pathsep}{folder}" for source, folder in _data()),
                 *(f"--exclude-module={module}" for module in UNUSED),
             ]
         )
-    shutil.copy(ROOT / "LICENSE", into / "doctor")
-    return into / "doctor"
+    shutil.copy(ROOT / "LICENSE", folder)
+    shutil.copy(Path(__file__).with_name("READ ME FIRST.txt"), folder)
+    return folder
 
 
-def packed(folder):
+def pack(folder):
     """A tar file keeps the links and the permissions that Linux and macOS need."""
-    name = f"sessiondoctor-{sessiondoctor.__version__}-{sysconfig.get_platform()}"
+    # `sysconfig` would say "universal2" on both kinds of Mac, but the program runs only on the one that built it.
+    system = "macos" if sys.platform == "darwin" else platform.system().lower()
+    name = f"sessiondoctor-{sessiondoctor.__version__}-{system}-{platform.machine().lower()}"
     kind = "zip" if sys.platform == "win32" else "gztar"
     archive = Path(shutil.make_archive(str(folder.with_name(name)), kind, folder.parent, folder.name))
     checksum = f"{hashlib.sha256(archive.read_bytes()).hexdigest()}  {archive.name}\n"
@@ -77,4 +94,4 @@ def packed(folder):
 
 
 if __name__ == "__main__":
-    print(packed(frozen(Path(sys.argv[1] if sys.argv[1:] else "dist").resolve())))
+    print(pack(build(Path(sys.argv[1] if sys.argv[1:] else "dist").resolve())))

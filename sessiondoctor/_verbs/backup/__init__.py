@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError, OutOfReach
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute, plain
+from sessiondoctor._paths import absolute, plain, real_path
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, quoted, short_path
@@ -60,10 +60,10 @@ def _root_at(folder: Path, relative: Sequence[str]) -> Path:
 def _match_named_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
     """A folder that ends like a relative root is that one. The others stand for the rest, in their order."""
     relative = [setting.spelling for setting in inventory.settings if setting.kind == "relative"]
-    known = {files.real_path(root) for root in inventory.homes_by_root}
+    known = {real_path(root) for root in inventory.homes_by_root}
     roots = dict.fromkeys(_root_at(absolute(folder), relative) for folder in named)
     told, unmatched = [], []
-    for root in (root for root in roots if files.real_path(root) not in known):
+    for root in (root for root in roots if real_path(root) not in known):
         if spelling := next(
             (each for each in relative if root.parts[-len(_last_names(each)) :] == _last_names(each)), None
         ):
@@ -79,8 +79,8 @@ def _match_named_stores(named: Sequence[PathOrId], inventory: Inventory) -> list
 
 def _refuse_a_vanished_backup(folder: Path, last: LastBackup | None) -> None:
     """Under an empty mount point a new backup would look fine, lack all that is lost, and fill the wrong disk."""
-    known = {files.real_path(absolute(each)) for each in ((last.folder, *last.other_folders) if last else ())}
-    if files.real_path(folder) in known and not files.exists(folder / BACKUP_INDEX):
+    known = {real_path(absolute(each)) for each in ((last.folder, *last.other_folders) if last else ())}
+    if real_path(folder) in known and not files.exists(folder / BACKUP_INDEX):
         raise DoctorError(
             tr(
                 "the backup in {path} has vanished, so nothing was copied; mount its disk, or add --start-anew to make "
