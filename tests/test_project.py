@@ -16,7 +16,7 @@ import sessiondoctor
 from tests.helpers.commands import doctor
 from tests.helpers.logs import ROOT, Session, recorded
 from tests.helpers.systems import posix_only
-from tools import rules_doc
+from tools import options_doc, rules_doc
 
 
 def blocks(page, language="sh"):
@@ -59,16 +59,17 @@ def test_the_api_example_runs(home, capsys):
 
 
 def test_links_lead_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]:
         for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
             text = (page.parent / (path or page.name)).read_text(encoding="utf-8")
-            assert not anchor or anchor in [
-                title.lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)
-            ]
+            titles = re.findall(r"(?m)^#+ (.*)", text)
+            anchors = [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+            assert not anchor or anchor in anchors, f"{page.name} links to {path}#{anchor}"
 
 
-def test_generated_files_are_current():
-    assert rules_doc.PATH.read_text(encoding="utf-8") == rules_doc.text()
+@pytest.mark.parametrize("generator", [options_doc, rules_doc], ids=lambda generator: generator.PATH.name)
+def test_generated_files_are_current(generator):
+    assert generator.PATH.read_text(encoding="utf-8") == generator.text(), f"Run python -m {generator.__name__}"
 
 
 def test_the_released_api_is_still_there():
