@@ -61,6 +61,8 @@ class AnyRule(Struct, frozen=True, eq=False, kw_only=True):
     fails_inside_dsh: bool = False  # no request is built, so no provider has a say
     is_beyond_the_probe: bool = False  # a part of dsh that `--dsh` does not run may mind it too
     is_about_length: bool = False  # its errors say that a request is too long, and may have numbers that tell why
+    # Recognises a cure that leaves none of our marks: dsh's own, or that of another repair tool.
+    has_an_unmarked_cure: "Callable[[Exam], bool] | None" = None
 
 
 class Rule(AnyRule, Generic[View, BuiltEdit], frozen=True, eq=False, kw_only=True):

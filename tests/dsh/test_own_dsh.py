@@ -308,4 +308,6 @@ def test_the_strict_shapes_are_read_from_the_request():
         assert requests.strict_shapes_in(requests.parts_of(request)) == {
             "a message directly after a tool result",
             "a reply with several calls",
+            "an empty tool result",
+            "tool calls without reasoning",
         }

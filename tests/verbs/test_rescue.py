@@ -50,7 +50,7 @@ def test_rescue_gives_a_healthy_session_whatever_the_fault(case, home):
         return
     new = rescued(session.path(home).parent)
     assert sessiondoctor.scan(new.path(home)).sessions[-1].problems == ()
-    assert re.search("Look at the (notes|picture)|Count the lines", "".join(new.said()))
+    assert re.search("Look at the (notes|picture)|Count the lines|A summary", "".join(new.said()))
 
 
 @pytest.mark.parametrize("tokens", [500, 2000, 9000])

@@ -53,6 +53,9 @@ class Failure(Struct, frozen=True):
         """Whether the history is to blame, or may be and nothing points elsewhere."""
         return self.blame == "history" or (self.blame == "unknown" and self.verdict.setup_error is None)
 
+    def was_cured_without_a_mark(self, exam: Exam) -> bool:
+        return any(rule.has_an_unmarked_cure and rule.has_an_unmarked_cure(exam) for rule in self.rules)
+
     def about(self, fault: Fault) -> Fault:
         """Marks the fault as the cause of this failure, with the error's reason and the blame."""
         return structs.replace(fault, quote=fault.quote or reason_in(self.message), blame=self.blame)

@@ -62,9 +62,8 @@ def _first_failed_row(exam: Exam) -> int | None:
     turns = [turn for failure in standing for turn in failure.turns]
     if not standing or not (standing[0].is_repeated or len(turns) > 1) or _points_elsewhere(standing[0]):
         return None
-    from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark  # its rules import this module
 
-    if was_cured_without_a_mark(exam, standing[0]):
+    if standing[0].was_cured_without_a_mark(exam):
         return None
     return min(turn.end_row or 0 for turn in (standing[0].turns if standing[0].is_repeated else turns))
 

@@ -4,7 +4,7 @@ from functools import partial
 from sessiondoctor._codec.values import dig
 from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._errors import CannotFix
-from sessiondoctor._formats.builders import interrupted_result
+from sessiondoctor._formats.builders import INTERRUPTED_ID, interrupted_result
 from sessiondoctor._language import tr
 from sessiondoctor._replay.calls import Call, by_reply
 from sessiondoctor._rules import stages
@@ -41,6 +41,12 @@ def _summary(calls: list[Call]) -> str:
     return sentences(summary, tr("They may have run: check the effects."))
 
 
+def _has_made_up_results(exam: Exam) -> bool:
+    """dsh writes such results itself only in a turn that it ends as interrupted."""
+    made_up = (row for row in exam.visible if str(exam.surface.ids.get(row)).startswith(INTERRUPTED_ID))
+    return any(turn is not None and turn.ending != "interrupted" for turn in map(exam.turns.at, made_up))
+
+
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds calls whose step ended without a result for them."""
     for row, calls in by_reply(exam.calls.unanswered).items():
@@ -61,9 +67,9 @@ RULE = Rule(
     stage=stages.CALLS,
     kind="safe",
     cause=(
-        "A turn died while tools were in flight, and dsh closed the step without a result for each call. If it died "
-        "of `reading 'prepare'`, dsh has loaded two copies of dsh-tools, usually through a plugin or a source "
-        "build, and it will happen again until the installation is mended."
+        "A turn died while tools were running, and dsh closed the step without a result for each call. If "
+        "the error was `reading 'prepare'`, dsh has loaded two copies of dsh-tools, usually through a "
+        "plugin or a source build. It will happen again until the second copy is removed."
     ),
     fix_help="Inserts the results that dsh itself writes after a crash. A call that had started may have run.",
     errors=(
@@ -78,5 +84,6 @@ RULE = Rule(
     is_the_usual_cause=True,
     openings=("An assistant message with 'tool_calls'", "DeepSeek Messages tool calls need"),
     check=check,
+    has_an_unmarked_cure=_has_made_up_results,
     after=[orphan_result.RULE],
 )

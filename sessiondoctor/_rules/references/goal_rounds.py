@@ -53,8 +53,8 @@ def _out_of_line(exam: Exam) -> tuple[list[int], list[int]]:
         if row in exam.surface.humans or b'"goal' not in exam.log.lines[row]:
             continue
         data = exam.log.event(row)["data"]
-        if exam.kinds[row] != _CHANGE and dig(data, "source", "kind") != "goal":
-            continue
+        if exam.kinds[row] != _CHANGE and (dig(data, "source", "kind") != "goal" or len(data["source"]) == 1):
+            continue  # a bare kind is no round: dsh's own upgrade gives it to the message of an early goal
         if row in odd or dig(data, "source", "change"):
             return [], []
         if exam.kinds[row] != _CHANGE and goal and goal.admits(data["source"]):

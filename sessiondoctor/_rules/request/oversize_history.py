@@ -82,14 +82,14 @@ RULE: Rule = Rule(
     stage=stages.REQUEST,
     kind="opt-in",
     cause=(
-        "The history is too long for the model, or for dsh to put into one request. `/compact` fails too, since it "
-        "must send the same history. A model with a larger context also cures it."
+        "The history is too long for the model, or for dsh to put into one request. `/compact` fails too, "
+        "since it must send the same history. A model with a larger context also repairs it."
     ),
     fix_help=(
-        "Hides repeated prompts and the largest and oldest tool output from the model, then the oldest turns, until "
-        "the history fills at most 60% of the room that dsh's prompt, tools, instructions and output limit leave. The "
-        "first prompt, the latest summary, the newest turns and your answers to questions stay. If nothing would fit, "
-        "the cure is withdrawn."
+        "Hides repeated prompts and the largest and oldest tool output from the model, then the oldest "
+        "turns, until the history fills at most 60% of the room that dsh's prompt, tools, instructions and "
+        "output limit leave. The first prompt, the latest summary, the newest turns and your answers to "
+        "questions stay. If nothing would fit, the repair is withdrawn."
     ),
     loses="What it hides, from the model's view. The log and the chat keep everything.",
     errors=(
@@ -101,6 +101,7 @@ RULE: Rule = Rule(
     pattern=_TOO_LONG,
     openings=("This model's maximum con",),
     check=check,
+    has_an_unmarked_cure=was_compacted_since,
     after=[parallel_calls.RULE, upload_deadlock.RULE],
     explains_failures=True,
     is_about_length=True,

@@ -80,7 +80,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         place = {row: at for at, row in enumerate(exam.surface.nodes)}
         oldest = _oldest_beyond_the_limit(exam, sorted(images, key=lambda image: place[image.row]), error)
         detail = tr_later("the provider takes only so many images, and {images} must go, the oldest first")
-        advice = tr("It can recur with further images; then run the cure again.")
+        advice = tr("It can recur with further images; then run the repair again.")
         why = "was here, but the provider takes only so many images."
         yield from map(failure.about, faults_of(exam, oldest, detail, why, advice))
         return
@@ -110,6 +110,7 @@ RULE: Rule = Rule(
     errors=("unsupported image", "must be a base64 encoded image"),
     pattern=_COMPLAINT,
     check=check,
+    has_an_unmarked_cure=has_offloaded_since,
     after=[oversize_history.RULE],
     explains_failures=True,
 )

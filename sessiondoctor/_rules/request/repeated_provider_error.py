@@ -11,7 +11,6 @@ from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.registry import checks
 from sessiondoctor._rules.request import message_after_result, turn_ends_on_tool_result, upload_deadlock
-from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.request._wire import row_named_in
 from sessiondoctor._rules.request._withdrawing import withdrawing
 from sessiondoctor._rules.rule import Rule
@@ -72,7 +71,7 @@ def _advice(failure: Failure) -> str | None:
         return sentences(tr(UNKNOWN_BLAME), tr(FREE_TEST))
     if failure.blame == "history":
         may_pass = setup_error is not None and setup_error.comes_and_goes
-        return tr("Such an error can also come and go, so try once more before the cure.") if may_pass else None
+        return tr("Such an error can also come and go, so try once more before the repair.") if may_pass else None
     if setup_error is None:
         look = tr("Look at the model's settings in dsh and at your account, or choose another model.")
         return sentences(tr("The log is not at fault."), look)
@@ -87,7 +86,7 @@ def _is_explained_by_another_rule(exam: Exam) -> bool:
 
 def _rejected(exam: Exam) -> Failure | None:
     failure = exam.shared(rejection)
-    if failure and (failure.is_repeated or RULE in failure.rules) and not was_cured_without_a_mark(exam, failure):
+    if failure and (failure.is_repeated or RULE in failure.rules) and not failure.was_cured_without_a_mark(exam):
         return failure
     return None
 
@@ -97,7 +96,7 @@ def _worth_a_note(exam: Exam) -> Failure | None:
     failure = last_failure(exam)
     if failure is None or any(rule.is_outside_history for rule in failure.rules):
         return None
-    return None if was_cured_without_a_mark(exam, failure) else failure
+    return None if failure.was_cured_without_a_mark(exam) else failure
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -118,9 +117,9 @@ RULE: Rule = Rule(
     stage=stages.REQUEST,
     kind="opt-in",
     cause=(
-        "The last turns failed, and no other rule explains it. If the history is to blame, the provider rejects "
-        "something since the last request that it accepted, as a content filter does. If the setup is, it is only a "
-        "note, and has no cure. Where that is unknown, the finding says how to find out."
+        "The last turns failed, and no other rule explains it. If the history is to blame, the provider "
+        "rejects something since the last request that it accepted, as a content filter does. If the setup "
+        "is, it is only a note, and has no repair. Where that is unknown, the finding says how to find out."
     ),
     fix_help=(
         "Replaces the message that the error names, or else what the first failed request added, with a note that "

@@ -11,7 +11,6 @@ from sessiondoctor._rules.blame.suspected_shapes import suspect
 from sessiondoctor._rules.fault import NO_SEND, NOTE, Fault
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.request import oversize_history
-from sessiondoctor._rules.request._unmarked_cures import was_cured_without_a_mark
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.shapes import MESSAGE_AFTER_RESULT
 from sessiondoctor._rules.views.exam import Exam
@@ -33,7 +32,7 @@ def _are_turns_failing(exam: Exam) -> bool:
     failure = exam.shared(rejection) or last_failure(exam)
     if failure is None or any(rule.is_outside_history for rule in failure.rules):
         return False
-    return not was_cured_without_a_mark(exam, failure)
+    return not failure.was_cured_without_a_mark(exam)
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -59,7 +58,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         elif suspicion := suspect(exam, RULE, MESSAGE_AFTER_RESULT):
             yield suspicion.fault(exam, fix)
         else:
-            advice = tr("That is healthy. Cure it only if your gateway rejects later requests.")
+            advice = tr("That is healthy. Repair it only if your gateway rejects later requests.")
             yield Fault(turns[0].end_row, detail, NOTE, fix, advice=advice, is_minor=not _are_turns_failing(exam))
 
 
@@ -68,8 +67,9 @@ RULE: Rule = Rule(
     stage=stages.REQUEST,
     kind="note",
     cause=(
-        "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message directly after "
-        "a result. Once turns keep failing after it, it is a problem, and its cure runs by default."
+        "A turn ended after its tools ran. That is healthy, but a few gateways reject a user message "
+        "directly after a result. Once turns keep failing after it, it is a problem, and its repair runs by "
+        "default."
     ),
     fix_help="Closes each such turn with a short reply.",
     errors=("Unexpected role 'user' after role 'tool'", "roles must alternate"),

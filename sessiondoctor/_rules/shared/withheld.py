@@ -2,6 +2,7 @@
 
 from sessiondoctor._formats import builders
 from sessiondoctor._rules.blame.failures import Failure, failures
+from sessiondoctor._rules.blame.setup_errors import NOT_THE_HISTORYS_SIZE
 from sessiondoctor._rules.blame.words import is_about_length
 from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.shared.accepted import has_changed_model, is_unaccepted, last_reply
@@ -14,9 +15,15 @@ def _has_made_a_request(exam: Exam, failure: Failure) -> bool:
     return "step/start" in exam.kinds[exam.shared(last_reply) or 0 : failure.row]
 
 
+def _has_another_cause(failure: Failure) -> bool:
+    """An error about tokens is not about the content, even if the history's size does not bear it out."""
+    is_about_tokens = is_about_length(failure.rules) or failure.verdict.setup_error is NOT_THE_HISTORYS_SIZE
+    return failure.blame == "setup" or is_about_tokens
+
+
 def _may_be_about_content(failure: Failure) -> bool:
     """One outage says nothing, but a firewall that refuses some words looks like an outage that lasts."""
-    is_unexplained = failure.blame != "setup" and set(failure.rules) <= {rules()["repeated-provider-error"]}
+    is_unexplained = not _has_another_cause(failure) and set(failure.rules) <= {rules()["repeated-provider-error"]}
     return is_unexplained and (failure.is_a_rejection or failure.is_repeated)
 
 
@@ -49,8 +56,7 @@ class Withheld:
         self._is_all_in_doubt = self._is_content_in_doubt and has_changed_model(exam)
         # Output is easily had again, so any failure counts against it that is not known to have another cause.
         has_failed = any(turn.error and is_unaccepted(exam, turn.end_row or 0) for turn in exam.turns.all)
-        has_other_cause = [failure.blame == "setup" or is_about_length(failure.rules) for failure in standing]
-        self._is_output_in_doubt = has_failed and not (has_other_cause and all(has_other_cause))
+        self._is_output_in_doubt = has_failed and not (standing and all(map(_has_another_cause, standing)))
 
     def _is_in_doubt(self, row: int) -> bool:
         return self._is_content_in_doubt and is_unaccepted(self._exam, row) and row != self._spared_reply

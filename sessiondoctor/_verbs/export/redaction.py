@@ -48,6 +48,9 @@ _REPAIR_ID = re.compile(f"({builders.INTERRUPTED_ID}|{builders.FORKED_ID})(.*)(-
 _CURE_MARK = re.compile(r"\[sessiondoctor, after turn \d+:")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
 _HALF = "\ud83d"
+_CALL_IDS = ("id", "callId", "toolCallId")
+# A long text keeps its size to the nearest of these, so that an error about the size still fits the history.
+_FILLER = " redacted" * 500
 
 
 @cache
@@ -84,7 +87,11 @@ class _Redactor:
             return text if text in _FIXED_TEXTS else text[:1]
         mark = _CURE_MARK.match(text)
         half = _HALF if jsjson.SURROGATE.search(text) else ""
-        return f"{mark[0] if mark else ''}redacted-{self._number(text)}{half}"
+        return f"{mark[0] if mark else ''}redacted-{self._number(text)}{_FILLER * (len(text) // len(_FILLER))}{half}"
+
+    def _id(self, text: str) -> str:
+        """The Responses API joins two ids with a bar, and either may be empty."""
+        return "|".join(map(self.token, text.split("|", 1)))
 
     def arguments(self, text: str) -> str:
         try:
@@ -114,10 +121,12 @@ class _Redactor:
         if key == "message" and ("code" in holder or "step" in holder):
             return self._error(text)
         if key == "id" and (repair := _REPAIR_ID.fullmatch(text)):
-            return repair[1] + self.token(repair[2]) + repair[3]
+            return repair[1] + self._id(repair[2]) + repair[3]
         for prefix in (builders.FINAL_REJECTION_ID, builders.REJECTION_ID, builders.MINTED_ID):
             if key == "id" and text.startswith(prefix):
                 return prefix + self.token(text)
+        if key in _CALL_IDS:
+            return self._id(text)
         if key == "cwd" and re.match(r"[/\\]|[A-Za-z]:[/\\]", text):
             return "/" + self.token(text)
         if key == "attachmentId" and text:
