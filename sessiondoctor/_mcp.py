@@ -91,7 +91,7 @@ def _in_words(task: Task) -> str | None:
         Task.MIGRATE: f"An old log needs migrating. Ask the user to {by_the_user}.",
         Task.MOVE: f"A project's folder has moved. Ask the user to {by_the_user}.",
         Task.TEST_THE_SETUP: "Ask the user to send the failing session one more message, and then call scan again.",
-        Task.ALLOW: f"A cure would lose something. Ask the user to {by_the_user} and decide there.",
+        Task.ALLOW: f"A repair would lose something. Ask the user to {by_the_user} and decide there.",
         Task.RESCUE: "For a session that stays stuck, call rescue.",
         Task.RESCUE_INSTEAD: "Or call rescue, which gives up nothing of the old session.",
         Task.MOVE_OUT: f"The stuck session hides all others from dsh's list. Ask the user to {by_the_user}.",
@@ -177,11 +177,11 @@ class Tools:
             )
 
     def explain(self, text: str) -> str:
-        """Explain a rule that scan has named, or an error message of dsh: its cause, and its cure."""
+        """Explain a rule that scan has named, or an error message of dsh: its cause, and its repair."""
         return answer_by_words(text) or "No rule knows that. Call scan, which reads the sessions themselves."
 
     def fix(self, session: str | None = None, dry_run: bool = False) -> str:
-        """Repair stuck dsh sessions, with the cures that lose nothing. The originals are kept.
+        """Repair stuck dsh sessions, with the repairs that lose nothing. The originals are kept.
 
         `session` is as for scan. A session that is open in dsh, such as this one, is left alone.
         """

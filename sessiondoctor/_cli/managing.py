@@ -84,7 +84,11 @@ def import_sessions(**given: Any) -> None:
 )
 @click.argument("folder", metavar="DIR")
 @click.option(
-    "--store", "stores", multiple=True, metavar="DIR", help="Where a store is that is out of reach. Repeatable."
+    "--store",
+    "stores",
+    multiple=True,
+    metavar="DIR",
+    help="The folder of a store that the doctor cannot find by itself. Repeatable.",
 )
 @click.option("--start-anew", is_flag=True, help="Make a new backup where the last one has vanished.")
 @options.dry_run
@@ -95,8 +99,8 @@ def import_sessions(**given: Any) -> None:
 def backup(**given: Any) -> None:
     """Keep a copy of your sessions elsewhere. dsh may be running.
 
-    DIR gets the logs of every store, the attachments, the schedules and the sidebar's list, and no keys or settings.
-    No sound copy in it is ever deleted. `doctor import DIR` restores them.
+    DIR gets the logs of every store, the attachments, the schedules and the sidebar's list. It gets no keys or
+    settings. A sound copy in it is never deleted. `doctor import DIR` restores the sessions.
     """
     from sessiondoctor._verbs.backup import BackupRequest, backup
 
@@ -130,7 +134,7 @@ def remove(**given: Any) -> None:
     callback=options.long_duration,
     help="Only what has not been written for this long, such as 90d or 26w.",
 )
-@click.option("--yes", is_flag=True, help="Delete. Without it, only say what would go.")
+@click.option("--yes", is_flag=True, help="Delete. Without this option, only list what would be deleted.")
 @options.dry_run
 @options.output_format("text", "json")
 @options.home
@@ -138,10 +142,10 @@ def remove(**given: Any) -> None:
 @options.max_size
 @options.verbose
 def prune(**given: Any) -> None:
-    """Free disk space. With --yes it deletes for good.
+    """Free disk space. With --yes it deletes permanently.
 
-    It takes the doctor's old backups, removed sessions with the attachments that only they cited, and old logs of which
-    a sound newer one holds all.
+    It deletes three things: the originals that old runs kept for `doctor undo`; removed sessions, with the
+    attachments that only they used; and logs in an old format, if a sound newer log holds all of their content.
     """
     from sessiondoctor._verbs.prune import PruneRequest, prune
 

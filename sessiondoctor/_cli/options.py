@@ -65,24 +65,32 @@ def long_duration(context: click.Context, parameter: click.Parameter, text: str)
         raise click.BadParameter(tr("give a time such as 12h, 90d or 26w")) from None
 
 
-targets = click.argument("targets", nargs=-1, metavar="[TARGET]...", shell_complete=complete_sessions)
+targets = click.argument("targets", nargs=-1, metavar="[PATH]...", shell_complete=complete_sessions)
 session = click.argument("session", shell_complete=complete_sessions)
 verbose = click.option("-v", "--verbose", is_flag=True, help="Add paths and line numbers, and list every finding.")
 home = click.option("--home", metavar="DIR", help="The dsh home.  [default: $DSH_HOME, else ~/.dsh]")
-dry_run = click.option("--dry-run", is_flag=True, help="Do everything but write.")
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen, and write nothing.")
 quiet = click.option("-q", "--quiet", is_flag=True, help="Print only when something is wrong.")
-empty_ok = click.option("--empty-ok", is_flag=True, help="Pass a store or a folder that has no sessions yet.")
+empty_ok = click.option("--empty-ok", is_flag=True, help="Exit with 0 if a store or a folder has no sessions yet.")
 since = click.option(
     "--since",
     metavar="DURATION",
     callback=duration,
-    help="Only sessions that changed this recently, such as 12h or 7d. What breaks the whole store still counts.",
+    help="Check only sessions that changed within this time, such as 12h or 7d. Problems that break the whole "
+    "store are still reported.",
 )
 max_size = click.option(
-    "--max-size", metavar="SIZE", callback=_size, help="Refuse a log that decodes to more.  [default: 2G]"
+    "--max-size",
+    metavar="SIZE",
+    callback=_size,
+    help="Refuse a log that is larger than this when decompressed.  [default: 2G]",
 )
 jobs = click.option(
-    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Worker processes.  [default: one a core, for large work]"
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Worker processes.  [default: one per core, for large work]",
 )
 
 
@@ -128,4 +136,4 @@ def output_format(*formats: str) -> Callable[[_Command], _Command]:
     return click.option("--format", "output_format", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
-allow = rules_option("--allow", "Run this rule's opt-in cure; `all` runs every one but those of notes.")
+allow = rules_option("--allow", "Run this rule's opt-in repair. `all` runs every one, except those for notes.")

@@ -37,7 +37,7 @@ from sessiondoctor._report.page import Page, quoted
 @options.max_size
 @click.option("-v", "--verbose", is_flag=True, help="List each subagent.")
 def list_sessions(**given: Any) -> None:
-    """List sessions with their health. TARGET is as for scan."""
+    """List sessions with their health. PATH is as for scan."""
     from sessiondoctor._verbs.listing import ListRequest, list_sessions
 
     run_and_print(list_sessions, ListRequest, given, tr("Reading"))
@@ -136,7 +136,9 @@ def _offer_both_choices(fact: str) -> NoReturn:
 )
 @click.option("--keep-secrets", is_flag=True, help="Leave them in.")
 @click.option("--mask", multiple=True, metavar="TEXT", help="Replace this text. Repeatable.")
-@click.option("--redact", is_flag=True, help="Replace all that people, models and tools wrote; keep the structure.")
+@click.option(
+    "--redact", is_flag=True, help="Replace all text that people, models and tools wrote; keep the structure."
+)
 @options.home
 @options.max_size
 def export(**given: Any) -> None:
@@ -179,8 +181,8 @@ def info(**given: Any) -> None:
 def mcp(print_config: bool, **given: Any) -> None:
     """Let a healthy session in dsh repair a stuck one.
 
-    It serves scan, explain, fix and rescue over MCP, on standard input and output. The model can run no cure that
-    loses anything, and gets no text of any conversation.
+    It serves scan, explain, fix and rescue over MCP, on standard input and output. The model cannot run a repair
+    that loses anything, and gets no text of any conversation.
     """
     if find_spec("mcp") is None:
         raise DoctorError(tr("this needs the package mcp; install the doctor again, as '.[mcp]'"))

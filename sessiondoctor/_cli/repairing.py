@@ -27,15 +27,14 @@ from sessiondoctor._limits import FEWEST_TOKENS
 @options.output_format("text", "json", "junit", "github")
 @options.rules_option("--select", "Report only this rule.")
 @options.rules_option("--ignore", "Do not report this rule.")
-@click.option(
-    "--exclude", multiple=True, metavar="GLOB", help="Pass over the files and folders that match. Repeatable."
-)
+@click.option("--exclude", multiple=True, metavar="GLOB", help="Skip the files and folders that match. Repeatable.")
 @options.since
 @options.empty_ok
 @options.quiet
 @click.option(
     "--fail-on", type=click.Choice(["note", "problem", "stuck", "never"]), default="problem", show_default=True,
-    help="The least that makes the exit code 1. `stuck` passes what only a newer dsh objects to.",
+    help="The lowest level of problem that makes the exit code 1. `stuck` ignores what only a newer dsh objects "
+"to.",
 )  # fmt: skip
 @options.jobs
 @options.home
@@ -45,7 +44,7 @@ from sessiondoctor._limits import FEWEST_TOKENS
 def scan(**given: Any) -> None:
     """Find out what is wrong. Writes nothing.
 
-    TARGET is a dsh home, a folder in one, a log, a session id or a unique part of one, an export ZIP, a folder of
+    PATH is a dsh home, a folder in one, a log, a session id or a unique part of one, an export ZIP, a folder of
     logs and exports, or - for standard input. The default is $DSH_HOME/sessions, else ~/.dsh/sessions.
     """
     from sessiondoctor._verbs.scan import ScanRequest, scan
@@ -86,8 +85,8 @@ def scan(**given: Any) -> None:
 def fix(**given: Any) -> None:
     """Repair sessions so that dsh continues them. Quit dsh first.
 
-    TARGET is as for scan. Cures that lose nothing run by default; the others need --allow. A dry run exits as the
-    real run would.
+    PATH is as for scan. Repairs that lose nothing run by default; the others need --allow. A dry run gives the same
+    exit code as the real run.
     """
     from sessiondoctor._verbs.fix import FixRequest, fix
 
@@ -105,9 +104,18 @@ def fix(**given: Any) -> None:
     )
 )
 @options.targets
-@click.option("--run", type=click.IntRange(0), metavar="N", help="The run to undo.  [default: the last that stands]")
+@click.option(
+    "--run",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The run to undo.  [default: the latest that has not been undone]",
+)
 @click.option("--list", "only_lists", is_flag=True, help="List the runs, and change nothing.")
-@click.option("--force", is_flag=True, help="Go ahead even if newer turns or an only copy would go; a copy is kept.")
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Undo even if that removes newer turns or an only copy. The doctor keeps a copy of them.",
+)
 @options.dry_run
 @options.output_format("text", "json")
 @options.verbose
@@ -139,8 +147,8 @@ def undo(**given: Any) -> None:
 def migrate(**given: Any) -> None:
     """Bring old logs to the format of your dsh. Quit dsh first.
 
-    Each log is repaired in memory and written beside the old one, which stays as it is. A TARGET that names a
-    session includes its subagents.
+    Each log is repaired in memory and written beside the old one, which stays as it is. A PATH that names a session
+    includes its subagents.
     """
     from sessiondoctor._run.options import Request
     from sessiondoctor._verbs.migrate import migrate
@@ -160,7 +168,7 @@ def migrate(**given: Any) -> None:
     "--tokens",
     type=click.IntRange(FEWEST_TOKENS),
     metavar="N",
-    help="The most that the history may take.  [default: 100000, or less for a model with a smaller window]",
+    help="The maximum size of the history, in tokens.  [default: 100000, or less for a model with a smaller window]",
 )
 @options.model
 @options.title
@@ -173,8 +181,8 @@ def migrate(**given: Any) -> None:
 def rescue(**given: Any) -> None:
     """Go on in a new session, whatever the error. Quit dsh first.
 
-    The new session retells the conversation as plain text, which any provider takes, and hands the work over: the
-    model, the to-dos, the goal, your answers and the changed files. The original stays as it is.
+    The new session retells the conversation as plain text, which any provider accepts. It keeps the model, the
+    to-dos, the goal, your answers and the list of changed files. The original is not changed.
     """
     from sessiondoctor._verbs.rescue import RescueRequest, rescue
 
@@ -196,8 +204,8 @@ def rescue(**given: Any) -> None:
 def rewind(**given: Any) -> None:
     """Start a new session from an earlier turn. Quit dsh first.
 
-    It keeps the tool calls and their output, and so also whatever in them a provider rejects; then use `rescue`.
-    The original stays as it is.
+    The new session keeps the tool calls and their output. If a provider rejects something in them, use `rescue`
+    instead. The original is not changed.
     """
     from sessiondoctor._verbs.rewind import RewindRequest, rewind
 

@@ -90,7 +90,7 @@ def reporting_failures(command: str, output_format: str = "text") -> Iterator[No
                     _print_for_machines(Report(command=command, sessions=(), exit_code=2), output_format, message)
             sys.exit(2)
         except KeyboardInterrupt:
-            advice = tr("Interrupted. Each log is either as it was or wholly done; run the command again to finish.")
+            advice = tr("Interrupted. Each log is either unchanged or fully written; run the command again to finish.")
             Page(sys.stderr).paragraph(advice)
             sys.exit(130)
 

@@ -127,5 +127,5 @@ def write(page: Page, visits: Sequence[Visit], journals: Journals) -> None:
 
 def write_after_a_stop(page: Page, visits: Sequence[Visit], journals: Journals) -> None:
     page.line()
-    page.paragraph(tr("Stopped. Nothing more will be changed, and each log is either as it was or wholly repaired."))
+    page.paragraph(tr("Stopped. Nothing more will be changed, and each log is either unchanged or fully repaired."))
     _write_how_to_undo(page, visits, journals)

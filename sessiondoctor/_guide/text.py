@@ -115,7 +115,10 @@ def write_sessions_in_use(page: Page, held: Sequence[SessionResult]) -> None:
     page.paragraph(tr("dsh is running, and may have this open:"), style="warn")
     write_titles(page, held)
     page.paragraph(
-        tr("Quit dsh. Closing an app's window is not enough: choose Quit from its icon in the tray or the menu bar.")
+        tr(
+            "Quit dsh. Closing an app's window is not enough. On a Mac, press Command-Q. Elsewhere, choose Quit "
+            "from the app's icon in the system tray."
+        )
     )
 
 
@@ -138,7 +141,7 @@ def write_cost(
         write_title(page, session, " " * 5 if nth else f"{number:>3}  ", _harm_of(session))
         costs = dict.fromkeys(each.loses for each in session.problems if each.loses and each.rule in allow)
         for cost in costs:
-            page.paragraph(tr("The cure loses {what}.", what=cost), 5)
+            page.paragraph(tr("The repair loses {what}.", what=cost), 5)
         if not allow:
             page.paragraph(tr("It can only go on in a new copy."), 5)
         if copy := copies.get(session.id or ""):
@@ -204,5 +207,5 @@ def write_no_home(page: Page, usual: Path) -> None:
     page.paragraph(
         tr("There is no dsh session in {path}, or in the folders of the desktop apps.", path=short_path(str(usual)))
     )
-    page.paragraph(tr("If dsh keeps its data in another folder, put that for DIR, and run:"))
+    page.paragraph(tr("If dsh keeps its data in another folder, run this with that folder in place of DIR:"))
     page.line("  ", (own_command("--home", "DIR"), "good"))

@@ -39,7 +39,7 @@ from sessiondoctor._words import sentences
 LogEdit = Edit | LogFile  # what a cure of a log builds
 _WHOLE_LOG = -1  # in place of a row
 _OPAQUE_ROWS = tr_later(
-    "The repair renumbers the log. If a plugin or a newer dsh keeps such numbers in its rows, they stay old."
+    "The repair renumbers the log. If a plugin or a newer dsh keeps event numbers in its rows, those are not updated."
 )
 _NEW_STATE = tr_later("In a session that is split off, a goal is paused, and a plugin's preset becomes a safe one.")
 _LINKED = tr_later("the log is a link, and the doctor changes nothing through one")

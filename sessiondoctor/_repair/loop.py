@@ -24,8 +24,8 @@ from sessiondoctor._rules.stages import AnyStage
 from sessiondoctor._store.workspaces import StoreStep
 
 _TRIES_PER_FAULT = 4
-_ENDLESS = tr_later("the fault came back each time it was cured")
-_WORSE_OFF = tr_later("dsh would be worse off with it than it is now")
+_ENDLESS = tr_later("the fault came back each time it was repaired")
+_WORSE_OFF = tr_later("dsh would handle the changed log worse than the present one")
 # While a fault of these stages blocks, nothing is written: a newer dsh could take the log and drop its tail in silence.
 _BEFORE_ANY_WRITE = (stages.FILE, stages.NUMBERING)
 

@@ -90,9 +90,9 @@ def runs_of(report: Report) -> list[tuple[str, int]]:
     return sorted(runs)
 
 
-def write_undo_hints(page: Page, report: Report, invocation: Invocation, label: str) -> None:
+def write_undo_hints(page: Page, report: Report, invocation: Invocation) -> None:
     for home, run in runs_of(report):
-        page.line(label, backup_folder(home, run))
+        page.line(tr("Originals: "), backup_folder(home, run))
         page.line(tr("Undo: "), invocation.undo_command(home, run))
 
 
@@ -135,5 +135,5 @@ def write_ending(page: Page, report: Report, invocation: Invocation, then: str =
         page.line(tr("Nothing was changed."))
     elif remark:
         page.paragraph(remark)
-    write_undo_hints(page, report, invocation, tr("Record: "))
+    write_undo_hints(page, report, invocation)
     write_next_steps(page, report, invocation, then or how_to_go_on(report))

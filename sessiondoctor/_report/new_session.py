@@ -46,7 +46,7 @@ def _kept(state: State) -> Iterator[tuple[str, str, Style]]:
     if still_open := sum(todo["status"] != "completed" for todo in state.todos):
         yield "todos", plural(still_open, "open to-do"), "plain"
     if state.goal:
-        yield "goal", tr("The goal, at rest: `/goal resume` in dsh starts it"), "plain"
+        yield "goal", tr("The goal, paused: `/goal resume` in dsh starts it"), "plain"
     if state.subagent_models:
         yield "subagent_models", tr("The models that subagents may use"), "plain"
 

@@ -22,8 +22,8 @@ _PLAIN_HINTS = {
     Task.FREE_SPACE: tr_later("free some disk space, and run this command again before you start dsh"),
     Task.QUIT_DSH: tr_later("quit dsh, then run this command again"),
     Task.DROP_DRY_RUN: tr_later("quit dsh, then run this command without --dry-run"),
-    Task.MOVE: tr_later("run the move command above, with the project's folder for NEW_FOLDER"),
-    Task.ALLOW: tr_later("decide on the --allow commands above"),
+    Task.MOVE: tr_later("run the move command above, with the project's folder in place of NEW_FOLDER"),
+    Task.ALLOW: tr_later("read what each --allow command above loses, and run those that you accept"),
     Task.MOVE_OUT: tr_later("then move the old session's folder out of the store"),
     Task.REPEAT: tr_later("then run this command again"),
 }
@@ -67,11 +67,11 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
         case Task.MIGRATE | Task.STAY:
             return [_for_a_release(steps[0], invocation)]
         case Task.MOVE if invocation.importing:  # whose notes are counted, and so may lack the commands
-            words = tr("with the project's folder on this machine for NEW_FOLDER, run")
+            words = tr("with the project's folder on this machine in place of NEW_FOLDER, run")
             commands = list(dict.fromkeys(map(invocation.move_command, sessions)))
             return (Hint(words, command) for command in commands[:_SESSIONS_SHOWN])
         case Task.TEST_THE_SETUP:
-            return [Hint(tr("make the test above in dsh, then run"), invocation.command("scan"))]
+            return [Hint(tr("do the test above in dsh, then run"), invocation.command("scan"))]
         case Task.REWIND:
             words = tr("to go on from before the fault, run")
             return (Hint(words, invocation.command("rewind", session=each)) for each in sessions[:_SESSIONS_SHOWN])

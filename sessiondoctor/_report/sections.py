@@ -100,7 +100,7 @@ def _write_shared_problem(page: Page, cause: SharedCause, invocation: Invocation
     write_cause(page, cause, sentence(example.detail), invocation)
     if example.allow:
         if example.loses:
-            page.paragraph(tr("The cure loses {what}.", what=example.loses), 6)
+            page.paragraph(tr("The repair loses {what}.", what=example.loses), 6)
         page.line("      ", (invocation.command("fix", *(f"--allow {rule}" for rule in example.allow)), "good"))
 
 

@@ -122,17 +122,17 @@ def write_findings(
         if group[0].is_cured_by_move:
             page.line("      ", (invocation.move_command(session), "good"))
         for reason in dict.fromkeys(finding.withdrawn for finding in group if finding.withdrawn):
-            page.paragraph(tr("The doctor has a cure, but {reason}.", reason=reason), 6)
+            page.paragraph(tr("The doctor has a repair, but {reason}.", reason=reason), 6)
         choices = [finding for finding in group if finding.remedy == "opt-in"]
         choice = next((finding for finding in choices if finding.caused_by not in groups), None)
         if choice:
             if choice.blame == "unknown":
-                page.paragraph(tr("There is a cure, but it is only of use if the history turns out to be at fault."), 6)
+                page.paragraph(tr("There is a repair, but it helps only if the history turns out to be at fault."), 6)
             if choice.loses:
-                page.paragraph(tr("The cure loses {what}.", what=choice.loses), 6)
+                page.paragraph(tr("The repair loses {what}.", what=choice.loses), 6)
             page.line("      ", (_command_that_allows(session, choice, invocation, verb), "good"))
         elif choices:
-            page.paragraph(tr("The cure for {rule} deals with this too.", rule=choices[0].caused_by), 6)
+            page.paragraph(tr("The repair for {rule} deals with this too.", rule=choices[0].caused_by), 6)
     if session.error and not any(finding.tells_the_error for finding in shown):
         page.paragraph(sentence(session.error), 4)
 

@@ -73,7 +73,7 @@ def write_cause(page: Page, cause: SharedCause, example: str, invocation: Invoca
             write_calls_that_may_have_run(page, findings)
     if counted:
         page.paragraph(tr("{logs}, hidden in the sidebar", logs=plural(counted, "subagent log")), 2)
-    text = tr("All {number:,} have the same cause (-v tells of each). For example:", number=len(cause.members))
+    text = tr("All {number:,} have the same cause (-v shows each one). For example:", number=len(cause.members))
     page.paragraph(text, 4)
     page.paragraph(example, 4, tag=cause.example.rule)
     for advice in what_keeps_causing(cause.findings):

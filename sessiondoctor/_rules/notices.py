@@ -31,7 +31,7 @@ UNREADABLE_FILE = AnyRule(
     id="unreadable-file",
     kind="manual",
     cause="The log is not a regular file, or the system refuses to read it.",
-    fix_help="Mend the file or its permissions.",
+    fix_help="Replace the file with a regular one, or correct its permissions.",
 )
 
 # From the user's own dsh.
@@ -60,14 +60,15 @@ HELD_BY_A_COPY = AnyRule(
         "A log is damaged, zeroed, cut or empty, or an attachment is lost. The last backup, the doctor's own copies, "
         "or the copy that `fix --from` names still has what is missing."
     ),
-    fix_help="Puts it back before any other cure runs, unless the copy went another way than the log.",
+    fix_help="Restores it before any other repair runs, unless the copy has continued differently from the log.",
 )
 
 # From `import`.
 CANCELLED_QUEUE = AnyRule(
     id="cancelled-queue",
     kind="note",
-    cause="The imported log had prompts in its queue. They may be a stranger's, and dsh would have run them unasked.",
+    cause="The imported log had prompts in its queue. They may be a stranger's, and dsh would have run them "
+    "without asking.",
     fix_help="`import` cancels them, and prints them. Send again what you want run.",
 )
 FULL_ACCESS = AnyRule(

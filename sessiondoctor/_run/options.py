@@ -134,7 +134,11 @@ def _chosen_target(given: int | str | TargetDsh | None, choices: Sequence[Format
     if log_format is None or log_format not in choices:
         known = with_commas(f"{choice.number} (dsh {releases_of(choice)})" for choice in choices)
         raise DoctorError(
-            tr("the target must be a format or a release of dsh, and not {given}: {known}", given=given, known=known)
+            tr(
+                "your dsh must be given as a release or a format, and {given} is neither: {known}",
+                given=given,
+                known=known,
+            )
         )
     return TargetDsh(log_format, "option")
 
@@ -142,7 +146,7 @@ def _chosen_target(given: int | str | TargetDsh | None, choices: Sequence[Format
 def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Options:
     """For a verb that never asks dsh. `formats` are those that its target may be."""
     if request.all_homes and request.targets:
-        raise DoctorError(tr("give either a TARGET or --all-homes"))
+        raise DoctorError(tr("give either a PATH or --all-homes"))
     return Options(
         targets=all_homes(request.home_choice) if request.all_homes else request.targets,
         exclude=request.exclude,

@@ -33,7 +33,7 @@ class Wrote(NamedTuple):
         data = files.slices(self.backup) if self.backup and self.backup.exists() else None
         if data is None or files.sha256(data) != self.before:
             raise DoctorError(
-                tr("the backup {backup} is missing or damaged, so nothing was restored", backup=self.backup)
+                tr("the original {backup} is missing or damaged, so nothing was restored", backup=self.backup)
             )
         return data
 

@@ -28,8 +28,9 @@ _LATE_ROWS = tr_later(
     "dsh wrote to the log during the repair, and its rows were kept; quit dsh, then run the command again"
 )
 _RUNNING = tr_later(
-    "dsh is running on this home (process {pid}, {name}), and may have this old log open without a lock; quit it, also "
-    "in the system tray, or add --even-if-running if you know that it has not"
+    "dsh is running on this home (process {pid}, {name}), and may have this old log open without a lock; "
+    "quit it (from the system tray, or with Command-Q on a Mac), or add --even-if-running if you know that "
+    "it does not have the log open"
 )
 _ANY_DSH = tr_later("dsh is running on this home (process {pid}, {name}); quit dsh, then run the command again")
 

@@ -91,7 +91,9 @@ def _write_store(page: Page, info: Info) -> None:
     rows = [("  " + tr("Format"), tr("Sessions"), tr("On disk"))]
     rows += [(f"  v{use.format}", f"{use.sessions:,}", disk_size(use.bytes)) for use in info.formats]
     rows.append(("  " + tr("Attachments"), "", disk_size(info.attachment_bytes)))
-    rows.append(("  " + tr("Backups of {runs}", runs=plural(info.runs, "run")), "", disk_size(info.backup_bytes)))
+    rows.append(
+        ("  " + tr("Originals kept by {runs}", runs=plural(info.runs, "run")), "", disk_size(info.backup_bytes))
+    )
     page.table([[(cell, "plain" if nth else "faint") for cell in row] for nth, row in enumerate(rows)], right=[1, 2])
     page.line("  ", tr("The logs are compressed.") if info.compressed else tr("The logs are plain."))
 
@@ -134,7 +136,9 @@ def _write_text(page: Page, report: Report, invocation: Invocation, info: Info) 
     if any(found.source == "profiles" for found in info.installations):
         page.paragraph(tr("From 0.2, dsh no longer updates the entry in profiles."), 2)
     if not info.installations:
-        page.paragraph(tr("No file tells its version. `dsh --version` does, or the desktop app's About page."), 2)
+        page.paragraph(
+            tr("No file gives its version. Run `dsh --version`, or look at the desktop app's About page."), 2
+        )
     for copy in info.second_copies:
         page.paragraph(removal_of(copy), 2, "warn")
     if info.other_homes:

@@ -109,12 +109,14 @@ def _write_tally(page: Page, report: Report, target_format: Format) -> None:
 
 def _about_the_old_logs(invocation: Invocation) -> str:
     if invocation.target_format is MIGRATION_TARGETS[0]:
-        return tr("The old logs are as they were. dsh 0.1.2 still opens them, but what you say there stays there.")
+        return tr(
+            "The old logs are unchanged. dsh 0.1.2 still opens them, but a newer dsh will not see what you add there."
+        )
     if invocation.target.told_by in ("files", "dsh"):
-        return tr("The old logs are as they were.")
+        return tr("The old logs are unchanged.")
     return tr(
-        "The old logs are as they were, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one of "
-        "those, run `doctor undo`, then `doctor migrate --to 3`."
+        "The old logs are unchanged, but dsh 0.1.5 and 0.1.6 no longer list these sessions. To stay on one "
+        "of those, run `doctor undo`, then `doctor migrate --to 3`."
     )
 
 
@@ -143,6 +145,6 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     if converted and not report.dry_run:
         page.paragraph(_about_the_old_logs(invocation))
     _write_why_not_the_newest(page, invocation)
-    write_undo_hints(page, report, invocation, tr("Record: "))
+    write_undo_hints(page, report, invocation)
     then = tr("start the newer dsh, and use only that from now on.")
     write_next_steps(page, report, invocation, how_to_go_on(report) if invocation.target.told_by == "files" else then)

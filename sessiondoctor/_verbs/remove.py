@@ -36,7 +36,7 @@ def _refuse_what_is_no_session(selection: Selection) -> None:
         raise DoctorError(tr("remove works on the sessions of a dsh home"))
     for chosen in selection.stores.values():
         for scope in sorted(chosen.scopes - chosen.store.folders.keys()):
-            raise DoctorError(tr("{path} is not one session; name each that is to go", path=scope))
+            raise DoctorError(tr("{path} is not one session; name each session that you want to remove", path=scope))
 
 
 def _describe_with_title(store: Store, folder: Folder, options: Options) -> SessionResult:
@@ -99,5 +99,5 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     for session in gone:
         if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
             write_name(page, session, invocation)
-    remark = tr("Nothing is deleted until `doctor prune` takes it.")
+    remark = tr("Nothing is deleted until you run `doctor prune --yes`.")
     write_ending(page, report, invocation, tr("restart dsh if it is running."), remark)

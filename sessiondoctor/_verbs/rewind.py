@@ -132,7 +132,7 @@ def _rewind(session: OpenSession, to_turn: int | None, wishes: Wishes) -> tuple[
     if source.stored is None or source.own_store is None:
         raise DoctorError(tr("rewind works on the current log of a session in a dsh home"))
     if source.stored.is_stray:
-        raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to put that right first"))
+        raise DoctorError(tr("the log is not where dsh looks for it; `doctor fix` says how to correct that first"))
     patient = structs.replace(session, source=add_dshs_answers(source, options)).unexamined_patient()
     # Whatever is wrong with the file, the lines that can be read are enough for a copy of its start.
     if (log := patient.file.log()) is None:

@@ -113,6 +113,8 @@ def _verdict(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
 def _assumption(target: TargetDsh) -> str:
     if target.told_by == "files":
         return tr("This is for the installed dsh {version}; for another, use --target.", version=target.version)
+    if target.told_by == "option":
+        return tr("This is for dsh {releases}.", releases=releases_of(target.log_format))
     return tr("This assumes dsh {releases}; for another, use --target.", releases=releases_of(target.log_format))
 
 

@@ -49,7 +49,7 @@ def test_a_program_that_is_not_on_the_path_is_named_by_its_place(folder, home, t
     in_a_sentence = re.search("`(.*) --allow oversize[^`]*`", printed_by(script, "explain", "oversize-history"))[1]
     assert "Repaired and rechecked" in pasted(in_a_sentence).stdout
     hint = re.search("Try '(.*)' for help", pasted(f"{shlex.quote(str(script))} scan --nope").stderr)[1]
-    assert "TARGET" in pasted(hint).stdout
+    assert "PATH" in pasted(hint).stdout
     example = printed_by(script, "--help").partition("Examples:\n")[2].splitlines()[0]
     assert "1 healthy" in pasted(example).stdout
 

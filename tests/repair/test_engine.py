@@ -163,7 +163,7 @@ def test_a_cure_that_leaves_dsh_worse_off_is_withdrawn(home, add_rule):
 
     recorded("full", 4).write(home)
     add_rule(check)
-    assert "worse off" in reason_for_withdrawal(home)
+    assert "worse than" in reason_for_withdrawal(home)
 
 
 def refusing(exam):

@@ -104,7 +104,7 @@ def test_otherwise_it_is_unknown_and_the_free_test_comes_first(status, error, is
     )
     output = words("scan", code=int(is_stuck))
     assert FREE_TEST in output.partition("--allow")[0] and NOT_THE_LOG not in output
-    assert output.endswith("Next: make the test above in dsh, then run doctor scan")
+    assert output.endswith("Next: do the test above in dsh, then run doctor scan")
     assert NOT_THE_LOG not in doctor("explain", f"{status}: {error}").stdout
 
 

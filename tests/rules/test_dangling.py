@@ -147,7 +147,7 @@ def test_a_dry_run_and_a_healthy_neighbour_get_no_file(home):
 
 def test_renumbering_warns_of_what_plugins_may_cite(home):
     recorded("crashed", 3).insert(None, {"type": "acme/note", "data": {"about": 40}, "ignorable": True}).write(home)
-    assert "If a plugin or a newer dsh keeps such numbers" in doctor("fix", code=0).stdout
+    assert "If a plugin or a newer dsh keeps event numbers" in doctor("fix", code=0).stdout
 
 
 def test_allow_refuses_no_backup(home):

@@ -219,7 +219,7 @@ def with_output(size):
 
 def test_an_error_about_tokens_on_a_tiny_history_hides_nothing(home):
     session = add_failed_turns(recorded("full", 4).until(1), 2, "Too many input tokens")
-    assert blames(session, home) == [("unknown", "note")] and "limit on tokens a minute" in prose("scan")
+    assert blames(session, home) == [("unknown", "note")] and "limit on tokens per minute" in prose("scan")
 
 
 def test_a_history_that_is_smaller_than_an_accepted_one_is_not_too_long(home):

@@ -278,7 +278,7 @@ def test_one_store_does_not_stand_for_two_and_a_relative_one_is_told_by_its_name
 def test_a_told_store_that_is_gone_is_out_of_reach_until_its_line_is_deleted(home, copy, tmp_path):
     short("seen").write(home)
     write_in(short("told"), tmp_path / "logs")
-    assert "no store of dsh" in prose("backup", copy, "--store", home / "attachments", code=2)
+    assert "not a dsh store" in prose("backup", copy, "--store", home / "attachments", code=2)
     assert "may not be mounted" in prose("backup", copy, "--store", "absent", code=1)
     doctor("backup", copy, "--store", "logs", code=0)
     shutil.rmtree("logs")

@@ -106,7 +106,10 @@ def test_export_gets_out_both_sides_of_damage(home):
 
 
 @pytest.mark.parametrize(
-    "case", [c for c in CASES if not c.alone and c.rule not in OF_THE_FILE], ids=lambda case: case.name
+    "case",
+    # Only a home tells that a preset is gone.
+    [c for c in CASES if not c.alone and c.rule not in OF_THE_FILE and "preset_that_is_gone" not in c.name],
+    ids=lambda case: case.name,
 )
 def test_a_redacted_log_has_the_same_faults(case, home):
     case.write(home)
@@ -288,7 +291,7 @@ def test_a_subagent_that_is_absent_or_unreadable_is_mentioned(home):
     folder = placed("folder", [parent, child], home)
     next(folder.glob("subagents/*/*")).write_bytes(b"")
     text = page(folder).text
-    assert text.count("a small job is not at hand") == 2 and "1 subagent log that could not be read" in text
+    assert text.count("a small job is not available") == 2 and "1 subagent log that could not be read" in text
 
 
 def test_a_long_chain_or_a_ring_of_subagents_is_shown_once_each(home):

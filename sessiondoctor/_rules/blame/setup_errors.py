@@ -90,8 +90,8 @@ NOT_THE_HISTORYS_SIZE = SetupError(
     name="not-the-size",
     cause=tr_later("The error speaks of tokens, but the history is tiny, or smaller than one that was accepted."),
     advice=tr_later(
-        "So it is probably a limit on tokens a minute, or a setting. Wait and try again, or check the model's output "
-        "limit and context size."
+        "So the cause is probably a limit on tokens per minute, or a setting. Wait and try again, or check "
+        "the model's output limit and context size."
     ),
     weight=Weight.HINT,
 )
@@ -213,7 +213,7 @@ _ACCOUNT = SetupError(
 _MODEL = SetupError(
     name="model-setup",
     cause=tr_later("The provider or the model is not set up as the request needs, or the model is gone."),
-    advice=tr_later("Choose another model, or mend this one in dsh's settings."),
+    advice=tr_later("Choose another model, or correct this one in dsh's settings."),
     pattern=(
         r"no configured model|no adapter registered|needs an api|model_?not_?(?:found|exist|supported)"
         r"|(?:model|deployment)(?: \S+){0,3} (?:not (?:found|exist|loaded)|(?:is|are) (?:not (?:available|supported)"
@@ -249,8 +249,8 @@ NETWORK = SetupError(
 )
 _NO_ENTRY = SetupError(
     name="no-entry",
-    cause=tr_later("The provider, or a proxy before it, does not let the request in."),
-    advice=tr_later("Check the key's rights, the provider's address and the model's name in dsh's settings."),
+    cause=tr_later("The provider, or a proxy in front of it, denies access."),
+    advice=tr_later("Check the key's permissions, the provider's address and the model's name in dsh's settings."),
     weight=Weight.HINT,
     codes="AUTH",
     statuses=(403, 404),

@@ -89,7 +89,12 @@ def check(exam: Exam) -> Iterator[Fault]:
             has_wrong_id = exam.format.upgrade_wants_exact_rows and not _has_id(event, INTERRUPTED_ID)
             if has_wrong_id or (_is_forked(exam, event) and not _is_exact(exam, row)):
                 fix = Fix.safe(tr("Took the wrong code off the result."), partial(_uncoded, exam, row))
-                yield Fault(row, tr("a call that started is answered as not started"), exam.impact_once_checked, fix)
+                yield Fault(
+                    row,
+                    tr("a call that started has a result which says that it did not start"),
+                    exam.impact_once_checked,
+                    fix,
+                )
 
 
 RULE = Rule(

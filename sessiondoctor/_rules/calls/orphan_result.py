@@ -56,7 +56,7 @@ def _cure_for_second_result(exam: Exam, row: int, event: Json) -> Fix | None:
     if without_numbering(earlier) == without_numbering(event) or is_stand_in(event):
         return Fix.safe(tr("Removed the copy."), lambda: [Drop(row)])
     if is_stand_in(earlier):
-        return Fix.safe(tr("Removed the stand-in, and kept the real result."), lambda: [Drop(first)])
+        return Fix.safe(tr("Removed the placeholder, and kept the real result."), lambda: [Drop(first)])
     return None
 
 
@@ -93,7 +93,7 @@ RULE = Rule(
     stage=stages.CALLS,
     kind="safe or opt-in",
     cause="A result answers a call that was answered already, or was never made.",
-    fix_help="Removes a copy or a stand-in. Any other result becomes a plain message on request.",
+    fix_help="Removes a copy or a placeholder. Any other result becomes a plain message on request.",
     errors=(
         "has no advertised tool lifecycle",
         "tool result has no matching call",

@@ -14,7 +14,8 @@ from sessiondoctor._words import plural
 
 def _converting(older: Path) -> Fix:
     summary = tr(
-        "Converted {name} again. The newer log, in which nothing had been said, is in the backup.", name=older.name
+        "Converted {name} again. The newer log, in which nothing had been said, is kept for `doctor undo`.",
+        name=older.name,
     )
     return Fix.safe(summary, lambda: [TakeOver(older)])
 

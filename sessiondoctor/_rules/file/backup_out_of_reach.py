@@ -33,7 +33,7 @@ RULE = Rule(
         "The log is damaged, and the last backup, which may hold the lost rows, cannot be reached. Once the session "
         "has gone on without them, they may no longer fit in. For a sound log that has only shrunk, this is a note."
     ),
-    fix_help="Connect the backup's disk, and run `doctor fix`. On request, the other cures run without it.",
+    fix_help="Connect the backup's disk, and run `doctor fix`. On request, the other repairs run without it.",
     loses="The rows that only the backup holds.",
     check=check,
 )

@@ -23,7 +23,9 @@ def check(file: LogFile) -> Iterator[Fault[LogFile]]:
             if file.compressed
             else tr("the file is named .zstd, but is plain")
         )
-        yield Fault(HEADER, detail, NO_LIST, Fix.safe(tr("Wrote the file as its name promises."), framed))
+        yield Fault(
+            HEADER, detail, NO_LIST, Fix.safe(tr("Rewrote the file with the compression that its name says."), framed)
+        )
     elif not file.header_alone:
         fix = Fix.safe(tr("Wrote the header in a frame of its own."), framed)
         yield Fault(HEADER, tr("the first frame is not exactly the header"), NO_LIST, fix)

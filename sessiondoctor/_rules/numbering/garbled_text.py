@@ -42,11 +42,11 @@ RULE = Rule(
     stage=stages.NUMBERING,
     kind="opt-in",
     cause=(
-        "Some text is not UTF-8, usually because an editor saved the log in another encoding, such as GBK. dsh opens "
-        "the session, but you and the model get to read garbage."
+        "Some text is not UTF-8, usually because an editor saved the log in another encoding, such as GBK. "
+        "dsh opens the session, but you and the model see garbled text."
     ),
     fix_help=(
-        "Save the log again as UTF-8. If you cannot, the cure puts U+FFFD in place of those bytes, as dsh reads them."
+        "Save the log again as UTF-8. If you cannot, the repair puts U+FFFD in place of those bytes, as dsh reads them."
     ),
     loses="The characters that those bytes stand for.",
     check=check,

@@ -67,8 +67,9 @@ RULE = Rule(
     stage=stages.NUMBERING,
     kind="safe",
     cause=(
-        "Event numbers jump back: a second dsh process wrote to the log, a frame was written twice, or an old dsh "
-        "went on appending after a repair. With no later `turn/end`, an upgrade drops the rest in silence."
+        "Event numbers jump back: a second dsh process wrote to the log, a frame was written twice, or an "
+        "old dsh went on appending after a repair. If no `turn/end` follows, an upgrade drops the rest "
+        "without a warning."
     ),
     fix_help=(
         "Drops the rows that are repeats or that dsh wrote by itself. If both sides are real, renumbers the later."

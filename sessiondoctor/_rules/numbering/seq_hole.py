@@ -112,7 +112,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fix = Fix.guess(
             tr("Joined both sides of the gap. What is missing of {turns} stays lost.", turns=turns),
             joined_up,
-            tr("nothing more, but it cannot bring back what is missing of {turns}", turns=turns),
+            tr("nothing more, but the repair cannot bring back what is missing of {turns}", turns=turns),
             [gap],
         )
         fault = break_at(

@@ -106,7 +106,8 @@ RULE = Rule(
     stage=stages.REFERENCES,
     kind="safe or opt-in",
     cause=(
-        "A compaction or prune does not cite what it covers, covers what is not there, or parts a call from its result."
+        "A compaction or prune does not cite what it covers, covers what is not there, or separates a call "
+        "from its result."
     ),
     fix_help="Makes it agree with its range. If the range itself is wrong, corrects it on request.",
     loses="Nothing from the log, but a corrected range changes what the model sees.",

@@ -94,13 +94,11 @@ def _contradictions(exam: Exam) -> list[_Contradiction]:
         _Contradiction(compactions.second_summaries, tr("a compaction has a second summary")),
         _Contradiction(
             compactions.without_summary,
-            tr("a compaction ends well without a summary"),
+            tr("a compaction ends as successful, but has no summary"),
             "compaction/summary",
             ("compaction/start",),
         ),
-        _Contradiction(
-            exam.surface.stray_offloads, tr("a row hides an image from the model that it does not see anyway")
-        ),
+        _Contradiction(exam.surface.stray_offloads, tr("a row hides an image that the model cannot see anyway")),
     ]
 
 
@@ -120,10 +118,12 @@ def _lower_watermark(event: Json) -> None:
 
 def _cure(exam: Exam, row: int) -> Fix:
     """A message must stay, so it only loses its special meaning."""
-    kind, summary = exam.kinds[row], tr("Took the row out of effect.")
+    kind, summary = exam.kinds[row], tr("Made dsh ignore the row.")
     if kind == "user/message":
         build = partial(mended, exam, row, partial(_as_plain_message, exam.format))
-        return Fix.lossy(summary, build, tr("the summary's tie to its compaction; its text stays"))
+        return Fix.lossy(
+            summary, build, tr("the link between the summary and its compaction; the summary's text stays")
+        )
     if kind == "developer/message":
         return Fix.lossy(
             summary, partial(mended, exam, row, _drop_additions), tr("the record of the added tools"), [row]
@@ -183,7 +183,8 @@ RULE = Rule(
         "hidden image or entry for a subagent."
     ),
     fix_help="Ends a compaction that was left open. Any other row is set aside on request.",
-    loses="The row's effect. From v3 it stays in the log, inert; before v3 only the backup keeps it.",
+    loses="The row's effect. From v3 the row stays in the log, and dsh ignores it. Before v3 only the original "
+    "log keeps it.",
     errors=(
         "has no matching compaction/start",
         "crosses an open compaction",

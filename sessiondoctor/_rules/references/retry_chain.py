@@ -40,18 +40,18 @@ def _counted_up(exam: Exam) -> list[Edit]:
 
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds retries of one request that do not count up under one id of their own."""
-    fix = Fix.safe(tr("Counted them up under the first id."), partial(_counted_up, exam))
+    fix = Fix.safe(tr("Numbered the retries under the first id."), partial(_counted_up, exam))
     for row in exam.ledger.miscounted_retries:
         impact = exam.impact_once_checked | impact_if_chat_stops(exam, "retry")
-        yield Fault(row, tr("the retries of one step are not counted up under one id"), impact, fix)
+        yield Fault(row, tr("the retries of one step are not numbered under one id"), impact, fix)
 
 
 RULE = Rule(
     id="retry-chain",
     stage=stages.REFERENCES,
     kind="safe",
-    cause="The retries of one step each call themselves the first.",
-    fix_help="Counts them up under the first id.",
+    cause="Each retry of one step is recorded as the first.",
+    fix_help="Numbers them under the first id.",
     errors=("skips its policy attempt sequence", "llm/retry must"),
     check=check,
     after=[bad_replacement.RULE],

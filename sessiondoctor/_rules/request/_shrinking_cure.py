@@ -102,7 +102,7 @@ def _account(parts: list[Part]) -> str:
 def _if_it_fits(hiding: Hiding, left: int, request: RequestSize) -> list[Edit]:
     room = request.budget().most
     if left > request.history * FULL:
-        raise CannotFix(tr("the history has too little that it could hide"))
+        raise CannotFix(tr("the history has too little that the doctor could hide"))
     if left > room:
         raise CannotFix(tr(_TOO_LARGE, left=left, room=room))
     return hiding.edits()

@@ -66,8 +66,8 @@ RULE: Rule = Rule(
         "Ministral's, wants a reply between them."
     ),
     fix_help=(
-        "Replaces the steps before each such message with their text. Where another cure has brought the two "
-        "together, a short reply is put between them at once."
+        "Replaces the steps before each such message with their text. Where another repair has brought the "
+        "two together, a short reply is put between them at once."
     ),
     loses="The reasoning of those steps, from the model's view.",
     errors=turn_ends_on_tool_result.RULE.errors,

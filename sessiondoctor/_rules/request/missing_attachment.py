@@ -15,7 +15,7 @@ from sessiondoctor._rules.views.exam import Exam
 def check(exam: Exam) -> Iterator[Fault]:
     """Finds images in the model's view whose file is gone or damaged."""
     gone = [image for image, reference in exam.shared(true_references) if reference is None]
-    advice = tr("If you have a copy of dsh's attachments folder, put it back, and skip or undo this cure.")
+    advice = tr("If you have a copy of dsh's attachments folder, put it back, and skip or undo this repair.")
     detail = tr_later("{images} cannot be found in the attachment store")
     for fault in faults_of(exam, gone, detail, why="was here, but its file is gone.", advice=advice):
         yield replace(fault, fix=fault.fix and replace(fault.fix, safety=Safety.GUESS))  # it hides only what is gone

@@ -19,7 +19,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         fix = Fix.safe(
             tr("Made dsh declare all its tools at the start of each request."), partial(declaring_all_at_once, exam)
         )
-        yield suspicion.fault(exam, fix, tr("The next change of tools can bring it back; then run the cure again."))
+        yield suspicion.fault(exam, fix, tr("The next change of tools can bring it back; then run the repair again."))
 
 
 RULE: Rule = Rule(

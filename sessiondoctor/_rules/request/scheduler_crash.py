@@ -36,7 +36,7 @@ RULE: Rule = Rule(
         "The last turn died as soon as it called a tool: dsh has loaded two copies of dsh-tools, usually through a "
         "plugin or a source build. From 0.2 the log stays sound, but every turn with a tool dies the same way."
     ),
-    fix_help="There is no cure in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
+    fix_help="There is no repair in the log. Remove the plugin that brings its own dsh-tools, or install dsh afresh.",
     errors=("reading 'prepare'", "undefined (reading 'prepare')"),
     check=check,
     is_outside_history=True,

@@ -14,7 +14,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     """Finds a last turn that an old dsh failed over a reply's replay state."""
     if (failure := last_failure(exam)) and RULE in failure.rules:
         fault = failure.fault(
-            exam, tr("an old dsh failed over what it had noted of another gateway's reply"), None, NOTE
+            exam, tr("an old dsh failed on the replay data that it had saved for another gateway's reply"), None, NOTE
         )
         yield structs.replace(fault, advice=tr("Upgrade dsh: from 0.1.2 it sends such a reply as plain content."))
 
@@ -24,7 +24,7 @@ RULE: Rule = Rule(
     stage=stages.REQUEST,
     kind="note",
     cause="The token limit cut a call off a reply, but its replay state still lists it. Older releases fail on that.",
-    fix_help="Upgrade dsh. From 0.1.2 it does without the state.",
+    fix_help="Upgrade dsh. From 0.1.2 it does not need the replay state.",
     errors=("invalid pi-ai replay state",),
     check=check,
     is_outside_history=True,

@@ -48,7 +48,7 @@ def check(exam: Exam) -> Iterator[Fault]:
         late = rows_with(LATE_SYSTEM_PROMPT, exam)
         replaced = [*late, exam.surface.head] if late and exam.surface.head is not None else []
         summary = tr("Made the latest system prompt the only one, at the start.")
-        advice = tr("The next change of tools, or of dsh's release, can bring it back; then run the cure again.")
+        advice = tr("The next change of tools, or of dsh's release, can bring it back; then run the repair again.")
         yield suspicion.fault(exam, Fix(summary, partial(_with_one_prompt, exam, late), hides=replaced), advice)
 
 

@@ -54,7 +54,7 @@ def _note(sign: _Sign) -> Fault:
     detail = tr(
         "{subject} is one that this doctor does not know, so the log needs a dsh after 0.2.1", subject=sign.subject
     )
-    return Fault(sign.where, detail, NOTE, advice=tr("No cure changes it. Upgrade sessiondoctor to have it checked."))
+    return Fault(sign.where, detail, NOTE, advice=tr("No repair changes it. Upgrade sessiondoctor to have it checked."))
 
 
 def check(exam: Exam) -> Iterator[Fault]:
@@ -72,8 +72,9 @@ RULE = Rule(
     stage=stages.ROWS,
     kind="note",
     cause=(
-        "A dsh after 0.2.1 wrote the log, in a shape that 0.2.1 refuses. If it is a payload `version` or a header "
-        "`origin` that this doctor does not know, it is not checked, and no cure of any rule changes it."
+        "A dsh after 0.2.1 wrote the log, in a shape that 0.2.1 refuses. If it is a payload `version` or a "
+        "header `origin` that this doctor does not know, it is not checked, and no repair of any rule "
+        "changes it."
     ),
     fix_help=(
         "Open the session with the dsh that wrote it, or a newer one. If the dsh that `--dsh` names refuses it, it is "

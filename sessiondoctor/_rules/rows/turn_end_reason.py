@@ -33,7 +33,7 @@ def check(exam: Exam) -> Iterator[Fault]:
             is_a_subagents = any(earlier < row for earlier in exam.of_kind("subagent/descriptor"))
             if data.get("reason") is None and is_a_subagents:  # from 0.2, the view of its timing reads the kind
                 harm |= NO_OPEN if exam.format.checks_lifecycles else Impact(upgrade_to=V4)
-            yield Fault(row, tr("a turn ends for no reason"), or_else(refusal, harm), fix)
+            yield Fault(row, tr("the end of a turn gives no reason"), or_else(refusal, harm), fix)
         elif kind == "aborted" and dig(data, "reason", "reason") is None:
             # Only the client of 0.2 looks at the cause.
             harm = LOSES_HISTORY if exam.format.checks_lifecycles else Impact(upgrade_to=V4)

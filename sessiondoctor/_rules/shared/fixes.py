@@ -33,9 +33,9 @@ def set_aside(exam: Exam, row: int) -> list[Edit]:
 
 def setting_aside(exam: Exam, row: int) -> Fix:
     if exam.format.upgrade_wants_exact_rows:
-        loses = tr("the row, which only the backup keeps")
+        loses = tr("the row, which only the original log keeps")
     else:
-        loses = tr("the row's effect; it stays in the log, inert")
+        loses = tr("the row's effect; it stays in the log, and dsh ignores it")
     gap = Gap.in_place_of(exam.log, row, exam.kinds[row])
     return Fix.lossy(tr("Set the row aside."), partial(set_aside, exam, row), loses, [row], [gap])
 

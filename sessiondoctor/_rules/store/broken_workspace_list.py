@@ -113,7 +113,7 @@ def check(store: Store) -> Iterator[Fault[StoreStep]]:
     else:
         wrong = _mend(document, store) + ([tr("it has a byte order mark or trailing zeros")] if text != data else [])
         write = Write("workspaces", path, text_of(document), files.sha256(data))
-        fix = Fix.safe(tr("Mended the list; every workspace and session is still in it."), lambda: [write])
+        fix = Fix.safe(tr("Repaired the list; every workspace and session is still in it."), lambda: [write])
     if wrong:
         yield Fault(
             StoreEntry(path, None),
@@ -129,7 +129,7 @@ RULE = Rule(
     kind="safe or opt-in",
     cause="dsh refuses `storages/workspace.json`, the sidebar's list of workspaces, and its web app does not start.",
     fix_help=(
-        "Mends the file if all of it can be read. Otherwise sets it aside, and dsh builds a new one from the logs."
+        "Repairs the file if all of it can be read. Otherwise sets it aside, and dsh builds a new one from the logs."
     ),
     loses="If it is set aside: the sidebar's order, the workspaces' own names, and what was pinned or archived.",
     errors=("unit 'workspace'", "domain 'workspace'", "workspace domain is inconsistent"),

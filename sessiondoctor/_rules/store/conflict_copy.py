@@ -54,7 +54,8 @@ def _cure(exam: Exam, stored: StoredLog, copy: Path) -> Fix:
     is_same_format = format_named(version_in(peek_header(copy))) is exam.format
     if is_same_format and not missing_from([stored.lines_of(copy)], exam.log.all_lines(), accepting=[Kind.DETAIL]):
         return Fix.safe(
-            tr("Went on from {name}, which holds all of the log and more.", name=copy.name), lambda: [TakeOver(copy)]
+            tr("Made {name} the session's log, since it holds all of the earlier log and more.", name=copy.name),
+            lambda: [TakeOver(copy)],
         )
     return Fix.safe(tr("Made {name} a session of its own.", name=copy.name), lambda: [SplitOff(copy)])
 
@@ -78,8 +79,8 @@ RULE = Rule(
     kind="safe",
     cause="A sync tool or a download left a log under a name that dsh ignores, and no other log has all its messages.",
     fix_help=(
-        "Renames it, if it is the only log. Goes on from it, if it holds all of the log and more. Otherwise makes "
-        "it a session of its own."
+        "Renames it, if it is the only log. Makes it the session's log, if it holds all of the log and "
+        "more. Otherwise makes it a session of its own."
     ),
     check=check,
     later_checks=[LaterCheck(stages.CHAT, check_content)],

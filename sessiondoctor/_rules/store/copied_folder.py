@@ -22,7 +22,7 @@ RULE = Rule(
     kind="safe or opt-in",
     cause="A session's folder was copied inside the store.",
     fix_help="Moves the copy to `doctor/set-aside/`.",
-    loses="Nothing, but the cure is opt-in if the copy holds rows of its own.",
+    loses="Nothing, but the repair is opt-in if the copy holds rows of its own.",
     errors=("and cwd identify",),
     check=check,
 )

@@ -22,7 +22,7 @@ RULE = Rule(
     kind="safe or opt-in",
     cause="Two workspaces hold a session with the same id.",
     fix_help="Moves the one that is unreadable, or has less in it, to `doctor/set-aside/`.",
-    loses="Nothing, but the cure is opt-in if it holds rows of its own.",
+    loses="Nothing, but the repair is opt-in if it holds rows of its own.",
     errors=("appears in multiple project directories",),
     check=check,
 )

@@ -126,7 +126,7 @@ RULE = Rule(
         "Renames it to `.bak`, or moves it out of the store. A session's only copy is also written where dsh finds "
         "it, which needs the same consent as any other repair of it."
     ),
-    loses="Nothing, but the cure is opt-in if the stray is the only copy or holds rows of its own.",
+    loses="Nothing, but the repair is opt-in if the stray log is the only copy or holds rows of its own.",
     errors=("this backend is configured for compression", "flat-file layout", "encodingMismatch"),
     is_the_usual_cause=True,
     check=check,

@@ -25,7 +25,7 @@ def check(store: Store) -> Iterator[Fault[StoreStep]]:
     for folder in deduplicated(store).keepers:
         is_listable = "cwd" in folder.header and "origin" not in folder.header
         if is_listable and not workspaces.lists(folder.id, folder.header["cwd"]) and folder.id not in store.entered:
-            fix = Fix.safe(tr("Entered it in its workspace's list."), partial(_entering, folder))
+            fix = Fix.safe(tr("Added it to its workspace's list."), partial(_entering, folder))
             detail = tr("the sidebar lists the session under no workspace")
             yield Fault(
                 StoreEntry(folder.found_at, folder.id),
@@ -40,7 +40,7 @@ RULE = Rule(
     stage=stages.STORE,
     kind="note",
     cause="The session is in no workspace of `storages/workspace.json`.",
-    fix_help="Enters it under its workspace. A repair of the session's header does that unasked.",
+    fix_help="Adds it to its workspace. A repair of the session's header does that by default.",
     check=check,
     after=[misplaced_folder.RULE, broken_workspace_list.RULE],
 )

@@ -46,7 +46,7 @@ def check(exam: Exam) -> Iterator[Fault]:
     for call, rows in late.items():
         fix = Fix.safe(tr("Moved the result into its step."), partial(_moved_into_step, exam, call, rows))
         impact = exam.impact_once_checked | exam.impact_if_visible(call.message_row)
-        yield Fault(rows[-1], tr("a tool call's result stands after the end of its step"), impact, fix)
+        yield Fault(rows[-1], tr("a tool call's result comes after the end of its step"), impact, fix)
 
 
 def _gathered(calls: list[Call], before: int) -> list[Edit]:
@@ -67,7 +67,7 @@ def check_separated(exam: Exam) -> Iterator[Fault]:
             if exam.kinds[other] in in_the_way and other in exam.visible and other not in exam.surface.replacing:
                 gaps = [Gap.of_a_reply(exam.log, other)]
                 fix = Fix.safe(tr("Moved the result before it."), partial(_gathered, calls, other), gaps)
-                yield Fault(other, tr("a message stands between a tool call and its result"), NO_SEND, fix)
+                yield Fault(other, tr("a message comes between a tool call and its result"), NO_SEND, fix)
                 break
 
 
@@ -76,8 +76,8 @@ RULE = Rule(
     stage=stages.STRUCTURE,
     kind="safe",
     cause=(
-        "A result stands after the end of its step, as a repair by hand leaves it, or another message parts it from "
-        "its call."
+        "A result comes after the end of its step, as a repair by hand leaves it, or another message "
+        "separates it from its call."
     ),
     fix_help="Moves the result to its call.",
     errors=("leaves unresolved tool call", "must be followed by tool messages"),

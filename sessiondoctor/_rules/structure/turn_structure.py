@@ -81,9 +81,9 @@ def check(exam: Exam) -> Iterator[Fault]:
         detail = (
             tr(_HOW_IT_IS_WRONG[kind])
             if kind in _HOW_IT_IS_WRONG
-            else tr("a row ({kind}) stands outside the step that it belongs to", kind=kind)
+            else tr("a row ({kind}) is outside the step that it belongs to", kind=kind)
         )
-        fix = Fix.safe(tr("Mended the boundaries of turns and steps."), partial(_planned, exam))
+        fix = Fix.safe(tr("Corrected the boundaries of turns and steps."), partial(_planned, exam))
         yield Fault(row, detail, _impact(exam), fix)
 
 

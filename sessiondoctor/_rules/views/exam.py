@@ -121,5 +121,5 @@ class Exam(Replay):
         for row in rows:
             if row is not None and (row in self.unfollowed or self.refused.get(row) == NO_OPEN):
                 raise CannotFix(
-                    tr("line {line} is malformed, and must be mended first", line=self.log.line_number(row))
+                    tr("line {line} is malformed, and must be repaired first", line=self.log.line_number(row))
                 )

@@ -54,7 +54,7 @@ def _root_at(folder: Path, relative: Sequence[str]) -> Path:
     candidates = (folder, folder / "sessions", *(absolute(os.path.join(folder, spelling)) for spelling in relative))
     if (root := next(filter(is_store_root, candidates), None)) or not files.has_entries(folder):
         return root or folder
-    raise DoctorError(tr("{path} is no store of dsh: it has no folders of workspaces", path=folder))
+    raise DoctorError(tr("{path} is not a dsh store: it has no workspace folders", path=folder))
 
 
 def _match_named_stores(named: Sequence[PathOrId], inventory: Inventory) -> list[NotedStore]:
@@ -179,7 +179,7 @@ def backup(request: BackupRequest) -> Done:
 
 def _write_checked_copies(page: Page, report: Report, done: Backup) -> None:
     if done.reread:
-        page.paragraph(tr("Reread {files} that earlier runs had copied.", files=plural(done.reread, "file")), 2)
+        page.paragraph(tr("Checked {files} that earlier backups had copied.", files=plural(done.reread, "file")), 2)
     if done.replaced:
         text = (
             tr("Damaged in the backup, and would be copied again: {files}. Check that disk.")
@@ -192,7 +192,7 @@ def _write_checked_copies(page: Page, report: Report, done: Backup) -> None:
 def _write_out_of_reach(page: Page, done: Backup) -> None:
     if done.out_of_reach:
         page.line()
-        page.line((tr("Out of reach, and not backed up"), "bad"))
+        page.line((tr("Not backed up, because they cannot be reached"), "bad"))
     for place in done.out_of_reach:
         page.line("  ", (short_path(str(place.path)), "heading"))
         page.paragraph(sentence(str(place)), 4)
@@ -208,7 +208,8 @@ def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup
     page.paragraph(text, style="good")
     if kept := [change.backup for result in report.sessions for change in result.changes if change.backup]:
         text = tr(
-            "Changed other than by growing: {files}. The earlier copies are kept.", files=plural(len(kept), "file")
+            "These files were rewritten since the last backup: {files}. The earlier copies are kept.",
+            files=plural(len(kept), "file"),
         )
         page.paragraph(text, 2)
         for path in kept if invocation.verbose else ():
@@ -230,4 +231,4 @@ def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup
         write_hints(page, [Hint(tr("if you ever need them back, run"), invocation.command("import", quoted(folder)))])
     if any(place.can_be_located for place in done.out_of_reach):
         command = invocation.command("backup", quoted(folder), "--store STORE")
-        write_hints(page, [Hint(tr("mount the disk, or put the store's folder for STORE and run"), command)])
+        write_hints(page, [Hint(tr("mount the disk, or run this with the store's folder in place of STORE"), command)])

@@ -48,7 +48,7 @@ def _has_an_answer(report: Report) -> bool:
 
 def _no_answer(is_only_a_wrapper: bool, sessions: int) -> DoctorError:
     if is_only_a_wrapper:
-        known = tr("dsh says that around many errors; paste the whole message.")
+        known = tr("dsh adds those words to many errors; paste the whole message.")
     else:
         known = tr("no rule knows that error.")
     if not sessions:

@@ -58,7 +58,7 @@ def write_verdict(page: Page, verdict: Verdict) -> None:
     else:
         page.paragraph(tr(repeated_provider_error.UNKNOWN_BLAME), style="heading")
         page.paragraph(tr(repeated_provider_error.FREE_TEST), 2)
-        page.paragraph(tr("The scan gives its answer under {rule}.", rule=repeated_provider_error.RULE.id), 2)
+        page.paragraph(tr("The scan reports it under the rule {rule}.", rule=repeated_provider_error.RULE.id), 2)
         page.line()
     if verdict.setup_error:
         _write_setup_error(page, tr("If the log is sound"), verdict.setup_error)
@@ -76,8 +76,8 @@ def write_scan_of_the_log(page: Page, report: Report, invocation: Invocation, ve
     )
     if verdict and verdict.rules and is_sound:
         text = tr(
-            "The error speaks of {rule}, which the log does not have now. If it was repaired, restart dsh. If your "
-            "dsh is an older one, use --target.",
+            "The error points to {rule}, which the log does not have now. If it was repaired, restart dsh. "
+            "If your dsh is an older one, use --target.",
             rule=verdict.rules[0].id,
         )
         page.paragraph(text)

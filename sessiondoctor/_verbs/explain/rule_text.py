@@ -11,14 +11,14 @@ from sessiondoctor._rules.registry import rules
 from sessiondoctor._rules.rule import AnyRule
 
 _HOW = {
-    "safe": tr_later("`doctor fix` cures it."),
-    "opt-in": tr_later("`doctor fix --allow {name}` cures it."),
-    "safe or opt-in": tr_later("`doctor fix` cures it, or says that it needs `--allow {name}`."),
-    "migrate": tr_later("`doctor migrate` cures it in the new log; the old one stays as it is."),
+    "safe": tr_later("`doctor fix` repairs it."),
+    "opt-in": tr_later("`doctor fix --allow {name}` repairs it."),
+    "safe or opt-in": tr_later("`doctor fix` repairs it, or says that it needs `--allow {name}`."),
+    "migrate": tr_later("`doctor migrate` repairs it in the new log; the old one stays as it is."),
     "manual": tr_later("The doctor changes nothing."),
-    "note": tr_later("A note: it does not change the exit code. Where it has a cure, only `--allow {name}` runs it."),
+    "note": tr_later("A note: it does not change the exit code. Where it has a repair, only `--allow {name}` runs it."),
 }
-_NOTICES = tr_later("What the commands meet on their way")
+_NOTICES = tr_later("What other commands report")
 _KINDS = {
     "safe": tr_later("safe"),
     "opt-in": tr_later("opt-in"),
@@ -32,7 +32,7 @@ _KINDS = {
 def write_rule(page: Page, rule: AnyRule, *, with_errors: bool) -> None:
     parts = {
         tr("Cause"): tr(rule.cause),
-        tr("Cure"): tr(rule.fix_help),
+        tr("Repair"): tr(rule.fix_help),
         tr("Loses"): tr(rule.loses) if rule.loses else tr("Nothing."),
         tr("How"): tr(_HOW[rule.kind], name=rule.id),
     }
@@ -70,7 +70,7 @@ def markdown() -> Iterator[str]:
     for heading, members in _by_heading():
         yield f"\n## {heading}"
         for rule in members:
-            yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Cure: {rule.fix_help}"
+            yield f"\n### {rule.id}\n\n{rule.cause}\n\n- Kind: {rule.kind}\n- Repair: {rule.fix_help}"
             if rule.loses:
                 yield f"- Loses: {rule.loses}"
             if rule.errors:

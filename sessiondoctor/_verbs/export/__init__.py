@@ -144,12 +144,13 @@ def _write_text(
         page.line(tr("Wrote {path}", path=short_path(change.path)))
 
 
-def _about_secrets(masked: int | None) -> str:
+def _about_secrets(masked: int | None, named_texts: Sequence[str]) -> str:
     if masked is None:
         return tr("Secrets are not masked in this export: read it before you send it.")
+    secrets = plural(masked, "possible secret")
     return tr(
         "Masked {secrets}. There may be others, also in images: read it before you send it.",
-        secrets=plural(masked, "possible secret"),
+        secrets=tr("what --mask names, and {secrets}", secrets=secrets) if named_texts else secrets,
     )
 
 
@@ -171,6 +172,6 @@ def export(request: ExportRequest) -> Exported:
     warnings = [tr("Warning: {detail}", detail=finding.detail) for finding in losses(result)]
     if family.unreadable and kind == "zip":
         warnings.append(tr("Warning: {logs} could not be read.", logs=plural(family.unreadable, "subagent log")))
-    about_secrets = None if request.keep_secrets or request.redact else _about_secrets(secrets)
+    about_secrets = None if request.keep_secrets or request.redact else _about_secrets(secrets, request.mask)
     write_text = partial(_write_text, warnings=warnings, about_secrets=about_secrets)
     return Exported(report, Invocation.of(options, report), write_text, document=document, format=kind)

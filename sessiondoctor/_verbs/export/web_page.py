@@ -169,7 +169,7 @@ class _Body:
             elif child := placed.get(entry.id):
                 self._add_subagent(child, excerpt)
             else:
-                text = tr("The log of the subagent {name} is not at hand.", name=entry.name or "?")
+                text = tr("The log of the subagent {name} is not available.", name=entry.name or "?")
                 self._write(f'<p class="absent">{text_html(text)}</p>')
         return facts
 

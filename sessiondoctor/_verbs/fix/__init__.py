@@ -52,7 +52,12 @@ class FixRequest(Request, frozen=True, kw_only=True):
 
 def _refuse_what_cannot_work(request: FixRequest) -> None:
     if request.allow and not request.backup:
-        raise DoctorError(tr("--allow cannot be used with --no-backup: a cure that loses something needs a way back"))
+        raise DoctorError(
+            tr(
+                "--allow cannot be used with --no-backup: a repair that loses something must keep the originals, so "
+                "that you can undo it"
+            )
+        )
     if request.diff and not request.dry_run:
         raise DoctorError(tr("--diff goes with --dry-run and the text format"))
     if request.copies_in is not None and request.output is not None:
@@ -173,7 +178,7 @@ def _write_text(page: Page, report: Report, invocation: Invocation, options: Opt
         page.line(tr("Nothing was changed."))
     elif any(session.error and session.changes for session in report.sessions):
         page.paragraph(tr("A repair stopped after it had changed some files. Run the command again to finish it."))
-    write_undo_hints(page, report, invocation, tr("Originals: "))
+    write_undo_hints(page, report, invocation)
     if not options.targets:
         _point_to_other_homes(page, options)
     write_next_steps(page, report, invocation, how_to_go_on(report))

@@ -28,7 +28,10 @@ def notes_on_the_log(log: Log, cancelled_prompts: int, restrictions: Restriction
             notices.CANCELLED_QUEUE, tr("the import cancels {prompts} that waited in its queue", prompts=prompts)
         )
     if Permissions.in_lines(log.lines).has_full_access:
-        advice = tr("Unless you trust all that it says, first send it this in dsh: /permission workspace-write")
+        advice = tr(
+            "If you do not trust everything in this session, send this in dsh before anything else: /permission "
+            "workspace-write"
+        )
         yield _note(notices.FULL_ACCESS, tr("the session grants its tools full access to this machine"), advice)
     changes = []
     if restrictions.lowered_to:

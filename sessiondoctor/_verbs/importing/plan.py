@@ -235,7 +235,7 @@ class ImportPlan:
             is_longer = not missing_from(ours, theirs, accepting=ALL_BUT_WHAT_WAS_SAID)
             has_that_parent = parent_id is None or held.header.get("parentSession") == parent_id
             if not (is_longer and has_that_parent):
-                why_a_copy = why_a_copy or tr("the session here went another way")
+                why_a_copy = why_a_copy or tr("the session here has continued differently")
             elif isinstance(longer := self._in_place_of(held, log, incoming.candidate), tuple):
                 return _Decision(incoming, longer[0], held, why_a_copy, longer[1])
             else:
@@ -283,7 +283,7 @@ class ImportPlan:
         if treatment.obstacle or any("list" in problem.finding.breaks for problem in treatment.problems):
             if source.entry and patient.exam is None:
                 raise DoctorError(
-                    tr("{entry} in {path} is no log that can be read", entry=source.entry[1], path=source.path)
+                    tr("{entry} in {path} is not a readable log", entry=source.entry[1], path=source.path)
                 )
             self.unchanged.append(replace(examine(source, patient), home=None))
             for copy in earlier:  # its own repair would have taken them in

@@ -140,5 +140,5 @@ def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_sear
         _write_subagent_count(page, orphans, tr("+ {subagents} whose parent is gone (-v lists them)"))
     if ill := sum(bool(session.problems or session.error) for session in report.sessions):
         page.line()
-        words = tr("for what is wrong with {sessions}, run", sessions=plural(ill, "session"))
+        words = tr("to see what is wrong with {sessions}, run", sessions=plural(ill, "session"))
         write_hints(page, [Hint(words, invocation.command("scan"))])

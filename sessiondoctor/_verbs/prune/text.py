@@ -38,15 +38,19 @@ def _about(kind: Kind, items: Sequence[Prunable]) -> tuple[str, str]:
             return plural(len(items), "removed session"), tr("Gives up the sessions themselves.")
         case "session-data":
             what = tr("Data about removed sessions, in {places}", places=plural(len(items), "place"))
-            return what, tr("Gives up their caches, schedules, feedback and other copies in this home.")
+            return what, tr("This deletes their caches, schedules, feedback and other copies in this home.")
         case "backup":
-            what = tr("Backups of {runs}", runs=plural(len(items), "run"))
-            return what, tr("Gives up the undo of those runs, and all that they replaced or took out.")
+            what = tr("Originals kept by {runs}", runs=plural(len(items), "run"))
+            return what, tr(
+                "Those runs can then no longer be undone, and all that they replaced or removed is deleted."
+            )
         case "old-generation":
-            gives_up = tr("Gives up opening those sessions in an older dsh. The newer log holds all of each.")
+            gives_up = tr(
+                "An older dsh can then no longer open those sessions. The newer log of each holds everything."
+            )
             return plural(len(items), "old log"), gives_up
         case "attachment":
-            return plural(len(items), "attachment"), tr("Only the removed sessions cited them.")
+            return plural(len(items), "attachment"), tr("Only the removed sessions used them.")
 
 
 def _write_paths(page: Page, paths: Sequence[Path], invocation: Invocation) -> None:
@@ -65,9 +69,9 @@ def _write_deleted(page: Page, report: Report, done: Prune, invocation: Invocati
     if not done.deleted:
         page.line(tr("Nothing was pruned.") if report.exit_code else tr("There is nothing to prune."))
     elif report.dry_run:
-        page.line((tr("Would delete for good, and free {size}", size=freed), "heading"))
+        page.line((tr("Would delete permanently, and free {size}", size=freed), "heading"))
     else:
-        page.line((tr("Deleted for good, and freed {size}", size=freed), "heading"))
+        page.line((tr("Deleted permanently, and freed {size}", size=freed), "heading"))
     for kind, items in by_kind.items():
         what, gives_up = _about(kind, items)
         page.line(f"  {what}  ", (disk_size(sum(item.size for item in items)), "faint"))
@@ -86,17 +90,19 @@ def _write_what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
     if done.why_attachments_stay:
         page.paragraph(tr("The attachments of the removed sessions stay, since {why}.", why=done.why_attachments_stay))
     if done.still_held_in:
-        text = tr("These backups and copies may still hold what was said in the removed sessions:")
+        text = tr("These backups, originals and copies may still hold what was said in the removed sessions:")
         page.paragraph(text, style="warn")
         _write_paths(page, done.still_held_in, invocation)
     if done.bytes_too_recent:
         size = disk_size(done.bytes_too_recent)
-        page.paragraph(tr("Another {size} stays only because of its age; --older-than 0s takes that too.", size=size))
+        page.paragraph(
+            tr("Another {size} is kept only because it is too recent; --older-than 0s deletes that too.", size=size)
+        )
 
 
 def write_text(page: Page, report: Report, invocation: Invocation, done: Prune, older_than: timedelta) -> None:
     cut_off = date_in_words(max(round(done.cut_off * 1000), 1), with_time=True)
-    page.paragraph(tr("Only what was last written before {time} is pruned.", time=cut_off), style="faint")
+    page.paragraph(tr("Anything that was written after {time} is kept.", time=cut_off), style="faint")
     _write_deleted(page, report, done, invocation)
     _write_what_stays(page, done, invocation)
     write_problems(page, report, invocation)

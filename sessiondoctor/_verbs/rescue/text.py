@@ -107,12 +107,12 @@ def _what_it_holds(rescue: Rescue) -> Iterator[str]:
         yield tr("It holds {what}, as plain text, with a line for each tool call.", what=listed(kept))
     counts = rescue.retelling.handover.counts
     if told := _handed_over(rescue.retelling.handover):
-        yield tr("A handover tells the model of {what}.", what=listed(told))
+        yield tr("A handover note tells the model about {what}.", what=listed(told))
     if retelling.is_shortened or any(count.kept < count.found or count.shortened for count in counts.values()):
         yield tr("Some of it had to be cut; a larger --tokens keeps more.")
     if rescue.other_conversations:
         others = plural(rescue.other_conversations, "other conversation")
-        yield tr("The log also holds {others}; `doctor scan` says how to get at that.", others=others)
+        yield tr("The log also holds {others}; `doctor scan` says how to recover that.", others=others)
 
 
 def _write_obstacles(page: Page, rescue: Rescue) -> str:
@@ -123,7 +123,7 @@ def _write_obstacles(page: Page, rescue: Rescue) -> str:
         page.paragraph(tr(_NO_SESSION_WORKS), style="warn")
         if setup_error := failure.verdict.setup_error:
             page.paragraph(sentences(tr(setup_error.cause), tr(setup_error.advice)), 2)
-        then = tr("put the setup right, restart dsh, and try the old session first.")
+        then = tr("correct the setup, restart dsh, and try the old session first.")
     if rescue.original_breaks_the_list:
         page.line()
         page.paragraph(tr("The old session breaks dsh's whole list, so the sidebar shows no session."), style="warn")

@@ -145,7 +145,7 @@ def _write_restored(page: Page, report: Report, invocation: Invocation, restored
 
 def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     if not report.sessions:
-        page.line(tr("Nothing to undo: no run with a backup still stands."))
+        page.line(tr("Nothing to undo: every run has been undone or pruned, or kept no originals."))
         return
     if restored := [session for session in report.sessions if session.outcome == "restored" and session.changes]:
         _write_restored(page, report, invocation, restored)
@@ -153,7 +153,7 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     write_notes(page, report.sessions, invocation)
     if relatives := [session for session in report.sessions if session.outcome == "unchanged" and not session.findings]:
         page.line()
-        heading = tr("Left alone too, since a session and its subagents go back together or not at all")
+        heading = tr("Also left unchanged, since a session and its subagents are undone together or not at all")
         page.paragraph(heading, style="warn")
         for session in relatives:
             write_name(page, session, invocation)
