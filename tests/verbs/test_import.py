@@ -152,7 +152,7 @@ def test_undo_refuses_once_the_export_is_gone(home, tmp_path):
     assert images(home) == 1
 
 
-@pytest.mark.parametrize("damage", ["cut short", "wrong byte", "wrong image", "not a readable log"])
+@pytest.mark.parametrize("damage", ["cut short", "wrong byte", "wrong image", "no log"])
 def test_a_bad_archive_is_a_clear_error_and_nothing_is_written(damage, home, tmp_path):
     bad = export(tmp_path / "bad.zip", recorded("full", 4))
     data = bad.read_bytes()
