@@ -23,7 +23,7 @@ _PLAIN_HINTS = {
     Task.QUIT_DSH: tr_later("quit dsh, then run this command again"),
     Task.DROP_DRY_RUN: tr_later("quit dsh, then run this command without --dry-run"),
     Task.MOVE: tr_later("run the move command above, with the project's folder in place of NEW_FOLDER"),
-    Task.ALLOW: tr_later("read what each --allow command above loses, and run those that you accept"),
+    Task.ALLOW: tr_later("each --allow repair above loses something. If you accept that, run its command"),
     Task.MOVE_OUT: tr_later("then move the old session's folder out of the store"),
     Task.REPEAT: tr_later("then run this command again"),
 }
@@ -67,7 +67,7 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
         case Task.MIGRATE | Task.STAY:
             return [_for_a_release(steps[0], invocation)]
         case Task.MOVE if invocation.importing:  # whose notes are counted, and so may lack the commands
-            words = tr("with the project's folder on this machine in place of NEW_FOLDER, run")
+            words = tr("replace NEW_FOLDER with your project's folder on this machine, and run")
             commands = list(dict.fromkeys(map(invocation.move_command, sessions)))
             return (Hint(words, command) for command in commands[:_SESSIONS_SHOWN])
         case Task.TEST_THE_SETUP:
@@ -76,13 +76,13 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
             words = tr("to go on from before the fault, run")
             return (Hint(words, invocation.command("rewind", session=each)) for each in sessions[:_SESSIONS_SHOWN])
         case Task.RESCUE:
-            words = tr("to go on in a plain-text copy, run")
+            words = tr("to continue in a new chat that has only the text, run")
             return (Hint(words, invocation.command("rescue", session=each)) for each in sessions[:_SESSIONS_SHOWN])
         case Task.RESCUE_INSTEAD:
             command = (
                 own_command("rescue", "SESSION") if sessions[1:] else invocation.command("rescue", session=sessions[0])
             )
-            return [Hint(tr("or, to go on in a plain-text copy instead, run"), command)]
+            return [Hint(tr("or, to continue in a new chat that has only the text, run"), command)]
         case Task.CONTINUE:
             return [Hint(then)]
     return [Hint(tr(_PLAIN_HINTS[task]))]

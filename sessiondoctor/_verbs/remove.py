@@ -99,5 +99,5 @@ def _write_text(page: Page, report: Report, invocation: Invocation) -> None:
     for session in gone:
         if session.changes or invocation.verbose or len(gone) <= LISTED_ONE_BY_ONE:
             write_name(page, session, invocation)
-    remark = tr("Nothing is deleted until you run `doctor prune --yes`.")
+    remark = tr("Nothing is deleted yet. `doctor prune` shows how to free the space.")
     write_ending(page, report, invocation, tr("restart dsh if it is running."), remark)

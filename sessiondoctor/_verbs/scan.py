@@ -62,7 +62,7 @@ def _headline(sessions: Sequence[SessionResult], invocation: Invocation) -> str:
         "stuck": tr("{number} stuck"),
         "at-risk": tr("{number} at risk"),
         "unknown": tr("{number} not checked"),
-        "healthy": tr("{number} with no such problem") if invocation.is_filtered else tr("{number} healthy"),
+        "healthy": tr("{number} with no problem after filtering") if invocation.is_filtered else tr("{number} healthy"),
     }
     if breaks_the_list(sessions):
         patterns["healthy"] = tr("{number} blocked by a fault elsewhere")

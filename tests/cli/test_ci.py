@@ -164,6 +164,12 @@ def test_a_loose_log_needs_an_output_and_none_may_land_in_a_store(home, tmp_path
     doctor("scan", "repaired-log.jsonl", code=0)
 
 
+def test_a_copy_that_is_not_fully_repaired_says_so(tmp_path):
+    (tmp_path / "log.jsonl").write_bytes(recorded("crashed", 3).text() + b"no JSON\n{}\n")
+    assert "not fully repaired" in doctor("fix", "log.jsonl", "-o", "some.jsonl", code=1).stdout
+    assert "not fully" not in doctor("fix", "log.jsonl", "-o", "all.jsonl", "--allow", "all", code=0).stdout
+
+
 def test_entry_names_are_never_used_as_paths(tmp_path):
     (tmp_path / "in").mkdir()
     with zipfile.ZipFile("in/slip.zip", "w") as archive:

@@ -120,10 +120,12 @@ def shrinking(exam: Exam, request: RequestSize) -> Fix | None:
     left += sum(map(size.tokens_in_content, hiding.contents()))
     account = _account(plan.parts)
     summary = tr(
-        "Hid {account} from the model. About {left:,} of {tokens:,} tokens are left.",
+        "Hid {account} from the model. The history now has about {left:,} tokens; it had {tokens:,}.",
         account=account,
         left=left,
         tokens=request.history,
     )
-    loses = tr("{account} from the model's view; the log and the chat keep everything", account=account)
+    loses = tr(
+        "the model's view of {account}. You can still see everything in the chat, and the log keeps it", account=account
+    )
     return hiding.fix(summary, loses, partial(_if_it_fits, hiding, left, request))

@@ -33,4 +33,4 @@ def advice_after_a_crash(context: LogContext) -> str:
     cause = sentences(*map(removal_of, copies)) or (
         tr("dsh has loaded two copies of dsh-tools, usually through a plugin or a source build.")
     )
-    return sentences(tr("This will happen again until the second copy is removed."), cause)
+    return sentences(cause, tr("Until the second copy is removed, this will happen again."))

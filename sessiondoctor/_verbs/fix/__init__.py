@@ -174,6 +174,8 @@ def _write_text(page: Page, report: Report, invocation: Invocation, options: Opt
         page.line(tr("Dry run: nothing was changed."))
     elif copies:
         page.line(tr("Wrote {path}; the original is as it was.", path=short_path(copies[0].path)))
+        if any(session.problems for session in report.sessions):
+            page.line((tr("The copy is not fully repaired: it still has the problems above."), "warn"))
     elif not has_written(report):
         page.line(tr("Nothing was changed."))
     elif any(session.error and session.changes for session in report.sessions):

@@ -35,15 +35,13 @@ def _about(kind: Kind, items: Sequence[Prunable]) -> tuple[str, str]:
     """What they are, and what their deletion gives up."""
     match kind:
         case "removed-session":
-            return plural(len(items), "removed session"), tr("Gives up the sessions themselves.")
+            return plural(len(items), "removed session"), tr("This deletes the sessions permanently.")
         case "session-data":
             what = tr("Data about removed sessions, in {places}", places=plural(len(items), "place"))
             return what, tr("This deletes their caches, schedules, feedback and other copies in this home.")
         case "backup":
             what = tr("Originals kept by {runs}", runs=plural(len(items), "run"))
-            return what, tr(
-                "Those runs can then no longer be undone, and all that they replaced or removed is deleted."
-            )
+            return what, tr("This deletes the originals that those runs kept. You cannot undo the runs afterwards.")
         case "old-generation":
             gives_up = tr(
                 "An older dsh can then no longer open those sessions. The newer log of each holds everything."
