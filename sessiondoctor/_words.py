@@ -66,7 +66,7 @@ SECONDS_PER_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 def duration_in_words(span: timedelta) -> str:
     """As the command line takes it, such as 30d."""
     seconds = round(span.total_seconds())
-    unit = next(unit for unit in "dhs" if seconds % SECONDS_PER_UNIT[unit] == 0)
+    unit = next(unit for unit in ("dhs" if seconds else "s") if seconds % SECONDS_PER_UNIT[unit] == 0)
     return f"{seconds // SECONDS_PER_UNIT[unit]}{unit}"
 
 

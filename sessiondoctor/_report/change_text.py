@@ -98,7 +98,7 @@ def write_undo_hints(page: Page, report: Report, invocation: Invocation) -> None
 
 def how_to_go_on(report: Report) -> str:
     if any(session.health == "stuck" for session in report.sessions):
-        return tr("the sessions that are not stuck work once you restart dsh.")
+        return tr("restart dsh. The other sessions will then work.")
     return tr("start dsh and continue. If it was running, restart it first.")
 
 

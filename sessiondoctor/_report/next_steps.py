@@ -23,7 +23,7 @@ _PLAIN_HINTS = {
     Task.QUIT_DSH: tr_later("quit dsh, then run this command again"),
     Task.DROP_DRY_RUN: tr_later("quit dsh, then run this command without --dry-run"),
     Task.MOVE: tr_later("run the move command above, with the project's folder in place of NEW_FOLDER"),
-    Task.ALLOW: tr_later("each --allow repair above loses something. If you accept that, run its command"),
+    Task.ALLOW: tr_later("each --allow repair above loses something. If you accept that, run its command."),
     Task.MOVE_OUT: tr_later("then move the old session's folder out of the store"),
     Task.REPEAT: tr_later("then run this command again"),
 }
@@ -76,7 +76,7 @@ def _hints_for(task: Task, steps: Sequence[NextStep], invocation: Invocation, th
             words = tr("to go on from before the fault, run")
             return (Hint(words, invocation.command("rewind", session=each)) for each in sessions[:_SESSIONS_SHOWN])
         case Task.RESCUE:
-            words = tr("to continue in a new chat that has only the text, run")
+            words = tr("you can also continue in a new chat that has only the text:")
             return (Hint(words, invocation.command("rescue", session=each)) for each in sessions[:_SESSIONS_SHOWN])
         case Task.RESCUE_INSTEAD:
             command = (

@@ -115,8 +115,8 @@ def _about_the_old_logs(invocation: Invocation) -> str:
     if invocation.target.told_by in ("files", "dsh"):
         return tr("The old logs are unchanged.")
     return tr(
-        "The old logs are unchanged. If you use dsh 0.1.5 or 0.1.6, it will no longer list these sessions. "
-        "To stay on it, run `doctor undo`, then `doctor migrate --to 3`."
+        "The old logs are unchanged, and dsh 0.1.2 still opens them. But dsh 0.1.5 and 0.1.6 no longer list "
+        "these sessions. To keep using one of those two, run `doctor undo`, then `doctor migrate --to 3`."
     )
 
 

@@ -82,7 +82,11 @@ def _outlook(sessions: Sequence[SessionResult]) -> Iterator[str]:
     if lossless := len(ill) - manual - choice:
         yield tr("{number:,} can be repaired without loss", number=lossless)
     if choice:
-        yield tr("1 needs a choice") if choice == 1 else tr("{number:,} need a choice", number=choice)
+        yield (
+            tr("1 needs your consent to repair")
+            if choice == 1
+            else tr("{number:,} need your consent to repair", number=choice)
+        )
     if manual:
         yield tr("{number:,} cannot be repaired by the doctor alone", number=manual)
     if unchecked := sum(bool(session.error) for session in sessions):

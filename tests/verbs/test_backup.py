@@ -175,6 +175,8 @@ def test_scan_notes_a_session_that_only_the_backup_has_unless_it_was_removed(hom
     assert rules_in(sessiondoctor.scan()) == set()
     shutil.rmtree(logs["lost"].parent)
     assert "the home lacks: lost." in doctor("scan", code=0).stdout
+    listed = doctor("list", code=0).stdout
+    assert "the home lacks: lost." in listed and "(no workspace)" not in listed
     doctor("import", copy, "--only", "lost", code=0)
     assert rules_in(sessiondoctor.scan()) == set()
 

@@ -84,7 +84,7 @@ def test_prune_prints_the_cut_off_and_what_only_age_keeps(home):
     doctor("remove", "unwanted", code=0)
     output = prose("prune", "--older-than", "10d")
     assert time.strftime("%Y-%m-%d", time.localtime(time.time() - 10 * 86_400)) in output
-    assert "only because it is too recent" in output
+    assert "is too recent to prune" in output
     too_recent = facts()["bytes_too_recent"]
     everything = facts("--older-than", "0s")
     assert too_recent == sum(item["bytes"] for item in everything["deleted"]) and not everything["bytes_too_recent"]

@@ -7,7 +7,7 @@ import pytest
 from tests.helpers.cases.stores import write_workspaces
 from tests.helpers.commands import doctor
 from tests.helpers.homes import change_sidebar, held, sessions_in, short, sidebar, sidebar_document
-from tests.helpers.logs import family
+from tests.helpers.logs import family, recorded
 
 
 @pytest.mark.parametrize("dsh_rewrites_the_list", [False, True])
@@ -36,6 +36,12 @@ def test_remove_takes_a_session_that_cannot_be_read_but_never_a_whole_store(home
         assert "is not one session" in doctor("remove", target, code=2).stderr
     doctor("remove", "broken", code=0)
     doctor("scan", code=0)
+
+
+def test_undo_names_a_removed_session_by_the_title_in_its_log(home):
+    recorded("full", 4).write(home)
+    doctor("remove", "full", code=0)
+    assert '"Look at the notes"' in doctor("undo", code=0).stdout
 
 
 def test_an_archived_session_is_marked_and_can_be_shown_again(home):

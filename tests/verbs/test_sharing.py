@@ -29,7 +29,7 @@ def test_no_format_keeps_a_masked_secret(version, name, home, tmp_path):
     session.write(home)
     flags = ["--mask-secrets"] if name in ("out.jsonl", "out.zip") else []
     said = " ".join(doctor("export", "full", "-o", name, *flags, "--mask", "Acme", code=0).stderr.split())
-    assert "Masked what --mask names, and 2 possible secrets. There may be others" in said
+    assert "with --mask. Masked 2 possible secrets. There may be others" in said
     path = tmp_path / name
     text = (
         zipfile.ZipFile(path).read(zipfile.ZipFile(path).namelist()[0]) if "zip" in name else path.read_bytes()

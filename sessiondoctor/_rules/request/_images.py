@@ -79,7 +79,7 @@ def faults_of(exam: Exam, images: list[Image], detail: str, why: str, advice: st
     for step, here in steps:
         subject = plural(len(here), "image")
         summary = tr("Put a note in place of {subject}.", subject=subject)
-        loses = tr("{subject} from the model's view; the model reads a note instead", subject=subject)
+        loses = tr("{subject}, but only for the model, which reads a short note instead", subject=subject)
         if exam.format.offloads_images:
             fix = Fix.hiding(summary, partial(_offloaded, exam, here), loses, step)
         else:

@@ -126,6 +126,7 @@ def shrinking(exam: Exam, request: RequestSize) -> Fix | None:
         tokens=request.history,
     )
     loses = tr(
-        "the model's view of {account}. You can still see everything in the chat, and the log keeps it", account=account
+        "{account}, but only for the model. You can still see everything in the chat, and the log keeps it",
+        account=account,
     )
     return hiding.fix(summary, loses, partial(_if_it_fits, hiding, left, request))

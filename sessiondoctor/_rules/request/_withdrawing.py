@@ -106,7 +106,7 @@ def withdrawing(exam: Exam, failure: Failure) -> Fix | None:
     account = _account(exam, rows, with_answers=is_final)
     summary = tr("Hid {account} from the model, which reads the provider's error instead.", account=account)
     loses = tr(
-        "the model's view of {account}. You can still see everything in the chat, and the log keeps it",
+        "{account}, but only for the model. You can still see everything in the chat, and the log keeps it",
         account=account,
     )
     return Hiding(exam, notes).fix(summary, loses)

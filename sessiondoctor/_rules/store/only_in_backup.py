@@ -43,7 +43,8 @@ def check(store: Store) -> Iterator[Fault[StoreStep]]:
             sessions, shown = plural(len(ids), "session"), ids if len(ids) <= _NAMED else [*ids[:_NAMED], "..."]
             detail = tr("the backup has {sessions} that the home lacks: {ids}", sessions=sessions, ids=", ".join(shown))
             advice = tr(
-                '`doctor import "{path}" --only ID` brings one back, and without --only, all.', path=backup.folder
+                'To restore one, run `doctor import "{path}" --only ID`. To restore all, leave out --only.',
+                path=backup.folder,
             )
             yield Fault(StoreEntry(store.root, None), detail, NOTE, advice=advice)
 

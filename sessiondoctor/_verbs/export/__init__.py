@@ -31,7 +31,7 @@ from sessiondoctor._verbs.export.image_html import kind_of_image
 from sessiondoctor._verbs.export.masking import Secrets, mask_family
 from sessiondoctor._verbs.export.redaction import redact_family
 from sessiondoctor._verbs.export.transcript import losses, markdown
-from sessiondoctor._words import plural, with_commas
+from sessiondoctor._words import plural, sentences, with_commas
 
 _FORMATS_BY_SUFFIX = {".html": "html", ".htm": "html", ".jsonl": "jsonl", ".zstd": "jsonl", ".zip": "zip"}
 _WHOLE_LOGS = ("jsonl", "zip")
@@ -147,10 +147,12 @@ def _write_text(
 def _about_secrets(masked: int | None, named_texts: Sequence[str]) -> str:
     if masked is None:
         return tr("Secrets are not masked in this export: read it before you send it.")
-    secrets = plural(masked, "possible secret")
-    return tr(
+    about_secrets = tr(
         "Masked {secrets}. There may be others, also in images: read it before you send it.",
-        secrets=tr("what --mask names, and {secrets}", secrets=secrets) if named_texts else secrets,
+        secrets=plural(masked, "possible secret"),
+    )
+    return (
+        sentences(tr("Replaced the text that you gave with --mask."), about_secrets) if named_texts else about_secrets
     )
 
 

@@ -41,7 +41,7 @@ def notes_on_the_log(log: Log, cancelled_prompts: int, restrictions: Restriction
     if restrictions.deleted_schedules:
         changes.append(tr("switches off {schedules}", schedules=plural(restrictions.deleted_schedules, "schedule")))
     if changes:
-        detail = tr("the log may be a stranger's, so the import {changes}", changes=with_commas(changes))
+        detail = tr("the log may come from someone else, so the import {changes}", changes=with_commas(changes))
         advice = tr("If it is your own, run `doctor undo`, and import it again with --trust.")
         yield _note(notices.UNTRUSTED_LOG, detail, advice)
 

@@ -10,6 +10,7 @@ from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.log_text import date_in_words
 from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, Style, home_relative, short_id, width
+from sessiondoctor._report.sections import write_notes
 from sessiondoctor._results import Report, SessionResult
 from sessiondoctor._rules.store import archived
 from sessiondoctor._words import disk_size, plural, with_commas
@@ -114,20 +115,17 @@ def _write_subagent_count(page: Page, subagents: list[SessionResult], start: str
     )
 
 
-def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_search: bool = False) -> None:
-    if not report.sessions:
-        page.line(tr("No session matches."))
-        return
+def _write_rows(page: Page, sessions: Sequence[SessionResult], invocation: Invocation, *, is_a_search: bool) -> None:
     unfolds = invocation.verbose or is_a_search
     by_workspace: dict[str, list[_Family]] = defaultdict(list)
     orphans: list[SessionResult] = []
-    for family in _families(report.sessions):
-        if family[0][1].subagent and not (unfolds or invocation.only_recent or len(report.sessions) == len(family)):
+    for family in _families(sessions):
+        if family[0][1].subagent and not (unfolds or invocation.only_recent or len(sessions) == len(family)):
             orphans += (session for _, session in family)
         else:
             by_workspace[family[0][1].workspace or ""].append(family)
     families = [family for families in by_workspace.values() for family in families]
-    table = _Table(page, report.sessions if unfolds else [family[0][1] for family in families])
+    table = _Table(page, sessions if unfolds else [family[0][1] for family in families])
     table.write_headings()
     for workspace, own_families in by_workspace.items():
         page.line((home_relative(workspace) or tr("(no workspace)"), "heading"))
@@ -138,7 +136,19 @@ def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_sear
                 _write_subagent_count(page, [session for _, session in family[1:]], "    + {subagents}")
     if orphans:
         _write_subagent_count(page, orphans, tr("+ {subagents} whose parent is gone (-v lists them)"))
-    if ill := sum(bool(session.problems or session.error) for session in report.sessions):
+
+
+def _is_a_note_on_a_store(result: SessionResult) -> bool:
+    return result.id is None and bool(result.findings) and not (result.problems or result.error)
+
+
+def write_table(page: Page, report: Report, invocation: Invocation, *, is_a_search: bool = False) -> None:
+    if sessions := [each for each in report.sessions if not _is_a_note_on_a_store(each)]:
+        _write_rows(page, sessions, invocation, is_a_search=is_a_search)
+    else:
+        page.line(tr("No session matches."))
+    write_notes(page, list(filter(_is_a_note_on_a_store, report.sessions)), invocation)
+    if ill := sum(bool(session.problems or session.error) for session in sessions):
         page.line()
         words = tr("to see what is wrong with {sessions}, run", sessions=plural(ill, "session"))
         write_hints(page, [Hint(words, invocation.command("scan"))])

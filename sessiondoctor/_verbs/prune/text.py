@@ -88,14 +88,12 @@ def _write_what_stays(page: Page, done: Prune, invocation: Invocation) -> None:
     if done.why_attachments_stay:
         page.paragraph(tr("The attachments of the removed sessions stay, since {why}.", why=done.why_attachments_stay))
     if done.still_held_in:
-        text = tr("These backups, originals and copies may still hold what was said in the removed sessions:")
+        text = tr("These places may still hold the text of the removed sessions:")
         page.paragraph(text, style="warn")
         _write_paths(page, done.still_held_in, invocation)
     if done.bytes_too_recent:
         size = disk_size(done.bytes_too_recent)
-        page.paragraph(
-            tr("Another {size} is kept only because it is too recent; --older-than 0s deletes that too.", size=size)
-        )
+        page.paragraph(tr("{size} is too recent to prune. To include it, add --older-than 0s.", size=size))
 
 
 def write_text(page: Page, report: Report, invocation: Invocation, done: Prune, older_than: timedelta) -> None:

@@ -130,7 +130,7 @@ def _write_restored(page: Page, report: Report, invocation: Invocation, restored
     if report.dry_run:
         heading, kept = tr("Would undo run {runs} for {sessions}"), tr("A copy would be kept in {path}")
     else:
-        heading, kept = tr("Undid run {runs} for {sessions}"), tr("The files from before this undo are kept in {path}")
+        heading, kept = tr("Undid run {runs} for {sessions}"), tr("The undone version is saved in {path}")
     changes = [(session.home or "", change) for session in restored for change in session.changes]
     restored = list({session.id or session.file: session for session in restored}.values())
     are_sessions = any(session.id for session in restored)

@@ -16,7 +16,7 @@ from sessiondoctor._results import FileChange, Finding, SessionOutcome, SessionR
 from sessiondoctor._run.results import FileResult, Result, SharedReceipts
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.layout import id_of_folder
-from sessiondoctor._store.listing import peek_header
+from sessiondoctor._store.listing import log_files_in, peek_header
 from sessiondoctor._store.reading import readable_lines
 from sessiondoctor._store.records import Change, PastRun
 from sessiondoctor._store.steps import Remove, Rename, Step
@@ -33,13 +33,20 @@ class _Ending(NamedTuple):
     error: Exception | None = None
 
 
+def _log_of(change: Change) -> Path | None:
+    """The last one that the change wrote, or else one in the folder that it moved."""
+    if change.logs:
+        step = change.logs[-1]
+        return change.now_at(step) if files.exists(change.now_at(step)) else step.backup or step.path
+    folder = change.now_at(change.main_steps[-1])
+    return max(log_files_in(folder), default=None) if folder.is_dir() else None
+
+
 def _describe(change: Change, session_id: str) -> SessionResult:
     result = SessionResult(file=str(change.main_steps[-1].path), home=str(change.home), id=session_id)
     with suppress(OSError, DoctorError):
         result = replace(result, title=caches.cached_title(change.home, session_id))
-        if change.logs:
-            step = change.logs[-1]
-            log = change.now_at(step) if files.exists(change.now_at(step)) else step.backup or step.path
+        if log := _log_of(change):
             header = peek_header(log)
             result = replace(result, workspace=header.get("cwd"), subagent=header.get("origin") == "subagent")
             result = replace(result, title=result.title or title_in(readable_lines(log, DECODED_BYTES)))
