@@ -6,7 +6,6 @@ paths soon pass the limit of 260. The long spelling has no limit. It is used for
 
 import os
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 _LONG = "\\\\?\\"
@@ -28,18 +27,3 @@ def absolute(typed: str | os.PathLike[str]) -> Path:
     """What a user typed, ready for access."""
     path = os.path.abspath(os.path.expanduser(typed))
     return Path(long_spelling(path) if sys.platform == "win32" else path)
-
-
-def real_path(path: str | os.PathLike[str]) -> str:
-    """With links followed, and in the letter case that it has on disk. That is how dsh compares folders."""
-    real = os.path.realpath(path)
-    if sys.platform == "darwin":  # where `realpath` keeps the case as it was typed
-        import fcntl
-
-        with suppress(OSError):
-            descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK)
-            try:
-                return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
-            finally:
-                os.close(descriptor)
-    return real

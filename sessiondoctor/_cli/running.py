@@ -1,7 +1,6 @@
 """Runs a verb for the command line: fills in its request, prints its result, and ends with its exit code."""
 
 import errno
-import glob
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -107,7 +106,7 @@ verb = partial(click.command, cls=_Verb)
 def _expanded(word: str) -> list[str]:
     """The shells of Windows leave patterns to the program."""
     is_a_pattern = sys.platform == "win32" and not files.exists(absolute(word))
-    return (sorted(glob.glob(os.path.expanduser(word), recursive=True)) if is_a_pattern else []) or [word]
+    return (files.paths_matching(word) if is_a_pattern else []) or [word]
 
 
 def run(work: Callable[[_Request], _Result], kind: type[_Request], given: Json, label: str = "") -> _Result:

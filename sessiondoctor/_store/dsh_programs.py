@@ -8,7 +8,8 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute, plain, real_path
+from sessiondoctor._paths import absolute, plain
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.installations import (
     command_in_app,
     folders_of_apps,

@@ -1,5 +1,6 @@
 """File operations that survive a crash at any point, and leave a store usable by the person who owns it."""
 
+import glob
 import os
 import stat
 import sys
@@ -14,7 +15,6 @@ from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OverLimit
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
-from sessiondoctor._paths import real_path
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _READ_AT_ONCE = 2 * MIB
@@ -320,3 +320,22 @@ def delete(path: Path) -> None:
 def free_name(path: Path, exists: Callable[[Path], bool] = os.path.lexists) -> Path:
     candidates = (path.with_name(f"{path.name}.{number}") if number > 1 else path for number in range(1, sys.maxsize))
     return next(candidate for candidate in candidates if not exists(candidate))
+
+
+def real_path(path: str | os.PathLike[str]) -> str:
+    """With links followed, and in the letter case that it has on disk. That is how dsh compares folders."""
+    real = os.path.realpath(path)
+    if sys.platform == "darwin":  # where `realpath` keeps the case as it was typed
+        import fcntl
+
+        with suppress(OSError):
+            descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK)
+            try:
+                return os.fsdecode(fcntl.fcntl(descriptor, fcntl.F_GETPATH, bytes(1024)).rstrip(b"\0"))
+            finally:
+                os.close(descriptor)
+    return real
+
+
+def paths_matching(pattern: str) -> list[str]:
+    return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from sessiondoctor._paths import real_path
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.layout import BACKUP_INDEX, OTHER_STORES, SIGNS_OF_A_HOME, folder_name, set_aside_path
 from sessiondoctor._store.noted_stores import noted_stores
 from sessiondoctor._store.profiles import store_settings

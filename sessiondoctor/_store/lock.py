@@ -8,8 +8,9 @@ from pathlib import Path
 
 from sessiondoctor._errors import InUse
 from sessiondoctor._language import tr, tr_later
-from sessiondoctor._paths import plain, real_path
+from sessiondoctor._paths import plain
 from sessiondoctor._store import files
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.layout import LOCK_NAME, OWN_FOLDER
 
 _HELD = tr_later("dsh has this session open; quit dsh, then run the command again")

@@ -10,10 +10,11 @@ from typing import Any, Literal, NamedTuple
 
 from sessiondoctor._codec.values import Json, dig, objects, string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._paths import absolute, real_path
+from sessiondoctor._paths import absolute
 from sessiondoctor._results import Plugin
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
+from sessiondoctor._store.files import real_path
 
 _TOOLS = "@deepseek-ai/dsh-tools"
 PATCH = "cordis.patch.yml"

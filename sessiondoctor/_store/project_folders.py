@@ -6,7 +6,8 @@ from pathlib import PureWindowsPath
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._formats.directories import FolderMove, is_absolute_somewhere, is_an_address, is_foreign
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute, plain, real_path
+from sessiondoctor._paths import absolute, plain
+from sessiondoctor._store.files import real_path
 
 
 def _is_for_this_system(path: str) -> bool:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from sessiondoctor._paths import real_path
 from sessiondoctor._store.attachments import FOLDERS_OF_ATTACHMENTS
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import usual_homes
 from sessiondoctor._store.inventory import Inventory

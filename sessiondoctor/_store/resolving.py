@@ -13,11 +13,11 @@ from sessiondoctor import _sandbox
 from sessiondoctor._errors import DoctorError, OverLimit, as_doctor_error
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
-from sessiondoctor._paths import absolute, real_path
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import archives, files, zipped_homes
 from sessiondoctor._store.attachment_sources import forget_archives
 from sessiondoctor._store.attachments import ExportImages
-from sessiondoctor._store.files import size_of
+from sessiondoctor._store.files import real_path, size_of
 from sessiondoctor._store.homes import HomeChoice, is_home, locate, store_roots
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.layout import KEY_NAME, LOG_NAME, LOG_SUFFIXES

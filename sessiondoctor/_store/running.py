@@ -8,7 +8,8 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from sessiondoctor._formats.format import written_by
-from sessiondoctor._paths import plain, real_path
+from sessiondoctor._paths import plain
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.installations import homes_of_apps, package_in_app, version_around
 
 if TYPE_CHECKING:

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from sessiondoctor._codec.values import dig
-from sessiondoctor._paths import absolute, real_path
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load, text_of
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.layout import id_of_folder, is_link
 from sessiondoctor._store.steps import Write
 from sessiondoctor._store.workspaces import LIST_FILE, leaving

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sessiondoctor._errors import InUse
-from sessiondoctor._paths import absolute, real_path
+from sessiondoctor._paths import absolute
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.layout import LOCK_NAME
 from sessiondoctor._store.lock import session_lock
 

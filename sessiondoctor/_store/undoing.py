@@ -8,9 +8,9 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
-from sessiondoctor._paths import real_path
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import RECORD

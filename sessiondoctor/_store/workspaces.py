@@ -13,9 +13,9 @@ from msgspec import Struct
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.directories import FolderMove
-from sessiondoctor._paths import real_path
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.steps import Step, Write
 
 LIST_FILE = "storages/workspace.json"

@@ -282,7 +282,7 @@ def in_each_api(call_ids, result_ids):
     yield {"messages": [USER, *chat, *({"role": "tool", "tool_call_id": each} for each in result_ids), USER]}
     reply = {"role": "assistant", "content": [{"type": "tool_use", **call} for call in calls]}
     results = [{"type": "tool_result", "tool_use_id": each} for each in result_ids]
-    yield {"messages": [USER, reply, {"role": "user", "content": [*results, {"type": "text"}]}]}
+    yield {"messages": [USER, reply, {"role": "user", "content": [*results, {"type": "text", "text": "Go on"}]}]}
     made = [{"type": "function_call", "call_id": each, "name": "grep"} for each in call_ids]
     yield {"input": [USER, *made, *({"type": "function_call_output", "call_id": each} for each in result_ids), USER]}
 
@@ -304,10 +304,8 @@ def test_calls_and_results_must_pair_up(calls, results, fault):
 
 
 def test_the_strict_shapes_are_read_from_the_request():
-    for request in in_each_api(["plainId01", "plainId02"], ["plainId01", "plainId02"]):
-        assert requests.strict_shapes_in(requests.parts_of(request)) == {
-            "a message directly after a tool result",
-            "a reply with several calls",
-            "an empty tool result",
-            "tool calls without reasoning",
-        }
+    ids = ["plainId01", "plainId02"]
+    found = [requests.strict_shapes_in(requests.parts_of(request)) for request in in_each_api(ids, ids)]
+    in_all = {"a message directly after a tool result", "a reply with several calls", "an empty tool result"}
+    # The Responses API has no reply that holds the calls, and so none that lacks reasoning.
+    assert found == [in_all | {"tool calls without reasoning"}] * 2 + [in_all]

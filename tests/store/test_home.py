@@ -91,7 +91,7 @@ def test_scan_says_which_dsh_it_assumes_and_what_to_run_to_stay_on_an_old_one(ho
     output = doctor("scan", code=1).stdout
     assert "assumes dsh 0.2 or newer" in output and "doctor fix --target 0" in output
     doctor("fix", "--target", 0, code=0)
-    assert "assumes dsh 0.1.2 or older" in doctor("scan", "--target", 0, code=0).stdout
+    assert "is for dsh 0.1.2 or older" in doctor("scan", "--target", 0, code=0).stdout
 
 
 def test_migrate_tells_the_truth_about_an_older_dsh(home):

@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import sessiondoctor
-from sessiondoctor import _paths
 from sessiondoctor._cli import running
 from sessiondoctor._paths import absolute, long_spelling, plain
 from sessiondoctor._store import files, lock
@@ -149,7 +148,7 @@ def test_on_macos_a_project_moves_to_its_folder_in_the_letter_case_on_disk(home,
 
     typed = project(tmp_path, "Code")
     on_disk = typed.replace("Code", "code")
-    monkeypatch.setattr(_paths, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(fcntl, "F_GETPATH", 50, raising=False)
 
     def path_on_disk(descriptor, command, room):

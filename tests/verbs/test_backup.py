@@ -224,7 +224,7 @@ def test_a_store_that_is_out_of_reach_is_named_even_with_quiet_and_the_rest_is_c
     short("seen").write(home)
     hide(home, monkeypatch)
     output = prose("backup", copy, "--quiet", code=1)
-    assert "Out of reach" in output and "up to date" not in output and list(copy.glob("sessions/*/seen/*.zstd"))
+    assert "Not backed up" in output and "up to date" not in output and list(copy.glob("sessions/*/seen/*.zstd"))
     assert "It lacks the stores" in prose("info", code=0)
 
 

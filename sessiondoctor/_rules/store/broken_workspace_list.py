@@ -7,13 +7,13 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
-from sessiondoctor._paths import real_path
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.layout import OWN_FOLDER
 from sessiondoctor._store.listing import Store
 from sessiondoctor._store.steps import Rename, Write

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from sessiondoctor._errors import DoctorError, OutOfReach
 from sessiondoctor._language import tr
-from sessiondoctor._paths import absolute, plain, real_path
+from sessiondoctor._paths import absolute, plain
 from sessiondoctor._report.invocation import Invocation
 from sessiondoctor._report.next_steps import Hint, write_hints
 from sessiondoctor._report.page import Page, quoted, short_path
@@ -25,6 +25,7 @@ from sessiondoctor._run.writing import start_transaction
 from sessiondoctor._store import files
 from sessiondoctor._store.backup_folder import BackupFolder, refuse_a_wrong_place
 from sessiondoctor._store.backup_index import StoreOrigin
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.inventory import Inventory, why_unlistable
 from sessiondoctor._store.last_backup import LAST_BACKUP, LastBackup, name_of_store, own_last_backup
 from sessiondoctor._store.layout import BACKUP_INDEX

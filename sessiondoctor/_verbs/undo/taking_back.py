@@ -38,8 +38,7 @@ def _log_of(change: Change) -> Path | None:
     if change.logs:
         step = change.logs[-1]
         return change.now_at(step) if files.exists(change.now_at(step)) else step.backup or step.path
-    folder = change.now_at(change.main_steps[-1])
-    return max(log_files_in(folder), default=None) if folder.is_dir() else None
+    return next(iter(log_files_in(change.now_at(change.main_steps[-1]))), None)
 
 
 def _describe(change: Change, session_id: str) -> SessionResult:
