@@ -150,8 +150,11 @@ def test_on_macos_a_project_moves_to_its_folder_in_the_letter_case_on_disk(home,
     on_disk = typed.replace("Code", "code")
     monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin"))
     monkeypatch.setattr(fcntl, "F_GETPATH", 50, raising=False)
+    monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
 
-    def path_on_disk(descriptor, command, room):
+    def path_on_disk(descriptor, command, room=None):
+        if command == fcntl.F_FULLFSYNC:
+            return 0
         if not os.path.samestat(os.fstat(descriptor), os.stat(typed)):
             raise OSError
         return on_disk.encode().ljust(len(room), b"\0")
