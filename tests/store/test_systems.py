@@ -62,7 +62,7 @@ def test_macos_is_asked_to_flush_the_drive(tmp_path, monkeypatch):
     import fcntl
 
     asked = []
-    monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin", maxsize=sys.maxsize))
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
     monkeypatch.setattr(fcntl, "fcntl", lambda descriptor, command: asked.append(command))
     files.put(tmp_path / "file", b"data")
@@ -148,7 +148,7 @@ def test_on_macos_a_project_moves_to_its_folder_in_the_letter_case_on_disk(home,
 
     typed = project(tmp_path, "Code")
     on_disk = typed.replace("Code", "code")
-    monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin"))
+    monkeypatch.setattr(files, "sys", types.SimpleNamespace(platform="darwin", maxsize=sys.maxsize))
     monkeypatch.setattr(fcntl, "F_GETPATH", 50, raising=False)
     monkeypatch.setattr(fcntl, "F_FULLFSYNC", 51, raising=False)
 
