@@ -129,7 +129,7 @@ def test_shrinking_takes_tool_output_before_turns_and_says_what_it_hid(version, 
 def test_shrinking_keeps_the_first_prompt_and_the_newest_turns(version, home):
     path = written(f"many_long_turns.v{version}", home)
     output = " ".join(doctor("fix", "--allow", "oversize-history", code=0).stdout.split())
-    assert int(re.search(r"About ([\d,]+) of", output)[1].replace(",", "")) < 8000 * 0.7
+    assert int(re.search(r"now has about ([\d,]+) tokens", output)[1].replace(",", "")) < 8000 * 0.7
     cured = Session.read(path)
     replacements = [event for event in cured.events if isinstance(event.get("surfaceOp"), dict)]
     hidden = {seq for event in replacements for seq in event["sourceEventSeqs"]}
