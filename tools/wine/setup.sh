@@ -64,4 +64,7 @@ windows_python() {
 # pytest would remove the folders of earlier runs through Wine, which is very slow.
 scratch=$(mktemp -d "$WINEPREFIX/drive_c/run-XXXX")
 trap 'rm -rf "$scratch"' EXIT
+# Wine sees neither Linux's locks nor its links. In a shared temporary folder, the doctor would take the folders of
+# running Linux processes for leftovers, and delete them together with what their links lead to.
+unset TMPDIR TMP TEMP
 export PYTEST_DEBUG_TEMPROOT="C:\\${scratch##*/}"
