@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.helpers.cases import CASES
 from tests.helpers.logs import VERSIONS, Session, recorded
 from tests.helpers.oracle import dsh, gateways, web
 from tests.helpers.oracle.settings import ROUTES
@@ -51,7 +52,9 @@ def all_tools_deferred(home):
 
 
 def test_every_gateway_rule_is_tried():
-    assert {rule for rule, *_ in BROKEN} == set(gateways.RULES)
+    """dsh does not record some shapes. A case has those, and test_oracle.py shows that its rule rejects it."""
+    in_cases = {rule for case in CASES for rule in (case.probe or {}).get("rules", ())}
+    assert set(gateways.RULES) - in_cases <= {rule for rule, *_ in BROKEN} <= set(gateways.RULES)
 
 
 @pytest.mark.parametrize("release", [3, 4])

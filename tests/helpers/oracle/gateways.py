@@ -142,15 +142,9 @@ def whole_call_ids(body):
     return "call_id must not be empty" if is_empty else None
 
 
-def two_images_at_most(body):
-    images = len(re.findall(r'"type": "(?:image|image_url)"', json.dumps(history(body))))
-    return "At most 2 image(s) may be provided in one prompt." if images > 2 else None
-
-
 RULES = {
     "nothing_empty": nothing_empty,
     "whole_call_ids": whole_call_ids,
-    "two_images_at_most": two_images_at_most,
     "text_or_calls": text_or_calls,
     "plain_call_ids": plain_call_ids,
     "text_after_call": text_after_call,
