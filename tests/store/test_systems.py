@@ -115,7 +115,8 @@ def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, 
         "backup copy; fix; migrate; backup copy; rescue crashed; export crashed -o chat.zip; remove crashed; undo"
     )
     for words in f"{commands}; import copy --home other; prune --older-than 0s --yes; info; list".split(";"):
-        assert doctor(*words.split()).exit_code in (0, 1)
+        result = doctor(*words.split())
+        assert result.exit_code in (0, 1), result.output
     assert sessiondoctor.backup("copy").exit_code == 0
     assert [change for each in sessiondoctor.backup("copy").sessions for change in each.changes] == []
     scratch = ScratchHome()
