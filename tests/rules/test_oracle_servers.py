@@ -102,7 +102,8 @@ def test_each_cure_that_changes_what_the_model_sees_holds_behind_both_templates(
     errors = refused(version, home, dict.fromkeys(names, behind("qwen")))
     # Before 0.2, dsh sends no history with an image to a model that sees none.
     assert {name: error for name, error in errors.items() if version == 4 or "image" not in error} == {}
-    # That case ends on a tool result before its cure too, which Ministral's template refuses.
-    alternating = [name for name in names if not name.startswith("half_of_an_id_from_responses")]
-    assert refused(4, home, dict.fromkeys(alternating, behind("ministral"))) == {}
+    by_ministral = refused(4, home, dict.fromkeys(names, behind("ministral")))
+    # That case ends on a tool result before its cure too, so the roles do not alternate.
+    assert "must alternate" in by_ministral.pop(f"half_of_an_id_from_responses.v{version}")
+    assert by_ministral == {}
     print(f"{len(names)} cases; {len(errors)} not sent by dsh")
