@@ -195,6 +195,11 @@ def written_by(version: str) -> Format | None:
     return V3 if release in ((0, 1, 5), (0, 1, 6)) else None
 
 
+def is_older_than(log_format: Format, version: int | None) -> bool:
+    """Whether a log of that version can be migrated to the format."""
+    return bool((format_named(version) or NEWEST).upgrades_to(log_format))
+
+
 def is_beyond_us(version: int | None) -> bool:
     """Whether it is the number of a format that is newer than any we know."""
     return version is not None and format_named(version) is None

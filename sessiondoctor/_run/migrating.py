@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from sessiondoctor._formats.format import NEWEST, Format, format_named
+from sessiondoctor._formats.format import is_older_than
 from sessiondoctor._results import SessionResult
 from sessiondoctor._run.opening import OpenSession
 from sessiondoctor._run.options import Options
@@ -18,10 +18,6 @@ from sessiondoctor._store.sources import Source
 
 # It is told whether the log is of an older format, and lies where a new one can be put beside it.
 MigratingPlanner = Callable[[OpenSession, bool], Plan]
-
-
-def is_older_than(log_format: Format, version: int) -> bool:
-    return bool((format_named(version) or NEWEST).upgrades_to(log_format))
 
 
 def add_old_subagents(selection: Selection, options: Options) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sessiondoctor._formats.format import NEWEST, format_named
+from sessiondoctor._formats.format import is_older_than
 from sessiondoctor._language import tr
 from sessiondoctor._repair.logs import LogPatient
 from sessiondoctor._repair.outcomes import finding_of
@@ -42,7 +42,7 @@ def add_dshs_answers(source: Source, options: Options) -> Source:
 
 def _with_upgrade_note(plan: Plan, options: Options) -> Plan:
     result = plan.result
-    is_old = (format_named(result.format) or NEWEST).upgrades_to(options.target_format)
+    is_old = is_older_than(options.target_format, result.format)
     if not is_old or not result.home or result.error or any(each.command == "migrate" for each in result.problems):
         return plan
     detail = tr("your build of dsh cannot upgrade any old log by itself")

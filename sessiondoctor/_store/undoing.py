@@ -10,7 +10,6 @@ from sessiondoctor._language import tr
 from sessiondoctor._limits import DECODED_BYTES
 from sessiondoctor._store import caches, files, records
 from sessiondoctor._store.attachments import attachments_in
-from sessiondoctor._store.files import real_path
 from sessiondoctor._store.homes import store_roots
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.journal import RECORD
@@ -23,21 +22,19 @@ from sessiondoctor._store.workspace_merging import MergingWorkspaces
 from sessiondoctor._store.workspaces import Workspaces
 
 
-def _is_within(path: Path, folder: Path) -> bool:
-    return Path(real_path(path)).is_relative_to(real_path(folder))
-
-
 def _is_at_home(path: Path, home: Path) -> bool:
     """A store may lie on another disk, by a link or by a profile's setting."""
-    if _is_within(path, home):
+    if files.lies_in(path, home):
         return True
-    return any(_is_within(path, folder) for root in store_roots(home) for folder in (root, set_aside_path(root, root)))
+    return any(
+        files.lies_in(path, folder) for root in store_roots(home) for folder in (root, set_aside_path(root, root))
+    )
 
 
 def _restoring(change: Change, step: Wrote, now: str | None) -> Step:
     # The first release wrote through links. One may lead out of the home, but only to the very file that it wrote.
     path = change.now_at(step)
-    is_ours = peek_header(path) if step.role == "log" else _is_within(path, change.home / folder_of(step.role))
+    is_ours = peek_header(path) if step.role == "log" else files.lies_in(path, change.home / folder_of(step.role))
     if not (now == step.after and is_ours) and not _is_at_home(path, change.home):
         raise DoctorError(
             tr("{path} leads outside the home, and is not as the run left it; restore it by hand", path=step.path)

@@ -49,7 +49,7 @@ _CURE_MARK = re.compile(r"\[sessiondoctor, after turn \d+:")
 _INSTANT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{12}Z")
 _HALF = "\ud83d"
 _CALL_IDS = ("id", "callId", "toolCallId")
-# A long text keeps its size to the nearest of these, so that an error about the size still fits the history.
+# A long text keeps its size, rounded down to these, so that an error about the size still fits the history.
 _FILLER = " redacted" * 500
 
 
