@@ -163,6 +163,12 @@ def test_only_the_store_touches_files():
     }
 
 
+def test_links_are_followed_in_one_place():
+    """On macOS, `resolve` and `real_path` give different letter case, so their results must never be compared."""
+    uses = [path.as_posix() for path, node in nodes(ast.Attribute, "_store") if node.attr in ("resolve", "realpath")]
+    assert uses == ["_store/files.py"]
+
+
 def test_only_the_transaction_changes_a_home():
     changing = {
         f"files.{name}" for name in ("create", "put", "copy", "replace", "move", "remove", "delete", "make_folder")

@@ -267,7 +267,7 @@ def _replace_on_windows(staging: Path, path: Path, expected: str, size: int) -> 
 
 def replace(path: Path, data: Slices, expected: str) -> bool:
     """Swap a file's bytes if they still have the expected hash. True if rows arrived too late, and were kept."""
-    path = path.resolve() if path.is_symlink() else path  # a link stays a link
+    path = Path(real_path(path)) if path.is_symlink() else path  # a link stays a link
     model = path.stat()
     with _staged(path, data, model, model) as staging, open_regular(path) as old:
         if _hash_of_open(old) != expected:

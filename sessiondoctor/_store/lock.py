@@ -23,7 +23,8 @@ def semaphore_name(lock_path: str) -> str:
 def spellings(folder: Path, homes: Iterable[Path]) -> list[str]:
     """On Windows the lock is named after the path as dsh spells it, so each spelling that dsh may use is locked."""
     root, own_roots = folder.parents[1], (home / "sessions" for home in homes)
-    roots = [root, root.resolve(), *(own for own in own_roots if own.resolve() == root.resolve())]
+    real_root = real_path(root)
+    roots = [root, Path(real_root), *(own for own in own_roots if real_path(own) == real_root)]
     paths = [spelling.joinpath(*folder.parts[-2:]) for spelling in roots]
     return list(dict.fromkeys(plain(path / LOCK_NAME).lower() for path in paths))
 

@@ -5,6 +5,8 @@ import shutil
 import sys
 from typing import NamedTuple
 
+from sessiondoctor._store.files import real_path
+
 IS_FROZEN = getattr(sys, "frozen", False)  # built by PyInstaller, with a Python of its own
 
 
@@ -19,7 +21,7 @@ class OwnProgram(NamedTuple):
         if found is None or not os.path.isabs(found):  # PowerShell does not look in the current folder
             return None
         # A link to Python is another Python, since its place decides which packages it has.
-        spell = os.path.abspath if self.arguments else os.path.realpath
+        spell = os.path.abspath if self.arguments else real_path
         return name if os.path.normcase(spell(found)) == os.path.normcase(spell(self.path)) else None
 
 

@@ -114,7 +114,7 @@ def _resolved(name: str, start: Path, profile: Path) -> Path | None:
     """The package that Node would load from this folder, if it lies in the profile."""
     for folder in start, *start.parents:
         if (candidate := folder / "node_modules" / name).is_dir():
-            return candidate.resolve() if candidate.resolve().is_relative_to(profile) else None
+            return Path(real_path(candidate)) if files.lies_in(candidate, profile) else None
         if folder == profile:
             break
     return None
@@ -191,7 +191,7 @@ def _copy_brought_by(plugin: str, profile: Path) -> Path | None:
 
 def second_copies(home: Path) -> Iterator[SecondCopy]:
     for folder in profiles_in(home):
-        profile = folder.resolve()
+        profile = Path(real_path(folder))
         plugins = _needs(package_at(profile))
         if "@deepseek-ai/dsh" in plugins:
             continue  # the profile is the installation, so its copy is the only one

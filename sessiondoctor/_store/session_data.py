@@ -59,5 +59,5 @@ def resized_images(home: Path) -> list[Path]:
     return [
         home / name
         for name in _RESIZED_IMAGES
-        if (home / name).is_dir() and (home / name).resolve() == real_home / name
+        if (home / name).is_dir() and Path(real_path(home / name)) == real_home / name
     ]
