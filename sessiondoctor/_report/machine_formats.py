@@ -8,10 +8,23 @@ from msgspec.structs import asdict
 
 from sessiondoctor._codec.values import Json
 from sessiondoctor._report.page import inert
-from sessiondoctor._results import Finding, Report, SessionResult
+from sessiondoctor._results import Consequence, Finding, Remedy, Report, SessionResult
 from sessiondoctor._run.results import exit_code
 
 JSON_VERSION = 1
+_CONSEQUENCES: dict[Consequence, str] = {
+    "list": "dsh cannot list any session.",
+    "open": "dsh cannot open the session.",
+    "send": "dsh cannot continue the session.",
+    "history": "A part of the history is hidden or at risk.",
+    "upgrade": "The session will not work in a newer dsh.",
+}
+_REMEDIES: dict[Remedy, str] = {
+    "fix": "`doctor fix` can repair it.",
+    "opt-in": "`doctor fix --allow {rule}` can repair it. Read `doctor explain {rule}` first.",
+    "migrate": "`doctor migrate` can repair it.",
+    "manual": "`doctor explain {rule}` says what to do.",
+}
 
 
 _OF_A_SESSION = (
@@ -74,9 +87,9 @@ def _path(session: SessionResult) -> str:
 
 def _message(session: SessionResult, finding: Finding) -> str:
     place = [session.entry, finding.row and f"line {finding.row}", finding.seq is not None and f"seq {finding.seq}"]
-    harm = f" Breaks: {', '.join(finding.breaks)}." if finding.breaks else ""
     where = ", ".join(str(part) for part in place if part)
-    text = f"{finding.detail}.{harm} Remedy: {finding.remedy}."
+    consequences = (_CONSEQUENCES[each] for each in finding.breaks)
+    text = " ".join((f"{finding.detail}.", *consequences, _REMEDIES[finding.remedy].format(rule=finding.rule)))
     return f"{where}: {text}" if where else text
 
 

@@ -80,6 +80,12 @@ def test_a_real_parser_reads_the_junit(broken, tmp_path):
     assert isinstance(next(iter(suite)).result[0], Error)
 
 
+@pytest.mark.parametrize("form", ["junit", "github"])
+def test_a_message_says_in_sentences_what_fails_and_what_to_run(form, broken):
+    wanted = "dsh cannot continue the session. The session will not work in a newer dsh. `doctor fix` can repair it."
+    assert wanted in doctor("scan", broken, "--format", form, code=1).stdout
+
+
 @posix_only
 def test_a_name_cannot_forge_a_workflow_command(tmp_path):
     (tmp_path / "a,b::c%\n::stop.jsonl").write_bytes(recorded("crashed", 3).text())
