@@ -64,6 +64,10 @@ class Invocation(NamedTuple):
             return short_path(session.file) if session.id.startswith("-") else short_id(session.id)
         return short_path(str(Path(session.file).parent) if session.home else session.file)
 
+    def _spelling_of(self, log_format: Format) -> str:
+        typed = self.target.typed if log_format is self.target_format else None
+        return quoted(typed or str(log_format.number))
+
     def command(self, verb: str, *flags: str, session: SessionResult | None = None) -> str:
         if self.importing and session and session.home is None and verb == "fix":
             return " ".join([self.importing, *flags])
@@ -73,9 +77,9 @@ class Invocation(NamedTuple):
         if self.dsh and verb in ("scan", "fix", "migrate", "rescue", "rewind"):
             flags = (*flags, "--dsh", quoted(self.dsh))
         elif self.target.told_by == "option" and verb in ("scan", "fix", "rescue"):
-            flags = (*flags, f"--target {self.target_format.number}")
+            flags = (*flags, "--target", self._spelling_of(self.target_format))
         elif self.target.told_by == "option" and verb == "migrate":
-            flags = (*flags, f"--to {migration_target(self.target_format).number}")
+            flags = (*flags, "--to", self._spelling_of(migration_target(self.target_format)))
         if session is None and (home := self.home_choice.named):
             flags = (*flags, "--home", quoted(short_path(str(home))))
         if self.needs_empty_ok and verb in ("scan", "fix"):

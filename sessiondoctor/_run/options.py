@@ -140,7 +140,7 @@ def _chosen_target(given: int | str | TargetDsh | None, choices: Sequence[Format
                 known=known,
             )
         )
-    return TargetDsh(log_format, "option")
+    return TargetDsh(log_format, "option", typed=str(given))
 
 
 def options_for(request: Request, formats: Sequence[Format] = TARGETS) -> Options:

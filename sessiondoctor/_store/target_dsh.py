@@ -25,6 +25,7 @@ class TargetDsh(NamedTuple):
     told_by: Literal["option", "dsh", "files"] | None = None
     version: str | None = None
     upgrades_old_logs: bool = True  # when it opens them
+    typed: str | None = None  # the option's value, which suggested commands repeat
 
     @property
     def is_known(self) -> bool:

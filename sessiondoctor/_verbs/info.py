@@ -89,7 +89,9 @@ def _write_store(page: Page, info: Info) -> None:
         page.line("  ", tr("No session can be seen.") if info.out_of_reach else tr("It has no sessions."))
         return
     rows = [("  " + tr("Format"), tr("Sessions"), tr("On disk"))]
-    rows += [(f"  v{use.format}", f"{use.sessions:,}", disk_size(use.bytes)) for use in info.formats]
+    for use in info.formats:
+        name = f"v{use.format}" if use.sessions else tr("v{number}, only old logs", number=use.format)
+        rows.append((f"  {name}", f"{use.sessions:,}" if use.sessions else "", disk_size(use.bytes)))
     rows.append(("  " + tr("Attachments"), "", disk_size(info.attachment_bytes)))
     rows.append(
         ("  " + tr("Originals kept by {runs}", runs=plural(info.runs, "run")), "", disk_size(info.backup_bytes))

@@ -72,6 +72,19 @@ def test_the_option_takes_a_release_and_overrules_what_is_installed(given, log_f
     assert formats_in(home) == [log_format]
 
 
+@pytest.mark.parametrize("given", ["4", "0.2", "0.1.5"])
+def test_a_suggested_command_repeats_the_release_as_it_was_typed(given, home):
+    recorded("crashed", 3).write(home)
+    assert prose("scan", "--target", given, code=1).endswith(f"doctor fix --backup --target {given}")
+
+
+def test_info_says_that_a_format_has_only_old_logs(home):
+    short("old", 0).write(home)
+    assert "only old logs" not in prose("info")
+    doctor("migrate", code=0)
+    assert "v0, only old logs" in prose("info")
+
+
 @pytest.mark.parametrize("words", ["scan --target 0.1", "scan --target 2", "fix --target new", "migrate --to 0.1.2"])
 def test_an_unknown_target_is_refused_with_those_that_are_known(words, home):
     OLD.write(home)
