@@ -36,11 +36,12 @@ def test_a_cut_is_healthy_unless_it_takes_the_header(home):
         assert sessiondoctor.scan().exit_code == (at < len(session.frames()[0])), at
 
 
-def test_any_one_wrong_bit_is_harmless_or_is_found_and_put_right(home):
+def test_any_one_wrong_bit_is_harmless_or_is_found_and_put_right(tmp_path):
     session = small()
     for at in range(len(b"".join(session.frames()))):
+        home = tmp_path / str(at)  # in one home, the originals of earlier runs could supply the frame
         path = session.write(home, damaged("small", "flip", at))
-        assert sessiondoctor.fix(allow=["damaged-frame"]).exit_code == 0, at
+        assert sessiondoctor.fix(home=home, allow=["damaged-frame"]).exit_code == 0, at
         assert text_of(path) == session.text(), at
 
 
