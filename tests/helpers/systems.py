@@ -1,10 +1,12 @@
 """What differs between the systems that the tests run on."""
 
+import ctypes
 import sys
 
 import pytest
 
 WINDOWS = sys.platform == "win32"
+WINE = WINDOWS and hasattr(ctypes.windll.ntdll, "wine_get_version")
 
 
 posix_only = pytest.mark.skipif(WINDOWS, reason="needs POSIX")

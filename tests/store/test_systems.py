@@ -18,7 +18,7 @@ from sessiondoctor._store.scratch_home import ScratchHome
 from tests.helpers.commands import doctor, process
 from tests.helpers.homes import project, sidebar, write_at, write_sidebar
 from tests.helpers.logs import recorded
-from tests.helpers.systems import WINDOWS, posix_only, symlink
+from tests.helpers.systems import WINDOWS, WINE, posix_only, symlink
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,9 @@ def paths_given_to_the_system(monkeypatch):
     return seen
 
 
-def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, request):
+def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, monkeypatch, request):
+    if WINE:  # its GetFinalPathNameByHandle has a fixed buffer, and fails on a long path; it has no links to follow
+        monkeypatch.setattr(os.path, "realpath", lambda path, **_: os.path.abspath(path))
     session = recorded("crashed", 3)
     session.header["cwd"] = "/" + "项目" * 24
     path = absolute(home) / "sessions" / workspace_key(session.header["cwd"]) / session.id / session.path(home).name
