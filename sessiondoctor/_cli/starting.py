@@ -48,7 +48,12 @@ def _has_a_window_of_its_own() -> bool:
         import ctypes
 
         return bool(ctypes.windll.kernel32.GetConsoleProcessList((ctypes.c_ulong * 2)(), 2) == 1)
-    return os.getsid(0) == os.getpid()
+    import psutil
+
+    # The program in one file runs as two processes, and the first of them leads the terminal's session.
+    with suppress(psutil.Error):  # the leader may be another user's `login`
+        return psutil.Process(os.getsid(0)).exe() == psutil.Process().exe()
+    return False
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from tests.helpers.commands import doctor
 from tests.helpers.logs import ROOT, recorded
 from tests.helpers.oracle.releases import runtime
 from tests.helpers.systems import posix_only
-from tests.helpers.terminal import guided
+from tests.helpers.terminal import CTRL_C, guided
 
 PROGRAM = os.path.abspath(named) if (named := os.environ.get("SESSIONDOCTOR_PROGRAM")) else None
 pytestmark = pytest.mark.skipif(PROGRAM is None, reason="SESSIONDOCTOR_PROGRAM is not set")
@@ -79,6 +79,13 @@ def test_started_without_a_shell_it_keeps_its_window_open(tmp_path):
     assert done.exit_code == 0 and "close this window" in done.questions[-1] and "2 healthy" in output_of("scan")
     assert guided({}, "scan", program=[PROGRAM]).questions == []  # or a scheduled backup would never end
     assert "close this window" not in guided(program=["/bin/sh", "-c", '"$0"; true', PROGRAM]).said
+
+
+@posix_only
+def test_ctrl_c_at_a_question_ends_the_program_without_a_traceback():
+    """The program in one file gets the signal twice: from the terminal, and from its own first process."""
+    done = guided({"Repair now": CTRL_C}, program=[PROGRAM])
+    assert done.exit_code == 130 and "Traceback" not in done.said and "1 stuck" in output_of("scan", code=1)
 
 
 @pytest.mark.oracle

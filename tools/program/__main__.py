@@ -2,9 +2,10 @@
 
 It needs `pip install '.[program]'`. FOLDER, by default `dist`, gets the program's folder, that as an archive, and the
 archive's checksum. The program is many files, since one file unpacks itself at every start. Only on macOS is it one
-file: there the system would refuse each library of a downloaded folder.
+file: there the system would refuse each library of a downloaded folder. `--one-file` builds that form on any system.
 """
 
+import argparse
 import hashlib
 import os
 import platform
@@ -49,7 +50,7 @@ def _data():
     return [(ROOT / "schemas", "sessiondoctor/_schemas"), *((path, path.parent.relative_to(ROOT)) for path in own)]
 
 
-def build(into, *, as_one_file=sys.platform == "darwin"):
+def build(into, *, as_one_file):
     """Returns the program's folder."""
     folder = into / "doctor"
     with tempfile.TemporaryDirectory() as work:
@@ -94,4 +95,8 @@ def pack(folder):
 
 
 if __name__ == "__main__":
-    print(pack(build(Path(sys.argv[1] if sys.argv[1:] else "dist").resolve())))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default="dist")
+    parser.add_argument("--one-file", action="store_true", default=sys.platform == "darwin")
+    given = parser.parse_args()
+    print(pack(build(given.folder.resolve(), as_one_file=given.one_file)))
