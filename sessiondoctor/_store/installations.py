@@ -50,7 +50,8 @@ _SITE_PACKAGES = ("lib/python*/site-packages", "Lib/site-packages", "site-packag
 
 def _matching(folder: Path, pattern: str) -> list[Path]:
     """Unlike `Path.glob`, it passes over a folder that this user may not read."""
-    return [folder / name for name in sorted(glob.glob(pattern, root_dir=folder))]
+    native = os.path.normpath(pattern)  # Windows finds nothing if its long spelling has a forward slash
+    return [folder / name for name in sorted(glob.glob(native, root_dir=folder))]
 
 
 def _application_data() -> Path:
