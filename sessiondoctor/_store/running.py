@@ -8,7 +8,6 @@ from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, NamedTuple
 
 from sessiondoctor._formats.format import written_by
-from sessiondoctor._paths import plain
 from sessiondoctor._store.files import real_path
 from sessiondoctor._store.installations import homes_of_apps, package_in_app, version_around
 
@@ -56,7 +55,12 @@ def _home_of(process: "psutil.Process") -> str:
 
 def _takes_locks(process: "psutil.Process", word: str) -> bool:
     """Only if a file beside its program tells its version."""
-    places = (Path(real_path(os.path.join(process.cwd(), each))) for each in (word, process.exe()))
+    import psutil
+
+    programs = [word]
+    with suppress(psutil.Error, OSError):  # the process is a dsh all the same
+        programs.append(process.exe())
+    places = (Path(real_path(os.path.join(process.cwd(), each))) for each in programs)
     version = next(filter(None, map(version_around, places)), None)
     log_format = written_by(version) if version else None
     return log_format is not None and log_format.takes_lock
@@ -73,7 +77,7 @@ def running_dsh(home: Path, *, only_without_locks: bool = False) -> RunningDsh |
                 continue
             # An app may choose its home after it has started, so its environment does not tell.
             homes = [_home_of(process), *(() if command else homes_of_apps())]
-            is_here = any(plain(real_path(each)) == plain(real_path(home)) for each in homes)
+            is_here = any(real_path(each) == real_path(home) for each in homes)
             if is_here and not (only_without_locks and _takes_locks(process, word)):
                 return RunningDsh(process.pid, _file_name(word))
     return None

@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 
+import psutil
 import pytest
 
 import sessiondoctor
@@ -58,6 +59,17 @@ def test_a_dsh_counts_only_on_this_home_and_for_logs_that_no_lock_protects(
 ):
     recorded("crashed", log_version).write(home)
     with running(package(tmp_path, version), DSH_HOME=its_home):
+        assert sessiondoctor.fix().exit_code == code
+
+
+@pytest.mark.parametrize(("version", "code"), [("0.1.2", 3), ("0.1.5", 0)])
+def test_a_dsh_counts_although_the_system_does_not_name_its_executable(version, code, home, tmp_path, monkeypatch):
+    def refuse(process):
+        raise psutil.AccessDenied
+
+    monkeypatch.setattr(psutil.Process, "exe", refuse)
+    recorded("crashed", 0).write(home)
+    with running(package(tmp_path, version)):
         assert sessiondoctor.fix().exit_code == code
 
 
