@@ -15,6 +15,7 @@ from sessiondoctor._codec.slices import Slices, chunks
 from sessiondoctor._errors import ChangedMeanwhile, DoctorError, OverLimit
 from sessiondoctor._language import tr
 from sessiondoctor._limits import MIB
+from sessiondoctor._paths import long_spelling
 
 _BINARY = getattr(os, "O_BINARY", 0)
 _READ_AT_ONCE = 2 * MIB
@@ -259,7 +260,10 @@ def _replace_on_windows(staging: Path, path: Path, expected: str, size: int) -> 
         os.link(path, second_name)
     try:
         _replace_once_closed(staging, path, expected)
-        return (read_if_present(second_name) or b"")[size:]
+        with suppress(FileNotFoundError), open_regular(second_name) as old:
+            old.seek(size)
+            return old.read()
+        return b""
     finally:
         with suppress(OSError):
             second_name.unlink()
@@ -323,8 +327,11 @@ def free_name(path: Path, exists: Callable[[Path], bool] = os.path.lexists) -> P
 
 
 def real_path(path: str | os.PathLike[str]) -> str:
-    """With links followed, and in the letter case that it has on disk. That is how dsh compares folders."""
-    real = os.path.realpath(path)
+    """With links followed, and in the letter case that it has on disk. That is how dsh compares folders.
+
+    On Windows it always has the long spelling, so that any two results can be compared.
+    """
+    real = os.path.realpath(long_spelling(os.path.abspath(path)) if sys.platform == "win32" else path)
     if sys.platform == "darwin":  # where `realpath` keeps the case as it was typed
         import fcntl
 

@@ -35,5 +35,5 @@ def folder_move_for(old: str, new: str) -> FolderMove:
     typed = plain(absolute(old))
     spellings: tuple[str, ...] = (old,) if is_absolute_somewhere(old) else (typed,)
     if _is_for_this_system(spellings[0]):
-        spellings += (real_path(typed),)
+        spellings += (plain(real_path(typed)),)
     return FolderMove((old, *spellings) if is_an_address(old) else spellings, workspace_path(new))

@@ -43,7 +43,7 @@ def remove_folder(folder: Path) -> None:
 @contextmanager
 def temporary_folder(prefix: str) -> Iterator[Path]:
     remove_leftovers()
-    folder = absolute(real_path(tempfile.mkdtemp(prefix=prefix)))
+    folder = Path(real_path(tempfile.mkdtemp(prefix=prefix)))
     _in_use[folder] = os.getpid()
     try:
         with session_lock(folder):

@@ -13,6 +13,7 @@ from msgspec import Struct
 from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, dig, string
 from sessiondoctor._formats.directories import FolderMove
+from sessiondoctor._paths import plain
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import text_of
 from sessiondoctor._store.files import real_path
@@ -83,7 +84,7 @@ class Workspaces:
         self._marked = {mark: set(self._state.get(mark, ())) for mark in (ARCHIVED, PINNED)}
         self._entered: list[str] = []
         self._has_changed = False
-        self._real_path = cache(lambda cwd: real_path(cwd) if os.path.isdir(cwd) else None)
+        self._real_path = cache(lambda cwd: plain(real_path(cwd)) if os.path.isdir(cwd) else None)
 
     @classmethod
     def read(cls, home: Path) -> Self:

@@ -7,6 +7,7 @@ from sessiondoctor._codec.jsjson import loads_object
 from sessiondoctor._codec.values import Json, count, dig
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
+from sessiondoctor._paths import plain
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import NO_LIST, Fault, StoreEntry
 from sessiondoctor._rules.fix import Fix
@@ -71,7 +72,7 @@ def _list_each_once(records: Json, cwds: Mapping[str, str]) -> Iterator[str]:
     for record in records.values():
         for session in record["sessionIds"]:
             if owners.setdefault(session, record) is not record and session in cwds:
-                is_its_own = record["path"] in (cwds[session], real_path(cwds[session]))
+                is_its_own = record["path"] in (cwds[session], plain(real_path(cwds[session])))
                 owners[session] = record if is_its_own else owners[session]
     for record in records.values():
         own = [session for session in dict.fromkeys(record["sessionIds"]) if owners[session] is record]
