@@ -6,8 +6,11 @@ from itertools import groupby
 import pytest
 from hypothesis import HealthCheck, settings
 
+from sessiondoctor._formats.directories import is_local
+from sessiondoctor._verbs import rescue
 from tests.helpers.logs import ROOT
 from tests.helpers.oracle.dsh import WORKSPACE
+from tests.helpers.systems import WINDOWS
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -48,6 +51,8 @@ def home(tmp_path, monkeypatch, request):
     monkeypatch.setattr(os, "fsync", os.fstat)
     monkeypatch.chdir(tmp_path)
     WORKSPACE.mkdir(parents=True, exist_ok=True)  # on Windows it is on the drive of the current folder
+    if WINDOWS:  # the fixtures were recorded on Linux, and `rescue` would replace their workspace
+        monkeypatch.setattr(rescue, "is_local", lambda path: path == WORKSPACE.as_posix() or is_local(path))
     return tmp_path / "home"
 
 

@@ -7,6 +7,7 @@ import os
 import pytest
 
 import sessiondoctor
+from sessiondoctor._paths import absolute
 from sessiondoctor._rules.blame import other_sessions
 from sessiondoctor._rules.blame.error_words import reason_in
 from sessiondoctor._rules.blame.setup_errors import SETUP_ERRORS
@@ -224,7 +225,7 @@ def test_of_many_logs_those_that_have_not_changed_since_are_not_read(home, logs_
     paths = [session.write(home) for session in (failing(1, 3), answered(2), answered(-9))]
     for path, seconds in zip(paths, (START / 1000, START / 1000, 1), strict=True):
         os.utime(path, (seconds, seconds))
-    assert verdict(home=home)[0] == "history" and set(logs_read) == set(paths[:2])
+    assert verdict(home=home)[0] == "history" and set(logs_read) == set(map(absolute, paths[:2]))
 
 
 @pytest.mark.parametrize("route", [{"model": "another"}, {"provider": "another"}])

@@ -12,6 +12,7 @@ import pytest
 
 import sessiondoctor
 from sessiondoctor._codec import log_text, splicing
+from sessiondoctor._paths import absolute
 from sessiondoctor._repair import restoring
 from sessiondoctor._rules.views.log_file import LogFile
 from sessiondoctor._run import new_logs
@@ -478,7 +479,7 @@ def test_a_copy_from_before_a_repair_or_an_undo_counts_once_the_log_is_cut(is_un
 def test_a_damaged_log_waits_if_the_backup_is_there_but_its_copy_is_not(how, home, copy, monkeypatch):
     log = short("s").write(home)
     changed(copy), zero_from(log, log.stat().st_size // 2)
-    own, open_regular, before = copy / log.relative_to(home), files.open_regular, log.read_bytes()
+    own, open_regular, before = absolute(copy / log.relative_to(home)), files.open_regular, log.read_bytes()
 
     def failing(path):
         if path == own:

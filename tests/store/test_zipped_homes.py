@@ -60,7 +60,8 @@ def test_a_home_zipped_by_the_finder_arrives_with_its_image(home, tmp_path):
 
 
 def test_an_export_that_the_finder_has_zipped_again_arrives_with_its_image(home, tmp_path):
-    shutil.unpack_archive(export(tmp_path / "export.zip", recorded("full", 4).until(5)), tmp_path / "again")
+    with zipfile.ZipFile(export(tmp_path / "export.zip", recorded("full", 4).until(5))) as archive:
+        archive.extractall(tmp_path / "again")  # on Windows, it replaces the colon in an image's name
     doctor("import", zipped(tmp_path / "again", by_the_finder=True), code=0)
     doctor("scan", code=0)
 

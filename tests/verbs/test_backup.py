@@ -11,6 +11,7 @@ import shutil
 import pytest
 
 import sessiondoctor
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import backup_index, files, lock
 from tests.helpers.backups import changed, overwrite, restored, zero_a_frame
 from tests.helpers.cases.stores import write_workspaces
@@ -55,7 +56,7 @@ def test_a_second_run_reads_only_what_changed(home, copy, monkeypatch):
     opened, open_regular = [], files.open_regular
     monkeypatch.setattr(files, "open_regular", lambda path: opened.append(path) or open_regular(path))
     assert [change["backup"] for change in changed(copy)] == [None]
-    assert logs[1] in opened and logs[0] not in opened
+    assert absolute(logs[1]) in opened and absolute(logs[0]) not in opened
     next(copy.glob("sessions/*/a/*")).unlink()
     assert len(changed(copy)) == 1
 
@@ -383,7 +384,7 @@ def test_a_copy_that_cannot_be_read_is_replaced_only_by_a_log_that_holds_all_of_
     session = recorded("full", 4).until(3)
     log = session.write(home)
     changed(copy)
-    own, open_regular = copy / log.relative_to(home), files.open_regular
+    own, open_regular = absolute(copy / log.relative_to(home)), files.open_regular
     inode = own.stat().st_ino
 
     def failing(path):
@@ -527,7 +528,7 @@ def test_the_folder_is_locked_while_it_is_written(home, copy, monkeypatch):
     locked, home_lock = [], lock.home_lock
     monkeypatch.setattr(lock, "home_lock", lambda folder: locked.append((folder, logs_in(copy))) or home_lock(folder))
     changed(copy)
-    assert (copy, []) in locked
+    assert (absolute(copy), []) in locked
 
 
 def test_two_folders_of_one_session_that_become_one_keep_both_copies(home, copy):

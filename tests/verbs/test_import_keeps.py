@@ -24,9 +24,13 @@ from tests.helpers.homes import (
 )
 from tests.helpers.imports import diverged_family, old_home, row, turns
 from tests.helpers.logs import KEY, VERSIONS, Session, content, export, pack, recorded, snapshot
+from tests.helpers.oracle.settings import WORKSPACE
 from tests.helpers.systems import posix_only, symlink
 
-DEMO = os.path.realpath("/tmp/demo")
+
+def demo():
+    """On Windows it depends on the drive of the current folder."""
+    return os.path.realpath(WORKSPACE)
 
 
 def imported(*words, code=0):
@@ -140,12 +144,12 @@ def test_nothing_is_imported_over_or_from_a_log_that_sqlite_has_taken_over(stale
 @pytest.mark.parametrize("pack_up", [lambda folder: folder, zipped], ids=["folder", "zip"])
 def test_the_sidebars_choices_come_along_and_the_rest_is_named(pack_up, here, home, tmp_path):
     if here != "no list":
-        write_sidebar(home, {DEMO: []} if here == "that workspace" else {})
+        write_sidebar(home, {demo(): []} if here == "that workspace" else {})
     before = snapshot(home)
     output = words_of(doctor("import", pack_up(old_home(tmp_path / "old")), code=0))
     state = sidebar_document(home)["global"]
     assert (state["archivedSessionIds"], state["pinnedSessionIds"]) == (["archived"], ["pinned"])
-    assert (titles(home), sorted(sidebar(home)[DEMO])) == ({DEMO: "My shop"}, ["archived", "pinned", "plain"])
+    assert (titles(home), sorted(sidebar(home)[demo()])) == ({demo(): "My shop"}, ["archived", "pinned", "plain"])
     assert (output.count("schedules are left behind"), output.count("storages/stars.json")) == (1, 1)
     doctor("scan", code=0)
     doctor("undo", code=0)
@@ -154,12 +158,15 @@ def test_the_sidebars_choices_come_along_and_the_rest_is_named(pack_up, here, ho
 
 def test_the_homes_own_choices_win_and_a_partial_undo_takes_only_its_sessions_marks(home, tmp_path):
     turns(1).named("archived").write(home)
-    write_sidebar(home, {DEMO: ["archived"]})
+    write_sidebar(home, {demo(): ["archived"]})
     change_sidebar(home, title="Named here")
     doctor("import", old_home(tmp_path / "old"), code=0)
-    assert (titles(home), sidebar_document(home)["global"]["archivedSessionIds"]) == ({DEMO: "Named here"}, [])
+    assert (titles(home), sidebar_document(home)["global"]["archivedSessionIds"]) == ({demo(): "Named here"}, [])
     doctor("undo", "pinned", code=0)
-    assert (sidebar(home), sidebar_document(home)["global"]["pinnedSessionIds"]) == ({DEMO: ["plain", "archived"]}, [])
+    assert (sidebar(home), sidebar_document(home)["global"]["pinnedSessionIds"]) == (
+        {demo(): ["plain", "archived"]},
+        [],
+    )
 
 
 def test_a_broken_list_is_reported_and_the_advice_brings_the_choices(home, tmp_path):
@@ -170,7 +177,7 @@ def test_a_broken_list_is_reported_and_the_advice_brings_the_choices(home, tmp_p
     assert "broken-workspace-list" in output and "doctor fix --backup" in output and "this command again" in output
     doctor("fix", "--backup", code=0)
     doctor("import", tmp_path / "old", code=0)
-    assert titles(home) == {DEMO: "My shop"}
+    assert titles(home) == {demo(): "My shop"}
 
 
 @pytest.mark.parametrize("version", VERSIONS)

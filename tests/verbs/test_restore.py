@@ -31,6 +31,7 @@ from tests.helpers.homes import (
     zipped,
 )
 from tests.helpers.logs import ROOT, Session, export, family, recorded, snapshot, text_of
+from tests.helpers.systems import WINDOWS
 
 
 def logs_under(top):
@@ -329,7 +330,10 @@ def test_a_backup_of_the_first_release_is_restored_whole_and_takes_further_backu
     assert {name: session.said() for name, session in sessions.items()} == {
         name: each.said() for name, each in said.items()
     }
-    assert image_of(home).exists() and list(sidebar(home).values()) == [["of-a-profile", "pictured", "cut"]]
+    assert image_of(home).exists()
+    # The backup's list has the workspace /tmp/demo, for which Windows has another name.
+    listed = [["pictured", "cut"], ["of-a-profile"]] if WINDOWS else [["of-a-profile", "pictured", "cut"]]
+    assert list(sidebar(home).values()) == listed
     (home / "web/--tmp-demo--").mkdir(parents=True), set_root(home / "profiles/work", "!!js dshHomePath('web')")
     log = (
         next(home.glob("sessions/*/of-a-profile")).rename(home / "web/--tmp-demo--/of-a-profile")

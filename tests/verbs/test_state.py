@@ -24,6 +24,7 @@ from tests.helpers.new_sessions import (
     rescued,
     with_rows,
 )
+from tests.helpers.systems import WINDOWS
 
 CREATED |= {"createdAt": 5, "updatedAt": 5}
 SCHEDULE = {"id": "s", "kind": "at", "prompt": "Wake up", "scheduledAt": "2030-01-01T00:00:00.000Z"}
@@ -166,7 +167,7 @@ def test_only_dshs_own_agent_presets_come_along(preset, kept, home):
     assert new.header.get("agentPreset") == kept and counts["state"]["not_kept"] == ([] if kept else ["agent_preset"])
 
 
-@pytest.mark.parametrize("cwd", [None, "ssh://box/srv/shop", "C:\\shop"])
+@pytest.mark.parametrize("cwd", [None, "ssh://box/srv/shop", "/srv/shop" if WINDOWS else "C:\\shop"])
 def test_a_session_without_a_local_folder_goes_to_the_current_one_with_safe_permissions(cwd, home, tmp_path):
     session = recorded("full", 4).until(1)
     session.header = {key: value for key, value in (session.header | {"cwd": cwd}).items() if value is not None}
