@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import click
@@ -12,6 +11,7 @@ from sessiondoctor import __version__
 from sessiondoctor._cli import language, managing, options, reading, repairing, starting
 from sessiondoctor._cli.help import translate_command
 from sessiondoctor._cli.running import TYPED_WORDS, epilog, reporting_failures
+from sessiondoctor._paths import absolute
 from sessiondoctor._store import files
 from sessiondoctor._store.layout import KEY_NAME
 
@@ -22,7 +22,8 @@ _COMMANDS = [thing for thing in _DECLARED if isinstance(thing, click.Command)]
 def _as_a_path(word: str) -> str:
     """dsh's folder names start with `--`. If there is such a file, the word is no option."""
     looks_like_a_path = "/" in word or os.sep in word or KEY_NAME.fullmatch(word)
-    return os.path.join(os.curdir, word) if word[:1] == "-" and looks_like_a_path and files.exists(Path(word)) else word
+    is_a_path = word[:1] == "-" and looks_like_a_path and files.exists(absolute(word))
+    return os.path.join(os.curdir, word) if is_a_path else word
 
 
 class _Doctor(click.Group):

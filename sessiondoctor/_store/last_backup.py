@@ -10,7 +10,8 @@ from msgspec import Struct, field
 from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import count, dig, string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._paths import plain
+from sessiondoctor._formats.directories import is_local
+from sessiondoctor._paths import absolute, plain
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
 from sessiondoctor._store.layout import BACKUP_INDEX, OTHER_STORES, OWN_FOLDER
@@ -55,7 +56,9 @@ class LastBackup(Struct, frozen=True):
 
 
 def _folders_in(value: object) -> list[Path]:
-    return [Path(each) for each in value if string(each) and "\0" not in each] if isinstance(value, list) else []
+    """A home that was copied from another system may name a path of that system."""
+    paths = [each for each in value if string(each) and "\0" not in each] if isinstance(value, list) else []
+    return [absolute(each) if is_local(each) else Path(each) for each in paths]
 
 
 def own_last_backup(home: Path) -> LastBackup | None:

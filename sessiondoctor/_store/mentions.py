@@ -27,9 +27,8 @@ def _logs_named_in(text: str) -> Iterator[Path]:
     text = re.sub(r"\\{2,}", r"\\", text).replace("\\/", "/").replace("file:///", "/" if os.name != "nt" else "")
     for name in islice(_LOG_IN_A_PATH.finditer(text), _MOST_TRIED):
         starts = _START_OF_A_PATH.finditer(text, max(name.start() - _LONGEST_PATH, 0), name.start())
-        candidates = (text[start.start() : name.end()] for start in starts)
-        found = (path for path in candidates if os.path.isfile(os.path.expanduser(path)))
-        yield from map(absolute, islice(found, 1))
+        candidates = (absolute(text[start.start() : name.end()]) for start in starts)
+        yield from islice(filter(os.path.isfile, candidates), 1)
 
 
 def _folders_of(session_id: str, inventory: Inventory) -> list[Path]:

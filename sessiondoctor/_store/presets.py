@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from sessiondoctor._store.profiles import packages_of, profiles_in
 OWN_PRESETS = ("standard", "ptc", "code", "minimal", "cordis")
 _USERS_PRESETS = ".agent-presets"
 # Where a release, or a fork, keeps its presets. Up to 0.1.5 each is a folder, and from 0.2 a row in a patch.
-_IN_DSH = ("config/agent-presets/*", "node_modules/@deepseek-ai/*/presets/*", "../*/presets/*")
+_IN_DSH = ("config/agent-presets/*", "node_modules/@deepseek-ai/*/presets/*")
+_BESIDE_DSH = "*/presets/*"
 
 
 def _may_declare(patch: Path, name: str) -> bool:
@@ -36,13 +38,19 @@ def _is_in_plugin(folder: Path, name: str) -> bool:
     return False
 
 
+def _shipped_with(dsh: Path) -> Iterator[Path]:
+    for pattern in _IN_DSH:
+        yield from dsh.glob(pattern)
+    yield from dsh.parent.glob(_BESIDE_DSH)
+
+
 def may_have_preset(home: Path, name: str) -> bool:
     """What cannot be read may have it."""
     if name in OWN_PRESETS:
         return True
     with suppress(OSError, ValueError):
         folders = (home, *profiles_in(home))
-        shipped = (path for each in installations(home) for pattern in _IN_DSH for path in each.path.glob(pattern))
+        shipped = (path for each in installations(home) for path in _shipped_with(each.path))
         return (
             os.path.lexists(home / _USERS_PRESETS / name)
             or any(_may_declare(path, name) for folder in folders for path in folder.glob("cordis*.yml"))

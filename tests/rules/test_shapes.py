@@ -296,6 +296,7 @@ def test_explain_lists_the_causes_of_a_type_error_and_scans_the_home(home):
             "ctx.agentPresets.register({ id: 'reviewer' }) // preset",
         ),
         ("../user/.npm-global/lib/node_modules/@deepseek-ai/dsh/config/agent-presets/reviewer/agent.cordis.yml", "[]"),
+        ("../user/.npm-global/lib/node_modules/@deepseek-ai/dsh-agent-presets/presets/reviewer.yml", "[]"),
     ],
 )
 def test_a_preset_is_gone_only_if_nothing_installed_has_it(path, text, home, tmp_path):
