@@ -1,7 +1,5 @@
 """Finds the program that starts a dsh: at a path that the user gave, or in the usual places. It only reads files."""
 
-import os
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +7,7 @@ from sessiondoctor._codec.values import dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
-from sessiondoctor._store.files import real_path
+from sessiondoctor._store.files import find_command, real_path
 from sessiondoctor._store.installations import (
     command_in_app,
     folders_of_apps,
@@ -38,10 +36,10 @@ class Program(NamedTuple):
         raise DoctorError(tr("{path} needs Node.js, and there is no `node` on PATH", path=self.path))
 
 
-def _node_for(script: Path) -> str | None:
+def _node_for(script: Path) -> Path | None:
     """A version manager keeps a Node beside each set of global packages."""
     beside = (folder.parent / "bin" for folder in script.parents if folder.name == "lib")
-    return shutil.which("node") or shutil.which("node", path=os.pathsep.join(map(str, beside)))
+    return find_command("node") or find_command("node", beside)
 
 
 def _in_folder(folder: Path) -> Path | None:
@@ -51,8 +49,7 @@ def _in_folder(folder: Path) -> Path | None:
         return folder / script if (folder / script).is_file() else None
     if runtimes := sorted(folder.glob(_RUNTIME_FROM_PIP), key=lambda path: len(path.name)):
         return runtimes[0]  # the longer names are its helpers
-    commands = (shutil.which("dsh", path=str(place)) for place in (folder / "bin", folder))
-    return command_in_app(folder) or next(map(Path, filter(None, commands)), None)
+    return command_in_app(folder) or find_command("dsh", (folder / "bin", folder))
 
 
 def _program(path: Path) -> Program:
@@ -68,16 +65,15 @@ def program_at(given: str) -> Program:
         raise DoctorError(tr("there is no dsh in {path}; give --dsh the program itself, or `auto`", path=path))
     if path.is_file():
         return _program(path)
-    if on_the_path := shutil.which(given):
-        return _program(Path(on_the_path))
+    if on_the_path := find_command(given):
+        return _program(on_the_path)
     raise DoctorError(tr("there is no dsh at {path}; give --dsh the program, or `auto`", path=path))
 
 
 def usual_programs(home: Path) -> list[Program]:
     """The one on PATH comes first."""
-    on_the_path = shutil.which("dsh")
     folders = [*(installation.path for installation in installations(home)), *folders_of_apps()]
-    paths = [Path(on_the_path) if on_the_path else None, *map(_in_folder, folders)]
+    paths = [find_command("dsh"), *map(_in_folder, folders)]
     by_real_path: dict[str, Path] = {}
     for path in filter(None, paths):
         by_real_path.setdefault(real_path(path), path)

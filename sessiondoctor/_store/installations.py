@@ -12,7 +12,7 @@ from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
 from sessiondoctor._store.documents import load
-from sessiondoctor._store.files import real_path
+from sessiondoctor._store.files import find_command, real_path
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.profiles import package_at, profiles_in
@@ -94,9 +94,7 @@ class Installation(NamedTuple):
 
 
 def _dsh_on_the_path() -> Path | None:
-    import shutil
-
-    command = shutil.which("dsh")
+    command = find_command("dsh")
     return Path(real_path(command)) if command else None
 
 
@@ -122,10 +120,7 @@ def package_in_app(app: Path) -> Path | None:
 
 def command_in_app(app: Path) -> Path | None:
     """The official app has a command, and no file that we know to tell its release."""
-    import shutil
-
-    commands = (shutil.which("dsh", path=str(resources / _COMMAND_OF_AN_APP)) for resources in resources_of(app))
-    return next(map(Path, filter(None, commands)), None)
+    return find_command("dsh", (resources / _COMMAND_OF_AN_APP for resources in resources_of(app)))
 
 
 def _packages(home: Path) -> Iterator[tuple[str, Path]]:

@@ -1,11 +1,10 @@
 """Where this program is, whether PATH leads to it, and what differs if it is frozen."""
 
 import os
-import shutil
 import sys
 from typing import NamedTuple
 
-from sessiondoctor._store.files import real_path
+from sessiondoctor._store.files import find_command, real_path
 
 IS_FROZEN = getattr(sys, "frozen", False)  # built by PyInstaller, with a Python of its own
 
@@ -17,8 +16,8 @@ class OwnProgram(NamedTuple):
     def name_on_the_path(self) -> str | None:
         """None if its name would start nothing, or something else."""
         name = os.path.basename(self.path).removesuffix(".exe")
-        found = shutil.which(name)
-        if found is None or not os.path.isabs(found):  # PowerShell does not look in the current folder
+        found = find_command(name)
+        if found is None or not found.is_absolute():
             return None
         # A link to Python is another Python, since its place decides which packages it has.
         spell = os.path.abspath if self.arguments else real_path

@@ -13,6 +13,7 @@ import sessiondoctor
 from sessiondoctor._cli import running
 from sessiondoctor._paths import absolute, long_spelling, plain
 from sessiondoctor._store import files, lock
+from sessiondoctor._store.dsh_programs import usual_programs
 from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.scratch_home import ScratchHome
 from tests.helpers.commands import doctor, process
@@ -121,6 +122,9 @@ def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, 
         assert result.exit_code in (0, 1), result.output
     assert sessiondoctor.backup("copy").exit_code == 0
     assert [change for each in sessiondoctor.backup("copy").sessions for change in each.changes] == []
+    log = max(path.parent.glob("*.zstd"))
+    log.write_bytes(log.read_bytes()[:-200])
+    assert "held-by-a-copy" in doctor("explain", f"corrupt session log: {plain(log)}").stdout
     scratch = ScratchHome()
     scratch.put_logs({Path(*path.parts[-3:]): b"rows"})
     told = scratch.environment()
@@ -143,6 +147,18 @@ def test_the_pattern_of_exclude_is_not_expanded(tmp_path):
     (tmp_path / "logs/c.jsonl").write_bytes(recorded("crashed", 3).text())
     assert process("scan", "logs", "--exclude", "*.jsonl").returncode == 0
     assert not WINDOWS or b"2 stuck" in process("scan", "*.jsonl").stdout
+
+
+def test_a_dsh_in_the_current_folder_is_not_taken_for_the_installed_one(home, tmp_path, monkeypatch):
+    """The doctor would run it unasked, and the folder may be a stranger's project."""
+    name = "dsh.cmd" if WINDOWS else "dsh"
+    (tmp_path / "bin").mkdir()
+    for path in tmp_path / name, tmp_path / "bin/dsh", tmp_path / "bin" / name:  # npm writes both on Windows
+        path.touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
+    assert usual_programs(home) == []
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
+    assert [program.path for program in usual_programs(home)] == [tmp_path / "bin" / name]
 
 
 @posix_only
