@@ -9,13 +9,14 @@ import pytest
 import sessiondoctor
 from sessiondoctor._dsh import requests
 from sessiondoctor._dsh.own_dsh import VIEWS
+from sessiondoctor._paths import absolute
 from tests.helpers.cases import CASES
 from tests.helpers.commands import doctor, rules_in
 from tests.helpers.fake_dsh import fake_dsh, questions_put_to
+from tests.helpers.homes import write_at
 from tests.helpers.logs import export, recorded, snapshot
 from tests.helpers.systems import posix_only
 
-pytestmark = posix_only
 REFUSING = {"open": {"error": 'rule 77 forbids "my secret plan" in "turn/start"'}}
 USER = {"role": "user", "content": "Go"}
 
@@ -219,7 +220,11 @@ def test_a_repair_that_dsh_has_not_answered_is_not_written(dsh, home):
 
 @pytest.mark.parametrize(
     ("text", "mode", "words"),
-    [(None, 0, "there is no dsh at"), ("", 0o644, "cannot be run"), ("#!/bin/sh\necho hello", 0o755, "as a dsh does")],
+    [
+        (None, 0, "there is no dsh at"),
+        ("", 0o644, "cannot be run"),
+        pytest.param("#!/bin/sh\necho hello", 0o755, "as a dsh does", marks=posix_only),
+    ],
 )
 def test_a_program_that_is_no_dsh_gets_a_clear_error(text, mode, words, home, tmp_path):
     sound(home)
@@ -254,7 +259,7 @@ PLACES = {
 }
 
 
-@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("place", ["PATH", *(pytest.param(each, marks=posix_only) for each in ("npm", "pip", "app"))])
 def test_auto_finds_the_installed_dsh(place, home, tmp_path):
     sound(home)
     assert "no dsh was found" in said("scan", "--dsh", "auto", code=2)
@@ -262,6 +267,7 @@ def test_auto_finds_the_installed_dsh(place, home, tmp_path):
     assert "Asked dsh 0.2.7" in said("scan", "--dsh", "auto", code=0)
 
 
+@posix_only
 def test_auto_asks_for_a_path_only_if_releases_differ(home, tmp_path):
     sound(home)
     PLACES["npm"](tmp_path / "user", "0.2.1-rc.2")
@@ -269,6 +275,11 @@ def test_auto_asks_for_a_path_only_if_releases_differ(home, tmp_path):
     doctor("scan", "--dsh", "auto", code=0)
     PLACES["app"](tmp_path / "user", "0.2.2")
     assert "(0.2.2); give --dsh the one you use" in said("scan", "--dsh", "auto", code=2)
+
+
+def test_dsh_is_shown_a_session_whose_path_passes_260_characters(dsh, home):
+    write_at(recorded("full", 4).until(2), absolute(home), "/" + "项目" * 24)
+    assert rules_in(sessiondoctor.scan(dsh=dsh(REFUSING)), "problems") == {"refused-by-dsh"}
 
 
 def test_an_export_is_shown_to_dsh_too(dsh, tmp_path):

@@ -13,9 +13,7 @@ from tests.helpers.cases import CASES
 from tests.helpers.commands import rules_in
 from tests.helpers.fake_dsh import fake_dsh
 from tests.helpers.logs import ROOT, recorded, snapshot
-from tests.helpers.systems import posix_only
-
-pytestmark = posix_only
+from tests.helpers.systems import WINE
 
 BY_NAME = {case.name: case for case in CASES}
 NO = {"error": "no"}
@@ -89,6 +87,7 @@ def test_dsh_gets_no_variable_of_the_users_and_no_row_that_we_do_not_know(dsh, h
     assert "secret" not in given["variables"].values() and {"id": "a-new-tool", "disabled": True} in given["patch"]
 
 
+@pytest.mark.skipif(WINE, reason="Node.js does not start under Wine 8")
 def test_inside_dsh_the_probe_lets_no_socket_open_and_no_program_start(tmp_path):
     shutil.copy(ROOT / "sessiondoctor/_dsh/probe.mjs", tmp_path)
     (tmp_path / "settings.json").write_text("{}")

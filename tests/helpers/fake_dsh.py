@@ -5,6 +5,7 @@ import sys
 
 from sessiondoctor._dsh.own_dsh import VIEWS
 from tests.helpers.logs import MESSAGES
+from tests.helpers.systems import WINDOWS
 
 SCRIPT = """
 import json, os, sys, time
@@ -57,6 +58,9 @@ def fake_dsh(folder, answers=None, *, version="9.9.9", log_format=4, request=Non
     program = folder / "dsh"
     program.write_text(f"#!{sys.executable}\n{SCRIPT}")
     program.chmod(0o755)
+    if WINDOWS:  # as npm installs a command there
+        program = program.with_suffix(".cmd")
+        program.write_text(f'@"{sys.executable}" "%~dp0dsh" %*\n')
     request = request or {"messages": [{"role": "user", "content": "continue"}]}
     plan = {"answers": answers or {}, "version": version, "format": log_format, "request": request}
     plan["views"] = VIEWS

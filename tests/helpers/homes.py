@@ -25,6 +25,7 @@ def write_at(session, home, cwd):
     """Write a session as if it had been recorded in this folder."""
     session.header["cwd"] = str(cwd)
     key = "--" + re.sub(r"[/\\:]+", "-", str(cwd)).lstrip("-") + "--"
+    key = re.sub(r"[^\0-\x7f]", lambda match: f"~{ord(match[0]):04X}", key)
     path = home / "sessions" / key / session.id / session.path(home).name
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"".join(session.frames()))

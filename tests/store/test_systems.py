@@ -14,7 +14,6 @@ from sessiondoctor._cli import running
 from sessiondoctor._paths import absolute, long_spelling, plain
 from sessiondoctor._store import files, lock
 from sessiondoctor._store.dsh_programs import usual_programs
-from sessiondoctor._store.layout import workspace_key
 from sessiondoctor._store.scratch_home import ScratchHome
 from tests.helpers.commands import doctor, process
 from tests.helpers.homes import project, sidebar, write_at, write_sidebar
@@ -31,10 +30,7 @@ def test_the_long_spelling_and_back(path, long):
 
 def test_a_session_whose_path_passes_260_characters_is_repaired_and_shown_plainly(home):
     session = recorded("crashed", 3)
-    session.header["cwd"] = "/" + "项目" * 24
-    path = absolute(home) / "sessions" / workspace_key(session.header["cwd"]) / session.id / session.path(home).name
-    path.parent.mkdir(parents=True)
-    path.write_bytes(b"".join(session.frames()))
+    path = write_at(session, absolute(home), "/" + "项目" * 24)
     (result,) = sessiondoctor.fix().sessions
     assert (result.outcome, result.file, len(result.file) > 260) == ("repaired", plain(path), True)
     assert "\\?\\" not in doctor("undo", "-v", code=0).stdout
@@ -108,11 +104,7 @@ def paths_given_to_the_system(monkeypatch):
 def test_every_path_that_reaches_the_system_is_valid_on_windows(home, tmp_path, monkeypatch, request):
     if WINE:  # its GetFinalPathNameByHandle has a fixed buffer, and fails on a long path; it has no links to follow
         monkeypatch.setattr(os.path, "realpath", lambda path, **_: os.path.abspath(path))
-    session = recorded("crashed", 3)
-    session.header["cwd"] = "/" + "项目" * 24
-    path = absolute(home) / "sessions" / workspace_key(session.header["cwd"]) / session.id / session.path(home).name
-    path.parent.mkdir(parents=True)
-    path.write_bytes(b"".join(session.frames()))
+    path = write_at(recorded("crashed", 3), absolute(home), "/" + "项目" * 24)
     seen = request.getfixturevalue("paths_given_to_the_system")
     commands = (
         "backup copy; fix; migrate; backup copy; rescue crashed; export crashed -o chat.zip; remove crashed; undo"

@@ -3,4 +3,4 @@
 # shellcheck source=tools/wine/setup.sh
 source "$(dirname "$0")/setup.sh"
 
-windows_python -m pytest -q -m 'not oracle' "$@"
+windows_python -m pytest -q -m 'not oracle and not crash_matrix' "$@"
