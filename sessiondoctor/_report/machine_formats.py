@@ -20,10 +20,10 @@ _CONSEQUENCES: dict[Consequence, str] = {
     "upgrade": "The session will not work in a newer dsh.",
 }
 _REMEDIES: dict[Remedy, str] = {
-    "fix": "`doctor fix` can repair it.",
-    "opt-in": "`doctor fix --allow {rule}` can repair it. Read `doctor explain {rule}` first.",
-    "migrate": "`doctor migrate` can repair it.",
-    "manual": "`doctor explain {rule}` says what to do.",
+    "fix": "It can be repaired without loss.",
+    "opt-in": "Its repair needs your consent.",
+    "migrate": "A migration repairs it.",
+    "manual": "The doctor has no repair for it.",
 }
 
 
@@ -89,7 +89,8 @@ def _message(session: SessionResult, finding: Finding) -> str:
     place = [session.entry, finding.row and f"line {finding.row}", finding.seq is not None and f"seq {finding.seq}"]
     where = ", ".join(str(part) for part in place if part)
     consequences = (_CONSEQUENCES[each] for each in finding.breaks)
-    text = " ".join((f"{finding.detail}.", *consequences, _REMEDIES[finding.remedy].format(rule=finding.rule)))
+    advice = "Run `doctor scan` on this file to see what to do."
+    text = " ".join((f"{finding.detail}.", *consequences, _REMEDIES[finding.remedy], advice))
     return f"{where}: {text}" if where else text
 
 
