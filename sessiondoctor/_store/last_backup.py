@@ -10,7 +10,6 @@ from msgspec import Struct, field
 from sessiondoctor._codec.jsjson import dumps, loads_object
 from sessiondoctor._codec.values import count, dig, string
 from sessiondoctor._errors import DoctorError
-from sessiondoctor._formats.directories import is_local
 from sessiondoctor._paths import absolute, plain
 from sessiondoctor._store import files
 from sessiondoctor._store.documents import load
@@ -31,7 +30,7 @@ def name_of_store(root: Path, own_home: Path, home: Path) -> str:
 
 class LastBackup(Struct, frozen=True):
     home: Path
-    folder: Path
+    folder: Path  # in the plain spelling, since a copied home may name a path of another system
     time: str | None  # of the last run that copied all that it could reach
     failed_at: str | None = None  # of a later run that did not
     stores_lacking: int = 0  # those that were out of reach
@@ -40,13 +39,13 @@ class LastBackup(Struct, frozen=True):
 
     @property
     def is_reachable(self) -> bool:
-        return os.path.isfile(self.folder / BACKUP_INDEX)
+        return os.path.isfile(absolute(self.folder) / BACKUP_INDEX)
 
     def known_sizes(self) -> dict[str, int] | None:
         """The first release noted them only in the backup itself."""
         if self.sizes is not None or not self.is_reachable:
             return self.sizes
-        stamps = load(self.folder / BACKUP_INDEX)[0].get("files")
+        stamps = load(absolute(self.folder) / BACKUP_INDEX)[0].get("files")
         return {name: count(dig(stamp, 0)) or 0 for name, stamp in stamps.items()} if isinstance(stamps, dict) else None
 
     def as_note(self) -> bytes:
@@ -56,9 +55,7 @@ class LastBackup(Struct, frozen=True):
 
 
 def _folders_in(value: object) -> list[Path]:
-    """A home that was copied from another system may name a path of that system."""
-    paths = [each for each in value if string(each) and "\0" not in each] if isinstance(value, list) else []
-    return [absolute(each) if is_local(each) else Path(each) for each in paths]
+    return [Path(each) for each in value if string(each) and "\0" not in each] if isinstance(value, list) else []
 
 
 def own_last_backup(home: Path) -> LastBackup | None:
