@@ -127,3 +127,8 @@ def test_every_imported_package_is_declared():
     }  # which only mypy imports
     assert undeclared(imported("tests", "benchmarks"), needed | names(extras["test"] + extras["servers"])) == set()
     assert undeclared(imported("tools"), needed | names(extras["test"] + extras["fuzz"] + extras["program"])) == set()
+
+
+def test_the_picture_suggests_commands_as_the_manual_writes_them():
+    text = re.sub("<[^>]*>", "", (ROOT / "docs/run.svg").read_text(encoding="utf-8"))
+    assert "then run  doctor fix --backup" in text and "Undo: doctor undo" in text

@@ -19,7 +19,7 @@ _COLOURS = {"1": "#ff7b72", "2": "#7ee787", "3": "#e3b341"}
 def in_a_terminal(words, home):
     reader, writer = pty.openpty()
     env = {"HOME": str(home), "COLUMNS": "88", "TERM": "xterm", "PYTHONPATH": str(ROOT), "PYTHONUTF8": "1"}
-    subprocess.run([sys.executable, "-m", "sessiondoctor", *words], stdout=writer, env=env, cwd="/")
+    subprocess.run(["doctor", *words], stdout=writer, env=env | {"PATH": str(home)}, cwd="/")
     os.close(writer)
     output = b""
     with suppress(OSError):
@@ -41,6 +41,10 @@ def _spans(line):
 def main():
     with tempfile.TemporaryDirectory() as home:
         shutil.copytree(ROOT / "fixtures/sample", Path(home, ".dsh"))
+        # The doctor suggests commands under the name that starts it, which must not be a path of this machine.
+        command = Path(home, "doctor")
+        command.write_text(f"#!{sys.executable}\nfrom sessiondoctor.__main__ import run\nrun()\n")
+        command.chmod(0o755)
         lines = Text.from_ansi(
             "\n".join(in_a_terminal(words, home) for words in (["scan"], ["fix", "--backup"]))
         ).split()
