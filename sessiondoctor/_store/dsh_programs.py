@@ -7,7 +7,8 @@ from sessiondoctor._codec.values import dig, string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._paths import absolute, plain
-from sessiondoctor._store.files import find_command, real_path
+from sessiondoctor._store.commands import find_command
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.installations import (
     command_in_app,
     folders_of_apps,

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from sessiondoctor._codec.values import string
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._paths import absolute
+from sessiondoctor._store.commands import find_command
 from sessiondoctor._store.documents import load
-from sessiondoctor._store.files import find_command, real_path
+from sessiondoctor._store.files import real_path
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.inventory import Inventory
 from sessiondoctor._store.profiles import package_at, profiles_in

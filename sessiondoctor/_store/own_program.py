@@ -4,7 +4,8 @@ import os
 import sys
 from typing import NamedTuple
 
-from sessiondoctor._store.files import find_command, real_path
+from sessiondoctor._store.commands import find_command
+from sessiondoctor._store.files import real_path
 
 IS_FROZEN = getattr(sys, "frozen", False)  # built by PyInstaller, with a Python of its own
 
