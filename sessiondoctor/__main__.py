@@ -4,19 +4,24 @@ import atexit
 import gc
 import sys
 
+from sessiondoctor._errors import INTERRUPTED
+
 
 def run() -> None:
     # On a small log, collecting during the imports and at exit would take a tenth of the run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
+        from sessiondoctor._cli.signals import handle_signals
+
+        handle_signals()
         from sessiondoctor._cli.main import main
-        from sessiondoctor._cli.starting import as_it_was_started, clean_up_on_signals
+        from sessiondoctor._cli.starting import as_it_was_started
+
+        with as_it_was_started(main.commands):
+            main()
     except KeyboardInterrupt:
-        sys.exit(130)
-    clean_up_on_signals()
-    with as_it_was_started(main.commands):
-        main()
+        sys.exit(INTERRUPTED)
 
 
 if __name__ == "__main__":

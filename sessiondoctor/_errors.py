@@ -9,6 +9,8 @@ from sessiondoctor import _sandbox
 from sessiondoctor._language import tr
 from sessiondoctor._paths import plain
 
+INTERRUPTED = 130  # the exit code after Ctrl-C
+
 Obstacle = Literal["missing", "relative", "computed", "link", "sqlite", "unreadable"]
 
 

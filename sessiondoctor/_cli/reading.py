@@ -11,6 +11,7 @@ import click
 
 from sessiondoctor._cli import options
 from sessiondoctor._cli.running import READ_CODES, TYPED_WORDS, epilog, run, run_and_print, verb
+from sessiondoctor._cli.signals import end_at_once_on_ctrl_c
 from sessiondoctor._errors import DoctorError
 from sessiondoctor._language import tr
 from sessiondoctor._limits import EXPORT_FORMATS
@@ -189,6 +190,8 @@ def mcp(print_config: bool, **given: Any) -> None:
     from sessiondoctor import _mcp
     from sessiondoctor._run.options import Request
 
+    if not print_config:
+        end_at_once_on_ctrl_c()
     run(_mcp.print_config if print_config else _mcp.serve, Request, given)
 
 

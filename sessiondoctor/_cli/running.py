@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn, TypeVar
 import click
 
 from sessiondoctor._codec.values import Json
-from sessiondoctor._errors import as_doctor_error
+from sessiondoctor._errors import INTERRUPTED, as_doctor_error
 from sessiondoctor._language import ENGLISH, speaking, tr
 from sessiondoctor._own_command import with_the_usual_command
 from sessiondoctor._paths import absolute
@@ -91,7 +91,7 @@ def reporting_failures(command: str, output_format: str = "text") -> Iterator[No
         except KeyboardInterrupt:
             advice = tr("Interrupted. Each log is either unchanged or fully written; run the command again to finish.")
             Page(sys.stderr).paragraph(advice)
-            sys.exit(130)
+            sys.exit(INTERRUPTED)
 
 
 class _Verb(click.Command):

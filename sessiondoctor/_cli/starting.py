@@ -1,19 +1,16 @@
-"""What depends on how the program was started, and on how it is ended."""
+"""What depends on how the program was started."""
 
 import os
 import re
-import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from types import FrameType
 
 from sessiondoctor._cli import language
 from sessiondoctor._language import speaking, tr
 from sessiondoctor._own_command import set_own_command
 from sessiondoctor._report.page import Page, quoted, short_path
-from sessiondoctor._store import temporary
 from sessiondoctor._store.own_program import IS_FROZEN, OwnProgram, own_program
 
 
@@ -79,22 +76,3 @@ def as_it_was_started(verbs: Iterable[str]) -> Iterator[None]:
         with suppress(OSError, RuntimeError):  # the current folder is gone, or the user has no folder
             set_own_command(_as_typed(own_program()))
         yield
-
-
-def _end(number: int, frame: FrameType | None) -> None:
-    """A log is safe at any instant, so nothing is unwound. A dsh that we started would write its folder again."""
-    if folders := temporary.folders_in_use():
-        from sessiondoctor._dsh.process import kill_children
-
-        kill_children(os.getpid(), wait=1)
-        for folder in folders:
-            temporary.remove_folder(folder)
-    signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)
-
-
-def clean_up_on_signals() -> None:
-    """One that is ignored, as under `nohup`, stays so. Windows sends SIGBREAK when its console is closed."""
-    for name in "SIGHUP", "SIGTERM", "SIGBREAK":
-        if (number := getattr(signal, name, None)) and signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, _end)

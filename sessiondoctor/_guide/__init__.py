@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sessiondoctor._dsh.own_dsh import OwnDsh, start_dsh
-from sessiondoctor._errors import EXTERNAL, DoctorError, as_doctor_error
+from sessiondoctor._errors import EXTERNAL, INTERRUPTED, DoctorError, as_doctor_error
 from sessiondoctor._guide import ending, offers, text
 from sessiondoctor._guide.choosing import choose_dsh
 from sessiondoctor._guide.visit import Visit
@@ -21,8 +21,6 @@ from sessiondoctor._store.dsh_programs import Program
 from sessiondoctor._store.homes import HomeChoice
 from sessiondoctor._store.installations import all_homes
 from sessiondoctor._store.journal import Journals
-
-_INTERRUPTED = 130
 
 
 def _homes(choice: HomeChoice) -> list[Path]:
@@ -83,7 +81,7 @@ def guide(request: Request) -> int:
             _ask_and_repair(page, visits)
     except (EOFError, KeyboardInterrupt):
         ending.write_after_a_stop(page, visits, journals)
-        return _INTERRUPTED
+        return INTERRUPTED
     if visits:
         ending.write(page, visits, journals)
     return max([code, *(visit.exit_code for visit in visits)])

@@ -85,7 +85,8 @@ def test_started_without_a_shell_it_keeps_its_window_open(tmp_path):
 def test_ctrl_c_at_a_question_ends_the_program_without_a_traceback():
     """The program in one file gets the signal twice: from the terminal, and from its own first process."""
     done = guided({"Repair now": CTRL_C}, program=[PROGRAM])
-    assert done.exit_code == 130 and "Traceback" not in done.said and "1 stuck" in output_of("scan", code=1)
+    assert done.exit_code == 130 and "Stopped" in done.said and "Traceback" not in done.said
+    assert "1 stuck" in output_of("scan", code=1)
 
 
 @pytest.mark.oracle
