@@ -15,6 +15,7 @@ from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.left_behind import schedules_in
 from sessiondoctor._repair.state import goal_pause, permissions_of
+from sessiondoctor._rules.shared.goals import goal_messages
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -54,7 +55,8 @@ def restrict(exam: Exam, *, is_trusted: bool, is_read_only: bool = False) -> Res
 def grants_or_starts_anything(exam: Exam, first_line: int) -> bool:
     """In the lines of its log from this one on, or in its queue."""
     rows = events_of_type(exam.log.lines[first_line:], *PERMISSIONS, "goal/change", "schedule/change")
-    return any(rows) or any(_cancellations(exam))
+    has_an_early_goal = any(row >= first_line and "change" in source for row, source in goal_messages(exam).items())
+    return any(rows) or has_an_early_goal or any(_cancellations(exam))
 
 
 def without_restrictions(lines: Sequence[bytes]) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ from sessiondoctor._formats.vocabulary import PERMISSIONS
 from sessiondoctor._language import tr
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._rules.shared.accepted import present_route
+from sessiondoctor._rules.shared.goals import rounds_started
 from sessiondoctor._rules.shared.progress import latest, newest_first, open_among, unfinished_goal
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._store.presets import OWN_PRESETS
@@ -141,7 +142,9 @@ def _paused(change: Json) -> Json:
 def goal_pause(exam: Exam) -> list[Json]:
     """The row that pauses the log's goal, if it has an active one."""
     goal = unfinished_goal(exam)
-    return [_paused(goal.data)] if goal and goal.data["goal"]["phase"] == "active" else []
+    if goal is None or goal.data["goal"]["phase"] != "active":
+        return []
+    return [_paused(goal.data | {"roundsStarted": rounds_started(exam, goal)})]
 
 
 def _paused_copy(change: Json, header: Json) -> list[Json]:

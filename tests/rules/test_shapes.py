@@ -8,7 +8,7 @@ import pytest
 
 import sessiondoctor
 from tests.helpers.cases.registry import add_failed_turns, add_reply, fail_after_tools, without_stream
-from tests.helpers.cases.requests import FILTERED, goal_change, set_output
+from tests.helpers.cases.requests import FILTERED, a_goal_from_an_early_dsh, goal_change, set_output
 from tests.helpers.commands import prose, rules_in
 from tests.helpers.installations import package
 from tests.helpers.logs import VERSIONS, Session, content, message, recorded, snapshot, text_of
@@ -277,6 +277,29 @@ def test_a_rescue_says_that_a_goal_is_finished(home):
     session = add_steps(recorded("full", 4).until(1), [("get_goal", {}, '{"phase": "active"}', False)])
     log = rescued(session.insert(None, goal_change("create", 1), goal_change("complete", 2, phase="complete")), home)
     assert "It is finished" in log and "active" not in log
+
+
+@each_version
+def test_an_early_goal_is_kept_with_its_rounds(version, home):
+    session = recorded("full", version).until(3)
+    a_goal_from_an_early_dsh(session, home, broken=True)
+    rules, cured = fixed(session, home)
+    assert rules == {"goal-rounds"} and cured.said() == session.said()
+    assert [each["data"] for each in cured.of("goal/change")] == [goal_change("create", 1)["data"]]
+    assert [each["data"]["source"].get("round") for each in cured.of("user/message")[-2:]] == [None, 1]
+
+
+def test_an_upgraded_early_goal_is_no_fault_for_the_dsh_that_passes_over_it(home):
+    session = recorded("full", 3).until(3)
+    a_goal_from_an_early_dsh(session, home, broken=True)
+    session.write(home)
+    assert (sessiondoctor.scan(target=3).exit_code, sessiondoctor.scan(target=4).exit_code) == (0, 1)
+
+
+def test_a_count_of_more_rounds_than_the_log_has_is_not_lowered_without_consent(home):
+    session = recorded("full", 4).until(1)
+    session.insert(None, goal_change("create", 1), goal_change("pause", 2, rounds=5, phase="paused"))
+    assert fixed(session, home)[1].events == session.events and sessiondoctor.scan().exit_code == 1
 
 
 def test_explain_lists_the_causes_of_a_type_error_and_scans_the_home(home):

@@ -5,6 +5,7 @@ import pytest
 import sessiondoctor
 from tests.helpers.backups import changed
 from tests.helpers.cases.registry import add_reply, queued
+from tests.helpers.cases.requests import a_goal_from_an_early_dsh
 from tests.helpers.commands import doctor, rules_in
 from tests.helpers.homes import sessions_in, short, write_schedules, zipped
 from tests.helpers.imports import eager, row
@@ -112,3 +113,20 @@ def test_a_workspace_that_can_be_no_folder_is_no_trouble(workspace, home, tmp_pa
     session = eager()
     session.header["cwd"] = workspace
     assert doctor("import", export(tmp_path / "a.zip", session)).exit_code in (0, 1)
+
+
+def test_a_strangers_goal_in_the_form_of_an_early_dsh_is_paused_too(home, tmp_path):
+    session = recorded("full", 0).until(3)
+    a_goal_from_an_early_dsh(session, home, broken=True)
+    doctor("import", export(tmp_path / "gift.zip", session), code=0)
+    changes = [each["data"]["operation"] for each in sessions_in(home)["full"].of("goal/change")]
+    assert changes == ["create", "pause"] and sessiondoctor.scan().exit_code == 0
+
+
+@pytest.mark.parametrize("kind", ["export", "home"])
+def test_fix_does_not_lengthen_a_sound_log_with_a_strangers_early_goal(kind, home, tmp_path):
+    log = recorded("full", 0).until(2).write(home)
+    before, longer = log.read_bytes(), recorded("full", 0).until(3)
+    a_goal_from_an_early_dsh(longer, home, broken=True)
+    doctor("fix", "--from", source_of(kind, longer, tmp_path), code=0)
+    assert (log.read_bytes() == before) == (kind == "export")

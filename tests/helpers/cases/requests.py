@@ -12,7 +12,7 @@ from tests.helpers.cases.registry import (
     replacing,
     without_stream,
 )
-from tests.helpers.logs import body, content, message
+from tests.helpers.logs import body, content, line, message, recorded
 
 TEXT_AFTER_CALL = "messages.1.1: `tool_use` ids were found without `tool_result` blocks immediately after: call_1."
 NO_REASONING = "The `reasoning_content` in the thinking mode must be passed back to the API."
@@ -218,6 +218,29 @@ def rounds_of_a_trimmed_goal(s, home, broken):
 @case("goal-rounds", "opt-in", probe={"steps": [{"say": "Go on"}, {"command": "/goal"}]})
 def a_goal_without_its_start(s, home, broken):
     s.insert(None, *([] if broken else [goal_change("create", 1)]), goal_change("pause", 2, phase="paused"))
+
+
+@case("goal-rounds", probe={"steps": [{"say": "Go on"}, {"command": "/goal"}]})
+def a_goal_from_an_early_dsh(s, home, broken):
+    """In v0 the message holds the change. The upgrades make that a row, and leave a source without a round."""
+    start = goal_change("create", 1)
+    state = {key: start["data"][key] for key in ("goal", "roundsStarted", "createdAt", "updatedAt")}
+    source = {
+        0: {"kind": "goal", "goalId": "goal-1", "revision": 1, "round": 0, "change": start["data"]},
+        3: {"kind": "plugin", "plugin": "goal"},
+        4: {"kind": "goal"},
+    }[s.version]
+    early = plugin_message(s, f"<goal_state>{line(state).decode().strip()}</goal_state>", **(source if broken else {}))
+    early["data"]["id"] = "early"
+    goal_round = plugin_message(s, "Round 1.", kind="goal", goalId="goal-1", revision=1, round=1)
+    s.insert(s.first("step/end", turn=3), *([] if broken and not s.version else [start]), early, goal_round)
+
+
+@case("goal-rounds", probe={"steps": [{"say": "Go on"}, {"command": "/goal"}]})
+def a_pause_that_counts_too_few_rounds(s, home, broken):
+    """As sessiondoctor 0.1 wrote it in `rewind`."""
+    rounds_of_a_trimmed_goal(s, home, broken=False)
+    s.insert(None, goal_change("pause", 2, rounds=0 if broken else 1, phase="paused"))
 
 
 @case("missing-preset", "opt-in", dsh_minds=False)  # only the web client mounts presets; see test_oracle_chat.py
