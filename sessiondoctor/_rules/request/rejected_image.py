@@ -27,7 +27,7 @@ _IN_A_RESULT = r"output of tool call should be .?input text"
 _TOO_MANY = (
     r"too (?:many|much) (?:images|media)|(?:at most|up to|more than|maximum of|only) \d+ (?:images?|image_url)\b"
     r"|(?:number|count) of (?:\w+ )?images|image (?:count|limit)"
-    r"|images? per (?:request|prompt|conversation)|图[片像]数量"
+    r"|images? per (?:request|prompt|conversation)|image\(s\) may be provided|图[片像]数量"
 )
 _MOST_IMAGES = (
     r"> (\d{1,4})\b",
@@ -107,7 +107,7 @@ RULE: Rule = Rule(
         "the image's whole step becomes text."
     ),
     loses="The image, from the model's view.",
-    errors=("unsupported image", "must be a base64 encoded image"),
+    errors=("unsupported image", "must be a base64 encoded image", "too many images", "image(s) may be provided"),
     pattern=_COMPLAINT,
     check=check,
     has_an_unmarked_cure=has_offloaded_since,

@@ -13,6 +13,7 @@ from tests.helpers.cases.registry import (
     without_stream,
 )
 from tests.helpers.logs import body, content, line, message, recorded
+from tests.helpers.oracle.gateways import TOO_MANY_IMAGES
 
 TEXT_AFTER_CALL = "messages.1.1: `tool_use` ids were found without `tool_result` blocks immediately after: call_1."
 NO_REASONING = "The `reasoning_content` in the thinking mode must be passed back to the API."
@@ -136,6 +137,16 @@ def many_long_turns(s, home, broken):
         add_reply(s, f"Answer {turn}. " + "many words " * (200 if broken else 2))
     if broken:
         add_failed_turns(s, 1, TOO_LONG, "CONTEXT_WINDOW_EXCEEDED")
+
+
+@case("rejected-image", "opt-in", probe=under("few_images"))
+def more_images_than_the_provider_takes(s, home, broken):
+    image = body(recorded("full", s.version).first("tool/result", turn=5))["content"][1]
+    for _ in range(3):
+        add_reply(s)
+    add_failed_turns(s, 1, TOO_MANY_IMAGES if broken else "Bad day")
+    for prompt in s.of("user/message")[-4:]:
+        content(prompt).append(copy.deepcopy(image))
 
 
 @case("upload-deadlock", "manual", versions=(4,), dsh_minds=False)

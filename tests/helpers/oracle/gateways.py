@@ -8,6 +8,7 @@ import re
 from itertools import groupby, pairwise
 
 WINDOW = 8000
+TOO_MANY_IMAGES = "At most 3 image(s) may be provided in one prompt."
 
 
 def history(body):
@@ -142,7 +143,14 @@ def whole_call_ids(body):
     return "call_id must not be empty" if is_empty else None
 
 
+def few_images(body):
+    """vLLM, with a limit of three."""
+    images = len(re.findall(r'"type": "(?:image|image_url|input_image)"', json.dumps(history(body))))
+    return TOO_MANY_IMAGES if images > 3 else None
+
+
 RULES = {
+    "few_images": few_images,
     "nothing_empty": nothing_empty,
     "whole_call_ids": whole_call_ids,
     "text_or_calls": text_or_calls,
