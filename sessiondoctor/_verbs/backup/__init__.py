@@ -209,7 +209,7 @@ def _write_text(page: Page, report: Report, invocation: Invocation, done: Backup
     page.paragraph(text, style="good")
     if kept := [change.backup for result in report.sessions for change in result.changes if change.backup]:
         text = tr(
-            "These files were rewritten since the last backup: {files}. The earlier copies are kept.",
+            "The content of {files} was rewritten since the last backup. The backup also keeps the earlier content.",
             files=plural(len(kept), "file"),
         )
         page.paragraph(text, 2)
