@@ -5,8 +5,10 @@ from copy import deepcopy
 from pathlib import Path
 
 from tests.helpers.cases.registry import add_reply
+from tests.helpers.cases.requests import rounds_of_a_trimmed_goal
 from tests.helpers.commands import doctor
-from tests.helpers.logs import Session, recorded
+from tests.helpers.homes import sessions_in
+from tests.helpers.logs import Session, export, recorded
 
 
 def rescued(*words):
@@ -55,3 +57,12 @@ def last(session, kind):
 def made_by(verb, *words):
     document = json.loads(doctor(verb, *words, "--format", "json", code=0).stdout)
     return Session.read(Path(document["sessions"][0]["file"])), document[verb]
+
+
+def imported_and_rewound_after_a_round(version, home):
+    """Two new sessions, from one whose goal has run a round since its last change."""
+    session = recorded("full", version).until(4)
+    rounds_of_a_trimmed_goal(session, home, broken=False)
+    doctor("import", export(home.parent / "gift.zip", session), code=0)
+    session.named("own").write(home)
+    return sessions_in(home)["full"], made_by("rewind", "own")[0]

@@ -5,10 +5,19 @@ import shutil
 import pytest
 
 from tests.helpers import long_work
-from tests.helpers.cases.requests import rounds_of_a_trimmed_goal
 from tests.helpers.commands import doctor
-from tests.helpers.logs import VERSIONS, Session, export, recorded
-from tests.helpers.new_sessions import GOAL, OWN_MODEL, TODOS, at_work, last, made_by, rescued, with_rows
+from tests.helpers.logs import VERSIONS, Session, recorded
+from tests.helpers.new_sessions import (
+    GOAL,
+    OWN_MODEL,
+    TODOS,
+    at_work,
+    imported_and_rewound_after_a_round,
+    last,
+    made_by,
+    rescued,
+    with_rows,
+)
 from tests.helpers.oracle import dsh, web
 from tests.helpers.oracle.servers import DENSE, HELLO, refused
 
@@ -63,12 +72,8 @@ def test_the_goal_resumes_as_the_report_says(home):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_a_goal_that_has_run_rounds_resumes_after_a_rewind_and_after_an_import(version, home, tmp_path):
-    session = recorded("full", version).until(4)
-    rounds_of_a_trimmed_goal(session, home, broken=False)
-    doctor("import", export(tmp_path / "gift.zip", session), code=0)
-    session.named("own").write(home)
-    ids = ["full", made_by("rewind", "own")[0].id]
+def test_a_goal_that_has_run_rounds_resumes_after_a_rewind_and_after_an_import(version, home):
+    ids = [each.id for each in imported_and_rewound_after_a_round(version, home)]
     probes = {each: {"steps": [{"command": "/goal"}, {"command": "/goal resume"}]} for each in ids}
     assert dsh.errors(dsh.ask("continue", version, home, ids, probes=probes)) == {}
 

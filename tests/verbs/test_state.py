@@ -9,16 +9,16 @@ import sessiondoctor
 from sessiondoctor._formats import size
 from tests.helpers.cases import CASES
 from tests.helpers.cases.registry import add_failed_turns, add_reply
-from tests.helpers.cases.requests import TOO_LONG, rounds_of_a_trimmed_goal
+from tests.helpers.cases.requests import TOO_LONG
 from tests.helpers.commands import doctor
-from tests.helpers.homes import sessions_in
-from tests.helpers.logs import VERSIONS, Session, content, export, pack, recorded
+from tests.helpers.logs import VERSIONS, Session, content, pack, recorded
 from tests.helpers.new_sessions import (
     CREATED,
     GOAL,
     OWN_MODEL,
     TODOS,
     at_work,
+    imported_and_rewound_after_a_round,
     last,
     long_session,
     made_by,
@@ -260,12 +260,8 @@ def test_show_brief_has_a_line_for_each_turn(home):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_the_pause_of_a_goal_counts_the_rounds_since_its_last_change(version, home, tmp_path):
-    session = recorded("full", version).until(4)
-    rounds_of_a_trimmed_goal(session, home, broken=False)
-    doctor("import", export(tmp_path / "gift.zip", session), code=0)
-    session.named("own").write(home)
-    for new in sessions_in(home)["full"], made_by("rewind", "own")[0]:
+def test_the_pause_of_a_goal_counts_the_rounds_since_its_last_change(version, home):
+    for new in imported_and_rewound_after_a_round(version, home):
         pause = last(new, "goal/change")
         assert (pause["operation"], pause["roundsStarted"]) == ("pause", 1)
     assert sessiondoctor.scan().exit_code == 0
