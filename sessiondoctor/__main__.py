@@ -4,8 +4,6 @@ import atexit
 import gc
 import sys
 
-from sessiondoctor._errors import INTERRUPTED
-
 
 def run() -> None:
     # On a small log, collecting during the imports and at exit would take a tenth of the run.
@@ -21,7 +19,7 @@ def run() -> None:
         with as_it_was_started(main.commands):
             main()
     except KeyboardInterrupt:
-        sys.exit(INTERRUPTED)
+        sys.exit(130)  # `_errors.INTERRUPTED`, whose own import may be what was interrupted
 
 
 if __name__ == "__main__":
