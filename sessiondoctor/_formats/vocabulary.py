@@ -7,6 +7,7 @@ CHUNKS = PACKED | {"assistant/chunk"}
 ENDS_AN_ATTEMPT = ("step/end", "turn/end", "llm/retry", "llm/retry-started")
 DELIVERY = "session-log-deepseek/delivery-accepted"
 INBOX = "agent/inbox/spliced"
+GOAL_CHANGE = "goal/change"
 DISPATCHES = frozenset(
     {"tool/code-dispatch-start", "tool/code-dispatch", "tool/ptc-dispatch-start", "tool/ptc-dispatch"}
 )

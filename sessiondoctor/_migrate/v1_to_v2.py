@@ -12,7 +12,7 @@ from sessiondoctor._formats.catalog import Child
 from sessiondoctor._formats.events import last_time, seq_key
 from sessiondoctor._formats.format import V2
 from sessiondoctor._formats.references import Renumbering, remap
-from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT, PACKED
+from sessiondoctor._formats.vocabulary import CHUNKS, ENDS_AN_ATTEMPT, GOAL_CHANGE, PACKED
 from sessiondoctor._migrate.restarts import Restarts
 
 
@@ -124,7 +124,7 @@ class _Folder:
 
     def _goal_message(self, event: Json) -> None:
         """Early goals rode on a message; now the change is an event of its own."""
-        change = {"type": "goal/change", "seq": event["seq"], "time": event["time"]}
+        change = {"type": GOAL_CHANGE, "seq": event["seq"], "time": event["time"]}
         self.emit(change | {"data": event["data"]["source"]["change"]}, is_new=True)
         event["data"]["source"] = plugin_source(V2, "goal")
         self.emit(event)

@@ -11,7 +11,7 @@ from sessiondoctor._edit import editor
 from sessiondoctor._edit.edits import Insert
 from sessiondoctor._formats.builders import inbox_cancellation
 from sessiondoctor._formats.events import events_of_type, first_time
-from sessiondoctor._formats.vocabulary import PERMISSIONS
+from sessiondoctor._formats.vocabulary import GOAL_CHANGE, PERMISSIONS
 from sessiondoctor._log import Log
 from sessiondoctor._repair.left_behind import schedules_in
 from sessiondoctor._repair.state import goal_pause, permissions_of
@@ -54,7 +54,7 @@ def restrict(exam: Exam, *, is_trusted: bool, is_read_only: bool = False) -> Res
 
 def grants_or_starts_anything(exam: Exam, first_line: int) -> bool:
     """In the lines of its log from this one on, or in its queue."""
-    rows = events_of_type(exam.log.lines[first_line:], *PERMISSIONS, "goal/change", "schedule/change")
+    rows = events_of_type(exam.log.lines[first_line:], *PERMISSIONS, GOAL_CHANGE, "schedule/change")
     has_an_early_goal = any(row >= first_line and "change" in source for row, source in goal_messages(exam).items())
     return any(rows) or has_an_early_goal or any(_cancellations(exam))
 
@@ -65,6 +65,6 @@ def without_restrictions(lines: Sequence[bytes]) -> Iterator[bytes]:
     for line in lines:
         event = loads_object(line) or {}
         change = event.get("type"), dig(event, "data", "operation")
-        if change not in (("goal/change", "pause"), ("schedule/change", "delete")) or first_time(event) != earlier:
+        if change not in ((GOAL_CHANGE, "pause"), ("schedule/change", "delete")) or first_time(event) != earlier:
             yield line
         earlier = event.get("time")

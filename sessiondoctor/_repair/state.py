@@ -12,7 +12,7 @@ from sessiondoctor._formats import builders
 from sessiondoctor._formats.directories import is_local
 from sessiondoctor._formats.format import Format, format_of
 from sessiondoctor._formats.route import Route
-from sessiondoctor._formats.vocabulary import PERMISSIONS
+from sessiondoctor._formats.vocabulary import GOAL_CHANGE, PERMISSIONS
 from sessiondoctor._language import tr
 from sessiondoctor._repair.permissions import Permissions
 from sessiondoctor._rules.shared.accepted import present_route
@@ -136,7 +136,7 @@ def _selection(model: Json, log_format: Format) -> Json:
 
 def _paused(change: Json) -> Json:
     goal = change["goal"] | {"revision": change["goal"]["revision"] + 1, "phase": "paused"}
-    return {"type": "goal/change", "data": change | {"operation": "pause", "goal": goal}}
+    return {"type": GOAL_CHANGE, "data": change | {"operation": "pause", "goal": goal}}
 
 
 def goal_pause(exam: Exam) -> list[Json]:
@@ -154,7 +154,7 @@ def _paused_copy(change: Json, header: Json) -> list[Json]:
     goal["objective"] = goal["objective"].strip() or "(empty)"
     times = dict.fromkeys(("createdAt", "updatedAt"), header["createdAt"])
     created = change | {"operation": "create", "goal": goal, "roundsStarted": 0} | times
-    return [{"type": "goal/change", "data": created}, _paused(created)]
+    return [{"type": GOAL_CHANGE, "data": created}, _paused(created)]
 
 
 def rows_for_a_new_log(state: State, header: Json) -> Iterator[Json]:

@@ -7,7 +7,7 @@ from sessiondoctor._edit.edits import Edit, Insert
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.format import V4
 from sessiondoctor._formats.messages import messages_in
-from sessiondoctor._formats.vocabulary import INBOX
+from sessiondoctor._formats.vocabulary import GOAL_CHANGE, INBOX
 from sessiondoctor._language import tr
 from sessiondoctor._rules import stages
 from sessiondoctor._rules.fault import LOSES_HISTORY, Fault, Impact
@@ -17,7 +17,7 @@ from sessiondoctor._rules.references import broken_record
 from sessiondoctor._rules.rule import Rule
 from sessiondoctor._rules.shared.draft import Draft
 from sessiondoctor._rules.shared.fixes import setting_aside
-from sessiondoctor._rules.shared.goals import GOAL_CHANGE, Goal, goal_messages, is_from_goal
+from sessiondoctor._rules.shared.goals import Goal, goal_messages, is_from_goal
 from sessiondoctor._rules.views.exam import Exam
 from sessiondoctor._words import plural
 

@@ -7,8 +7,6 @@ from sessiondoctor._formats.messages import is_from_plugin
 from sessiondoctor._rules.shared.progress import Recorded
 from sessiondoctor._rules.views.exam import Exam
 
-GOAL_CHANGE = "goal/change"
-
 
 class Goal(NamedTuple):
     snapshot: Json

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sessiondoctor._codec.values import Json
+from sessiondoctor._formats.vocabulary import GOAL_CHANGE
 from sessiondoctor._rules.views.exam import Exam
 
 
@@ -30,8 +31,8 @@ def open_among(todos: Recorded | None) -> list[Json]:
 
 def unfinished_goal(exam: Exam) -> Recorded | None:
     """None also if its last change cannot be read."""
-    change = latest(exam, "goal/change")
-    if change is None or change.row != exam.of_kind("goal/change")[-1]:
+    change = latest(exam, GOAL_CHANGE)
+    if change is None or change.row != exam.of_kind(GOAL_CHANGE)[-1]:
         return None
     is_unfinished = change.data["operation"] != "clear" and change.data["goal"]["phase"] != "complete"
     return change if is_unfinished else None

@@ -10,6 +10,7 @@ from sessiondoctor._conversation.tool_calls import Status, on_one_line, output_o
 from sessiondoctor._formats import builders
 from sessiondoctor._formats.directories import as_seen_from
 from sessiondoctor._formats.messages import with_own_kind
+from sessiondoctor._formats.vocabulary import GOAL_CHANGE
 from sessiondoctor._rules.shared.actions import Action, actions
 from sessiondoctor._rules.shared.handover.fitting import Section
 from sessiondoctor._rules.shared.hiding import answers_among
@@ -86,7 +87,7 @@ class Sections:
             goal = change.data["goal"]
             obstacle = dig(goal, "blockedReason", "message")
             entries.append(_indented(goal["objective"] + (f"\nIt was blocked: {obstacle}" if obstacle else "")))
-        elif change is None and (last := latest(self._exam, "goal/change")):
+        elif change is None and (last := latest(self._exam, GOAL_CHANGE)):
             is_over = last.data["operation"] in ("complete", "clear")
             entries += ["It is finished, or was cleared. Do not go on with it."] if is_over else []
         return Section("goal", "The goal:", entries, _VITAL)
