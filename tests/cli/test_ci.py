@@ -81,8 +81,11 @@ def test_a_real_parser_reads_the_junit(broken, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["junit", "github"])
-def test_a_message_says_in_sentences_what_fails_and_whether_it_can_be_repaired(form, broken):
-    wanted = "dsh cannot continue the session. The session will not work in a newer dsh. It can be repaired"
+def test_a_message_says_in_sentences_what_fails_and_what_to_run(form, broken):
+    wanted = (
+        "dsh cannot continue the session. The session will not work in a newer dsh. It can be repaired without loss. "
+        "Run `doctor scan` on this file to see what to do."
+    )
     assert wanted in doctor("scan", broken, "--format", form, code=1).stdout
 
 
