@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from tests.helpers.commands import DOCTOR
-from tests.helpers.systems import posix_only
+from tests.helpers.systems import heed_ctrl_c, posix_only
 
 pytestmark = posix_only
 
@@ -31,13 +31,9 @@ run()
 """
 
 
-def heeding_ctrl_c():
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background ignores it
-
-
 def scanned(more=""):
     command = [sys.executable, "-c", PRESSES_CTRL_C.format(more=more), "scan"]
-    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=heeding_ctrl_c, timeout=120)
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=heed_ctrl_c, timeout=120)
     assert "Traceback" not in done.stderr
     return done
 
@@ -63,7 +59,7 @@ def test_ctrl_c_before_the_verb_starts_prints_no_traceback():
 
 def test_one_ctrl_c_ends_the_mcp_server():
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*DOCTOR, "mcp"], **pipes, text=True, preexec_fn=heeding_ctrl_c) as server:
+    with subprocess.Popen([*DOCTOR, "mcp"], **pipes, text=True, preexec_fn=heed_ctrl_c) as server:
         print(json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}), file=server.stdin, flush=True)
         assert json.loads(server.stdout.readline())["id"] == 1
         server.send_signal(signal.SIGINT)

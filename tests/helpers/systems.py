@@ -1,6 +1,7 @@
 """What differs between the systems that the tests run on."""
 
 import ctypes
+import signal
 import sys
 
 import pytest
@@ -21,3 +22,8 @@ def symlink(link, target):
             raise
     if not link.is_symlink():
         pytest.skip("cannot make symbolic links here")
+
+
+def heed_ctrl_c():
+    """For a child process. A shell starts background jobs with SIGINT ignored, and the child would inherit that."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -3,11 +3,11 @@
 import os
 import re
 import select
-import signal
 import struct
 import subprocess
 
 from tests.helpers.commands import DOCTOR
+from tests.helpers.systems import heed_ctrl_c
 
 ENTER, CTRL_C, CTRL_D = "\n", "\x03", "\x04"
 _PROMPT = " > "
@@ -20,7 +20,7 @@ class Terminal:
 
         def take_the_terminal():
             fcntl.ioctl(0, termios.TIOCSCTTY)
-            signal.signal(signal.SIGINT, signal.SIG_DFL)  # a test run in the background ignores it
+            heed_ctrl_c()
 
         self._keyboard, screen = os.openpty()
         fcntl.ioctl(screen, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))

@@ -20,7 +20,7 @@ from tests.helpers.faults import FAULTS, stopped_homes
 from tests.helpers.homes import change_sidebar, go_on, write_cache
 from tests.helpers.logs import KEY, Session, export, line, pack, recorded, snapshot
 from tests.helpers.oracle import dsh
-from tests.helpers.systems import posix_only
+from tests.helpers.systems import heed_ctrl_c, posix_only
 
 _COMMANDS = {
     "fix": ["fix"],
@@ -228,8 +228,7 @@ def test_workers_end_with_their_parent_and_print_no_traceback(stop, home):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        # A shell starts background jobs with SIGINT ignored, and the doctor would inherit that from pytest.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=heed_ctrl_c,
     )
     while not (home / "doctor/backups/0001/0003").exists() and running.poll() is None:
         time.sleep(0.005)
